@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.22)
+project(gsymfs VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "A filesystem that serves debug information as GSYM files")
+
+include(GNUInstallDirs)
+
+option(GSYMFS_TESTS "Build the tests, which need Check" OFF)
+option(GSYMFS_WERROR "Treat compiler warnings as errors" OFF)
+set(GSYMFS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 GSYMFS_VERSION="${PROJECT_VERSION}")
+add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro)
+if(GSYMFS_SANITIZE)
+  add_compile_options(-fsanitize=${GSYMFS_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${GSYMFS_SANITIZE})
+  add_compile_definitions(GSYMFS_SANITIZED)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(module fuse3>=3.14 jansson libarchive libcurl libisal liblzma libplist-2.0 libseccomp
+               libxxhash libzstd sqlite3 zlib)
+  string(REGEX REPLACE "[->].*" "" name ${module})
+  pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${module})
+endforeach()
+
+# Declares a part of the product, made of the C files in the given folders.
+function(gsymfs_part name)
+  list(TRANSFORM ARGN APPEND /*.c OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_library(${name} STATIC ${sources})
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes
+                         -Wmissing-prototypes $<$<BOOL:${GSYMFS_WERROR}>:-Werror>)
+endfunction()
+
+add_subdirectory(convert)

@@ -1,0 +1,61 @@
+#include "convert/base/build_id.h"
+
+enum { DASHED_UUID_SIZE = 36 };
+
+bool build_id_set(struct build_id *id, const void *bytes, size_t size)
+{
+    *id = (struct build_id){0};
+    if (size > BUILD_ID_MAX_SIZE)
+        return false;
+    id->size = (uint8_t)size;
+    if (size)
+        memcpy(id->bytes, bytes, size);
+    return true;
+}
+
+static int digit_value(char digit)
+{
+    if (digit >= '0' && digit <= '9')
+        return digit - '0';
+    if (digit >= 'a' && digit <= 'f')
+        return digit - 'a' + 10;
+    return digit >= 'A' && digit <= 'F' ? digit - 'A' + 10 : -1;
+}
+
+bool build_id_parse(struct build_id *id, struct text text)
+{
+    static const char uuid_shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+    const bool dashed = text.size == DASHED_UUID_SIZE && memchr(text.data, '-', text.size);
+    struct build_id parsed = {0};
+    size_t digits = 0;
+    *id = parsed;
+    for (size_t i = 0; i < text.size; i++) {
+        if (dashed && uuid_shape[i] == '-') {
+            if (text.data[i] != '-')
+                return false;
+            continue;
+        }
+        const int value = digit_value(text.data[i]);
+        if (value < 0 || digits / 2 == BUILD_ID_MAX_SIZE)
+            return false;
+        parsed.bytes[digits / 2] = (uint8_t)(parsed.bytes[digits / 2] << 4 | value);
+        digits++;
+    }
+    return digits >= BUILD_ID_MIN_DIGITS && digits % 2 == 0 && build_id_set(id, parsed.bytes, digits / 2);
+}
+
+struct build_id_text build_id_format(const struct build_id *id)
+{
+    static const char hex[] = "0123456789abcdef";
+    struct build_id_text text = {0};
+    for (size_t i = 0; i < MIN(id->size, (size_t)BUILD_ID_MAX_SIZE); i++) {
+        text.digits[2 * i] = hex[id->bytes[i] >> 4];
+        text.digits[2 * i + 1] = hex[id->bytes[i] & 0xf];
+    }
+    return text;
+}
+
+bool build_id_equal(const struct build_id *left, const struct build_id *right)
+{
+    return left->size == right->size && memcmp(left->bytes, right->bytes, left->size) == 0;
+}

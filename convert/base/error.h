@@ -1,0 +1,46 @@
+/* Failures carry a kind, for programs, and a sentence, for people. */
+#pragma once
+
+#include "convert/base/common.h"
+
+enum error_kind {
+    ERROR_NONE,
+    ERROR_NOT_FOUND,   /* nothing usable exists */
+    ERROR_DENIED,      /* the caller may not read it */
+    ERROR_DAMAGED,     /* it is malformed, or not what it should be */
+    ERROR_UNREACHABLE, /* a server did not give an answer */
+    ERROR_LIMIT,       /* it is past a stated limit */
+    ERROR_SYSTEM,      /* the system refused memory, a descriptor or a write */
+    ERROR_CRASHED,     /* a worker died or ran out of time */
+    ERROR_BUSY,        /* a queue is full, or another process holds the resource */
+    ERROR_KIND_COUNT
+};
+
+enum { ERROR_MESSAGE_SIZE = 1024 };
+
+struct error {
+    enum error_kind kind;
+    char message[ERROR_MESSAGE_SIZE];
+};
+
+void error_set(struct error *error, enum error_kind kind, const char *format, ...) PRINTF_LIKE(3);
+
+/* Appends the description of errno to the message, and takes the kind from it. */
+void error_set_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+
+/* Puts "CONTEXT: " in front of the message. */
+void error_prefix(struct error *error, const char *context);
+
+/* A lowercase identifier, as used in JSON and metrics. */
+const char *error_kind_name(enum error_kind kind);
+
+/* Each of these fills in the error and is false, for use as `return fail(...)`. */
+#define fail(...) (error_set(__VA_ARGS__), error_result())
+#define fail_errno(...) (error_set_errno(__VA_ARGS__), error_result())
+#define fail_memory(error) fail(error, ERROR_SYSTEM, "out of memory")
+#define fail_in(error, context) (error_prefix(error, context), error_result())
+
+static inline bool error_result(void)
+{
+    return false;
+}

@@ -1,0 +1,134 @@
+#include "convert/base/pool.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct loop {
+    struct loop *next;
+    pool_task *task;
+    void *context;
+    size_t count;
+    atomic_size_t claimed;
+    uint32_t depth;
+    uint32_t helpers;
+};
+
+struct member {
+    struct pool *pool;
+    pthread_t handle;
+    uint32_t depth; /* of the innermost loop whose task it is running */
+};
+
+struct pool {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct loop *loops;
+    bool stopping;
+    uint32_t threads;
+    struct member members[POOL_MAX_THREADS];
+};
+
+static void run_loop(struct pool *pool, struct loop *loop, uint32_t thread)
+{
+    const uint32_t outer_depth = pool->members[thread].depth;
+    pool->members[thread].depth = loop->depth;
+    for (size_t index; (index = atomic_fetch_add(&loop->claimed, 1)) < loop->count;)
+        loop->task(loop->context, index, thread);
+    pool->members[thread].depth = outer_depth;
+}
+
+/*
+ * Joins a loop deeper than `depth`, or else sleeps until something changes. Joining a shallower
+ * one could start a task that uses the per-thread state of the task that is waiting here.
+ */
+static void help_or_wait(struct pool *pool, uint32_t thread, uint32_t depth)
+{
+    struct loop *loop = pool->loops;
+    while (loop && (loop->depth <= depth || loop->claimed >= loop->count))
+        loop = loop->next;
+    if (!loop) {
+        pthread_cond_wait(&pool->changed, &pool->lock);
+        return;
+    }
+    loop->helpers++;
+    pthread_mutex_unlock(&pool->lock);
+    run_loop(pool, loop, thread);
+    pthread_mutex_lock(&pool->lock);
+    if (--loop->helpers == 0)
+        pthread_cond_broadcast(&pool->changed);
+}
+
+static void *member_main(void *argument)
+{
+    struct member *member = argument;
+    struct pool *pool = member->pool;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping)
+        help_or_wait(pool, (uint32_t)(member - pool->members), 0);
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+struct pool *pool_create(uint32_t threads)
+{
+    struct pool *pool = calloc(1, sizeof *pool);
+    if (!pool)
+        return NULL;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->changed, NULL);
+    if (threads == 0)
+        threads = available_processors();
+    /* Running with fewer threads than asked for changes nothing but the time taken. */
+    for (pool->threads = 1; pool->threads < MIN(threads, POOL_MAX_THREADS); pool->threads++) {
+        struct member *member = &pool->members[pool->threads];
+        member->pool = pool;
+        if (pthread_create(&member->handle, NULL, member_main, member) != 0)
+            break;
+    }
+    return pool;
+}
+
+void pool_destroy(struct pool *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = true;
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+    for (uint32_t thread = 1; thread < pool->threads; thread++)
+        pthread_join(pool->members[thread].handle, NULL);
+    pthread_cond_destroy(&pool->changed);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+uint32_t pool_threads(const struct pool *pool)
+{
+    return pool->threads;
+}
+
+void pool_for(struct pool *pool, uint32_t thread, size_t count, pool_task *task, void *context)
+{
+    struct loop loop = {.task = task, .context = context, .count = count, .depth = pool->members[thread].depth + 1};
+    if (count <= 1 || pool->threads == 1) {
+        run_loop(pool, &loop, thread);
+        return;
+    }
+    pthread_mutex_lock(&pool->lock);
+    loop.next = pool->loops;
+    pool->loops = &loop;
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+
+    run_loop(pool, &loop, thread);
+
+    pthread_mutex_lock(&pool->lock);
+    while (loop.helpers)
+        help_or_wait(pool, thread, loop.depth);
+    struct loop **link = &pool->loops;
+    while (*link != &loop)
+        link = &(*link)->next;
+    *link = loop.next;
+    pthread_mutex_unlock(&pool->lock);
+}

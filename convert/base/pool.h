@@ -1,0 +1,28 @@
+/* Parallel loops. A task may start a loop of its own, and threads with nothing to do join in. */
+#pragma once
+
+#include "convert/base/common.h"
+
+enum { POOL_MAX_THREADS = 256, CACHE_LINE_SIZE = 64 };
+
+struct pool;
+
+/* `thread` is below pool_threads(), and no two tasks have the same one at the same time. */
+typedef void pool_task(void *context, size_t index, uint32_t thread);
+
+/* The processors that this process may use, by its affinity and its cgroup's quota. */
+uint32_t available_processors(void);
+
+/* The creator counts as thread 0. Zero threads means available_processors(). NULL on failure. */
+struct pool *pool_create(uint32_t threads);
+void pool_destroy(struct pool *pool);
+uint32_t pool_threads(const struct pool *pool);
+
+/* Runs `task` for each index below `count`, started in order, and returns when all have ended. */
+void pool_for(struct pool *pool, uint32_t thread, size_t count, pool_task *task, void *context);
+
+/* How many batches of `batch_size` hold `count` items. */
+static inline size_t batch_count(size_t count, size_t batch_size)
+{
+    return (count + batch_size - 1) / batch_size;
+}

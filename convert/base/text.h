@@ -1,0 +1,32 @@
+/* Strings and paths. */
+#pragma once
+
+#include "convert/base/buffer.h"
+
+bool starts_with(const char *string, const char *prefix);
+bool ends_with(const char *string, const char *suffix);
+bool ends_with_any_case(const char *string, const char *suffix);
+
+/* Like snprintf, but says whether all of it fitted. */
+bool format_into(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3);
+#define format_array(array, ...) format_into(array, sizeof(array), __VA_ARGS__)
+
+/* What follows the last slash. */
+const char *path_basename(const char *path);
+
+/* What precedes the last slash: empty for "/a", "." for "a". Print it with "%.*s". */
+struct text path_directory(const char *path);
+
+/* Whether `path` is `directory` or lies below it. Both must be canonical. */
+bool path_is_within(const char *path, const char *directory);
+
+#define TEXT_ARGUMENTS(text) (int)(text).size, (text).data
+
+/* Appends text that came from outside, with control characters and invalid UTF-8 as \xNN. */
+void append_escaped(struct buffer *out, struct text text);
+
+/* Appends a size such as "1.5 GiB". */
+void append_size(struct buffer *out, uint64_t bytes);
+
+/* A cleanup function for strings from malloc. */
+void free_string(char **string);

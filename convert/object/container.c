@@ -1,0 +1,251 @@
+#include "convert/object/container.h"
+
+#include "convert/base/text.h"
+#include "convert/object/macho.h"
+#include "convert/object/unpack.h"
+#include "convert/object/zip.h"
+
+#include <strings.h>
+
+/* A Java class has a universal file's magic, and then a version that is at least this. */
+enum { FIRST_JAVA_VERSION = 45, MAGIC_SIZE = 8 };
+
+bool is_litter(const char *name)
+{
+    return starts_with(name, "._") || strcmp(name, ".DS_Store") == 0 || strcmp(name, "__MACOSX") == 0;
+}
+
+bool container_identify(const struct source *source, enum container_kind *kind, struct error *error)
+{
+    static const struct {
+        char magic[5];
+        enum container_kind kind;
+    } signatures[] = {
+        {"\177ELF", CONTAINER_ELF},
+        {"\xcf\xfa\xed\xfe", CONTAINER_MACHO},
+        {"\xce\xfa\xed\xfe", CONTAINER_MACHO},
+        {"\xfe\xed\xfa\xcf", CONTAINER_MACHO},
+        {"\xfe\xed\xfa\xce", CONTAINER_MACHO},
+        {"\xca\xfe\xba\xbe", CONTAINER_UNIVERSAL},
+        {"\xca\xfe\xba\xbf", CONTAINER_UNIVERSAL},
+        {"\3757zX", CONTAINER_XZ},
+        {"\x28\xb5\x2f\xfd", CONTAINER_ZSTD},
+        {"\x1f\x8b\x08", CONTAINER_GZIP},
+        {"PK\3\4", CONTAINER_ZIP},
+    };
+    CLEANUP(buffer_deinit) struct buffer storage = {0};
+    struct span start;
+    if (source->size == 0)
+        return fail(error, ERROR_NOT_FOUND, "the file is empty");
+    if (!source_view(source, 0, MIN(source->size, MAGIC_SIZE), "the first bytes", &storage, &start, error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(signatures); i++) {
+        const size_t size = strlen(signatures[i].magic);
+        if (start.size < size || memcmp(start.data, signatures[i].magic, size) != 0)
+            continue;
+        struct cursor count = cursor_at(start, sizeof(uint32_t), true);
+        *kind = signatures[i].kind;
+        if (*kind == CONTAINER_UNIVERSAL && cursor_u32(&count) >= FIRST_JAVA_VERSION)
+            return fail(error, ERROR_NOT_FOUND, "a Java class file, not an ELF or Mach-O file");
+        return true;
+    }
+    return fail(error, ERROR_NOT_FOUND, "not an ELF or Mach-O file");
+}
+
+void slice_list_deinit(slice_list *slices)
+{
+    vector_deinit(slices);
+}
+
+static bool summarize(const struct source *source, slice_list *slices, char *debuglink, struct error *error)
+{
+    CLEANUP(object_deinit) struct object object;
+    if (!object_init(&object, source, error))
+        return false;
+    struct slice_summary summary = {
+        .id = object.id,
+        .base = object.base,
+        .is_macho = object.format == FORMAT_MACHO,
+        .has_code = object.headers.count == 0,
+        .has_dwarf = object_has_dwarf(&object),
+        .has_symbols = object.symbols.entries.size != 0,
+        .has_some_names = object.symbols.entries.size || object.dynamic_symbols.entries.size || object.sections[SECTION_DEBUGDATA].size,
+        .has_debuglink = object.debuglink[0] != 0,
+    };
+    memcpy(summary.arch, object.arch, sizeof summary.arch);
+    VECTOR_EACH (header, &object.headers)
+        summary.has_code |= header->is_code;
+    if (debuglink)
+        memcpy(debuglink, object.debuglink, sizeof object.debuglink);
+    if (slices->count == MAX_SLICES)
+        return fail(error, ERROR_LIMIT, "more than the limit of %d binaries in one file", MAX_SLICES);
+    return vector_push(slices, summary) || fail_memory(error);
+}
+
+/* An ELF, Mach-O or universal file. If `parts` is not NULL, it receives where each object is. */
+static bool list_plain(const struct source *source, slice_list *slices, char *debuglink, struct source *parts, struct error *error)
+{
+    enum container_kind kind;
+    struct source found[MAX_UNIVERSAL_SLICES] = {*source};
+    size_t count = 1;
+    if (!container_identify(source, &kind, error) || (kind == CONTAINER_UNIVERSAL && !macho_universal_slices(source, found, &count, error)))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!summarize(&found[i], slices, debuglink, error))
+            return false;
+    if (parts)
+        memcpy(parts, found, count * sizeof *found);
+    return true;
+}
+
+static bool looks_like_binary(struct span start)
+{
+    const struct source source = source_of_memory(start);
+    enum container_kind kind;
+    struct error ignored;
+    return container_identify(&source, &kind, &ignored) && !container_is_packed(kind);
+}
+
+static uint32_t richness(const struct slice_summary *slice)
+{
+    return 2U * slice->has_dwarf + slice->has_symbols;
+}
+
+static bool slice_matches(const struct slice_summary *slice, const struct slice_selector *selector)
+{
+    if (selector->id.size)
+        return build_id_equal(&selector->id, &slice->id);
+    return !selector->arch[0] || strcasecmp(selector->arch, slice->arch) == 0;
+}
+
+static const struct slice_summary *fail_listing_choices(const slice_list *slices, const char *problem, const char *advice, struct error *error)
+{
+    CLEANUP(buffer_deinit) struct buffer choices = {0};
+    VECTOR_EACH (slice, slices)
+        if (choices.size < ERROR_MESSAGE_SIZE / 2)
+            buffer_printf(&choices, "%s%s (%s)", choices.size ? ", " : "", slice->arch, slice->id.size ? build_id_format(&slice->id).digits : "no ID");
+    error_set(error, ERROR_NOT_FOUND, "%s; it holds %s%s", problem, buffer_string(&choices), advice);
+    return NULL;
+}
+
+const struct slice_summary *slice_select(const slice_list *slices, const struct slice_selector *selector, struct error *error)
+{
+    if (slices->count == 1 && selector->only_among_several)
+        return slices->items;
+    const struct slice_summary *best = NULL;
+    VECTOR_EACH (slice, slices)
+        if (slice_matches(slice, selector) && (!best || richness(slice) > richness(best)))
+            best = slice;
+    if (!best) {
+        char problem[ERROR_MESSAGE_SIZE / 4];
+        format_array(problem, "it has nothing for %s", selector->id.size ? build_id_format(&selector->id).digits : selector->arch);
+        return fail_listing_choices(slices, problem, "", error);
+    }
+    /* A program and its dSYM are one choice. */
+    VECTOR_EACH (slice, slices) {
+        if (slice == best || !slice_matches(slice, selector) || (slice->id.size && build_id_equal(&slice->id, &best->id)))
+            continue;
+        const bool arch_helps = strcmp(slice->arch, best->arch) != 0;
+        return fail_listing_choices(slices, "more than one binary could be meant", arch_helps ? "; choose one with --arch, or as <path>.<arch>.gsym" : "; unpack it, or publish them all with `gsymfs cache add`", error);
+    }
+    return best;
+}
+
+struct zip_listing {
+    slice_list slices;
+    string_list members; /* the one that holds each slice */
+    struct error damage;
+};
+
+/* One damaged member does not spoil the others. */
+static bool list_member(void *context, const char *name, struct buffer *content, struct error *error)
+{
+    struct zip_listing *listing = context;
+    const struct source source = source_of_memory(buffer_span(content));
+    if (!list_plain(&source, &listing->slices, NULL, NULL, &listing->damage))
+        error_prefix(&listing->damage, name);
+    while (listing->members.count < listing->slices.count)
+        if (!string_list_add(&listing->members, text_of(name)))
+            return fail_memory(error);
+    return true;
+}
+
+static void zip_listing_deinit(struct zip_listing *listing)
+{
+    vector_deinit(&listing->slices);
+    string_list_deinit(&listing->members);
+}
+
+static bool list_zip(struct span archive, struct zip_listing *listing, struct error *error)
+{
+    error_set(&listing->damage, ERROR_NOT_FOUND, "the zip holds no ELF or Mach-O file");
+    if (!zip_visit(archive, looks_like_binary, list_member, listing, error))
+        return false;
+    if (listing->slices.count == 0)
+        *error = listing->damage;
+    return listing->slices.count != 0;
+}
+
+/* Takes out the member that holds the selected slice, and its bundle's Info.plist. */
+static bool unwrap_zip(struct span archive, const struct slice_selector *selector, struct unwrapped *out, struct error *error)
+{
+    CLEANUP(zip_listing_deinit) struct zip_listing listing = {0};
+    const struct slice_summary *slice = list_zip(archive, &listing, error) ? slice_select(&listing.slices, selector, error) : NULL;
+    if (!slice)
+        return false;
+    const char *member = listing.members.items[slice - listing.slices.items];
+    char plist[PATH_MAX];
+    struct error ignored;
+    if (bundle_plist_path(member, plist) && !zip_extract(archive, plist, &out->plist, &ignored))
+        out->plist.size = 0;
+    return zip_extract(archive, member, &out->storage, error);
+}
+
+bool container_list(const struct source *source, slice_list *slices, char debuglink[NAME_MAX + 1], struct error *error)
+{
+    const struct span bytes = {source->memory, source->size};
+    enum container_kind kind;
+    if (!container_identify(source, &kind, error))
+        return false;
+    if (!container_is_packed(kind))
+        return list_plain(source, slices, debuglink, NULL, error);
+    if (kind == CONTAINER_ZIP) {
+        struct zip_listing listing = {.slices = *slices};
+        const bool listed = list_zip(bytes, &listing, error);
+        *slices = listing.slices;
+        string_list_deinit(&listing.members);
+        return listed;
+    }
+    CLEANUP(buffer_deinit) struct buffer storage = {0};
+    if (!unpack(kind, bytes, unpack_limit(bytes.size), &storage, error))
+        return false;
+    const struct source inner = source_of_memory(buffer_span(&storage));
+    return list_plain(&inner, slices, debuglink, NULL, error);
+}
+
+bool container_unwrap(const struct source *source, const struct slice_selector *selector, struct unwrapped *out, struct error *error)
+{
+    const struct span bytes = {source->memory, source->size};
+    struct source plain = *source;
+    enum container_kind kind;
+    *out = (struct unwrapped){0};
+    if (!container_identify(source, &kind, error))
+        return false;
+    if (container_is_packed(kind)) {
+        if (!(kind == CONTAINER_ZIP ? unwrap_zip(bytes, selector, out, error) : unpack(kind, bytes, unpack_limit(bytes.size), &out->storage, error)))
+            return false;
+        plain = source_of_memory(buffer_span(&out->storage));
+    }
+    CLEANUP(slice_list_deinit) slice_list slices = {0};
+    struct source parts[MAX_UNIVERSAL_SLICES];
+    const struct slice_summary *slice = list_plain(&plain, &slices, NULL, parts, error) ? slice_select(&slices, selector, error) : NULL;
+    if (slice)
+        out->source = parts[slice - slices.items];
+    return slice != NULL;
+}
+
+void unwrapped_deinit(struct unwrapped *unwrapped)
+{
+    buffer_deinit(&unwrapped->storage);
+    buffer_deinit(&unwrapped->plist);
+}

@@ -1,0 +1,64 @@
+/* The wrappings that a binary arrives in: universal files, compression and zip archives. */
+#pragma once
+
+#include "convert/object/object.h"
+
+enum container_kind { CONTAINER_ELF, CONTAINER_MACHO, CONTAINER_UNIVERSAL, CONTAINER_XZ, CONTAINER_ZSTD, CONTAINER_GZIP, CONTAINER_ZIP };
+
+/* Whether its contents are unknown until it has been decompressed, which the daemon never does. */
+static inline bool container_is_packed(enum container_kind kind)
+{
+    return kind >= CONTAINER_XZ;
+}
+
+/* Goes by the first bytes. Anything else is ERROR_NOT_FOUND. */
+bool container_identify(const struct source *source, enum container_kind *kind, struct error *error);
+
+/* What the headers say about one object in a file. It holds no pointers. */
+struct slice_summary {
+    struct build_id id;
+    char arch[ARCH_NAME_SIZE];
+    uint64_t base;
+    bool is_macho;
+    bool has_code;
+    bool has_dwarf;
+    bool has_symbols;    /* a full table */
+    bool has_some_names; /* that, or .dynsym, or .gnu_debugdata */
+    bool has_debuglink;
+};
+
+typedef VECTOR(struct slice_summary) slice_list;
+
+enum { MAX_SLICES = 4096 };
+
+void slice_list_deinit(slice_list *slices);
+
+/*
+ * Appends a summary of each object. A packed source must be in memory. `debuglink`, if not NULL,
+ * receives the name in an ELF file's link.
+ */
+bool container_list(const struct source *source, slice_list *slices, char debuglink[NAME_MAX + 1], struct error *error);
+
+/* Which object is meant. Empty fields match any. */
+struct slice_selector {
+    struct build_id id;
+    char arch[ARCH_NAME_SIZE];
+    bool only_among_several; /* a lone object is taken as it is, for the caller to judge */
+};
+
+/* Picks the best match. It fails, listing the choices, if none or several different ones match. */
+const struct slice_summary *slice_select(const slice_list *slices, const struct slice_selector *selector, struct error *error);
+
+/* All zeros is an empty one. */
+struct unwrapped {
+    struct source source;
+    struct buffer storage; /* the decompressed bytes, if there are any */
+    struct buffer plist;   /* the Info.plist of a bundle in a zip */
+};
+
+/* `source` must be in memory. Call unwrapped_deinit even if it fails. */
+bool container_unwrap(const struct source *source, const struct slice_selector *selector, struct unwrapped *out, struct error *error);
+void unwrapped_deinit(struct unwrapped *unwrapped);
+
+/* Whether a name is one that macOS or its archivers leave beside real files. */
+bool is_litter(const char *name);

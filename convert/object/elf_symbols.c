@@ -1,0 +1,169 @@
+/* ELF symbols, and the relocations that refer to them. */
+#include "convert/object/elf.h"
+
+#include <elf.h>
+
+struct elf_symbol {
+    uint32_t name;
+    uint8_t info;
+    uint64_t value; /* an address, also in a relocatable object */
+    uint64_t size;
+    const struct section_header *section; /* NULL if it is in none */
+};
+
+struct symbol_reader {
+    const struct object *object;
+    struct span entries;
+    struct span large_indexes;
+    size_t entry_size;
+};
+
+static struct symbol_reader symbol_reader_for(const struct object *object, const struct symbol_table *table)
+{
+    struct symbol_reader reader = {
+        .object = object,
+        .entries = object_bytes(object, table->entries),
+        .entry_size = object->address_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym),
+    };
+    VECTOR_EACH (header, &object->headers)
+        if (header->type == SHT_SYMTAB_SHNDX && header->link == table->entries.index && fits_within(header->offset, header->size, object->source.size))
+            reader.large_indexes = (struct span){object->source.memory + header->offset, header->size};
+    return reader;
+}
+
+static bool read_symbol(const struct symbol_reader *reader, uint64_t index, struct elf_symbol *symbol)
+{
+    const struct object *object = reader->object;
+    struct cursor cursor = cursor_at(reader->entries, index * reader->entry_size, object->big_endian);
+    *symbol = (struct elf_symbol){.name = cursor_u32(&cursor)};
+    if (object->address_size == 4) {
+        symbol->value = cursor_u32(&cursor);
+        symbol->size = cursor_u32(&cursor);
+    }
+    symbol->info = cursor_u8(&cursor);
+    cursor_skip(&cursor, 1); /* visibility */
+    uint32_t section = cursor_u16(&cursor);
+    if (object->address_size == 8) {
+        symbol->value = cursor_u64(&cursor);
+        symbol->size = cursor_u64(&cursor);
+    }
+    if (section == SHN_XINDEX) {
+        struct cursor large = cursor_at(reader->large_indexes, index * sizeof(Elf32_Word), object->big_endian);
+        section = cursor_u32(&large);
+    } else if (section >= SHN_LORESERVE) {
+        section = SHN_UNDEF;
+    }
+    if (section != SHN_UNDEF && section < object->headers.count) {
+        symbol->section = &object->headers.items[section];
+        symbol->value += object->is_relocatable ? symbol->section->address : 0;
+    }
+    return !cursor.failed;
+}
+
+/* On big-endian 64-bit PowerPC a function's symbol names a descriptor that holds its address. */
+static void follow_descriptor(const struct object *object, const interval_list *code, struct elf_symbol *symbol, struct interval *bounds)
+{
+    struct cursor cursor = cursor_at(object_bytes(object, object->descriptors), symbol->value - symbol->section->address, object->big_endian);
+    symbol->value = cursor_u64(&cursor);
+    const struct interval *range = intervals_find(code, symbol->value);
+    if (range && !cursor.failed)
+        *bounds = *range;
+}
+
+/* Mapping symbols ($x, $d) and the assembler's local labels mark places, not functions. */
+static bool is_marker(const char *name)
+{
+    return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
+}
+
+static enum symbol_strength strength_of(uint8_t info)
+{
+    if (ELF64_ST_TYPE(info) == STT_NOTYPE)
+        return SYMBOL_UNTYPED;
+    if (ELF64_ST_BIND(info) == STB_LOCAL)
+        return SYMBOL_LOCAL;
+    return ELF64_ST_BIND(info) == STB_WEAK ? SYMBOL_WEAK : SYMBOL_GLOBAL;
+}
+
+bool elf_read_symbols(const struct object *object, const struct symbol_table *table, symbol_list *out)
+{
+    const struct symbol_reader reader = symbol_reader_for(object, table);
+    const struct span strings = object_bytes(object, table->strings);
+    const bool has_mode_bit = object->machine == EM_ARM || object->machine == EM_MIPS;
+    CLEANUP(intervals_deinit) interval_list code = {0};
+    if (object->descriptors.size && !object_code_ranges(object, &code))
+        return false;
+    struct elf_symbol symbol;
+    for (uint64_t index = 1; read_symbol(&reader, index, &symbol); index++) {
+        const uint8_t type = ELF64_ST_TYPE(symbol.info);
+        if (!symbol.section || (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
+            continue;
+        struct interval bounds = {0};
+        if (symbol.section->is_code)
+            bounds = (struct interval){symbol.section->address, symbol.section->address + symbol.section->size, 0};
+        else if (object->descriptors.size && symbol.section == &object->headers.items[object->descriptors.index])
+            follow_descriptor(object, &code, &symbol, &bounds);
+        if (has_mode_bit && type != STT_NOTYPE)
+            symbol.value &= ~UINT64_C(1);
+        if (symbol.value < bounds.start || symbol.value >= bounds.end)
+            continue;
+        const struct text name = span_string(strings, symbol.name);
+        if (name.size == 0 || (type == STT_NOTYPE && is_marker(name.data)))
+            continue;
+        const uint64_t end = symbol.size && symbol.size < bounds.end - symbol.value ? symbol.value + symbol.size : bounds.end;
+        if (!vector_push(out, (struct symbol){name.data, symbol.value, end, symbol.size != 0, strength_of(symbol.info)}))
+            return false;
+    }
+    return true;
+}
+
+static const struct section_header *find_relocations(const struct object *object, const struct section *section)
+{
+    if (object->format == FORMAT_ELF && object->is_relocatable && section->size)
+        VECTOR_EACH (header, &object->headers)
+            if ((header->type == SHT_RELA || header->type == SHT_REL) && header->info == section->index)
+                return header;
+    return NULL;
+}
+
+bool elf_needs_relocation(const struct object *object, const struct section *section)
+{
+    return find_relocations(object, section) != NULL;
+}
+
+bool elf_can_relocate(const struct object *object)
+{
+    return object->address_size == 8 && (object->machine == EM_X86_64 || object->machine == EM_AARCH64);
+}
+
+/* Bytes that an absolute relocation writes. The other kinds only locate variables. */
+static size_t relocation_size(uint32_t machine, uint32_t type)
+{
+    if (machine == EM_X86_64)
+        return type == R_X86_64_64 ? 8 : type == R_X86_64_32 || type == R_X86_64_32S ? 4 : 0;
+    return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
+}
+
+bool elf_relocate(const struct object *object, const struct section *section, uint8_t *data, size_t size, struct error *error)
+{
+    const struct section_header *header = find_relocations(object, section);
+    if (!elf_can_relocate(object) || header->type != SHT_RELA)
+        return fail(error, ERROR_DAMAGED, "its relocations for %s are not supported", object->arch);
+    if (!fits_within(header->offset, header->size, object->source.size))
+        return fail(error, ERROR_DAMAGED, "its relocations are outside the file");
+    const struct symbol_reader reader = symbol_reader_for(object, &object->symbols);
+    struct cursor cursor = cursor_at((struct span){object->source.memory + header->offset, header->size}, 0, object->big_endian);
+    while (cursor_left(&cursor) >= sizeof(Elf64_Rela)) {
+        const uint64_t offset = cursor_u64(&cursor);
+        const uint64_t info = cursor_u64(&cursor);
+        const uint64_t addend = cursor_u64(&cursor);
+        const size_t width = relocation_size(object->machine, (uint32_t)ELF64_R_TYPE(info));
+        struct elf_symbol symbol;
+        if (width == 0)
+            continue;
+        if (!fits_within(offset, width, size) || !read_symbol(&reader, ELF64_R_SYM(info), &symbol))
+            return fail(error, ERROR_DAMAGED, "a relocation is outside the section or the symbols");
+        store_uint(data + offset, width, object->big_endian, symbol.value + addend);
+    }
+    return true;
+}

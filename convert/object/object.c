@@ -1,0 +1,59 @@
+#include "convert/object/object.h"
+
+#include "convert/object/container.h"
+#include "convert/object/elf.h"
+#include "convert/object/macho.h"
+
+bool object_init(struct object *object, const struct source *source, struct error *error)
+{
+    *object = (struct object){.source = *source, .base = UINT64_MAX};
+    enum container_kind kind;
+    if (!container_identify(source, &kind, error))
+        return false;
+    if (kind == CONTAINER_ELF)
+        return elf_init(object, error);
+    if (kind == CONTAINER_MACHO)
+        return macho_init(object, error);
+    return fail(error, ERROR_DAMAGED, "an archive or compressed file where a binary should be");
+}
+
+void object_deinit(struct object *object)
+{
+    vector_deinit(&object->headers);
+}
+
+bool object_code_ranges(const struct object *object, interval_list *out)
+{
+    CLEANUP(intervals_deinit) interval_list sections = {0};
+    CLEANUP(intervals_deinit) interval_list scratch = {0};
+    VECTOR_EACH (header, &object->headers)
+        if (header->is_code && !vector_push(&sections, (struct interval){header->address, header->address + header->size, 0}))
+            return false;
+    return intervals_flatten(&sections, out, &scratch);
+}
+
+const char *section_name(enum section_id id)
+{
+    static const char *const names[SECTION_COUNT] = {
+        [SECTION_INFO] = ".debug_info",
+        [SECTION_ABBREV] = ".debug_abbrev",
+        [SECTION_STR] = ".debug_str",
+        [SECTION_LINE] = ".debug_line",
+        [SECTION_RNGLISTS] = ".debug_rnglists",
+        [SECTION_RANGES] = ".debug_ranges",
+        [SECTION_LINE_STR] = ".debug_line_str",
+        [SECTION_STR_OFFSETS] = ".debug_str_offsets",
+        [SECTION_ADDR] = ".debug_addr",
+        [SECTION_CU_INDEX] = ".debug_cu_index",
+        [SECTION_SUP] = ".debug_sup",
+        [SECTION_DEBUGLINK] = ".gnu_debuglink",
+        [SECTION_ALTLINK] = ".gnu_debugaltlink",
+        [SECTION_DEBUGDATA] = ".gnu_debugdata",
+    };
+    return names[id];
+}
+
+bool object_read_symbols(const struct object *object, const struct symbol_table *table, symbol_list *out)
+{
+    return object->format == FORMAT_ELF ? elf_read_symbols(object, table, out) : macho_read_symbols(object, table, out);
+}

@@ -1,0 +1,125 @@
+/* ELF and Mach-O behind one view: ID, sections, symbols and code ranges. */
+#pragma once
+
+#include "convert/base/build_id.h"
+#include "convert/base/interval.h"
+#include "convert/object/source.h"
+
+enum object_format { FORMAT_ELF, FORMAT_MACHO };
+
+enum section_id {
+    SECTION_INFO,
+    SECTION_ABBREV,
+    SECTION_STR,
+    SECTION_LINE,
+    SECTION_RNGLISTS,
+    SECTION_RANGES,
+    SECTION_LINE_STR,
+    SECTION_STR_OFFSETS,
+    SECTION_ADDR,
+    SECTION_CU_INDEX,
+    SECTION_DWARF_COUNT,
+    SECTION_SUP = SECTION_DWARF_COUNT,
+    SECTION_DEBUGLINK,
+    SECTION_ALTLINK,
+    SECTION_DEBUGDATA,
+    SECTION_COUNT
+};
+
+enum section_packing { PACKING_NONE, PACKING_ELF, PACKING_ZDEBUG };
+
+/* Where a section's bytes are in the file. A missing section has size 0. */
+struct section {
+    uint64_t offset;
+    uint64_t size;
+    uint32_t index;
+    enum section_packing packing;
+};
+
+/* One entry of the file's own section table. */
+struct section_header {
+    uint64_t address; /* synthetic in a relocatable ELF object */
+    uint64_t offset;
+    uint64_t size;
+    uint64_t flags;
+    uint64_t alignment;
+    uint32_t name;
+    uint32_t type;
+    uint32_t link;
+    uint32_t info;
+    bool is_code;
+};
+
+struct symbol_table {
+    struct section entries;
+    struct section strings;
+};
+
+enum { ARCH_NAME_SIZE = 24, VERSION_TEXT_SIZE = 24, TRIPLE_SIZE = 96 };
+
+/* What a Mach-O file says about its target. Missing parts are empty. */
+struct apple_target {
+    char platform[VERSION_TEXT_SIZE];
+    char minimum_os[VERSION_TEXT_SIZE];
+    char sdk[VERSION_TEXT_SIZE];
+    char triple[TRIPLE_SIZE];
+};
+
+struct object {
+    struct source source;
+    enum object_format format;
+    bool big_endian;
+    bool is_relocatable;
+    uint8_t address_size;
+    uint32_t machine;
+    char arch[ARCH_NAME_SIZE];
+    struct build_id id;
+    uint64_t base; /* UINT64_MAX if the file does not say */
+    struct section sections[SECTION_COUNT];
+    struct section split_sections[SECTION_DWARF_COUNT]; /* the ones named *.dwo */
+    struct section section_names;
+    struct section descriptors; /* the function descriptors of 64-bit PowerPC */
+    struct symbol_table symbols;
+    struct symbol_table dynamic_symbols;
+    VECTOR(struct section_header) headers;
+    char debuglink[NAME_MAX + 1];
+    uint32_t debuglink_crc;
+    struct apple_target target;
+};
+
+/* Reads only headers and notes. Call object_deinit whether or not it succeeds. */
+bool object_init(struct object *object, const struct source *source, struct error *error);
+void object_deinit(struct object *object);
+
+static inline bool object_has_dwarf(const struct object *object)
+{
+    return object->sections[SECTION_INFO].size != 0;
+}
+
+/* Replaces `out` with the sorted, disjoint addresses of code. Touching sections are joined. */
+bool object_code_ranges(const struct object *object, interval_list *out);
+
+/* A section's name as ELF spells it. */
+const char *section_name(enum section_id id);
+
+/* A section's bytes as they are in the file. The source must be in memory. */
+static inline struct span object_bytes(const struct object *object, struct section section)
+{
+    return (struct span){object->source.memory + section.offset, section.size};
+}
+
+/* From least to most preferred among aliases. */
+enum symbol_strength { SYMBOL_UNTYPED, SYMBOL_LOCAL, SYMBOL_WEAK, SYMBOL_GLOBAL };
+
+struct symbol {
+    const char *name; /* in the source's memory */
+    uint64_t start;
+    uint64_t end; /* without a size: the end of its section */
+    bool has_size;
+    enum symbol_strength strength;
+};
+
+typedef VECTOR(struct symbol) symbol_list;
+
+/* Appends the table's symbols that name code. The source must be in memory. */
+bool object_read_symbols(const struct object *object, const struct symbol_table *table, symbol_list *out);

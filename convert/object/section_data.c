@@ -1,0 +1,160 @@
+#include "convert/object/section_data.h"
+
+#include "convert/base/arena.h"
+#include "convert/object/elf.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <isa-l/igzip_lib.h>
+#include <zstd.h>
+
+enum { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 };
+
+#define ZDEBUG_MAGIC "ZLIB"
+
+/* ISA-L counts in 32 bits, and input is given back between calls. */
+#define MAX_STEP (8 * MIB)
+
+/* Inflation copies from as far back as this in what it has already written. */
+#define HISTORY_SIZE (64 * KIB)
+
+static bool read_compression_header(struct section_data *data, uint32_t *type, uint64_t *size)
+{
+    const size_t word = data->object->address_size;
+    const bool zdebug = data->section->packing == PACKING_ZDEBUG;
+    struct cursor cursor = cursor_at(data->bytes, 0, zdebug || data->object->big_endian);
+    if (zdebug) {
+        cursor_skip(&cursor, strlen(ZDEBUG_MAGIC));
+        const bool known = !cursor.failed && memcmp(data->bytes.data, ZDEBUG_MAGIC, strlen(ZDEBUG_MAGIC)) == 0;
+        *type = known ? COMPRESSION_ZLIB : 0;
+        *size = cursor_u64(&cursor);
+    } else {
+        *type = cursor_u32(&cursor);
+        cursor_skip(&cursor, word - sizeof(Elf32_Word)); /* reserved */
+        *size = cursor_uint(&cursor, word);
+        cursor_skip(&cursor, word); /* alignment */
+    }
+    data->packed = (struct span){cursor.at, cursor_left(&cursor)};
+    data->packed_released = cursor.at;
+    return !cursor.failed;
+}
+
+static bool start_inflating(struct section_data *data, struct error *error)
+{
+    uint32_t type;
+    uint64_t size;
+    if (!read_compression_header(data, &type, &size))
+        return fail(error, ERROR_DAMAGED, "its compression header is cut short");
+    if (type != COMPRESSION_ZLIB && type != COMPRESSION_ZSTD)
+        return fail(error, ERROR_DAMAGED, "unknown compression type %u", type);
+    if (size > MAX_INFLATED_SIZE || size > MAX(EXPANSION_ALLOWANCE, data->packed.size * MAX_EXPANSION_RATIO))
+        return fail(error, ERROR_LIMIT, "%zu bytes claim to inflate to %" PRIu64 "; the limits are %" PRIu64 " GiB and %d times the size", data->packed.size, size, MAX_INFLATED_SIZE / GIB, MAX_EXPANSION_RATIO);
+    data->bytes.size = size;
+    if (type == COMPRESSION_ZSTD) {
+        data->zstd = ZSTD_createDCtx();
+        return data->zstd || fail_memory(error);
+    }
+    data->zlib = malloc(sizeof *data->zlib);
+    if (!data->zlib)
+        return fail_memory(error);
+    isal_inflate_init(data->zlib);
+    data->zlib->crc_flag = ISAL_ZLIB;
+    return true;
+}
+
+bool section_data_init(struct section_data *data, const struct object *object, const struct section *section, struct error *error)
+{
+    *data = (struct section_data){
+        .bytes = object_bytes(object, *section),
+        .object = object,
+        .section = section,
+        .needs_relocation = elf_needs_relocation(object, section),
+    };
+    const bool is_packed = section->size && section->packing != PACKING_NONE;
+    if (is_packed && !start_inflating(data, error))
+        return false;
+    if (is_packed || data->needs_relocation) {
+        data->pages = pages_allocate(data->bytes.size);
+        if (!data->pages)
+            return fail_memory(error);
+        data->bytes.data = data->pages;
+    } else {
+        data->ready = data->bytes.size;
+    }
+    data->released = data->bytes.data;
+    return true;
+}
+
+static void stop_inflating(struct section_data *data)
+{
+    free(data->zlib);
+    ZSTD_freeDCtx(data->zstd);
+    data->zlib = NULL;
+    data->zstd = NULL;
+}
+
+void section_data_deinit(struct section_data *data)
+{
+    stop_inflating(data);
+    pages_free(data->pages, data->bytes.size);
+    *data = (struct section_data){0};
+}
+
+/* Inflates at most `room` bytes. False if the stream is damaged or has stopped short. */
+static bool inflate_step(struct section_data *data, size_t room)
+{
+    ZSTD_inBuffer in = {data->packed.data, MIN(data->packed.size, GIB), 0};
+    ZSTD_outBuffer out = {data->pages + data->ready, room, 0};
+    bool sound;
+    if (data->zstd) {
+        sound = !ZSTD_isError(ZSTD_decompressStream(data->zstd, &out, &in));
+    } else {
+        struct inflate_state *state = data->zlib;
+        state->next_in = (uint8_t *)in.src;
+        state->avail_in = (uint32_t)in.size;
+        state->next_out = out.dst;
+        state->avail_out = (uint32_t)out.size;
+        sound = isal_inflate(state) == ISAL_DECOMP_OK;
+        in.pos = in.size - state->avail_in;
+        out.pos = out.size - state->avail_out;
+        /* Only a finished stream has had its checksum verified. */
+        if (data->ready + out.pos == data->bytes.size)
+            sound = sound && state->block_state == ISAL_BLOCK_FINISH;
+    }
+    if (!sound)
+        return false;
+    data->packed = (struct span){data->packed.data + in.pos, data->packed.size - in.pos};
+    data->ready += out.pos;
+    if (data->object->source.is_mapping)
+        data->packed_released = pages_release(data->packed_released, data->packed.data);
+    return in.pos || out.pos;
+}
+
+bool section_data_advance(struct section_data *data, size_t step, struct error *error)
+{
+    const size_t left = data->bytes.size - data->ready;
+    const size_t goal = data->ready + (data->needs_relocation ? left : MIN(step, left));
+    if (left == 0)
+        return true;
+    if (data->section->packing == PACKING_NONE) {
+        memcpy(data->pages, object_bytes(data->object, *data->section).data, left);
+        data->ready = goal;
+    }
+    while (data->ready < goal)
+        if (!inflate_step(data, MIN(goal - data->ready, MAX_STEP)))
+            return fail(error, ERROR_DAMAGED, "its compressed data is damaged");
+    if (data->ready == data->bytes.size)
+        stop_inflating(data);
+    return !data->needs_relocation || elf_relocate(data->object, data->section, data->pages, data->bytes.size, error);
+}
+
+bool section_data_load(struct section_data *data, const struct object *object, const struct section *section, struct error *error)
+{
+    return section_data_init(data, object, section, error) && section_data_advance(data, SIZE_MAX, error);
+}
+
+void section_data_release(struct section_data *data, size_t offset)
+{
+    if (offset > HISTORY_SIZE && (data->pages || data->object->source.is_mapping))
+        data->released = pages_release(data->released, data->bytes.data + offset - HISTORY_SIZE);
+}

@@ -1,0 +1,88 @@
+#include "convert/object/unpack.h"
+
+#include <inttypes.h>
+#include <lzma.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#define STEP_SIZE MIB
+#define MAX_XZ_MEMORY (256 * MIB)
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+
+enum step_result { STEP_MORE, STEP_END, STEP_FAULT };
+
+struct unpacker {
+    enum container_kind kind;
+    lzma_stream xz;
+    z_stream gzip;
+    ZSTD_DCtx *zstd;
+};
+
+static bool unpacker_start(struct unpacker *unpacker)
+{
+    if (unpacker->kind == CONTAINER_XZ)
+        return lzma_stream_decoder(&unpacker->xz, MAX_XZ_MEMORY, 0) == LZMA_OK;
+    if (unpacker->kind == CONTAINER_GZIP)
+        return inflateInit2(&unpacker->gzip, GZIP_WINDOW_BITS) == Z_OK;
+    unpacker->zstd = ZSTD_createDCtx();
+    return unpacker->zstd != NULL;
+}
+
+static void unpacker_deinit(struct unpacker *unpacker)
+{
+    lzma_end(&unpacker->xz);
+    inflateEnd(&unpacker->gzip);
+    ZSTD_freeDCtx(unpacker->zstd);
+}
+
+/* zstd's buffer types serve for all three. */
+static enum step_result step(struct unpacker *unpacker, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
+{
+    if (unpacker->kind == CONTAINER_XZ) {
+        lzma_stream *stream = &unpacker->xz;
+        stream->next_in = in->src;
+        stream->avail_in = in->size;
+        stream->next_out = out->dst;
+        stream->avail_out = out->size;
+        const lzma_ret status = lzma_code(stream, LZMA_RUN);
+        in->pos = in->size - stream->avail_in;
+        out->pos = out->size - stream->avail_out;
+        return status == LZMA_OK ? STEP_MORE : status == LZMA_STREAM_END ? STEP_END : STEP_FAULT;
+    }
+    if (unpacker->kind == CONTAINER_GZIP) {
+        z_stream *stream = &unpacker->gzip;
+        stream->next_in = (Bytef *)in->src;
+        stream->avail_in = (uInt)in->size;
+        stream->next_out = out->dst;
+        stream->avail_out = (uInt)out->size;
+        const int status = inflate(stream, Z_NO_FLUSH);
+        in->pos = in->size - stream->avail_in;
+        out->pos = out->size - stream->avail_out;
+        return status == Z_OK ? STEP_MORE : status == Z_STREAM_END ? STEP_END : STEP_FAULT;
+    }
+    const size_t status = ZSTD_decompressStream(unpacker->zstd, out, in);
+    if (ZSTD_isError(status))
+        return STEP_FAULT;
+    return status == 0 && in->pos == in->size ? STEP_END : STEP_MORE;
+}
+
+bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct buffer *out, struct error *error)
+{
+    CLEANUP(unpacker_deinit) struct unpacker unpacker = {.kind = kind};
+    if (!unpacker_start(&unpacker))
+        return fail_memory(error);
+    for (enum step_result result = STEP_MORE; result != STEP_END;) {
+        if (!buffer_reserve(out, STEP_SIZE))
+            return fail_memory(error);
+        ZSTD_inBuffer input = {packed.data, MIN(packed.size, GIB), 0};
+        ZSTD_outBuffer output = {out->data + out->size, STEP_SIZE, 0};
+        result = step(&unpacker, &input, &output);
+        if (result == STEP_FAULT || (result == STEP_MORE && input.pos == 0 && output.pos == 0))
+            return fail(error, ERROR_DAMAGED, "its compressed data is damaged or cut short");
+        packed = (struct span){packed.data + input.pos, packed.size - input.pos};
+        out->size += output.pos;
+        if (out->size > limit)
+            return fail(error, ERROR_LIMIT, "it unpacks to more than the limit of %" PRIu64 " bytes", limit);
+    }
+    return true;
+}

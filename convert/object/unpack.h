@@ -1,0 +1,17 @@
+/* Decompresses a whole xz, zstd or gzip stream. */
+#pragma once
+
+#include "convert/object/container.h"
+
+#define MAX_UNPACKED_SIZE (8 * GIB)
+#define MAX_UNPACK_RATIO 200
+#define UNPACK_ALLOWANCE (64 * MIB)
+
+/* The most that a file of this size may unpack to. */
+static inline uint64_t unpack_limit(uint64_t packed_size)
+{
+    return MIN(MAX(packed_size * MAX_UNPACK_RATIO, UNPACK_ALLOWANCE), MAX_UNPACKED_SIZE);
+}
+
+/* Appends to `out`. More than `limit` bytes is ERROR_LIMIT. */
+bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct buffer *out, struct error *error);

@@ -1,0 +1,23 @@
+/* The names of functions and inlined calls, by LLVM's rules. */
+#pragma once
+
+#include "convert/base/buffer.h"
+#include "convert/dwarf/unit.h"
+
+/* At most this many DIEs are read for one name, and this many scopes put in front of it. */
+enum { MAX_NAME_REFERENCES = 16, MAX_NAME_SCOPES = 64 };
+
+struct dwarf_name {
+    struct text text; /* empty if there is none; in the sections, or in the caller's buffer */
+    bool is_linkage_name;
+    bool is_late; /* it is in a unit that is not inflated yet: ask again once all are */
+};
+
+/*
+ * The linkage name, found through specifications and abstract origins; else the plain name, with
+ * its enclosing scopes in front if `scoped`.
+ */
+struct dwarf_name dwarf_name(struct dwarf_unit *unit, uint64_t offset, bool scoped, struct buffer *storage);
+
+/* An attribute's number, from the DIE or one that it refers to within its unit; else `fallback`. */
+uint64_t dwarf_inherited_number(const struct dwarf_unit *unit, uint64_t offset, enum slot slot, uint64_t fallback);

@@ -1,0 +1,216 @@
+#include "convert/dwarf/unit.h"
+
+enum { FIRST_VERSION = 2, LAST_VERSION = 5 };
+
+void dwarf_file_init(struct dwarf_file *file)
+{
+    pthread_mutex_init(&file->lock, NULL);
+}
+
+void dwarf_file_deinit(struct dwarf_file *file)
+{
+    VECTOR_EACH (entry, &file->index) {
+        struct dwarf_unit *unit = entry->unit;
+        if (unit)
+            dwarf_unit_deinit(unit);
+        free(unit);
+    }
+    vector_deinit(&file->index);
+    pthread_mutex_destroy(&file->lock);
+}
+
+uint64_t dwarf_unit_end(struct span info, uint64_t offset, bool big_endian)
+{
+    struct cursor cursor = cursor_at(info, offset, big_endian);
+    uint8_t offset_size;
+    const uint64_t length = read_initial_length(&cursor, &offset_size);
+    if (cursor.failed)
+        return 0;
+    const uint64_t start = (uint64_t)(cursor.at - info.data);
+    return start + MIN(length, UINT64_MAX - start);
+}
+
+static bool read_header(struct dwarf_unit *unit, uint64_t *abbrev_offset, struct error *error)
+{
+    const struct dwarf_file *file = unit->file;
+    struct dwarf_format *format = &unit->format;
+    struct cursor rest = cursor_at(file->info, unit->offset, file->big_endian);
+    struct cursor cursor = cursor_take(&rest, read_initial_length(&rest, &format->offset_size));
+    if (cursor.failed)
+        return fail(error, ERROR_DAMAGED, "it runs past the end of the section");
+    unit->first_die = unit->end = (uint64_t)(cursor.end - file->info.data);
+    if (cursor_left(&cursor) == 0)
+        return true; /* Linkers pad with zeros. */
+    const uint16_t version = cursor_u16(&cursor);
+    if (version < FIRST_VERSION || version > LAST_VERSION)
+        return fail(error, ERROR_DAMAGED, "unknown DWARF version %u", version);
+    format->version = (uint8_t)version;
+    if (version >= 5) {
+        unit->type = cursor_u8(&cursor);
+        format->address_size = cursor_u8(&cursor);
+    }
+    *abbrev_offset = cursor_uint(&cursor, format->offset_size);
+    if (version < 5)
+        format->address_size = cursor_u8(&cursor);
+    if (unit->type == DW_UT_skeleton || unit->type == DW_UT_split_compile)
+        unit->dwo_id = cursor_u64(&cursor);
+    if (cursor.failed || (format->address_size != 2 && format->address_size != 4 && format->address_size != 8))
+        return fail(error, ERROR_DAMAGED, "its header is malformed");
+    if (unit->type != DW_UT_type && unit->type != DW_UT_split_type && cursor_left(&cursor) && *cursor.at)
+        unit->first_die = (uint64_t)(cursor.at - file->info.data);
+    return true;
+}
+
+static void inherit_bases(struct dwarf_unit *unit, const struct dwarf_unit *skeleton)
+{
+    unit->addr_base = skeleton->addr_base;
+    unit->base_address = skeleton->base_address;
+    unit->ranges_base = skeleton->split_ranges_base;
+    if (unit->format.version >= 5) {
+        /* A split unit's tables start right after their headers. */
+        const uint64_t length_size = unit->format.offset_size == 8 ? 12 : 4;
+        unit->str_offsets_base = length_size + 2 * sizeof(uint16_t);
+        unit->rnglists_base = length_size + 2 * sizeof(uint32_t);
+    }
+}
+
+static void read_root(struct dwarf_unit *unit, const struct die *root, const struct dwarf_unit *skeleton)
+{
+    unit->language = die_number(root, SLOT_LANGUAGE, 0);
+    unit->dwo_id = die_number(root, SLOT_DWO_ID, unit->dwo_id);
+    if (skeleton) {
+        inherit_bases(unit, skeleton);
+        return;
+    }
+    unit->line_offset = die_number(root, SLOT_STMT_LIST, UINT64_MAX);
+    unit->str_offsets_base = die_number(root, SLOT_STR_OFFSETS_BASE, 0);
+    unit->addr_base = die_number(root, SLOT_ADDR_BASE, 0);
+    unit->rnglists_base = die_number(root, SLOT_RNGLISTS_BASE, 0);
+    unit->split_ranges_base = die_number(root, SLOT_GNU_RANGES_BASE, 0);
+    unit->comp_dir = die_string(unit, root, SLOT_COMP_DIR);
+    unit->dwo_name = die_string(unit, root, SLOT_DWO_NAME);
+    if (die_has(root, SLOT_LOW_PC))
+        dwarf_address(unit, root->values[SLOT_LOW_PC], &unit->base_address);
+}
+
+bool dwarf_unit_load(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset, const struct dwarf_unit *skeleton, struct error *error)
+{
+    const struct abbrev_table abbrevs = unit->abbrevs;
+    const scope_list scopes = {unit->scopes.items, 0, unit->scopes.capacity};
+    *unit = (struct dwarf_unit){.file = file, .type = DW_UT_compile, .offset = offset, .line_offset = UINT64_MAX, .abbrevs = abbrevs, .scopes = scopes};
+    uint64_t abbrev_offset = 0;
+    if (!read_header(unit, &abbrev_offset, error))
+        return false;
+    if (unit->first_die == unit->end)
+        return true;
+    if (!abbrev_table_compile(&unit->abbrevs, file->abbrev, abbrev_offset, unit->format, error))
+        return false;
+    struct die root;
+    if (!dwarf_die_read(unit, unit->first_die, &root) || root.kind != DIE_UNIT)
+        return fail(error, ERROR_DAMAGED, "its first DIE is malformed");
+    read_root(unit, &root, skeleton);
+    return true;
+}
+
+void dwarf_unit_deinit(struct dwarf_unit *unit)
+{
+    abbrev_table_deinit(&unit->abbrevs);
+    vector_deinit(&unit->scopes);
+}
+
+static void index_units(struct dwarf_file *file)
+{
+    pthread_mutex_lock(&file->lock);
+    for (uint64_t offset = 0, end; !file->indexed && (end = dwarf_unit_end(file->info, offset, file->big_endian)); offset = end)
+        if (!vector_push(&file->index, (struct indexed_unit){.offset = offset}))
+            break;
+    file->indexed = true;
+    pthread_mutex_unlock(&file->lock);
+}
+
+struct dwarf_unit *dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset)
+{
+    if (!file->indexed)
+        index_units(file);
+    const size_t position = count_up_to(file->index.items, file->index.count, offset, offset);
+    if (position == 0)
+        return NULL;
+    struct indexed_unit *entry = &file->index.items[position - 1];
+    struct dwarf_unit *shared = entry->unit;
+    if (shared)
+        return shared;
+
+    /* Two threads may load the same unit. The first to finish is kept. */
+    struct dwarf_unit *unit = calloc(1, sizeof *unit);
+    struct error ignored;
+    if (!unit)
+        return NULL;
+    if (!dwarf_unit_load(unit, file, entry->offset, NULL, &ignored))
+        unit->first_die = unit->end;
+    if (atomic_compare_exchange_strong(&entry->unit, &shared, unit))
+        return unit;
+    dwarf_unit_deinit(unit);
+    free(unit);
+    return shared;
+}
+
+bool dwarf_die_read(const struct dwarf_unit *unit, uint64_t offset, struct die *die)
+{
+    if (offset < unit->first_die || offset >= unit->end)
+        return false;
+    struct cursor cursor = dwarf_unit_cursor(unit, offset);
+    const struct abbrev *abbrev = abbrev_find(&unit->abbrevs, cursor_uleb(&cursor));
+    if (!abbrev)
+        return false;
+    die->kind = abbrev->kind;
+    die->slots = abbrev->slots;
+    dwarf_run_program(unit, abbrev->capture, &cursor, die->values);
+    return !cursor.failed;
+}
+
+bool dwarf_table_entry(const struct dwarf_unit *unit, struct span section, uint64_t base, uint64_t index, size_t size, uint64_t *entry)
+{
+    if (index > UINT32_MAX)
+        return false;
+    struct cursor cursor = cursor_at(section, base, unit->file->big_endian);
+    cursor_skip(&cursor, index * size);
+    *entry = cursor_uint(&cursor, size);
+    return !cursor.failed;
+}
+
+struct text dwarf_string(const struct dwarf_unit *unit, struct value value)
+{
+    const struct dwarf_file *file = unit->file;
+    uint64_t offset = value.number;
+    switch (value.class) {
+    case VALUE_STRING_INLINE:
+        return span_string(file->info, offset);
+    case VALUE_STRING:
+        return span_string(file->str, offset);
+    case VALUE_STRING_LINE:
+        return span_string(file->line_str, offset);
+    case VALUE_STRING_SUPPLEMENTARY:
+        return file->supplementary ? span_string(file->supplementary->str, offset) : (struct text){0};
+    case VALUE_STRING_INDEX:
+        if (dwarf_table_entry(unit, file->str_offsets, unit->str_offsets_base, value.number, unit->format.offset_size, &offset))
+            return span_string(file->str, offset);
+        return (struct text){0};
+    default:
+        return (struct text){0};
+    }
+}
+
+bool dwarf_address(const struct dwarf_unit *unit, struct value value, uint64_t *address)
+{
+    if (value.class == VALUE_ADDRESS) {
+        *address = value.number;
+        return true;
+    }
+    const bool has_offset = value.class == VALUE_ADDRESS_INDEX_OFFSET;
+    if ((value.class != VALUE_ADDRESS_INDEX && !has_offset) ||
+        !dwarf_table_entry(unit, unit->file->addr, unit->addr_base, has_offset ? value.number >> 32 : value.number, unit->format.address_size, address))
+        return false;
+    if (has_offset && !is_tombstone(*address, unit->format.address_size))
+        *address += value.number & UINT32_MAX;
+    return true;
+}

@@ -1,0 +1,136 @@
+/* Units and their DIEs. */
+#pragma once
+
+#include "convert/base/interval.h"
+#include "convert/dwarf/abbrev.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Whether a reference from one unit into another can be followed. */
+enum unit_links {
+    LINKS_READY, /* all of .debug_info is there */
+    LINKS_LATER, /* it is still being inflated */
+    LINKS_NEVER, /* no unit has such references, and finished ones are being let go */
+};
+
+/* One set of DWARF sections. Fill in the first group of fields, then call dwarf_file_init. */
+struct dwarf_file {
+    struct span info, abbrev, str, str_offsets, line, line_str, addr, ranges, rnglists;
+    bool big_endian;
+    struct dwarf_file *supplementary;
+    _Atomic enum unit_links links;
+
+    /* Units that other units refer to, loaded on demand and shared by all threads. */
+    pthread_mutex_t lock;
+    atomic_bool indexed;
+    VECTOR(struct indexed_unit) index;
+};
+
+/* A DIE that gives its name to those inside it. */
+struct scope {
+    uint64_t start;
+    uint64_t end;
+    uint32_t parent;
+};
+
+typedef VECTOR(struct scope) scope_list;
+
+/* All zeros is ready for dwarf_unit_load, which can be repeated to reuse the memory. */
+struct dwarf_unit {
+    struct dwarf_file *file;
+    struct dwarf_format format;
+    uint8_t type;
+    uint64_t offset;
+    uint64_t first_die; /* equal to `end` if the unit holds nothing that describes code */
+    uint64_t end;
+    struct abbrev_table abbrevs;
+
+    uint64_t language;
+    uint64_t base_address;
+    uint64_t line_offset; /* UINT64_MAX if it has no line table */
+    uint64_t str_offsets_base;
+    uint64_t addr_base;
+    uint64_t rnglists_base;
+    uint64_t ranges_base;       /* added to its own offsets into .debug_ranges */
+    uint64_t split_ranges_base; /* the same, for its split unit */
+    uint64_t dwo_id;
+    struct text comp_dir;
+    struct text dwo_name; /* set only in a skeleton */
+
+    scope_list scopes; /* filled by dwarf_outline_read */
+    atomic_bool has_scopes;
+};
+
+struct indexed_unit {
+    uint64_t offset;
+    struct dwarf_unit *_Atomic unit;
+};
+
+struct die {
+    enum die_kind kind;
+    uint32_t slots;
+    struct value values[SLOT_COUNT];
+};
+
+void dwarf_file_init(struct dwarf_file *file);
+void dwarf_file_deinit(struct dwarf_file *file);
+
+/*
+ * Where the unit at `offset` ends, if its length is among the bytes of `info`; else 0.
+ * The end may be past them.
+ */
+uint64_t dwarf_unit_end(struct span info, uint64_t offset, bool big_endian);
+
+/* Reads a unit's header and first DIE. A split unit takes its bases from `skeleton`. */
+bool dwarf_unit_load(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset, const struct dwarf_unit *skeleton, struct error *error);
+void dwarf_unit_deinit(struct dwarf_unit *unit);
+
+/* The shared unit that holds `offset`, or NULL. The file's links must be LINKS_READY. */
+struct dwarf_unit *dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset);
+
+/* A cursor at `offset` in .debug_info that ends with the unit. */
+static inline struct cursor dwarf_unit_cursor(const struct dwarf_unit *unit, uint64_t offset)
+{
+    return cursor_at((struct span){unit->file->info.data, unit->end}, offset, unit->file->big_endian);
+}
+
+/* Runs one of an abbreviation's programs. `values` may be NULL for a skip program. */
+static ALWAYS_INLINE void dwarf_run_program(const struct dwarf_unit *unit, struct program program, struct cursor *cursor, struct value *values)
+{
+    for (uint32_t i = program.first; i < program.first + program.count; i++) {
+        const struct step *step = &unit->abbrevs.steps.items[i];
+        cursor_skip(cursor, step->skip);
+        struct value value = form_read(cursor, step->form, unit->format, unit->file->info.data);
+        value.number += step->constant;
+        if (values)
+            values[step->slot] = value;
+    }
+    cursor_skip(cursor, program.tail);
+}
+
+/* False if no whole DIE of the unit is at `offset`. */
+bool dwarf_die_read(const struct dwarf_unit *unit, uint64_t offset, struct die *die);
+
+static inline bool die_has(const struct die *die, enum slot slot)
+{
+    return die->slots >> slot & 1;
+}
+
+static inline uint64_t die_number(const struct die *die, enum slot slot, uint64_t fallback)
+{
+    return die_has(die, slot) && die->values[slot].class == VALUE_NUMBER ? die->values[slot].number : fallback;
+}
+
+/* The string that a value stands for; empty if it cannot be had. */
+struct text dwarf_string(const struct dwarf_unit *unit, struct value value);
+
+static inline struct text die_string(const struct dwarf_unit *unit, const struct die *die, enum slot slot)
+{
+    return die_has(die, slot) ? dwarf_string(unit, die->values[slot]) : (struct text){0};
+}
+
+bool dwarf_address(const struct dwarf_unit *unit, struct value value, uint64_t *address);
+
+/* Entry `index` of a table of `size`-byte numbers that starts at `base` in `section`. */
+bool dwarf_table_entry(const struct dwarf_unit *unit, struct span section, uint64_t base, uint64_t index, size_t size, uint64_t *entry);

@@ -1,0 +1,345 @@
+#include "convert/gsym/writer.h"
+
+#include "convert/base/system.h"
+#include "convert/base/text.h"
+#include "convert/gsym/format.h"
+#include "convert/gsym/record_writer.h"
+
+#include <inttypes.h>
+
+enum { FUNCTIONS_PER_BATCH = 256 };
+
+/* The order of a file's pieces. A batch of records follows for each FUNCTIONS_PER_BATCH. */
+enum { PIECE_TABLES, PIECE_STRINGS, PIECE_FIRST_BATCH };
+
+struct used_file {
+    struct text path;
+    uint64_t uses;
+    uint32_t number;
+    uint32_t directory;
+    uint32_t basename;
+};
+
+struct encoder_thread {
+    _Alignas(CACHE_LINE_SIZE) struct record_writer writer;
+    struct arena arena;
+};
+
+struct encoder {
+    struct gsym_model *model;
+    const struct gsym_function *functions;
+    size_t count;
+    struct gsym_encoding encoding;
+    struct gsym_output *output;
+    struct gsym_numbering numbering;
+
+    VECTOR(struct used_file) files;
+    VECTOR(uint32_t) names; /* in the order of the string table */
+    uint32_t *file_indexes;
+    uint64_t *name_offsets;
+    uint64_t strings_size;
+    uint64_t *record_offsets; /* within their batches */
+    bool out_of_memory;
+    struct encoder_thread threads[POOL_MAX_THREADS];
+};
+
+/* Until files are numbered, `file_indexes` counts how often each would be written. */
+static void count_files(uint32_t *uses, const struct gsym_function *function)
+{
+    uint32_t previous = 0;
+    for (size_t i = 0; i < function->row_count; i++) {
+        uses[function->rows[i].file] += function->rows[i].file != previous;
+        previous = function->rows[i].file;
+    }
+    for (size_t i = 0; i < function->inline_count; i++)
+        uses[function->inlines[i].call_file]++;
+    const struct gsym_extras extras = gsym_function_extras(function);
+    for (size_t i = 0; i < extras.merged_count; i++)
+        count_files(uses, &extras.merged[i]);
+}
+
+static int compare_files(const void *left_pointer, const void *right_pointer)
+{
+    const struct used_file *left = left_pointer;
+    const struct used_file *right = right_pointer;
+    return compare_numbers(right->uses, left->uses) ?: strcmp(left->path.data, right->path.data);
+}
+
+/* The most used files get the shortest indexes. */
+static bool number_files(struct encoder *encoder)
+{
+    const uint32_t limit = string_table_limit(encoder->model->paths);
+    uint32_t *indexes = encoder->file_indexes = calloc(limit, sizeof *indexes);
+    if (!indexes)
+        return false;
+    for (size_t i = 0; i < encoder->count; i++)
+        count_files(indexes, &encoder->functions[i]);
+    indexes[0] = 0;
+    for (uint32_t number = 1; number < limit; number++)
+        if (indexes[number] && !vector_push(&encoder->files, (struct used_file){.path = string_table_get(encoder->model->paths, number), .uses = indexes[number], .number = number}))
+            return false;
+    vector_sort(&encoder->files, compare_files);
+    return true;
+}
+
+static void split_paths(struct encoder *encoder)
+{
+    VECTOR_EACH (file, &encoder->files) {
+        /* Readers join the two with a slash, so a file in the root keeps its path whole. */
+        const char *slash = strrchr(file->path.data, '/');
+        const bool splits = slash && slash != file->path.data && slash[1];
+        encoder->file_indexes[file->number] = (uint32_t)(file - encoder->files.items) + 1;
+        file->directory = splits ? string_table_add(encoder->model->names, path_directory(file->path.data)) : 0;
+        file->basename = string_table_add(encoder->model->names, splits ? text_of(slash + 1) : file->path);
+    }
+}
+
+static ALWAYS_INLINE void place_name(struct encoder *encoder, uint32_t name)
+{
+    if (name == 0 || encoder->name_offsets[name])
+        return;
+    encoder->name_offsets[name] = encoder->strings_size;
+    encoder->strings_size += string_table_get(encoder->model->names, name).size + 1;
+    encoder->out_of_memory |= !vector_push(&encoder->names, name);
+}
+
+static void place_function_names(struct encoder *encoder, const struct gsym_function *function)
+{
+    place_name(encoder, function->name);
+    for (size_t i = 0; i < function->inline_count; i++)
+        place_name(encoder, function->inlines[i].name);
+    const struct gsym_extras extras = gsym_function_extras(function);
+    for (size_t i = 0; i < extras.site_count; i++)
+        for (size_t callee = 0; callee < extras.sites[i].callee_count; callee++)
+            place_name(encoder, extras.sites[i].callees[callee]);
+    for (size_t i = 0; i < extras.merged_count; i++)
+        place_function_names(encoder, &extras.merged[i]);
+}
+
+/* Names stand in the order of first use, so that one lookup touches few pages. */
+static bool place_names(struct encoder *encoder)
+{
+    encoder->name_offsets = calloc(string_table_limit(encoder->model->names), sizeof *encoder->name_offsets);
+    if (!encoder->name_offsets)
+        return false;
+    encoder->strings_size = 1;
+    VECTOR_EACH (file, &encoder->files) {
+        place_name(encoder, file->directory);
+        place_name(encoder, file->basename);
+    }
+    for (size_t i = 0; i < encoder->count; i++)
+        place_function_names(encoder, &encoder->functions[i]);
+    return !encoder->out_of_memory;
+}
+
+static bool number_everything(struct encoder *encoder)
+{
+    if (!number_files(encoder))
+        return false;
+    split_paths(encoder);
+    return place_names(encoder) && !string_table_failed(encoder->model->names) && !string_table_failed(encoder->model->paths);
+}
+
+/* The table is padded here to the alignment of the records; it starts on such a boundary. */
+static struct span encode_strings(const struct encoder *encoder, struct arena *arena)
+{
+    const size_t size = align_up(encoder->strings_size, GSYM_RECORD_ALIGNMENT);
+    uint8_t *table = arena_allocate(arena, size);
+    if (!table)
+        return (struct span){0};
+    table[0] = 0;
+    VECTOR_EACH (name, &encoder->names) {
+        const struct text text = string_table_get(encoder->model->names, *name);
+        memcpy(table + encoder->name_offsets[*name], text.data, text.size + 1);
+    }
+    memset(table + encoder->strings_size, 0, size - encoder->strings_size);
+    return (struct span){table, size};
+}
+
+static struct span encode_batch(const struct encoder *encoder, size_t batch, struct encoder_thread *thread)
+{
+    struct buffer *out = &thread->writer.out;
+    out->size = 0;
+    out->big_endian = encoder->encoding.big_endian;
+    const size_t end = MIN((batch + 1) * FUNCTIONS_PER_BATCH, encoder->count);
+    for (size_t i = batch * FUNCTIONS_PER_BATCH; i < end; i++) {
+        encoder->record_offsets[i] = out->size;
+        write_record(&thread->writer, &encoder->numbering, &encoder->functions[i]);
+        if (i + 1 < encoder->count)
+            buffer_align(out, GSYM_RECORD_ALIGNMENT);
+    }
+    return out->failed ? (struct span){0} : (struct span){arena_copy(&thread->arena, out->data, out->size), out->size};
+}
+
+static void encode_piece(void *context, size_t index, uint32_t thread)
+{
+    struct encoder *encoder = context;
+    const size_t piece = index + PIECE_STRINGS;
+    encoder->output->pieces.items[piece] = piece == PIECE_STRINGS ? encode_strings(encoder, &encoder->threads[thread].arena) : encode_batch(encoder, piece - PIECE_FIRST_BATCH, &encoder->threads[thread]);
+}
+
+struct layout {
+    size_t address_width;
+    size_t word; /* the size of record and string offsets */
+    struct {
+        uint64_t offset;
+        uint64_t size;
+    } parts[GSYM_PART_COUNT];
+    uint64_t end;
+};
+
+/* The order of the parts, in the file and in a version 2 directory. */
+static const enum gsym_part part_order[] = {GSYM_PART_ID, GSYM_PART_ADDRESSES, GSYM_PART_OFFSETS, GSYM_PART_FILES, GSYM_PART_STRINGS, GSYM_PART_RECORDS};
+
+static void place_part(struct layout *layout, enum gsym_part part, size_t alignment, uint64_t size)
+{
+    layout->parts[part].offset = align_up(layout->end, alignment);
+    layout->parts[part].size = size;
+    layout->end = layout->parts[part].offset + size;
+}
+
+static struct layout plan_layout(const struct encoder *encoder)
+{
+    const struct gsym_model *model = encoder->model;
+    struct layout layout = {.address_width = 1, .word = encoder->numbering.string_offset_size, .end = GSYM_V1_HEADER_SIZE};
+    const uint64_t last = encoder->functions[encoder->count - 1].start - model->base;
+    while (layout.address_width < sizeof last && last >> (8 * layout.address_width))
+        layout.address_width *= 2;
+    if (encoder->encoding.version == 2) {
+        layout.end = GSYM_V2_HEADER_SIZE + (COUNT_OF(part_order) + (model->id.size != 0)) * GSYM_V2_ENTRY_SIZE;
+        place_part(&layout, GSYM_PART_ID, 1, model->id.size);
+    }
+    uint64_t records_size = 0;
+    for (size_t piece = PIECE_FIRST_BATCH; piece < encoder->output->pieces.count; piece++)
+        records_size += encoder->output->pieces.items[piece].size;
+    place_part(&layout, GSYM_PART_ADDRESSES, layout.address_width, encoder->count * layout.address_width);
+    place_part(&layout, GSYM_PART_OFFSETS, layout.word, encoder->count * layout.word);
+    place_part(&layout, GSYM_PART_FILES, sizeof(uint32_t), sizeof(uint32_t) + (encoder->files.count + 1) * 2 * layout.word);
+    place_part(&layout, GSYM_PART_STRINGS, 1, encoder->strings_size);
+    place_part(&layout, GSYM_PART_RECORDS, GSYM_RECORD_ALIGNMENT, records_size);
+    return layout;
+}
+
+static void write_directory_entry(struct buffer *out, const struct layout *layout, enum gsym_part part)
+{
+    buffer_uint(out, sizeof(uint32_t), part);
+    buffer_uint(out, sizeof(uint64_t), layout->parts[part].offset);
+    buffer_uint(out, sizeof(uint64_t), layout->parts[part].size);
+}
+
+static void write_header(struct buffer *out, const struct encoder *encoder, const struct layout *layout)
+{
+    const struct build_id *id = &encoder->model->id;
+    const bool is_first_version = encoder->encoding.version == 1;
+    buffer_uint(out, sizeof(uint32_t), GSYM_MAGIC);
+    buffer_uint(out, sizeof(uint16_t), encoder->encoding.version);
+    buffer_uint(out, sizeof(uint8_t), layout->address_width);
+    buffer_uint(out, sizeof(uint8_t), is_first_version ? id->size : 0);
+    buffer_uint(out, sizeof(uint64_t), encoder->model->base);
+    buffer_uint(out, sizeof(uint32_t), encoder->count);
+    if (is_first_version) {
+        buffer_uint(out, sizeof(uint32_t), layout->parts[GSYM_PART_STRINGS].offset);
+        buffer_uint(out, sizeof(uint32_t), layout->parts[GSYM_PART_STRINGS].size);
+        buffer_append(out, id->bytes, GSYM_V1_MAX_ID_SIZE);
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(part_order); i++)
+        if (layout->parts[part_order[i]].size)
+            write_directory_entry(out, layout, part_order[i]);
+    write_directory_entry(out, layout, GSYM_PART_END);
+    buffer_append(out, id->bytes, id->size);
+}
+
+static void write_tables(struct buffer *out, const struct encoder *encoder, const struct layout *layout)
+{
+    buffer_align(out, layout->address_width);
+    for (size_t i = 0; i < encoder->count; i++)
+        buffer_uint(out, layout->address_width, encoder->functions[i].start - encoder->model->base);
+    buffer_align(out, layout->word);
+    uint64_t batch_start = encoder->encoding.version == 1 ? layout->parts[GSYM_PART_RECORDS].offset : 0;
+    for (size_t i = 0; i < encoder->count; i++) {
+        buffer_uint(out, layout->word, batch_start + encoder->record_offsets[i]);
+        if ((i + 1) % FUNCTIONS_PER_BATCH == 0)
+            batch_start += encoder->output->pieces.items[PIECE_FIRST_BATCH + i / FUNCTIONS_PER_BATCH].size;
+    }
+    buffer_uint(out, sizeof(uint32_t), encoder->files.count + 1);
+    buffer_uint(out, layout->word, 0);
+    buffer_uint(out, layout->word, 0);
+    VECTOR_EACH (file, &encoder->files) {
+        buffer_uint(out, layout->word, encoder->name_offsets[file->directory]);
+        buffer_uint(out, layout->word, encoder->name_offsets[file->basename]);
+    }
+}
+
+static bool encode(struct encoder *encoder, struct pool *pool, struct error *error)
+{
+    struct gsym_output *output = encoder->output;
+    encoder->record_offsets = calloc(encoder->count, sizeof *encoder->record_offsets);
+    if (!encoder->record_offsets || !number_everything(encoder) || !vector_resize(&output->pieces, PIECE_FIRST_BATCH + batch_count(encoder->count, FUNCTIONS_PER_BATCH)))
+        return fail_memory(error);
+    encoder->numbering = (struct gsym_numbering){encoder->name_offsets, encoder->file_indexes, encoder->encoding.version == 1 ? sizeof(uint32_t) : sizeof(uint64_t)};
+    pool_for(pool, 0, output->pieces.count - PIECE_STRINGS, encode_piece, encoder);
+    for (uint32_t thread = 0; thread < pool_threads(pool); thread++)
+        if (encoder->threads[thread].writer.too_large)
+            return fail(error, ERROR_LIMIT, "a function's record is larger than GSYM's limit of 4 GiB");
+
+    const struct layout layout = plan_layout(encoder);
+    if (encoder->encoding.version == 1 && layout.end > UINT32_MAX)
+        return fail(error, ERROR_LIMIT, "the result is %" PRIu64 " bytes, and GSYM version 1 holds at most 4 GiB; use --gsym-version 2", layout.end);
+    CLEANUP(buffer_deinit) struct buffer tables = {.big_endian = encoder->encoding.big_endian};
+    write_header(&tables, encoder, &layout);
+    write_tables(&tables, encoder, &layout);
+    output->pieces.items[PIECE_TABLES] = (struct span){arena_copy(&output->arena, tables.data, tables.size), tables.size};
+    output->size = layout.end;
+    VECTOR_EACH (piece, &output->pieces)
+        if (!piece->data || tables.failed)
+            return fail_memory(error);
+    return true;
+}
+
+bool gsym_encode(struct gsym_model *model, size_t first, size_t count, struct gsym_encoding encoding, struct pool *pool, struct gsym_output *output, struct error *error)
+{
+    *output = (struct gsym_output){0};
+    if (count == 0)
+        return fail(error, ERROR_NOT_FOUND, "no functions to encode");
+    if (count > UINT32_MAX)
+        return fail(error, ERROR_LIMIT, "more functions than GSYM can count");
+    if (encoding.version == 1 && model->id.size > GSYM_V1_MAX_ID_SIZE)
+        return fail(error, ERROR_LIMIT, "its build ID has %u bytes, and GSYM version 1 holds at most %d; use --gsym-version 2", model->id.size, GSYM_V1_MAX_ID_SIZE);
+    struct encoder encoder = {.model = model, .functions = model->functions.items + first, .count = count, .encoding = encoding, .output = output};
+    const bool encoded = encode(&encoder, pool, error);
+    for (uint32_t thread = 0; thread < pool_threads(pool); thread++) {
+        record_writer_deinit(&encoder.threads[thread].writer);
+        arena_adopt(&output->arena, &encoder.threads[thread].arena);
+    }
+    vector_deinit(&encoder.files);
+    vector_deinit(&encoder.names);
+    free(encoder.file_indexes);
+    free(encoder.name_offsets);
+    free(encoder.record_offsets);
+    return encoded;
+}
+
+void gsym_output_deinit(struct gsym_output *output)
+{
+    vector_deinit(&output->pieces);
+    arena_deinit(&output->arena);
+}
+
+bool gsym_output_write(const struct gsym_output *output, int descriptor)
+{
+    VECTOR_EACH (piece, &output->pieces)
+        if (!write_all(descriptor, piece->data, piece->size))
+            return false;
+    return true;
+}
+
+uint8_t *gsym_output_join(const struct gsym_output *output)
+{
+    uint8_t *bytes = malloc(output->size);
+    uint8_t *at = bytes;
+    if (bytes)
+        VECTOR_EACH (piece, &output->pieces)
+            at = mempcpy(at, piece->data, piece->size);
+    return bytes;
+}

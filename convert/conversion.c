@@ -1,0 +1,27 @@
+#include "convert/conversion.h"
+
+bool conversion_abort(struct conversion *conversion, const struct error *error)
+{
+    pthread_mutex_lock(&conversion->lock);
+    if (!conversion->failed)
+        *conversion->error = *error;
+    conversion->failed = true;
+    pthread_mutex_unlock(&conversion->lock);
+    return false;
+}
+
+bool conversion_out_of_memory(struct conversion *conversion)
+{
+    struct error error;
+    error_set(&error, ERROR_SYSTEM, "%s: out of memory", conversion->job->image->path);
+    return conversion_abort(conversion, &error);
+}
+
+bool conversion_spend(struct conversion *conversion, uint64_t work)
+{
+    if (atomic_fetch_sub_explicit(&conversion->budget, (int64_t)work, memory_order_relaxed) >= (int64_t)work)
+        return !conversion->failed;
+    struct error error;
+    error_set(&error, ERROR_LIMIT, "%s: its DWARF describes more than the limit of %d rows and ranges for each of its bytes", conversion->job->image->path, WORK_PER_BYTE);
+    return conversion_abort(conversion, &error);
+}

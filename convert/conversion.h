@@ -1,0 +1,48 @@
+/* The state of one conversion. Private to convert/. */
+#pragma once
+
+#include "convert/convert.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum piece_kind {
+    PIECE_PADDING,       /* lines outside every function, all from a row that starts before them */
+    PIECE_LINES,         /* lines outside every function */
+    PIECE_FUNCTION,      /* one range of a subprogram; its name may be 0 */
+    PIECE_BARE_FUNCTION, /* the same, from DWARF so sparse that a symbol may name it better */
+};
+
+/* What the DWARF says about a range of addresses. Pieces may overlap until they are merged. */
+struct piece {
+    struct gsym_function function;
+    uint64_t unit;     /* these two give its place in the input */
+    uint32_t position;
+    enum piece_kind kind;
+};
+
+typedef VECTOR(struct piece) piece_list;
+
+struct conversion {
+    const struct convert_job *job;
+    struct gsym_model *model;
+    struct report *report;
+    piece_list pieces;
+    symbol_list symbols;
+
+    pthread_mutex_t lock; /* for the finder and the error */
+    atomic_bool failed;
+    struct error *error;
+    _Atomic int64_t budget;
+};
+
+/* Ends the conversion, from any thread. The first error stands. Always false. */
+bool conversion_abort(struct conversion *conversion, const struct error *error);
+bool conversion_out_of_memory(struct conversion *conversion);
+
+/*
+ * DIEs may share range lists, rows and strings, so a small file can describe a vast result.
+ * Each byte of DWARF earns WORK_PER_BYTE, and each row, range or byte of a name costs 1.
+ */
+enum { WORK_PER_BYTE = 16, WORK_ALLOWANCE = 1 << 23 };
+bool conversion_spend(struct conversion *conversion, uint64_t work);

@@ -1,0 +1,180 @@
+/* Chooses the inputs of a conversion and runs its phases. */
+#include "convert/convert.h"
+
+#include "convert/apple.h"
+#include "convert/base/text.h"
+#include "convert/merge.h"
+#include "convert/object/unpack.h"
+#include "convert/transform/transform.h"
+
+#include <zlib.h>
+
+struct inputs {
+    struct input image;
+    struct input debug;
+    struct input symbols; /* a file that the user named, or the image's own .gnu_debugdata */
+    struct buffer debugdata;
+};
+
+static bool has_role(const struct conversion *conversion, enum input_role role)
+{
+    return conversion->job->given_roles >> role & 1;
+}
+
+static bool check_debug_file(void *context, struct input *candidate, struct error *refusal)
+{
+    const struct object *image = context;
+    if (candidate->origin == ORIGIN_DEBUGLINK) {
+        const uint32_t crc = (uint32_t)crc32_z(0, candidate->whole.memory, candidate->whole.size);
+        if (crc != image->debuglink_crc)
+            return fail(refusal, ERROR_DAMAGED, "its CRC-32 is %08x, and the debug link wants %08x", crc, image->debuglink_crc);
+    }
+    return input_matches(candidate, image, &image->id, refusal);
+}
+
+static void find_companion(struct conversion *conversion, enum input_role role, struct input *image, struct input *out)
+{
+    struct companion_request request;
+    companion_request_init(&request, role, &image->object, text_of(image->object.debuglink));
+    request.id = image->object.id;
+    if (input_find(conversion, &request, check_debug_file, &image->object, out))
+        report_input(conversion->report, role, out->path);
+}
+
+/* MiniDebugInfo: a small ELF file of the symbols that .dynsym lacks, packed inside the image. */
+static bool open_debugdata(const struct conversion *conversion, struct inputs *inputs, struct error *error)
+{
+    const struct object *image = &inputs->image.object;
+    const uint64_t limit = conversion->job->options.max_debugdata ?: DEFAULT_MAX_DEBUGDATA;
+    if (!unpack(CONTAINER_XZ, object_bytes(image, image->sections[SECTION_DEBUGDATA]), limit, &inputs->debugdata, error))
+        return fail(error, error->kind, "%s%s", error->message, error->kind == ERROR_LIMIT ? " (see --max-debugdata)" : "");
+    const struct input_file file = {.descriptor = -1, .memory = buffer_span(&inputs->debugdata)};
+    return input_map(&inputs->symbols, &file, error) && input_matches(&inputs->symbols, image, &image->id, error);
+}
+
+static bool add_symbols(struct conversion *conversion, const struct object *object, const struct symbol_table *table)
+{
+    return object_read_symbols(object, table, &conversion->symbols) || conversion_out_of_memory(conversion);
+}
+
+static bool has_symbols(const struct input *input)
+{
+    return input->is_open && input->object.symbols.entries.size;
+}
+
+static bool read_symbols(struct conversion *conversion, struct inputs *inputs)
+{
+    const struct object *image = &inputs->image.object;
+    const struct input *const best_first[] = {&inputs->symbols, &inputs->debug, &inputs->image};
+    for (size_t i = 0; i < COUNT_OF(best_first); i++) {
+        const struct object *object = &best_first[i]->object;
+        if (has_symbols(best_first[i]))
+            return add_symbols(conversion, object, &object->symbols);
+        if (best_first[i] == &inputs->symbols && inputs->symbols.is_open)
+            return add_symbols(conversion, object, &object->dynamic_symbols);
+    }
+    if (image->sections[SECTION_DEBUGDATA].size) {
+        struct error error;
+        if (!open_debugdata(conversion, inputs, &error))
+            report_warn(conversion->report, WARNING_UNUSABLE_DEBUGDATA, 0, ".gnu_debugdata: %s", error.message);
+        else if (!add_symbols(conversion, &inputs->symbols.object, &inputs->symbols.object.symbols))
+            return false;
+    }
+    return add_symbols(conversion, image, &image->dynamic_symbols);
+}
+
+static bool open_inputs(struct conversion *conversion, struct inputs *inputs)
+{
+    const struct convert_job *job = conversion->job;
+    struct input *image = &inputs->image;
+    struct error error;
+    if (!input_map(image, job->image, &error) || !input_parse(image, &job->slice, &error)) {
+        error_prefix(&error, image->path);
+        return conversion_abort(conversion, &error);
+    }
+    report_input(conversion->report, ROLE_IMAGE, image->path);
+    report_describe(conversion->report, &image->object);
+    const bool is_enough = job->options.no_dwarf ? has_symbols(image) : object_has_dwarf(&image->object);
+    if (!is_enough || has_role(conversion, ROLE_DEBUG))
+        find_companion(conversion, ROLE_DEBUG, image, &inputs->debug);
+    else if (!job->options.no_dwarf)
+        report_input(conversion->report, ROLE_DEBUG, image->path);
+    if (has_role(conversion, ROLE_SYMBOLS))
+        find_companion(conversion, ROLE_SYMBOLS, image, &inputs->symbols);
+    if (image->object.format == FORMAT_MACHO)
+        describe_bundle(conversion, inputs->debug.is_open ? &inputs->debug : image);
+    return !conversion->failed && (job->options.no_symbols || read_symbols(conversion, inputs));
+}
+
+static bool read_dwarf(struct conversion *conversion, const struct inputs *inputs)
+{
+    const struct input *holder = inputs->debug.is_open && object_has_dwarf(&inputs->debug.object) ? &inputs->debug : &inputs->image;
+    if (conversion->job->options.no_dwarf)
+        return true;
+    if (!object_has_dwarf(&holder->object))
+        return holder->object.format != FORMAT_MACHO || follow_debug_map(conversion, &holder->object);
+    CLEANUP(intervals_deinit) interval_list code = {0};
+    if (!object_code_ranges(&holder->object, &code) || (code.count == 0 && !object_code_ranges(&inputs->image.object, &code)))
+        return conversion_out_of_memory(conversion);
+    return transform_dwarf(conversion, holder, &code, &conversion->pieces);
+}
+
+static bool fail_without_functions(struct conversion *conversion, const struct inputs *inputs)
+{
+    const struct convert_options *options = &conversion->job->options;
+    const bool has_dwarf = object_has_dwarf(&inputs->image.object) || inputs->debug.is_open;
+    const char *dwarf = options->no_dwarf ? "DWARF was turned off" : has_dwarf ? "its DWARF describes no code" : "no DWARF was found for it";
+    const char *symbols = options->no_symbols ? "symbols were turned off" : "it has no function symbols";
+    const char *warning = report_first_warning(conversion->report);
+    error_set(conversion->error, has_dwarf && warning ? ERROR_DAMAGED : ERROR_NOT_FOUND, "no functions: %s, and %s%s%s", dwarf, symbols, warning ? "; " : "", warning ?: "");
+    return fail_in(conversion->error, inputs->image.path);
+}
+
+static bool run_phases(struct conversion *conversion, struct inputs *inputs)
+{
+    struct gsym_model *model = conversion->model;
+    if (!open_inputs(conversion, inputs))
+        return false;
+    report_end_phase(conversion->report, PHASE_OPEN);
+    if (!read_dwarf(conversion, inputs))
+        return false;
+    report_end_phase(conversion->report, PHASE_DWARF);
+    if (!merge_functions(conversion))
+        return false;
+    if (model->functions.count == 0)
+        return fail_without_functions(conversion, inputs);
+    const struct object *image = &inputs->image.object;
+    model->id = image->id;
+    model->big_endian = image->big_endian;
+    model->base = MIN(image->base, model->functions.items[0].start);
+    return true;
+}
+
+bool convert_to_model(const struct convert_job *job, struct gsym_model *model, struct report *report, struct error *error)
+{
+    struct conversion conversion = {.job = job, .model = model, .report = report, .lock = PTHREAD_MUTEX_INITIALIZER, .error = error, .budget = WORK_ALLOWANCE};
+    struct inputs inputs = {0};
+    const bool converted = run_phases(&conversion, &inputs);
+    input_close(&inputs.symbols);
+    input_close(&inputs.debug);
+    input_close(&inputs.image);
+    buffer_deinit(&inputs.debugdata);
+    vector_deinit(&conversion.pieces);
+    vector_deinit(&conversion.symbols);
+    pthread_mutex_destroy(&conversion.lock);
+    report_end_phase(report, PHASE_MERGE);
+    return converted;
+}
+
+bool convert_to_bytes(struct convert_job job, enum byte_order order, struct gsym_output *output, struct report *report, struct error *error)
+{
+    struct gsym_model model;
+    *output = (struct gsym_output){0};
+    job.pool = pool_create(job.options.threads);
+    const bool converted = ((gsym_model_init(&model) && job.pool) || fail_memory(error)) && convert_to_model(&job, &model, report, error) &&
+        (gsym_encode(&model, 0, model.functions.count, encoding_for(&model, job.options.gsym_version, order), job.pool, output, error) || fail_in(error, job.image->path));
+    gsym_model_deinit(&model);
+    pool_destroy(job.pool);
+    report_end_phase(report, PHASE_ENCODE);
+    return converted;
+}

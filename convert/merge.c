@@ -1,0 +1,245 @@
+/* A DWARF function wins its addresses. Symbols fill in the rest, with any lines that lie there. */
+#include "convert/merge.h"
+
+#include "convert/base/text.h"
+#include "convert/claims.h"
+
+/* Who can own an address, from weakest to strongest. */
+enum layer { LAYER_LINES, LAYER_SYMBOLS, LAYER_FUNCTIONS, LAYER_COUNT };
+
+enum { LAYER_SHIFT = 40, MAX_MERGED = 1 << 12 };
+
+struct merger {
+    struct conversion *conversion;
+    struct gsym_model *model;
+    struct claims layers[LAYER_COUNT];
+    bool claimed[LAYER_COUNT];
+    uint32_t unknown_file;
+    VECTOR(struct gsym_row) rows;
+    VECTOR(struct gsym_function) merged;
+};
+
+static const struct piece *piece_of(const struct merger *merger, enum layer layer, uint64_t rank)
+{
+    return &merger->conversion->pieces.items[claim_owner(&merger->layers[layer], rank)];
+}
+
+static const struct symbol *symbol_of(const struct merger *merger, uint64_t rank)
+{
+    return &merger->conversion->symbols.items[claim_owner(&merger->layers[LAYER_SYMBOLS], rank)];
+}
+
+static uint32_t add_name(struct merger *merger, const char *name)
+{
+    return string_table_add(merger->model->names, text_of(name));
+}
+
+static bool is_mangled(const char *name)
+{
+    return starts_with(name, "_Z") || starts_with(name, "$s") || starts_with(name, "$S");
+}
+
+/* With -gline-tables-only, DWARF has "f" where the symbol has "_ZN2ns1fEv". */
+static bool symbol_is_fuller(const char *symbol, struct text name)
+{
+    char mangled[256];
+    const size_t stem = strcspn(name.data, "<");
+    return is_mangled(symbol) && !is_mangled(name.data) && !strchr(symbol, '.') &&
+           format_array(mangled, "%zu%.*s", stem, (int)stem, name.data) && strstr(symbol, mangled);
+}
+
+static uint32_t name_function(struct merger *merger, const struct piece *piece)
+{
+    const struct gsym_function *function = &piece->function;
+    if (function->name && piece->kind != PIECE_BARE_FUNCTION)
+        return function->name;
+    const struct interval *claim = intervals_find(&merger->layers[LAYER_SYMBOLS].cover, function->start);
+    const struct symbol *symbol = claim ? symbol_of(merger, claim->rank) : NULL;
+    if (!function->name)
+        return add_name(merger, symbol ? symbol->name : GSYM_UNKNOWN);
+    const bool fuller = symbol && symbol->start == function->start && symbol_is_fuller(symbol->name, string_table_get(merger->model->names, function->name));
+    return fuller ? add_name(merger, symbol->name) : function->name;
+}
+
+static bool add_merged(struct merger *merger, const struct gsym_function *primary, struct gsym_function other)
+{
+    if (other.size != primary->size || other.name == primary->name || merger->merged.count == MAX_MERGED)
+        return true;
+    VECTOR_EACH (known, &merger->merged)
+        if (known->name == other.name)
+            return true;
+    return vector_push(&merger->merged, other);
+}
+
+/* The positions of a layer's claims that start at `address`. */
+static struct interval claims_at(const struct claims *layer, uint64_t address)
+{
+    const interval_list *sorted = &layer->sorted;
+    return (struct interval){address ? count_up_to(sorted->items, sorted->count, start, address - 1) : 0, count_up_to(sorted->items, sorted->count, start, address), 0};
+}
+
+/* lld erases the DIEs of functions that it folds, so only their symbols tell of them. */
+static bool attach_merged(struct merger *merger, struct gsym_function *function)
+{
+    merger->merged.count = 0;
+    const struct interval pieces = claims_at(&merger->layers[LAYER_FUNCTIONS], function->start);
+    for (uint64_t position = pieces.end; position-- > pieces.start;) {
+        const struct piece *piece = piece_of(merger, LAYER_FUNCTIONS, position);
+        struct gsym_function other = piece->function;
+        other.name = name_function(merger, piece);
+        if (!add_merged(merger, function, other))
+            return false;
+    }
+    const struct interval symbols = claims_at(&merger->layers[LAYER_SYMBOLS], function->start);
+    const bool needs_symbols = merger->merged.count == 0 && symbols.end - symbols.start > 1;
+    for (uint64_t position = symbols.end; needs_symbols && position-- > symbols.start;) {
+        const struct symbol *symbol = symbol_of(merger, position);
+        const uint32_t size = symbol->has_size ? (uint32_t)(symbol->end - symbol->start) : function->size;
+        if (symbol->strength != SYMBOL_UNTYPED && !add_merged(merger, function, (struct gsym_function){.start = function->start, .size = size, .name = add_name(merger, symbol->name)}))
+            return false;
+    }
+    if (merger->merged.count == 0)
+        return true;
+    struct gsym_extras extras = gsym_function_extras(function);
+    extras.merged_count = (uint32_t)merger->merged.count;
+    extras.merged = arena_copy(&merger->model->arena, merger->merged.items, merger->merged.count * sizeof *extras.merged);
+    function->extras = arena_copy(&merger->model->arena, &extras, sizeof extras);
+    return extras.merged && function->extras;
+}
+
+static bool take_part(struct merger *merger, const struct gsym_function *whole, uint64_t start, uint64_t end, struct gsym_function *out)
+{
+    *out = *whole;
+    return (start == whole->start && end == gsym_function_end(whole)) ||
+           (conversion_spend(merger->conversion, whole->inline_count) && gsym_function_slice(whole, start, end, &merger->model->arena, out));
+}
+
+static bool append_row(struct merger *merger, uint64_t offset, uint32_t file, uint32_t line)
+{
+    const bool repeats = merger->rows.count && vector_last(&merger->rows)->file == file && vector_last(&merger->rows)->line == line;
+    return repeats || vector_push(&merger->rows, (struct gsym_row){(uint32_t)offset, file, line});
+}
+
+/* Gives a function that has no DIE the rows that lie in its range. */
+static bool attach_lines(struct merger *merger, struct gsym_function *function)
+{
+    const interval_list *cover = &merger->layers[LAYER_LINES].cover;
+    const uint64_t end = gsym_function_end(function);
+    uint64_t address = function->start;
+    merger->rows.count = 0;
+    for (size_t i = intervals_first_after(cover, address); i < cover->count && cover->items[i].start < end; i++) {
+        struct gsym_function lines;
+        if (!take_part(merger, &piece_of(merger, LAYER_LINES, cover->items[i].rank)->function, MAX(cover->items[i].start, address), MIN(cover->items[i].end, end), &lines) ||
+            (lines.start > address && !append_row(merger, address - function->start, merger->unknown_file, 0)))
+            return false;
+        for (size_t n = 0; n < lines.row_count; n++)
+            if (!append_row(merger, lines.start - function->start + lines.rows[n].offset, lines.rows[n].file, lines.rows[n].line))
+                return false;
+        address = gsym_function_end(&lines);
+    }
+    if (merger->rows.count && address < end && !append_row(merger, address - function->start, merger->unknown_file, 0))
+        return false;
+    function->row_count = (uint32_t)merger->rows.count;
+    function->rows = arena_copy(&merger->model->arena, merger->rows.items, merger->rows.count * sizeof *function->rows);
+    return function->rows != NULL;
+}
+
+/* Leaves the name 0 if the segment is only padding. */
+static bool make_function(struct merger *merger, const struct interval *segment, struct gsym_function *function)
+{
+    const enum layer layer = (enum layer)(segment->rank >> LAYER_SHIFT);
+    *function = (struct gsym_function){.start = segment->start, .size = (uint32_t)(segment->end - segment->start)};
+    if (layer == LAYER_SYMBOLS) {
+        const struct symbol *symbol = symbol_of(merger, segment->rank);
+        if (!attach_lines(merger, function))
+            return false;
+        if (symbol->has_size || symbol->start == segment->start || function->row_count)
+            function->name = add_name(merger, symbol->name);
+        return true;
+    }
+    const struct piece *piece = piece_of(merger, layer, segment->rank);
+    if (piece->kind == PIECE_PADDING)
+        return true;
+    if (!take_part(merger, &piece->function, segment->start, segment->end, function))
+        return false;
+    if (layer == LAYER_FUNCTIONS) {
+        function->name = name_function(merger, piece);
+        return true;
+    }
+    const size_t rows_before = count_up_to(piece->function.rows, piece->function.row_count, offset, segment->start - piece->function.start);
+    if (function->row_count > 1 || piece->function.start + piece->function.rows[rows_before - 1].offset == segment->start)
+        function->name = add_name(merger, GSYM_UNKNOWN);
+    return true;
+}
+
+static void claim_layer(void *context, size_t layer, uint32_t thread)
+{
+    struct merger *merger = context;
+    (void)thread;
+    merger->claimed[layer] = layer == LAYER_SYMBOLS ? claim_symbols(&merger->conversion->symbols, &merger->layers[layer]) : claim_pieces(&merger->conversion->pieces, layer == LAYER_FUNCTIONS, &merger->layers[layer]);
+}
+
+/* Lays the layers over each other. */
+static bool divide_addresses(struct merger *merger, interval_list *segments)
+{
+    CLEANUP(intervals_deinit) interval_list all = {0};
+    CLEANUP(intervals_deinit) interval_list scratch = {0};
+    size_t next[LAYER_COUNT] = {0};
+    size_t total = 0;
+    pool_for(merger->conversion->job->pool, 0, LAYER_COUNT, claim_layer, merger);
+    for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
+        if (!merger->claimed[layer])
+            return false;
+        total += merger->layers[layer].cover.count;
+    }
+    if (!vector_resize(&all, total))
+        return false;
+    /* The covers are sorted already, so interleaving them spares a sort. */
+    VECTOR_EACH (claim, &all) {
+        claim->start = UINT64_MAX;
+        for (uint64_t layer = 0; layer < LAYER_COUNT; layer++) {
+            const interval_list *cover = &merger->layers[layer].cover;
+            if (next[layer] < cover->count && cover->items[next[layer]].start <= claim->start) {
+                *claim = cover->items[next[layer]];
+                claim->rank |= layer << LAYER_SHIFT;
+            }
+        }
+        next[claim->rank >> LAYER_SHIFT]++;
+    }
+    return intervals_flatten(&all, segments, &scratch);
+}
+
+static bool merge(struct merger *merger)
+{
+    struct conversion *conversion = merger->conversion;
+    CLEANUP(intervals_deinit) interval_list segments = {0};
+    if (!divide_addresses(merger, &segments) || !vector_reserve(&merger->model->functions, segments.count))
+        return false;
+    uint64_t counts[COUNT_KIND_COUNT] = {0};
+    VECTOR_EACH (segment, &segments) {
+        struct gsym_function function;
+        if (!make_function(merger, segment, &function))
+            return false;
+        if (function.name == 0)
+            continue;
+        if ((conversion->job->options.merged_functions && !attach_merged(merger, &function)) || !vector_push(&merger->model->functions, function))
+            return false;
+        counts[segment->rank >> LAYER_SHIFT == LAYER_SYMBOLS ? COUNT_SYMBOL_FUNCTIONS : COUNT_DWARF_FUNCTIONS]++;
+        counts[COUNT_LINE_ROWS] += function.row_count;
+        counts[COUNT_INLINE_NODES] += function.inline_count;
+    }
+    for (enum report_count count = 0; count < COUNT_KIND_COUNT; count++)
+        report_add(conversion->report, count, counts[count]);
+    return !string_table_failed(merger->model->names) && !string_table_failed(merger->model->paths);
+}
+
+bool merge_functions(struct conversion *conversion)
+{
+    struct merger merger = {.conversion = conversion, .model = conversion->model, .unknown_file = string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN))};
+    const bool merged = merge(&merger);
+    for (size_t layer = 0; layer < LAYER_COUNT; layer++)
+        claims_deinit(&merger.layers[layer]);
+    vector_deinit(&merger.rows);
+    vector_deinit(&merger.merged);
+    return merged || conversion_out_of_memory(conversion);
+}

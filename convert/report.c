@@ -1,0 +1,174 @@
+#include "convert/report.h"
+
+#include "convert/base/system.h"
+#include "convert/base/text.h"
+#include "convert/object/elf.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+struct warning {
+    uint64_t count;
+    uint64_t order;
+    char example[ERROR_MESSAGE_SIZE];
+};
+
+struct report {
+    pthread_mutex_t lock;
+    struct warning warnings[WARNING_KIND_COUNT];
+    _Atomic uint64_t counts[COUNT_KIND_COUNT];
+    double seconds[PHASE_COUNT];
+    double phase_start;
+    json_t *facts;
+    json_t *inputs;
+    json_t *apple;
+};
+
+static const char *const warning_names[WARNING_KIND_COUNT] = {
+    "damaged_unit", "damaged_line_table", "missing_supplementary", "missing_split_unit", "missing_object", "unsupported_relocations",
+    "malformed_range_list", "missing_file", "unusable_debugdata", "refused_companion", "failed_request"};
+
+static const char *const count_names[COUNT_KIND_COUNT] = {
+    "symbol_functions", "dwarf_functions", "units", "split_units", "debug_map_objects", "line_rows", "inline_nodes", "rejected_ranges"};
+
+static const char *const phase_names[PHASE_COUNT] = {"open", "dwarf", "merge", "encode", "write"};
+
+json_t *json_of_text(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    CLEANUP(buffer_deinit) struct buffer escaped = {0};
+    append_escaped(&escaped, text_of(text));
+    return json_string(buffer_string(&escaped));
+}
+
+const char *json_text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+struct report *report_create(void)
+{
+    struct report *report = calloc(1, sizeof *report);
+    if (!report)
+        return NULL;
+    pthread_mutex_init(&report->lock, NULL);
+    report->phase_start = clock_seconds();
+    report->facts = json_object();
+    report->inputs = json_object();
+    report->apple = json_object();
+    return report;
+}
+
+void report_destroy(struct report *report)
+{
+    if (!report)
+        return;
+    pthread_mutex_destroy(&report->lock);
+    json_decref(report->facts);
+    json_decref(report->inputs);
+    json_decref(report->apple);
+    free(report);
+}
+
+void report_warn(struct report *report, enum warning_kind kind, uint64_t order, const char *format, ...)
+{
+    struct warning *warning = &report->warnings[kind];
+    pthread_mutex_lock(&report->lock);
+    if (warning->count++ == 0 || order < warning->order) {
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(warning->example, sizeof warning->example, format, arguments);
+        va_end(arguments);
+        warning->order = order;
+    }
+    pthread_mutex_unlock(&report->lock);
+}
+
+void report_add(struct report *report, enum report_count count, uint64_t amount)
+{
+    if (amount)
+        report->counts[count] += amount;
+}
+
+void report_input(struct report *report, enum input_role role, const char *path)
+{
+    pthread_mutex_lock(&report->lock);
+    json_object_set_new(report->inputs, input_role_name(role), json_of_text(path));
+    pthread_mutex_unlock(&report->lock);
+}
+
+void report_bundle(struct report *report, const char *key, const char *value)
+{
+    if (value && value[0])
+        json_object_set_new(report->apple, key, json_of_text(value));
+}
+
+void report_describe(struct report *report, const struct object *object)
+{
+    json_object_set_new(report->facts, "build_id", json_string(build_id_format(&object->id).digits));
+    json_object_set_new(report->facts, "arch", json_of_text(object->arch));
+    report_bundle(report, "platform", object->target.platform);
+    report_bundle(report, "minimum_os", object->target.minimum_os);
+    report_bundle(report, "sdk", object->target.sdk);
+    report_bundle(report, "triple", object->target.triple);
+    if (object->format != FORMAT_ELF || !object->is_relocatable)
+        return;
+    json_t *bases = json_array();
+    VECTOR_EACH (header, &object->headers)
+        if (header->is_code)
+            json_array_append_new(bases, json_pack("{so so sI}", "section", json_of_text(elf_section_name(object, header)), "base", json_sprintf("0x%" PRIx64, header->address), "size", (json_int_t)header->size));
+    json_object_set_new(report->facts, "section_bases", bases);
+}
+
+void report_end_phase(struct report *report, enum phase phase)
+{
+    const double now = clock_seconds();
+    report->seconds[phase] += now - report->phase_start;
+    report->phase_start = now;
+}
+
+const char *report_first_warning(const struct report *report)
+{
+    for (size_t kind = 0; kind < WARNING_KIND_COUNT; kind++)
+        if (report->warnings[kind].count)
+            return report->warnings[kind].example;
+    return NULL;
+}
+
+enum quality report_quality(const struct report *report)
+{
+    if (report->counts[COUNT_DWARF_FUNCTIONS] == 0 && report->counts[COUNT_LINE_ROWS] == 0)
+        return QUALITY_SYMBOLS;
+    for (size_t kind = 0; kind < WARNING_MALFORMED_RANGE_LIST; kind++)
+        if (report->warnings[kind].count)
+            return QUALITY_PARTIAL;
+    return QUALITY_FULL;
+}
+
+const char *quality_name(enum quality quality)
+{
+    return quality == QUALITY_FULL ? "full" : quality == QUALITY_PARTIAL ? "partial" : "symbols";
+}
+
+json_t *report_to_json(const struct report *report)
+{
+    json_t *counts = json_object();
+    json_t *warnings = json_array();
+    json_t *seconds = json_object();
+    for (size_t i = 0; i < COUNT_KIND_COUNT; i++)
+        json_object_set_new(counts, count_names[i], json_integer((json_int_t)report->counts[i]));
+    for (size_t i = 0; i < WARNING_KIND_COUNT; i++)
+        if (report->warnings[i].count)
+            json_array_append_new(warnings, json_pack("{ss sI so}", "kind", warning_names[i], "count", (json_int_t)report->warnings[i].count, "example", json_of_text(report->warnings[i].example)));
+    for (size_t i = 0; i < PHASE_COUNT; i++)
+        json_object_set_new(seconds, phase_names[i], json_real(report->seconds[i]));
+    json_t *json = json_pack("{ss sO so so so}", "quality", quality_name(report_quality(report)), "inputs", report->inputs, "counts", counts, "warnings", warnings, "seconds", seconds);
+    json_object_update(json, report->facts);
+    if (json_object_size(report->apple))
+        json_object_set(json, "apple", report->apple);
+    return json;
+}

@@ -1,0 +1,96 @@
+#include "convert/transform/transform.h"
+
+#include "convert/object/elf.h"
+#include "convert/transform/state.h"
+
+/* Where code really starts at 0, its symbol tells it from dead code that the linker left there. */
+static uint64_t size_of_symbol_at_zero(const symbol_list *symbols)
+{
+    VECTOR_EACH (symbol, symbols)
+        if (symbol->start == 0 && symbol->has_size)
+            return symbol->end;
+    return 0;
+}
+
+static void finish_workspace(struct transform *transform, struct workspace *workspace, piece_list *out)
+{
+    if (!vector_reserve(out, workspace->pieces.count))
+        conversion_out_of_memory(transform->conversion);
+    else
+        VECTOR_EACH (piece, &workspace->pieces)
+            out->items[out->count++] = *piece;
+    arena_adopt(&transform->conversion->model->arena, &workspace->arena);
+    unit_work_deinit(&workspace->unit);
+    vector_deinit(&workspace->pieces);
+    buffer_deinit(&workspace->text);
+    vector_deinit(&workspace->ranges);
+    vector_deinit(&workspace->segments);
+    vector_deinit(&workspace->closed);
+    vector_deinit(&workspace->scratch);
+    vector_deinit(&workspace->calls);
+    vector_deinit(&workspace->rows);
+    vector_deinit(&workspace->sites);
+}
+
+static bool open_sections(struct transform *transform)
+{
+    const struct object *object = &transform->input->object;
+    for (enum section_id id = 0; id < SECTION_DWARF_COUNT; id++) {
+        struct error error;
+        if (!section_data_init(&transform->sections[id], object, &object->sections[id], &error)) {
+            error_prefix(&error, section_name(id));
+            error_prefix(&error, transform->input->path);
+            return conversion_abort(transform->conversion, &error);
+        }
+        transform->conversion->budget += (int64_t)transform->sections[id].bytes.size * WORK_PER_BYTE;
+    }
+    return true;
+}
+
+static void run(struct transform *transform, piece_list *out)
+{
+    const uint32_t threads = pool_threads(transform->pool);
+    transform->workspaces = pages_allocate(threads * sizeof *transform->workspaces);
+    if (!transform->workspaces) {
+        conversion_out_of_memory(transform->conversion);
+        return;
+    }
+    dwarf_file_bind(&transform->file, transform->sections, transform->input->object.big_endian);
+    convert_all_units(transform);
+    if (!transform->conversion->failed)
+        resolve_late_names(transform);
+    for (uint32_t thread = 0; thread < threads; thread++)
+        finish_workspace(transform, &transform->workspaces[thread], out);
+    pages_free(transform->workspaces, threads * sizeof *transform->workspaces);
+    dwarf_file_deinit(&transform->file);
+}
+
+bool transform_dwarf(struct conversion *conversion, const struct input *input, const interval_list *code, piece_list *out)
+{
+    const struct object *object = &input->object;
+    if (elf_needs_relocation(object, &object->sections[SECTION_INFO]) && !elf_can_relocate(object)) {
+        report_warn(conversion->report, WARNING_UNSUPPORTED_RELOCATIONS, 0, "the DWARF of a relocatable %s object cannot be read; link it first", object->arch);
+        return true;
+    }
+    struct transform transform = {
+        .conversion = conversion,
+        .options = &conversion->job->options,
+        .pool = conversion->job->pool,
+        .input = input,
+        .code = code,
+        .size_at_zero = size_of_symbol_at_zero(&conversion->symbols),
+        .unknown_name = string_table_add(conversion->model->names, text_of(GSYM_UNKNOWN)),
+        .unknown_file = string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN)),
+        .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+    };
+    if (open_sections(&transform))
+        run(&transform, out);
+    for (size_t id = 0; id < SECTION_DWARF_COUNT; id++)
+        section_data_deinit(&transform.sections[id]);
+    dwarf_companion_close(&transform.supplementary);
+    dwarf_companion_close(&transform.package);
+    table_deinit(&transform.claims);
+    vector_deinit(&transform.late_names);
+    pthread_mutex_destroy(&transform.lock);
+    return !conversion->failed;
+}

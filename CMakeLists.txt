@@ -48,3 +48,4 @@ function(gsymfs_part name)
 endfunction()
 
 add_subdirectory(convert)
+add_subdirectory(discovery)

@@ -38,14 +38,28 @@ foreach(module fuse3>=3.14 jansson libarchive libcurl libisal liblzma libplist-2
   pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${module})
 endforeach()
 
-# Declares a part of the product, made of the C files in the given folders.
+# Declares a part of the product, made of the C files in the given folders. It is a static
+# library unless it is marked SHARED or PROGRAM.
 function(gsymfs_part name)
-  list(TRANSFORM ARGN APPEND /*.c OUTPUT_VARIABLE patterns)
+  cmake_parse_arguments(is "SHARED;PROGRAM" "" "" ${ARGN})
+  list(TRANSFORM is_UNPARSED_ARGUMENTS APPEND /*.c OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-  add_library(${name} STATIC ${sources})
+  if(is_PROGRAM)
+    add_executable(${name} ${sources})
+  elseif(is_SHARED)
+    add_library(${name} SHARED ${sources})
+  else()
+    add_library(${name} STATIC ${sources})
+  endif()
   target_compile_options(${name} PRIVATE -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes
                          -Wmissing-prototypes $<$<BOOL:${GSYMFS_WERROR}>:-Werror>)
 endfunction()
 
 add_subdirectory(convert)
 add_subdirectory(discovery)
+add_subdirectory(fs)
+
+if(GSYMFS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

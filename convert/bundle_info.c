@@ -12,7 +12,8 @@ enum { MAX_PLIST_CONTAINERS = 256 };
 static size_t count_of(struct span bytes, const char *word)
 {
     size_t count = 0;
-    for (const uint8_t *at = bytes.data, *end = at + bytes.size; (at = memmem(at, (size_t)(end - at), word, strlen(word))); at++)
+    for (const uint8_t *at = bytes.data, *end = at + bytes.size;
+         (at = memmem(at, (size_t)(end - at), word, strlen(word))); at++)
         count++;
     return count;
 }
@@ -22,15 +23,22 @@ static bool read_plist(struct report *report, struct span bytes, struct error *r
     static const struct {
         const char *key;
         const char *name;
-    } fields[] = {{"CFBundleIdentifier", "bundle_identifier"}, {"CFBundleShortVersionString", "short_version"}, {"CFBundleVersion", "version"}, {"Toolchain", "toolchain"}};
-    if (bytes.size > MAX_PLIST_SIZE || count_of(bytes, "<dict") + count_of(bytes, "<array") > MAX_PLIST_CONTAINERS)
+    } fields[] = {{"CFBundleIdentifier", "bundle_identifier"},
+                  {"CFBundleShortVersionString", "short_version"},
+                  {"CFBundleVersion", "version"},
+                  {"Toolchain", "toolchain"}};
+    if (bytes.size > MAX_PLIST_SIZE ||
+        count_of(bytes, "<dict") + count_of(bytes, "<array") > MAX_PLIST_CONTAINERS)
         return fail(refusal, ERROR_LIMIT, "it is too large for an Info.plist");
     plist_t root = NULL;
     plist_from_memory((const char *)bytes.data, (uint32_t)bytes.size, &root);
     const bool is_dictionary = plist_get_node_type(root) == PLIST_DICT;
     for (size_t i = 0; is_dictionary && i < COUNT_OF(fields); i++) {
         const char *value = plist_get_string_ptr(plist_dict_get_item(root, fields[i].key), NULL);
-        report_bundle(report, fields[i].name, value && starts_with(value, IDENTIFIER_PREFIX) ? value + strlen(IDENTIFIER_PREFIX) : value);
+        report_bundle(report, fields[i].name,
+                      value && starts_with(value, IDENTIFIER_PREFIX)
+                          ? value + strlen(IDENTIFIER_PREFIX)
+                          : value);
     }
     plist_free(root);
     return is_dictionary || fail(refusal, ERROR_DAMAGED, "it is not a property list");
@@ -38,7 +46,8 @@ static bool read_plist(struct report *report, struct span bytes, struct error *r
 
 static bool check_plist(void *report, struct input *candidate, struct error *refusal)
 {
-    return read_plist(report, (struct span){candidate->whole.memory, candidate->whole.size}, refusal);
+    return read_plist(report, (struct span){candidate->whole.memory, candidate->whole.size},
+                      refusal);
 }
 
 void describe_bundle(struct conversion *conversion, const struct input *input)
@@ -46,7 +55,8 @@ void describe_bundle(struct conversion *conversion, const struct input *input)
     if (input->unwrapped.plist.size) {
         struct error refusal;
         if (!read_plist(conversion->report, buffer_span(&input->unwrapped.plist), &refusal))
-            report_warn(conversion->report, WARNING_REFUSED_COMPANION, ROLE_PLIST, "%s: its Info.plist: %s", input->path, refusal.message);
+            report_warn(conversion->report, WARNING_REFUSED_COMPANION, ROLE_PLIST,
+                        "%s: its Info.plist: %s", input->path, refusal.message);
         return;
     }
     struct companion_request request;

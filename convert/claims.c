@@ -18,7 +18,8 @@ static bool sort_claims(interval_list *sorted, tie_breaker *compare, const void 
         while (end < sorted->count && sorted->items[end].start == sorted->items[first].start)
             end++;
         if (end - first > 1)
-            qsort_r(sorted->items + first, end - first, sizeof *sorted->items, compare, (void *)owners);
+            qsort_r(sorted->items + first, end - first, sizeof *sorted->items, compare,
+                    (void *)owners);
     }
     return true;
 }
@@ -33,15 +34,18 @@ static bool cover_claims(struct claims *claims, const struct symbol *symbols)
     for (size_t position = 0; position < ranked.count; position++) {
         const struct interval *claim = &claims->sorted.items[position];
         const uint64_t class = symbols && symbols[claim->rank].has_size;
-        ranked.items[position] = (struct interval){claim->start, claim->end, class << 32 | position};
+        ranked.items[position] =
+            (struct interval){claim->start, claim->end, class << 32 | position};
     }
     return intervals_flatten(&ranked, &claims->cover, &scratch);
 }
 
 static int compare_pieces(const void *left_claim, const void *right_claim, void *owners)
 {
-    const struct piece *left = (const struct piece *)owners + ((const struct interval *)left_claim)->rank;
-    const struct piece *right = (const struct piece *)owners + ((const struct interval *)right_claim)->rank;
+    const struct piece *left =
+        (const struct piece *)owners + ((const struct interval *)left_claim)->rank;
+    const struct piece *right =
+        (const struct piece *)owners + ((const struct interval *)right_claim)->rank;
     return compare_numbers(right->unit, left->unit) ?: compare_numbers(right->position, left->position) ?: compare_numbers(right->function.size, left->function.size);
 }
 
@@ -49,10 +53,14 @@ bool claim_pieces(const piece_list *pieces, bool of_functions, struct claims *cl
 {
     for (size_t index = 0; index < pieces->count; index++) {
         const struct piece *piece = &pieces->items[index];
-        if ((piece->kind >= PIECE_FUNCTION) == of_functions && !vector_push(&claims->sorted, (struct interval){piece->function.start, gsym_function_end(&piece->function), index}))
+        if ((piece->kind >= PIECE_FUNCTION) == of_functions &&
+            !vector_push(&claims->sorted,
+                         (struct interval){piece->function.start,
+                                           gsym_function_end(&piece->function), index}))
             return false;
     }
-    return sort_claims(&claims->sorted, compare_pieces, pieces->items) && cover_claims(claims, NULL);
+    return sort_claims(&claims->sorted, compare_pieces, pieces->items) &&
+           cover_claims(claims, NULL);
 }
 
 /*
@@ -61,8 +69,10 @@ bool claim_pieces(const piece_list *pieces, bool of_functions, struct claims *cl
  */
 static int compare_symbols(const void *left_claim, const void *right_claim, void *owners)
 {
-    const struct symbol *left = (const struct symbol *)owners + ((const struct interval *)left_claim)->rank;
-    const struct symbol *right = (const struct symbol *)owners + ((const struct interval *)right_claim)->rank;
+    const struct symbol *left =
+        (const struct symbol *)owners + ((const struct interval *)left_claim)->rank;
+    const struct symbol *right =
+        (const struct symbol *)owners + ((const struct interval *)right_claim)->rank;
     return compare_numbers(left->has_size, right->has_size) ?: compare_numbers(right->end, left->end) ?:
            compare_numbers(left->strength, right->strength) ?: compare_numbers(!strchr(left->name, '@'), !strchr(right->name, '@')) ?:
            compare_numbers(strspn(right->name, "_"), strspn(left->name, "_")) ?: strcmp(right->name, left->name);
@@ -75,7 +85,8 @@ bool claim_symbols(const symbol_list *symbols, struct claims *claims)
         return false;
     for (size_t index = 0; index < symbols->count; index++) {
         const struct symbol *symbol = &symbols->items[index];
-        sorted->items[index] = (struct interval){symbol->start, symbol->start + MIN(symbol->end - symbol->start, UINT32_MAX), index};
+        sorted->items[index] = (struct interval){
+            symbol->start, symbol->start + MIN(symbol->end - symbol->start, UINT32_MAX), index};
     }
     if (!sort_claims(sorted, compare_symbols, symbols->items))
         return false;

@@ -1,4 +1,5 @@
-/* Who claims which addresses: the pieces and the symbols, each kind made disjoint by its own rule. */
+/* Who claims which addresses: the pieces and the symbols, each kind made disjoint by its own rule.
+ */
 #pragma once
 
 #include "convert/conversion.h"
@@ -11,7 +12,8 @@ struct claims {
 
 void claims_deinit(struct claims *claims);
 
-/* Of overlapping pieces the one that starts later wins, then the one that comes first in the input. */
+/* Of overlapping pieces the one that starts later wins, then the one that comes first in the input.
+ */
 bool claim_pieces(const piece_list *pieces, bool of_functions, struct claims *claims);
 
 /*

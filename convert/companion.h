@@ -19,7 +19,8 @@ enum input_role {
 
 static inline const char *input_role_name(enum input_role role)
 {
-    static const char *const names[ROLE_COUNT] = {"image", "debug", "symbols", "supplementary", "dwp", "dwo", "object", "library", "plist"};
+    static const char *const names[ROLE_COUNT] = {
+        "image", "debug", "symbols", "supplementary", "dwp", "dwo", "object", "library", "plist"};
     return names[role];
 }
 
@@ -52,4 +53,5 @@ struct companion_request {
  * Offers a file, whose descriptor the converter then closes, or returns false. Calls may come
  * from any thread, but one at a time.
  */
-typedef bool companion_finder(void *context, const struct companion_request *request, struct input_file *file);
+typedef bool companion_finder(void *context, const struct companion_request *request,
+                              struct input_file *file);

@@ -19,9 +19,13 @@ bool conversion_out_of_memory(struct conversion *conversion)
 
 bool conversion_spend(struct conversion *conversion, uint64_t work)
 {
-    if (atomic_fetch_sub_explicit(&conversion->budget, (int64_t)work, memory_order_relaxed) >= (int64_t)work)
+    if (atomic_fetch_sub_explicit(&conversion->budget, (int64_t)work, memory_order_relaxed) >=
+        (int64_t)work)
         return !conversion->failed;
     struct error error;
-    error_set(&error, ERROR_LIMIT, "%s: its DWARF describes more than the limit of %d rows and ranges for each of its bytes", conversion->job->image->path, WORK_PER_BYTE);
+    error_set(
+        &error, ERROR_LIMIT,
+        "%s: its DWARF describes more than the limit of %d rows and ranges for each of its bytes",
+        conversion->job->image->path, WORK_PER_BYTE);
     return conversion_abort(conversion, &error);
 }

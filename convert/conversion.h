@@ -16,7 +16,7 @@ enum piece_kind {
 /* What the DWARF says about a range of addresses. Pieces may overlap until they are merged. */
 struct piece {
     struct gsym_function function;
-    uint64_t unit;     /* these two give its place in the input */
+    uint64_t unit; /* these two give its place in the input */
     uint32_t position;
     enum piece_kind kind;
 };

@@ -27,12 +27,14 @@ static bool check_debug_file(void *context, struct input *candidate, struct erro
     if (candidate->origin == ORIGIN_DEBUGLINK) {
         const uint32_t crc = (uint32_t)crc32_z(0, candidate->whole.memory, candidate->whole.size);
         if (crc != image->debuglink_crc)
-            return fail(refusal, ERROR_DAMAGED, "its CRC-32 is %08x, and the debug link wants %08x", crc, image->debuglink_crc);
+            return fail(refusal, ERROR_DAMAGED, "its CRC-32 is %08x, and the debug link wants %08x",
+                        crc, image->debuglink_crc);
     }
     return input_matches(candidate, image, &image->id, refusal);
 }
 
-static void find_companion(struct conversion *conversion, enum input_role role, struct input *image, struct input *out)
+static void find_companion(struct conversion *conversion, enum input_role role, struct input *image,
+                           struct input *out)
 {
     struct companion_request request;
     companion_request_init(&request, role, &image->object, text_of(image->object.debuglink));
@@ -42,19 +44,25 @@ static void find_companion(struct conversion *conversion, enum input_role role, 
 }
 
 /* MiniDebugInfo: a small ELF file of the symbols that .dynsym lacks, packed inside the image. */
-static bool open_debugdata(const struct conversion *conversion, struct inputs *inputs, struct error *error)
+static bool open_debugdata(const struct conversion *conversion, struct inputs *inputs,
+                           struct error *error)
 {
     const struct object *image = &inputs->image.object;
     const uint64_t limit = conversion->job->options.max_debugdata ?: DEFAULT_MAX_DEBUGDATA;
-    if (!unpack(CONTAINER_XZ, object_bytes(image, image->sections[SECTION_DEBUGDATA]), limit, &inputs->debugdata, error))
-        return fail(error, error->kind, "%s%s", error->message, error->kind == ERROR_LIMIT ? " (see --max-debugdata)" : "");
+    if (!unpack(CONTAINER_XZ, object_bytes(image, image->sections[SECTION_DEBUGDATA]), limit,
+                &inputs->debugdata, error))
+        return fail(error, error->kind, "%s%s", error->message,
+                    error->kind == ERROR_LIMIT ? " (see --max-debugdata)" : "");
     const struct input_file file = {.descriptor = -1, .memory = buffer_span(&inputs->debugdata)};
-    return input_map(&inputs->symbols, &file, error) && input_matches(&inputs->symbols, image, &image->id, error);
+    return input_map(&inputs->symbols, &file, error) &&
+           input_matches(&inputs->symbols, image, &image->id, error);
 }
 
-static bool add_symbols(struct conversion *conversion, const struct object *object, const struct symbol_table *table)
+static bool add_symbols(struct conversion *conversion, const struct object *object,
+                        const struct symbol_table *table)
 {
-    return object_read_symbols(object, table, &conversion->symbols) || conversion_out_of_memory(conversion);
+    return object_read_symbols(object, table, &conversion->symbols) ||
+           conversion_out_of_memory(conversion);
 }
 
 static bool has_symbols(const struct input *input)
@@ -76,7 +84,8 @@ static bool read_symbols(struct conversion *conversion, struct inputs *inputs)
     if (image->sections[SECTION_DEBUGDATA].size) {
         struct error error;
         if (!open_debugdata(conversion, inputs, &error))
-            report_warn(conversion->report, WARNING_UNUSABLE_DEBUGDATA, 0, ".gnu_debugdata: %s", error.message);
+            report_warn(conversion->report, WARNING_UNUSABLE_DEBUGDATA, 0, ".gnu_debugdata: %s",
+                        error.message);
         else if (!add_symbols(conversion, &inputs->symbols.object, &inputs->symbols.object.symbols))
             return false;
     }
@@ -94,7 +103,8 @@ static bool open_inputs(struct conversion *conversion, struct inputs *inputs)
     }
     report_input(conversion->report, ROLE_IMAGE, image->path);
     report_describe(conversion->report, &image->object);
-    const bool is_enough = job->options.no_dwarf ? has_symbols(image) : object_has_dwarf(&image->object);
+    const bool is_enough =
+        job->options.no_dwarf ? has_symbols(image) : object_has_dwarf(&image->object);
     if (!is_enough || has_role(conversion, ROLE_DEBUG))
         find_companion(conversion, ROLE_DEBUG, image, &inputs->debug);
     else if (!job->options.no_dwarf)
@@ -108,13 +118,17 @@ static bool open_inputs(struct conversion *conversion, struct inputs *inputs)
 
 static bool read_dwarf(struct conversion *conversion, const struct inputs *inputs)
 {
-    const struct input *holder = inputs->debug.is_open && object_has_dwarf(&inputs->debug.object) ? &inputs->debug : &inputs->image;
+    const struct input *holder = inputs->debug.is_open && object_has_dwarf(&inputs->debug.object)
+                                     ? &inputs->debug
+                                     : &inputs->image;
     if (conversion->job->options.no_dwarf)
         return true;
     if (!object_has_dwarf(&holder->object))
-        return holder->object.format != FORMAT_MACHO || follow_debug_map(conversion, &holder->object);
+        return holder->object.format != FORMAT_MACHO ||
+               follow_debug_map(conversion, &holder->object);
     CLEANUP(intervals_deinit) interval_list code = {0};
-    if (!object_code_ranges(&holder->object, &code) || (code.count == 0 && !object_code_ranges(&inputs->image.object, &code)))
+    if (!object_code_ranges(&holder->object, &code) ||
+        (code.count == 0 && !object_code_ranges(&inputs->image.object, &code)))
         return conversion_out_of_memory(conversion);
     return transform_dwarf(conversion, holder, &code, &conversion->pieces);
 }
@@ -123,10 +137,14 @@ static bool fail_without_functions(struct conversion *conversion, const struct i
 {
     const struct convert_options *options = &conversion->job->options;
     const bool has_dwarf = object_has_dwarf(&inputs->image.object) || inputs->debug.is_open;
-    const char *dwarf = options->no_dwarf ? "DWARF was turned off" : has_dwarf ? "its DWARF describes no code" : "no DWARF was found for it";
-    const char *symbols = options->no_symbols ? "symbols were turned off" : "it has no function symbols";
+    const char *dwarf = options->no_dwarf ? "DWARF was turned off"
+                        : has_dwarf       ? "its DWARF describes no code"
+                                          : "no DWARF was found for it";
+    const char *symbols =
+        options->no_symbols ? "symbols were turned off" : "it has no function symbols";
     const char *warning = report_first_warning(conversion->report);
-    error_set(conversion->error, has_dwarf && warning ? ERROR_DAMAGED : ERROR_NOT_FOUND, "no functions: %s, and %s%s%s", dwarf, symbols, warning ? "; " : "", warning ?: "");
+    error_set(conversion->error, has_dwarf && warning ? ERROR_DAMAGED : ERROR_NOT_FOUND,
+              "no functions: %s, and %s%s%s", dwarf, symbols, warning ? "; " : "", warning ?: "");
     return fail_in(conversion->error, inputs->image.path);
 }
 
@@ -150,9 +168,15 @@ static bool run_phases(struct conversion *conversion, struct inputs *inputs)
     return true;
 }
 
-bool convert_to_model(const struct convert_job *job, struct gsym_model *model, struct report *report, struct error *error)
+bool convert_to_model(const struct convert_job *job, struct gsym_model *model,
+                      struct report *report, struct error *error)
 {
-    struct conversion conversion = {.job = job, .model = model, .report = report, .lock = PTHREAD_MUTEX_INITIALIZER, .error = error, .budget = WORK_ALLOWANCE};
+    struct conversion conversion = {.job = job,
+                                    .model = model,
+                                    .report = report,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .error = error,
+                                    .budget = WORK_ALLOWANCE};
     struct inputs inputs = {0};
     const bool converted = run_phases(&conversion, &inputs);
     input_close(&inputs.symbols);
@@ -166,13 +190,18 @@ bool convert_to_model(const struct convert_job *job, struct gsym_model *model, s
     return converted;
 }
 
-bool convert_to_bytes(struct convert_job job, enum byte_order order, struct gsym_output *output, struct report *report, struct error *error)
+bool convert_to_bytes(struct convert_job job, enum byte_order order, struct gsym_output *output,
+                      struct report *report, struct error *error)
 {
     struct gsym_model model;
     *output = (struct gsym_output){0};
     job.pool = pool_create(job.options.threads);
-    const bool converted = ((gsym_model_init(&model) && job.pool) || fail_memory(error)) && convert_to_model(&job, &model, report, error) &&
-        (gsym_encode(&model, 0, model.functions.count, encoding_for(&model, job.options.gsym_version, order), job.pool, output, error) || fail_in(error, job.image->path));
+    const bool converted = ((gsym_model_init(&model) && job.pool) || fail_memory(error)) &&
+                           convert_to_model(&job, &model, report, error) &&
+                           (gsym_encode(&model, 0, model.functions.count,
+                                        encoding_for(&model, job.options.gsym_version, order),
+                                        job.pool, output, error) ||
+                            fail_in(error, job.image->path));
     gsym_model_deinit(&model);
     pool_destroy(job.pool);
     report_end_phase(report, PHASE_ENCODE);

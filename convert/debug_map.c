@@ -22,13 +22,14 @@ struct map_entry {
     const struct object *program;
     struct macho_symbol stab;
     uint64_t number;
-    char member[PATH_MAX]; /* empty unless it is in a static library */
+    char member[PATH_MAX];                    /* empty unless it is in a static library */
     VECTOR(struct mapped_function) functions; /* by name, once it is whole */
 };
 
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp(((const struct mapped_function *)left)->name, ((const struct mapped_function *)right)->name);
+    return strcmp(((const struct mapped_function *)left)->name,
+                  ((const struct mapped_function *)right)->name);
 }
 
 /* Learns each function's address in the object, and returns how many it has. */
@@ -39,7 +40,9 @@ static size_t locate_functions(struct map_entry *entry, const struct object *obj
     VECTOR_EACH (function, &entry->functions)
         function->object_address = UINT64_MAX;
     for (uint64_t index = 0; macho_symbol_at(object, index, &symbol); index++) {
-        struct mapped_function *function = bsearch(&(struct mapped_function){.name = symbol.name}, entry->functions.items, entry->functions.count, sizeof *function, compare_names);
+        struct mapped_function *function =
+            bsearch(&(struct mapped_function){.name = symbol.name}, entry->functions.items,
+                    entry->functions.count, sizeof *function, compare_names);
         if (function && macho_code_section(object, &symbol)) {
             found += function->object_address == UINT64_MAX;
             function->object_address = symbol.value;
@@ -54,14 +57,19 @@ static bool open_member(struct map_entry *entry, struct input *library, struct e
     struct source archives[MAX_UNIVERSAL_SLICES] = {library->whole};
     size_t count = 1;
     enum container_kind kind;
-    if (container_identify(&library->whole, &kind, refusal) && kind == CONTAINER_UNIVERSAL && !macho_universal_slices(&library->whole, archives, &count, refusal))
+    if (container_identify(&library->whole, &kind, refusal) && kind == CONTAINER_UNIVERSAL &&
+        !macho_universal_slices(&library->whole, archives, &count, refusal))
         return false;
     for (size_t i = 0; i < count; i++) {
         struct source member;
-        for (size_t skip = 0; ar_find_member(&archives[i], entry->member, (int64_t)entry->stab.value, skip, &member, refusal); skip++) {
+        for (size_t skip = 0; ar_find_member(&archives[i], entry->member,
+                                             (int64_t)entry->stab.value, skip, &member, refusal);
+             skip++) {
             object_deinit(&library->object);
-            if (object_init(&library->object, &member, refusal) && library->object.format == FORMAT_MACHO &&
-                strcmp(library->object.arch, entry->program->arch) == 0 && locate_functions(entry, &library->object) == entry->functions.count)
+            if (object_init(&library->object, &member, refusal) &&
+                library->object.format == FORMAT_MACHO &&
+                strcmp(library->object.arch, entry->program->arch) == 0 &&
+                locate_functions(entry, &library->object) == entry->functions.count)
                 return true;
         }
     }
@@ -74,30 +82,39 @@ static bool check_object(void *context, struct input *candidate, struct error *r
     if (entry->member[0])
         return open_member(entry, candidate, refusal);
     /* Reproducible links store no time. */
-    if (entry->stab.type == N_OSO && entry->stab.value && candidate->modified != (int64_t)entry->stab.value)
+    if (entry->stab.type == N_OSO && entry->stab.value &&
+        candidate->modified != (int64_t)entry->stab.value)
         return fail(refusal, ERROR_DAMAGED, "it has changed since the link");
     if (!input_matches(candidate, entry->program, &(struct build_id){0}, refusal))
         return false;
     if (!object_has_dwarf(&candidate->object))
         return fail(refusal, ERROR_NOT_FOUND, "it has no DWARF");
-    return locate_functions(entry, &candidate->object) || fail(refusal, ERROR_DAMAGED, "it has none of the program's functions");
+    return locate_functions(entry, &candidate->object) ||
+           fail(refusal, ERROR_DAMAGED, "it has none of the program's functions");
 }
 
 /* Moves the parts of the claimed pieces that lie in one function to where the linker put it. */
-static bool move_pieces(struct map_entry *entry, const struct mapped_function *function, const piece_list *pieces, const struct claims *claims)
+static bool move_pieces(struct map_entry *entry, const struct mapped_function *function,
+                        const piece_list *pieces, const struct claims *claims)
 {
     struct conversion *conversion = entry->conversion;
     const interval_list *cover = &claims->cover;
     const uint64_t start = function->object_address;
-    const uint64_t end = start + MIN(function->size, UINT64_MAX - MAX(start, function->linked_address));
-    for (size_t i = intervals_first_after(cover, start); start < end && i < cover->count && cover->items[i].start < end; i++) {
+    const uint64_t end =
+        start + MIN(function->size, UINT64_MAX - MAX(start, function->linked_address));
+    for (size_t i = intervals_first_after(cover, start);
+         start < end && i < cover->count && cover->items[i].start < end; i++) {
         const struct piece *whole = &pieces->items[claim_owner(claims, cover->items[i].rank)];
-        struct piece moved = {.unit = entry->number, .position = whole->position, .kind = whole->kind};
+        struct piece moved = {
+            .unit = entry->number, .position = whole->position, .kind = whole->kind};
         if (!conversion_spend(conversion, 1 + (uint64_t)whole->function.inline_count) ||
-            !gsym_function_slice(&whole->function, MAX(cover->items[i].start, start), MIN(cover->items[i].end, end), &conversion->model->arena, &moved.function))
+            !gsym_function_slice(&whole->function, MAX(cover->items[i].start, start),
+                                 MIN(cover->items[i].end, end), &conversion->model->arena,
+                                 &moved.function))
             return false;
         moved.function.start += function->linked_address - start;
-        if (!vector_push(&conversion->pieces, moved) || !conversion_spend(conversion, moved.function.row_count))
+        if (!vector_push(&conversion->pieces, moved) ||
+            !conversion_spend(conversion, moved.function.row_count))
             return false;
     }
     return true;
@@ -107,7 +124,8 @@ static bool convert_object(struct map_entry *entry, const struct input *input)
 {
     CLEANUP(intervals_deinit) interval_list code = {0};
     piece_list pieces = {0};
-    bool converted = object_code_ranges(&input->object, &code) && transform_dwarf(entry->conversion, input, &code, &pieces);
+    bool converted = object_code_ranges(&input->object, &code) &&
+                     transform_dwarf(entry->conversion, input, &code, &pieces);
     for (size_t of_functions = 0; converted && of_functions <= 1; of_functions++) {
         CLEANUP(claims_deinit) struct claims claims = {0};
         converted = claim_pieces(&pieces, of_functions, &claims);
@@ -133,10 +151,13 @@ static bool follow_entry(struct map_entry *entry)
     vector_sort(&entry->functions, compare_names);
     struct companion_request request;
     CLEANUP(input_close) struct input input = {0};
-    companion_request_init(&request, entry->stab.type == N_LIB ? ROLE_LIBRARY : ROLE_OBJECT, entry->program, path);
+    companion_request_init(&request, entry->stab.type == N_LIB ? ROLE_LIBRARY : ROLE_OBJECT,
+                           entry->program, path);
     if (input_find(entry->conversion, &request, check_object, entry, &input))
         return convert_object(entry, &input);
-    report_warn(entry->conversion->report, WARNING_MISSING_OBJECT, entry->number, "%s is missing or has changed, so its functions have symbols only", entry->stab.name);
+    report_warn(entry->conversion->report, WARNING_MISSING_OBJECT, entry->number,
+                "%s is missing or has changed, so its functions have symbols only",
+                entry->stab.name);
     return !entry->conversion->failed;
 }
 
@@ -152,7 +173,10 @@ bool follow_debug_map(struct conversion *conversion, const struct object *progra
             entry.number = index;
             entry.functions.count = 0;
         } else if (stab.type == N_FUN && stab.name[0]) {
-            sound = vector_push(&entry.functions, (struct mapped_function){.name = stab.name, .linked_address = stab.value}) || conversion_out_of_memory(conversion);
+            sound = vector_push(&entry.functions,
+                                (struct mapped_function){.name = stab.name,
+                                                         .linked_address = stab.value}) ||
+                    conversion_out_of_memory(conversion);
         } else if (stab.type == N_FUN && entry.functions.count) {
             vector_last(&entry.functions)->size = stab.value;
         }

@@ -43,11 +43,14 @@ static void bind(struct dwarf_companion *companion, const struct dwarf_companion
 }
 
 /* `sections` is one of the object's two sets. A companion's line tables are never used. */
-static bool load(struct conversion *conversion, struct dwarf_companion *companion, const struct section *sections, struct error *error)
+static bool load(struct conversion *conversion, struct dwarf_companion *companion,
+                 const struct section *sections, struct error *error)
 {
     unload(companion);
     for (enum section_id id = 0; id < SECTION_DWARF_COUNT; id++) {
-        if (id != SECTION_LINE && !section_data_load(&companion->sections[id], &companion->input.object, &sections[id], error))
+        if (id != SECTION_LINE &&
+            !section_data_load(&companion->sections[id], &companion->input.object, &sections[id],
+                               error))
             return fail_in(error, section_name(id));
         conversion->budget += (int64_t)companion->sections[id].bytes.size * WORK_PER_BYTE;
     }
@@ -68,12 +71,14 @@ static bool read_link(const struct object *object, struct supplementary_link *li
     CLEANUP(section_data_deinit) struct section_data data = {0};
     struct error ignored;
     *link = (struct supplementary_link){0};
-    if (!section_data_load(&data, object, &object->sections[is_gnu ? SECTION_ALTLINK : SECTION_SUP], &ignored))
+    if (!section_data_load(&data, object, &object->sections[is_gnu ? SECTION_ALTLINK : SECTION_SUP],
+                           &ignored))
         return true;
     struct cursor cursor = cursor_at(data.bytes, is_gnu ? 0 : sizeof(uint16_t), object->big_endian);
     link->is_supplementary = !is_gnu && cursor_u8(&cursor);
     format_array(link->name, "%s", cursor_string(&cursor).data);
-    const struct cursor id = cursor_take(&cursor, is_gnu ? cursor_left(&cursor) : cursor_uleb(&cursor));
+    const struct cursor id =
+        cursor_take(&cursor, is_gnu ? cursor_left(&cursor) : cursor_uleb(&cursor));
     build_id_set(&link->id, id.at, cursor_left(&id));
     return data.bytes.size != 0;
 }
@@ -94,12 +99,15 @@ static bool check_supplementary(void *context, struct input *candidate, struct e
         return false;
     /* A DWARF 5 supplementary file has its checksum where a GNU one has a build ID. */
     struct supplementary_link own = {0};
-    if (search->id->size && candidate->object.id.size == 0 && !(read_link(&candidate->object, &own) && build_id_equal(&own.id, search->id)))
-        return fail(refusal, ERROR_DAMAGED, "its build ID or checksum is not %s", build_id_format(search->id).digits);
+    if (search->id->size && candidate->object.id.size == 0 &&
+        !(read_link(&candidate->object, &own) && build_id_equal(&own.id, search->id)))
+        return fail(refusal, ERROR_DAMAGED, "its build ID or checksum is not %s",
+                    build_id_format(search->id).digits);
     return load(search->conversion, search->companion, candidate->object.sections, refusal);
 }
 
-bool find_supplementary(struct conversion *conversion, const struct object *object, struct dwarf_companion *out)
+bool find_supplementary(struct conversion *conversion, const struct object *object,
+                        struct dwarf_companion *out)
 {
     struct supplementary_link link;
     const bool is_named = read_link(object, &link) && !link.is_supplementary;
@@ -108,12 +116,15 @@ bool find_supplementary(struct conversion *conversion, const struct object *obje
     struct companion_request request;
     companion_request_init(&request, ROLE_SUPPLEMENTARY, object, text_of(link.name));
     request.id = link.id;
-    struct search search = {.conversion = conversion, .object = object, .companion = out, .id = &link.id};
+    struct search search = {
+        .conversion = conversion, .object = object, .companion = out, .id = &link.id};
     if (input_find(conversion, &request, check_supplementary, &search, &out->input)) {
         report_input(conversion->report, ROLE_SUPPLEMENTARY, out->input.path);
         return true;
     }
-    report_warn(conversion->report, WARNING_MISSING_SUPPLEMENTARY, 0, "%s (ID %s) was not found, so some names are missing", link.name, build_id_format(&link.id).digits);
+    report_warn(conversion->report, WARNING_MISSING_SUPPLEMENTARY, 0,
+                "%s (ID %s) was not found, so some names are missing", link.name,
+                build_id_format(&link.id).digits);
     return false;
 }
 
@@ -127,7 +138,8 @@ static bool check_package(void *context, struct input *candidate, struct error *
     return load(search->conversion, search->companion, candidate->object.split_sections, refusal);
 }
 
-bool find_package(struct conversion *conversion, const struct object *object, struct dwarf_companion *out)
+bool find_package(struct conversion *conversion, const struct object *object,
+                  struct dwarf_companion *out)
 {
     struct companion_request request;
     companion_request_init(&request, ROLE_DWP, object, (struct text){0});
@@ -146,20 +158,29 @@ static bool check_dwo(void *context, struct input *candidate, struct error *refu
            dwarf_split_load(search->unit, &search->companion->file, search->skeleton, refusal);
 }
 
-bool find_split_unit(struct conversion *conversion, const struct object *object, const struct dwarf_companion *package, const struct dwarf_unit *skeleton, struct dwarf_companion *holder, struct dwarf_unit *unit)
+bool find_split_unit(struct conversion *conversion, const struct object *object,
+                     const struct dwarf_companion *package, const struct dwarf_unit *skeleton,
+                     struct dwarf_companion *holder, struct dwarf_unit *unit)
 {
     if (package->input.is_open) {
         struct error ignored;
         bind(holder, package);
-        if (dwarf_package_select(&holder->file, package->sections[SECTION_CU_INDEX].bytes, skeleton->dwo_id) && dwarf_split_load(unit, &holder->file, skeleton, &ignored))
+        if (dwarf_package_select(&holder->file, package->sections[SECTION_CU_INDEX].bytes,
+                                 skeleton->dwo_id) &&
+            dwarf_split_load(unit, &holder->file, skeleton, &ignored))
             return true;
     }
     struct companion_request request;
     companion_request_init(&request, ROLE_DWO, object, skeleton->dwo_name);
     format_array(request.directory, "%.*s", TEXT_ARGUMENTS(skeleton->comp_dir));
-    struct search search = {.conversion = conversion, .object = object, .companion = holder, .skeleton = skeleton, .unit = unit};
+    struct search search = {.conversion = conversion,
+                            .object = object,
+                            .companion = holder,
+                            .skeleton = skeleton,
+                            .unit = unit};
     if (input_find(conversion, &request, check_dwo, &search, &holder->input))
         return true;
-    report_warn(conversion->report, WARNING_MISSING_SPLIT_UNIT, skeleton->offset, "%s (unit ID %016" PRIx64 ") was not found", request.name, skeleton->dwo_id);
+    report_warn(conversion->report, WARNING_MISSING_SPLIT_UNIT, skeleton->offset,
+                "%s (unit ID %016" PRIx64 ") was not found", request.name, skeleton->dwo_id);
     return false;
 }

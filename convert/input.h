@@ -28,10 +28,13 @@ typedef bool input_check(void *context, struct input *candidate, struct error *r
  * Asks for candidates until `check` accepts one. Refusals become warnings, except that refusing
  * a file that the user named aborts the conversion.
  */
-bool input_find(struct conversion *conversion, struct companion_request *request, input_check *check, void *context, struct input *out);
+bool input_find(struct conversion *conversion, struct companion_request *request,
+                input_check *check, void *context, struct input *out);
 
 /* A request for something with `object`'s architecture. Overlong names are left empty. */
-void companion_request_init(struct companion_request *request, enum input_role role, const struct object *object, struct text name);
+void companion_request_init(struct companion_request *request, enum input_role role,
+                            const struct object *object, struct text name);
 
 /* Parses a candidate. It must have `image`'s architecture, and `id` if both are known. */
-bool input_matches(struct input *candidate, const struct object *image, const struct build_id *id, struct error *refusal);
+bool input_matches(struct input *candidate, const struct object *image, const struct build_id *id,
+                   struct error *refusal);

@@ -53,17 +53,22 @@ static uint32_t name_function(struct merger *merger, const struct piece *piece)
     const struct gsym_function *function = &piece->function;
     if (function->name && piece->kind != PIECE_BARE_FUNCTION)
         return function->name;
-    const struct interval *claim = intervals_find(&merger->layers[LAYER_SYMBOLS].cover, function->start);
+    const struct interval *claim =
+        intervals_find(&merger->layers[LAYER_SYMBOLS].cover, function->start);
     const struct symbol *symbol = claim ? symbol_of(merger, claim->rank) : NULL;
     if (!function->name)
         return add_name(merger, symbol ? symbol->name : GSYM_UNKNOWN);
-    const bool fuller = symbol && symbol->start == function->start && symbol_is_fuller(symbol->name, string_table_get(merger->model->names, function->name));
+    const bool fuller =
+        symbol && symbol->start == function->start &&
+        symbol_is_fuller(symbol->name, string_table_get(merger->model->names, function->name));
     return fuller ? add_name(merger, symbol->name) : function->name;
 }
 
-static bool add_merged(struct merger *merger, const struct gsym_function *primary, struct gsym_function other)
+static bool add_merged(struct merger *merger, const struct gsym_function *primary,
+                       struct gsym_function other)
 {
-    if (other.size != primary->size || other.name == primary->name || merger->merged.count == MAX_MERGED)
+    if (other.size != primary->size || other.name == primary->name ||
+        merger->merged.count == MAX_MERGED)
         return true;
     VECTOR_EACH (known, &merger->merged)
         if (known->name == other.name)
@@ -75,7 +80,9 @@ static bool add_merged(struct merger *merger, const struct gsym_function *primar
 static struct interval claims_at(const struct claims *layer, uint64_t address)
 {
     const interval_list *sorted = &layer->sorted;
-    return (struct interval){address ? count_up_to(sorted->items, sorted->count, start, address - 1) : 0, count_up_to(sorted->items, sorted->count, start, address), 0};
+    return (struct interval){address ? count_up_to(sorted->items, sorted->count, start, address - 1)
+                                     : 0,
+                             count_up_to(sorted->items, sorted->count, start, address), 0};
 }
 
 /* lld erases the DIEs of functions that it folds, so only their symbols tell of them. */
@@ -94,29 +101,38 @@ static bool attach_merged(struct merger *merger, struct gsym_function *function)
     const bool needs_symbols = merger->merged.count == 0 && symbols.end - symbols.start > 1;
     for (uint64_t position = symbols.end; needs_symbols && position-- > symbols.start;) {
         const struct symbol *symbol = symbol_of(merger, position);
-        const uint32_t size = symbol->has_size ? (uint32_t)(symbol->end - symbol->start) : function->size;
-        if (symbol->strength != SYMBOL_UNTYPED && !add_merged(merger, function, (struct gsym_function){.start = function->start, .size = size, .name = add_name(merger, symbol->name)}))
+        const uint32_t size =
+            symbol->has_size ? (uint32_t)(symbol->end - symbol->start) : function->size;
+        if (symbol->strength != SYMBOL_UNTYPED &&
+            !add_merged(merger, function,
+                        (struct gsym_function){.start = function->start,
+                                               .size = size,
+                                               .name = add_name(merger, symbol->name)}))
             return false;
     }
     if (merger->merged.count == 0)
         return true;
     struct gsym_extras extras = gsym_function_extras(function);
     extras.merged_count = (uint32_t)merger->merged.count;
-    extras.merged = arena_copy(&merger->model->arena, merger->merged.items, merger->merged.count * sizeof *extras.merged);
+    extras.merged = arena_copy(&merger->model->arena, merger->merged.items,
+                               merger->merged.count * sizeof *extras.merged);
     function->extras = arena_copy(&merger->model->arena, &extras, sizeof extras);
     return extras.merged && function->extras;
 }
 
-static bool take_part(struct merger *merger, const struct gsym_function *whole, uint64_t start, uint64_t end, struct gsym_function *out)
+static bool take_part(struct merger *merger, const struct gsym_function *whole, uint64_t start,
+                      uint64_t end, struct gsym_function *out)
 {
     *out = *whole;
     return (start == whole->start && end == gsym_function_end(whole)) ||
-           (conversion_spend(merger->conversion, whole->inline_count) && gsym_function_slice(whole, start, end, &merger->model->arena, out));
+           (conversion_spend(merger->conversion, whole->inline_count) &&
+            gsym_function_slice(whole, start, end, &merger->model->arena, out));
 }
 
 static bool append_row(struct merger *merger, uint64_t offset, uint32_t file, uint32_t line)
 {
-    const bool repeats = merger->rows.count && vector_last(&merger->rows)->file == file && vector_last(&merger->rows)->line == line;
+    const bool repeats = merger->rows.count && vector_last(&merger->rows)->file == file &&
+                         vector_last(&merger->rows)->line == line;
     return repeats || vector_push(&merger->rows, (struct gsym_row){(uint32_t)offset, file, line});
 }
 
@@ -127,28 +143,37 @@ static bool attach_lines(struct merger *merger, struct gsym_function *function)
     const uint64_t end = gsym_function_end(function);
     uint64_t address = function->start;
     merger->rows.count = 0;
-    for (size_t i = intervals_first_after(cover, address); i < cover->count && cover->items[i].start < end; i++) {
+    for (size_t i = intervals_first_after(cover, address);
+         i < cover->count && cover->items[i].start < end; i++) {
         struct gsym_function lines;
-        if (!take_part(merger, &piece_of(merger, LAYER_LINES, cover->items[i].rank)->function, MAX(cover->items[i].start, address), MIN(cover->items[i].end, end), &lines) ||
-            (lines.start > address && !append_row(merger, address - function->start, merger->unknown_file, 0)))
+        if (!take_part(merger, &piece_of(merger, LAYER_LINES, cover->items[i].rank)->function,
+                       MAX(cover->items[i].start, address), MIN(cover->items[i].end, end),
+                       &lines) ||
+            (lines.start > address &&
+             !append_row(merger, address - function->start, merger->unknown_file, 0)))
             return false;
         for (size_t n = 0; n < lines.row_count; n++)
-            if (!append_row(merger, lines.start - function->start + lines.rows[n].offset, lines.rows[n].file, lines.rows[n].line))
+            if (!append_row(merger, lines.start - function->start + lines.rows[n].offset,
+                            lines.rows[n].file, lines.rows[n].line))
                 return false;
         address = gsym_function_end(&lines);
     }
-    if (merger->rows.count && address < end && !append_row(merger, address - function->start, merger->unknown_file, 0))
+    if (merger->rows.count && address < end &&
+        !append_row(merger, address - function->start, merger->unknown_file, 0))
         return false;
     function->row_count = (uint32_t)merger->rows.count;
-    function->rows = arena_copy(&merger->model->arena, merger->rows.items, merger->rows.count * sizeof *function->rows);
+    function->rows = arena_copy(&merger->model->arena, merger->rows.items,
+                                merger->rows.count * sizeof *function->rows);
     return function->rows != NULL;
 }
 
 /* Leaves the name 0 if the segment is only padding. */
-static bool make_function(struct merger *merger, const struct interval *segment, struct gsym_function *function)
+static bool make_function(struct merger *merger, const struct interval *segment,
+                          struct gsym_function *function)
 {
     const enum layer layer = (enum layer)(segment->rank >> LAYER_SHIFT);
-    *function = (struct gsym_function){.start = segment->start, .size = (uint32_t)(segment->end - segment->start)};
+    *function = (struct gsym_function){.start = segment->start,
+                                       .size = (uint32_t)(segment->end - segment->start)};
     if (layer == LAYER_SYMBOLS) {
         const struct symbol *symbol = symbol_of(merger, segment->rank);
         if (!attach_lines(merger, function))
@@ -166,8 +191,10 @@ static bool make_function(struct merger *merger, const struct interval *segment,
         function->name = name_function(merger, piece);
         return true;
     }
-    const size_t rows_before = count_up_to(piece->function.rows, piece->function.row_count, offset, segment->start - piece->function.start);
-    if (function->row_count > 1 || piece->function.start + piece->function.rows[rows_before - 1].offset == segment->start)
+    const size_t rows_before = count_up_to(piece->function.rows, piece->function.row_count, offset,
+                                           segment->start - piece->function.start);
+    if (function->row_count > 1 ||
+        piece->function.start + piece->function.rows[rows_before - 1].offset == segment->start)
         function->name = add_name(merger, GSYM_UNKNOWN);
     return true;
 }
@@ -176,7 +203,10 @@ static void claim_layer(void *context, size_t layer, uint32_t thread)
 {
     struct merger *merger = context;
     (void)thread;
-    merger->claimed[layer] = layer == LAYER_SYMBOLS ? claim_symbols(&merger->conversion->symbols, &merger->layers[layer]) : claim_pieces(&merger->conversion->pieces, layer == LAYER_FUNCTIONS, &merger->layers[layer]);
+    merger->claimed[layer] =
+        layer == LAYER_SYMBOLS ? claim_symbols(&merger->conversion->symbols, &merger->layers[layer])
+                               : claim_pieces(&merger->conversion->pieces, layer == LAYER_FUNCTIONS,
+                                              &merger->layers[layer]);
 }
 
 /* Lays the layers over each other. */
@@ -213,7 +243,8 @@ static bool merge(struct merger *merger)
 {
     struct conversion *conversion = merger->conversion;
     CLEANUP(intervals_deinit) interval_list segments = {0};
-    if (!divide_addresses(merger, &segments) || !vector_reserve(&merger->model->functions, segments.count))
+    if (!divide_addresses(merger, &segments) ||
+        !vector_reserve(&merger->model->functions, segments.count))
         return false;
     uint64_t counts[COUNT_KIND_COUNT] = {0};
     VECTOR_EACH (segment, &segments) {
@@ -222,9 +253,11 @@ static bool merge(struct merger *merger)
             return false;
         if (function.name == 0)
             continue;
-        if ((conversion->job->options.merged_functions && !attach_merged(merger, &function)) || !vector_push(&merger->model->functions, function))
+        if ((conversion->job->options.merged_functions && !attach_merged(merger, &function)) ||
+            !vector_push(&merger->model->functions, function))
             return false;
-        counts[segment->rank >> LAYER_SHIFT == LAYER_SYMBOLS ? COUNT_SYMBOL_FUNCTIONS : COUNT_DWARF_FUNCTIONS]++;
+        counts[segment->rank >> LAYER_SHIFT == LAYER_SYMBOLS ? COUNT_SYMBOL_FUNCTIONS
+                                                             : COUNT_DWARF_FUNCTIONS]++;
         counts[COUNT_LINE_ROWS] += function.row_count;
         counts[COUNT_INLINE_NODES] += function.inline_count;
     }
@@ -235,7 +268,10 @@ static bool merge(struct merger *merger)
 
 bool merge_functions(struct conversion *conversion)
 {
-    struct merger merger = {.conversion = conversion, .model = conversion->model, .unknown_file = string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN))};
+    struct merger merger = {.conversion = conversion,
+                            .model = conversion->model,
+                            .unknown_file =
+                                string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN))};
     const bool merged = merge(&merger);
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         claims_deinit(&merger.layers[layer]);

@@ -27,11 +27,13 @@ struct report {
 };
 
 static const char *const warning_names[WARNING_KIND_COUNT] = {
-    "damaged_unit", "damaged_line_table", "missing_supplementary", "missing_split_unit", "missing_object", "unsupported_relocations",
-    "malformed_range_list", "missing_file", "unusable_debugdata", "refused_companion", "failed_request"};
+    "damaged_unit",       "damaged_line_table",      "missing_supplementary", "missing_split_unit",
+    "missing_object",     "unsupported_relocations", "malformed_range_list",  "missing_file",
+    "unusable_debugdata", "refused_companion",       "failed_request"};
 
 static const char *const count_names[COUNT_KIND_COUNT] = {
-    "symbol_functions", "dwarf_functions", "units", "split_units", "debug_map_objects", "line_rows", "inline_nodes", "rejected_ranges"};
+    "symbol_functions",  "dwarf_functions", "units",        "split_units",
+    "debug_map_objects", "line_rows",       "inline_nodes", "rejected_ranges"};
 
 static const char *const phase_names[PHASE_COUNT] = {"open", "dwarf", "merge", "encode", "write"};
 
@@ -74,7 +76,8 @@ void report_destroy(struct report *report)
     free(report);
 }
 
-void report_warn(struct report *report, enum warning_kind kind, uint64_t order, const char *format, ...)
+void report_warn(struct report *report, enum warning_kind kind, uint64_t order, const char *format,
+                 ...)
 {
     struct warning *warning = &report->warnings[kind];
     pthread_mutex_lock(&report->lock);
@@ -109,7 +112,8 @@ void report_bundle(struct report *report, const char *key, const char *value)
 
 void report_describe(struct report *report, const struct object *object)
 {
-    json_object_set_new(report->facts, "build_id", json_string(build_id_format(&object->id).digits));
+    json_object_set_new(report->facts, "build_id",
+                        json_string(build_id_format(&object->id).digits));
     json_object_set_new(report->facts, "arch", json_of_text(object->arch));
     report_bundle(report, "platform", object->target.platform);
     report_bundle(report, "minimum_os", object->target.minimum_os);
@@ -120,7 +124,11 @@ void report_describe(struct report *report, const struct object *object)
     json_t *bases = json_array();
     VECTOR_EACH (header, &object->headers)
         if (header->is_code)
-            json_array_append_new(bases, json_pack("{so so sI}", "section", json_of_text(elf_section_name(object, header)), "base", json_sprintf("0x%" PRIx64, header->address), "size", (json_int_t)header->size));
+            json_array_append_new(bases,
+                                  json_pack("{so so sI}", "section",
+                                            json_of_text(elf_section_name(object, header)), "base",
+                                            json_sprintf("0x%" PRIx64, header->address), "size",
+                                            (json_int_t)header->size));
     json_object_set_new(report->facts, "section_bases", bases);
 }
 
@@ -154,19 +162,29 @@ const char *quality_name(enum quality quality)
     return quality == QUALITY_FULL ? "full" : quality == QUALITY_PARTIAL ? "partial" : "symbols";
 }
 
+void report_json_warn(json_t *report, enum warning_kind kind, uint64_t count, const char *example)
+{
+    if (count)
+        json_array_append_new(json_object_get(report, "warnings"),
+                              json_pack("{ss sI so}", "kind", warning_names[kind], "count",
+                                        (json_int_t)count, "example", json_of_text(example)));
+}
+
 json_t *report_to_json(const struct report *report)
 {
     json_t *counts = json_object();
-    json_t *warnings = json_array();
+
     json_t *seconds = json_object();
     for (size_t i = 0; i < COUNT_KIND_COUNT; i++)
         json_object_set_new(counts, count_names[i], json_integer((json_int_t)report->counts[i]));
-    for (size_t i = 0; i < WARNING_KIND_COUNT; i++)
-        if (report->warnings[i].count)
-            json_array_append_new(warnings, json_pack("{ss sI so}", "kind", warning_names[i], "count", (json_int_t)report->warnings[i].count, "example", json_of_text(report->warnings[i].example)));
+
     for (size_t i = 0; i < PHASE_COUNT; i++)
         json_object_set_new(seconds, phase_names[i], json_real(report->seconds[i]));
-    json_t *json = json_pack("{ss sO so so so}", "quality", quality_name(report_quality(report)), "inputs", report->inputs, "counts", counts, "warnings", warnings, "seconds", seconds);
+    json_t *json =
+        json_pack("{ss sO so s[] so}", "quality", quality_name(report_quality(report)), "inputs",
+                  report->inputs, "counts", counts, "warnings", "seconds", seconds);
+    for (enum warning_kind kind = 0; kind < WARNING_KIND_COUNT; kind++)
+        report_json_warn(json, kind, report->warnings[kind].count, report->warnings[kind].example);
     json_object_update(json, report->facts);
     if (json_object_size(report->apple))
         json_object_set(json, "apple", report->apple);

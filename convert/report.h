@@ -45,7 +45,8 @@ struct report *report_create(void);
 void report_destroy(struct report *report);
 
 /* Any thread may call these two. Of each kind of warning, the lowest `order` is the example. */
-void report_warn(struct report *report, enum warning_kind kind, uint64_t order, const char *format, ...) PRINTF_LIKE(4);
+void report_warn(struct report *report, enum warning_kind kind, uint64_t order, const char *format,
+                 ...) PRINTF_LIKE(4);
 void report_add(struct report *report, enum report_count count, uint64_t amount);
 
 void report_input(struct report *report, enum input_role role, const char *path);
@@ -67,6 +68,9 @@ const char *quality_name(enum quality quality);
 
 /* A new reference; NULL if memory runs out. */
 json_t *report_to_json(const struct report *report);
+
+/* Adds to a report's JSON form. Does nothing if `count` is 0. */
+void report_json_warn(json_t *report, enum warning_kind kind, uint64_t count, const char *example);
 
 /* A JSON string of any bytes: if they are not UTF-8, the offending ones are written \xNN. */
 json_t *json_of_text(const char *text);

@@ -25,7 +25,8 @@ bool is_packed_name(const char *path)
     static const char *const packings[] = {".xz", ".zst", ".gz"};
     for (size_t i = 0; i < COUNT_OF(kinds) * COUNT_OF(packings); i++) {
         char suffix[16];
-        format_array(suffix, "%s%s", kinds[i / COUNT_OF(packings)], packings[i % COUNT_OF(packings)]);
+        format_array(suffix, "%s%s", kinds[i / COUNT_OF(packings)],
+                     packings[i % COUNT_OF(packings)]);
         if (ends_with_any_case(path, suffix))
             return true;
     }
@@ -38,11 +39,13 @@ void contents_deinit(struct contents *contents)
     string_list_deinit(&contents->paths);
 }
 
-static bool list_file(const struct view *view, struct found *file, struct contents *contents, char *debuglink, struct error *error)
+static bool list_file(const struct view *view, struct found *file, struct contents *contents,
+                      char *debuglink, struct error *error)
 {
     if (!view_reopen(view, file, error))
         return false;
-    const struct source source = source_of_descriptor(file->descriptor, (uint64_t)file->status.st_size);
+    const struct source source =
+        source_of_descriptor(file->descriptor, (uint64_t)file->status.st_size);
     enum container_kind kind;
     if (!container_identify(&source, &kind, error))
         return false;
@@ -61,7 +64,8 @@ static bool is_in_dwarf_folder(const char *path)
 {
     const struct text folder = path_directory(path);
     const size_t size = strlen(DWARF_FOLDER);
-    return folder.size >= size && strncasecmp(folder.data + folder.size - size, DWARF_FOLDER, size) == 0;
+    return folder.size >= size &&
+           strncasecmp(folder.data + folder.size - size, DWARF_FOLDER, size) == 0;
 }
 
 /* Junk beside the real file is passed over, and explains the failure only if it is damaged. */
@@ -84,11 +88,14 @@ static enum walk_choice visit_member(void *context, const char *path, struct fou
 }
 
 /* A bundle's own DWARF folder is what it means. Without one, it means the bundles inside it. */
-static bool list_bundle(const struct view *view, const char *path, struct contents *contents, struct error *error)
+static bool list_bundle(const struct view *view, const char *path, struct contents *contents,
+                        struct error *error)
 {
     struct bundle_walk walk = {view, contents, error, 0};
     char own[PATH_MAX];
-    error_set(error, ERROR_NOT_FOUND, is_bundle_name(path) ? "the bundle has no Mach-O file in Contents/Resources/DWARF" : "a folder, not a file or a dSYM bundle");
+    error_set(error, ERROR_NOT_FOUND,
+              is_bundle_name(path) ? "the bundle has no Mach-O file in Contents/Resources/DWARF"
+                                   : "a folder, not a file or a dSYM bundle");
     if (format_array(own, "%s" DWARF_FOLDER, path))
         walk_tree(view, own, visit_member, &walk);
     if (contents->slices.count == 0 && is_bundle_name(path))
@@ -96,20 +103,24 @@ static bool list_bundle(const struct view *view, const char *path, struct conten
     return contents->slices.count != 0;
 }
 
-bool contents_list(const struct view *view, struct found *found, struct contents *contents, struct error *error)
+bool contents_list(const struct view *view, struct found *found, struct contents *contents,
+                   struct error *error)
 {
-    return S_ISDIR(found->status.st_mode) ? list_bundle(view, found->path, contents, error) : list_file(view, found, contents, NULL, error);
+    return S_ISDIR(found->status.st_mode) ? list_bundle(view, found->path, contents, error)
+                                          : list_file(view, found, contents, NULL, error);
 }
 
 /* "App" for "App.dSYM" and "App.app.dSYM". */
 static bool is_named_after(const char *member, const char *bundle)
 {
     const size_t size = strlen(path_basename(member));
-    return strncmp(path_basename(bundle), path_basename(member), size) == 0 && path_basename(bundle)[size] == '.';
+    return strncmp(path_basename(bundle), path_basename(member), size) == 0 &&
+           path_basename(bundle)[size] == '.';
 }
 
 /* Replaces the bundle with its file that holds the selected object. */
-static bool enter_bundle(const struct view *view, const struct slice_selector *selector, struct found *found, struct error *error)
+static bool enter_bundle(const struct view *view, const struct slice_selector *selector,
+                         struct found *found, struct error *error)
 {
     CLEANUP(contents_deinit) struct contents contents = {0};
     if (!list_bundle(view, found->path, &contents, error))
@@ -123,15 +134,19 @@ static bool enter_bundle(const struct view *view, const struct slice_selector *s
     return member && view_find(view, member, found, error);
 }
 
-bool binary_select(const struct view *view, const struct slice_selector *selector, struct binary *binary, struct error *error)
+bool binary_select(const struct view *view, const struct slice_selector *selector,
+                   struct binary *binary, struct error *error)
 {
     CLEANUP(contents_deinit) struct contents contents = {0};
-    if ((S_ISDIR(binary->file.status.st_mode) && !enter_bundle(view, selector, &binary->file, error)) || !list_file(view, &binary->file, &contents, binary->debuglink, error))
+    if ((S_ISDIR(binary->file.status.st_mode) &&
+         !enter_bundle(view, selector, &binary->file, error)) ||
+        !list_file(view, &binary->file, &contents, binary->debuglink, error))
         return false;
     found_identity(&binary->file, binary->identity);
     binary->is_packed = contents.is_packed;
     if (contents.is_packed) {
-        binary->slice = (struct slice_summary){.id = selector->id, .has_code = true, .has_dwarf = true};
+        binary->slice =
+            (struct slice_summary){.id = selector->id, .has_code = true, .has_dwarf = true};
         memcpy(binary->slice.arch, selector->arch, sizeof selector->arch);
         return true;
     }
@@ -141,14 +156,18 @@ bool binary_select(const struct view *view, const struct slice_selector *selecto
     return slice != NULL;
 }
 
-bool binary_open(const struct view *view, const char *path, const struct slice_selector *selector, struct binary *binary, struct error *error)
+bool binary_open(const struct view *view, const char *path, const struct slice_selector *selector,
+                 struct binary *binary, struct error *error)
 {
     *binary = BINARY_NOTHING;
-    return view_find(view, path, &binary->file, error) && binary_select(view, selector, binary, error);
+    return view_find(view, path, &binary->file, error) &&
+           binary_select(view, selector, binary, error);
 }
 
 void binary_as_input(const struct binary *binary, struct input_file *file)
 {
-    *file = (struct input_file){.descriptor = binary->file.descriptor, .modified = binary->file.status.st_mtime, .origin = binary->origin};
+    *file = (struct input_file){.descriptor = binary->file.descriptor,
+                                .modified = binary->file.status.st_mtime,
+                                .origin = binary->origin};
     memcpy(file->path, binary->file.path, sizeof file->path);
 }

@@ -28,7 +28,7 @@ bool is_packed_name(const char *path);
 
 /* The objects in a file or a bundle. All zeros is an empty one. */
 struct contents {
-    bool is_packed;    /* and then the lists are empty */
+    bool is_packed; /* and then the lists are empty */
     slice_list slices;
     string_list paths; /* for a bundle, the file that holds each slice */
 };
@@ -36,13 +36,16 @@ struct contents {
 void contents_deinit(struct contents *contents);
 
 /* Lists what view_find found. A file is left open for reading. Errors do not repeat the path. */
-bool contents_list(const struct view *view, struct found *found, struct contents *contents, struct error *error);
+bool contents_list(const struct view *view, struct found *found, struct contents *contents,
+                   struct error *error);
 
 /* Opens one object of what view_find put in `binary->file`. Call binary_close even if it fails. */
-bool binary_select(const struct view *view, const struct slice_selector *selector, struct binary *binary, struct error *error);
+bool binary_select(const struct view *view, const struct slice_selector *selector,
+                   struct binary *binary, struct error *error);
 
 /* view_find, then binary_select. */
-bool binary_open(const struct view *view, const char *path, const struct slice_selector *selector, struct binary *binary, struct error *error);
+bool binary_open(const struct view *view, const char *path, const struct slice_selector *selector,
+                 struct binary *binary, struct error *error);
 
 /* How the converter is given it. The descriptor stays the binary's. */
 void binary_as_input(const struct binary *binary, struct input_file *file);

@@ -27,7 +27,8 @@ static bool add_server(struct debuginfod *client, struct text url, struct error 
     if (is_new && client->servers.count < MAX_SERVERS && vector_push(&client->servers, server))
         return true;
     if (is_new)
-        is_sound = fail(error, ERROR_LIMIT, "more than the limit of %d debuginfod servers", MAX_SERVERS);
+        is_sound =
+            fail(error, ERROR_LIMIT, "more than the limit of %d debuginfod servers", MAX_SERVERS);
     server_deinit(&server);
     return is_sound;
 }
@@ -40,7 +41,8 @@ static bool add_servers(struct debuginfod *client, const char *list, struct erro
         const struct text word = {list, strcspn(list, list[0] == '#' ? "\r\n" : SPACE)};
         list += word.size;
         if (starts_with(word.data, "ima:"))
-            is_enforcing = starts_with(word.data, "ima:enforcing") || (is_enforcing && !starts_with(word.data, "ima:ignore"));
+            is_enforcing = starts_with(word.data, "ima:enforcing") ||
+                           (is_enforcing && !starts_with(word.data, "ima:ignore"));
         else if (word.data[0] != '#' && is_enforcing)
             client->skipped_enforcing = true;
         else if (word.data[0] != '#' && !add_server(client, word, error))
@@ -58,7 +60,8 @@ static char *read_text(const char *path, struct buffer *storage, struct error *e
     }
     char *text = (char *)storage->data;
     if (strlen(text) < storage->size) {
-        error_set(error, ERROR_DAMAGED, "%s: it holds NUL bytes; save it as UTF-8, not UTF-16", path);
+        error_set(error, ERROR_DAMAGED, "%s: it holds NUL bytes; save it as UTF-8, not UTF-16",
+                  path);
         return NULL;
     }
     return starts_with(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
@@ -88,7 +91,8 @@ static bool read_headers(string_list *headers, const char *path, struct error *e
     for (const char *line; (line = strsep(&rest, "\r\n"));) {
         line += strspn(line, SPACE);
         const char *colon = line + strcspn(line, ":#" SPACE);
-        if (colon > line && *colon == ':' && colon[1 + strspn(colon + 1, SPACE)] && !string_list_add(headers, text_of(line)))
+        if (colon > line && *colon == ':' && colon[1 + strspn(colon + 1, SPACE)] &&
+            !string_list_add(headers, text_of(line)))
             return fail_memory(error);
     }
     return true;
@@ -112,20 +116,24 @@ static bool read_policy(struct http_policy *policy, uint64_t max_download, struc
     policy->size_limit = max_size ? MIN(max_size, max_download) : max_download;
     policy->stall_limit = number_setting("DEBUGINFOD_TIMEOUT", DEFAULT_TIMEOUT);
     policy->time_limit = number_setting("DEBUGINFOD_MAXTIME", 0);
-    policy->retries = (uint32_t)MIN(number_setting("DEBUGINFOD_RETRY_LIMIT", DEFAULT_RETRIES), MAX_RETRIES);
+    policy->retries =
+        (uint32_t)MIN(number_setting("DEBUGINFOD_RETRY_LIMIT", DEFAULT_RETRIES), MAX_RETRIES);
     char header[64];
     format_array(header, "X-DEBUGINFOD-MAXSIZE: %" PRIu64, policy->size_limit);
     if (!string_list_add(&policy->headers, text_of(header)))
         return fail_memory(error);
-    return !setting("DEBUGINFOD_HEADERS_FILE") || read_headers(&policy->headers, setting("DEBUGINFOD_HEADERS_FILE"), error);
+    return !setting("DEBUGINFOD_HEADERS_FILE") ||
+           read_headers(&policy->headers, setting("DEBUGINFOD_HEADERS_FILE"), error);
 }
 
-bool debuginfod_init(struct debuginfod *client, const string_list *urls, uint64_t max_download, struct error *error)
+bool debuginfod_init(struct debuginfod *client, const string_list *urls, uint64_t max_download,
+                     struct error *error)
 {
     if (urls->count == 0 && !add_servers(client, setting("DEBUGINFOD_URLS") ?: "", error))
         return fail_in(error, "DEBUGINFOD_URLS");
     VECTOR_EACH (url, urls)
-        if (!(strcasecmp(*url, "system") == 0 ? add_system_servers(client, error) : add_servers(client, *url, error)))
+        if (!(strcasecmp(*url, "system") == 0 ? add_system_servers(client, error)
+                                              : add_servers(client, *url, error)))
             return fail_in(error, "--debuginfod");
     if (client->servers.count == 0)
         return true;
@@ -157,20 +165,29 @@ static bool check_download(void *context, int descriptor, struct error *refusal)
         return false;
     if (container_is_packed(kind))
         return fail(refusal, ERROR_DAMAGED, "a compressed file, not an ELF or Mach-O file");
-    const struct slice_summary *slice = container_list(&source, &slices, NULL, refusal) ? slice_select(&slices, &(struct slice_selector){.id = query->id}, refusal) : NULL;
-    return slice && (!query->arch[0] || strcmp(query->arch, slice->arch) == 0 || fail(refusal, ERROR_DAMAGED, "its architecture is %s, not %s", slice->arch, query->arch));
+    const struct slice_summary *slice =
+        container_list(&source, &slices, NULL, refusal)
+            ? slice_select(&slices, &(struct slice_selector){.id = query->id}, refusal)
+            : NULL;
+    return slice && (!query->arch[0] || strcmp(query->arch, slice->arch) == 0 ||
+                     fail(refusal, ERROR_DAMAGED, "its architecture is %s, not %s", slice->arch,
+                          query->arch));
 }
 
 static bool cached_path(const struct debuginfod_query *query, const char *name, char path[PATH_MAX])
 {
-    return query->client->cache_path && format_into(path, PATH_MAX, "%s/%s/%s", query->client->cache_path, build_id_format(&query->id).digits, name);
+    return query->client->cache_path &&
+           format_into(path, PATH_MAX, "%s/%s/%s", query->client->cache_path,
+                       build_id_format(&query->id).digits, name);
 }
 
 /* elfutils marks a miss with an empty file, which fails the check like any other bad one. */
 bool debuginfod_open_cached(struct debuginfod_query *query, struct download *download)
 {
     struct error ignored;
-    download->descriptor = cached_path(query, query->kind, download->url) ? open(download->url, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    download->descriptor = cached_path(query, query->kind, download->url)
+                               ? open(download->url, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                               : -1;
     if (download->descriptor >= 0 && !check_download(query, download->descriptor, &ignored))
         close_descriptor(&download->descriptor);
     return download->descriptor >= 0;
@@ -183,7 +200,8 @@ static void keep_in_cache(const struct debuginfod_query *query, int descriptor)
     char path[PATH_MAX];
     char self[64];
     format_array(self, "/proc/self/fd/%d", descriptor);
-    if (cached_path(query, "", folder) && cached_path(query, query->kind, path) && make_directories(folder, S_IRWXU)) {
+    if (cached_path(query, "", folder) && cached_path(query, query->kind, path) &&
+        make_directories(folder, S_IRWXU)) {
         unlink(path);
         linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
     }
@@ -198,11 +216,14 @@ bool debuginfod_fetch(void *context, struct download *download, struct error *er
     struct http_request request = query->request;
     request.policy = &client->policy;
     request.path = path;
-    request.folder = client->cache_path && make_directories(client->cache_path, S_IRWXU) ? client->cache_path : NULL;
+    request.folder = client->cache_path && make_directories(client->cache_path, S_IRWXU)
+                         ? client->cache_path
+                         : NULL;
     request.check = check_download;
     request.check_context = query;
     const struct server *winner = NULL;
-    if (!http_get(query->http, client->servers.items, client->servers.count, &request, &download->descriptor, &winner, error))
+    if (!http_get(query->http, client->servers.items, client->servers.count, &request,
+                  &download->descriptor, &winner, error))
         return false;
     format_array(download->url, "%s/%s", winner->label, path);
     keep_in_cache(query, download->descriptor);

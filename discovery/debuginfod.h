@@ -7,7 +7,7 @@
 struct debuginfod {
     VECTOR(struct server) servers;
     struct http_policy policy;
-    char *cache_path; /* elfutils' cache, or NULL */
+    char *cache_path;       /* elfutils' cache, or NULL */
     bool skipped_enforcing; /* servers were left out, because their signatures cannot be checked */
 };
 
@@ -15,15 +15,16 @@ struct debuginfod {
  * Each of `urls` is a list of URLs or the word "system". With none, DEBUGINFOD_URLS is used.
  * `client` must be zeroed. Call debuginfod_deinit even if it fails.
  */
-bool debuginfod_init(struct debuginfod *client, const string_list *urls, uint64_t max_download, struct error *error);
+bool debuginfod_init(struct debuginfod *client, const string_list *urls, uint64_t max_download,
+                     struct error *error);
 void debuginfod_deinit(struct debuginfod *client);
 
 struct debuginfod_query {
     const struct debuginfod *client;
     struct http *http;
     struct build_id id;
-    const char *arch; /* empty for any */
-    const char *kind; /* "debuginfo" or "executable" */
+    const char *arch;            /* empty for any */
+    const char *kind;            /* "debuginfo" or "executable" */
     struct http_request request; /* give its fallback flag, hooks and log */
 };
 

@@ -35,7 +35,9 @@ struct discovery {
 };
 
 /* The sources lie in `view`. `settings` must outlive the result. NULL on failure. */
-struct discovery *discovery_create(const struct discovery_settings *settings, const struct view *view, const struct scan_services *services, struct error *error);
+struct discovery *discovery_create(const struct discovery_settings *settings,
+                                   const struct view *view, const struct scan_services *services,
+                                   struct error *error);
 void discovery_destroy(struct discovery *discovery);
 
 /* Appends the IDs that local sources have. There may be repeats. */

@@ -88,7 +88,8 @@ static uint64_t hash_of(const struct downloads *downloads, const char *name)
 
 static struct entry *find(struct downloads *downloads, uint64_t hash)
 {
-    for (struct entry *entry = TAILQ_FIRST(&downloads->entries); entry; entry = TAILQ_NEXT(entry, link))
+    for (struct entry *entry = TAILQ_FIRST(&downloads->entries); entry;
+         entry = TAILQ_NEXT(entry, link))
         if (entry->hash == hash && (entry->is_fetching || entry->until > 0))
             return entry;
     return NULL;
@@ -116,7 +117,8 @@ static bool copy_out(const struct entry *entry, struct download *download, struc
 }
 
 /* The lock is held on entry and on return. */
-static void fetch(struct downloads *downloads, struct download_request *request, struct entry *entry)
+static void fetch(struct downloads *downloads, struct download_request *request,
+                  struct entry *entry)
 {
     pthread_mutex_unlock(&downloads->lock);
     const bool fetched = request->fetch(request->context, &entry->download, &entry->error);
@@ -126,18 +128,21 @@ static void fetch(struct downloads *downloads, struct download_request *request,
     if (fetched)
         entry->until = clock_seconds() + HOLD_SECONDS;
     else if (entry->error.kind == ERROR_NOT_FOUND)
-        downloads->misses[entry->hash % MISS_SLOTS] = (struct miss){entry->hash, clock_seconds() + downloads->miss_seconds};
+        downloads->misses[entry->hash % MISS_SLOTS] =
+            (struct miss){entry->hash, clock_seconds() + downloads->miss_seconds};
     pthread_cond_broadcast(&downloads->fetched);
 }
 
-static bool fetch_or_join(struct downloads *downloads, struct download_request *request, uint64_t hash, struct download *download, struct error *error)
+static bool fetch_or_join(struct downloads *downloads, struct download_request *request,
+                          uint64_t hash, struct download *download, struct error *error)
 {
     pthread_mutex_lock(&downloads->lock);
     struct entry *entry = find(downloads, hash);
     if (entry) {
         entry->users++;
     } else if ((entry = malloc(sizeof *entry))) {
-        *entry = (struct entry){.hash = hash, .users = 1, .is_fetching = true, .download.descriptor = -1};
+        *entry = (struct entry){
+            .hash = hash, .users = 1, .is_fetching = true, .download.descriptor = -1};
         TAILQ_INSERT_HEAD(&downloads->entries, entry, link);
         fetch(downloads, request, entry);
     }
@@ -151,7 +156,8 @@ static bool fetch_or_join(struct downloads *downloads, struct download_request *
     return found;
 }
 
-bool downloads_get(struct downloads *downloads, struct download_request *request, struct download *download, struct error *error)
+bool downloads_get(struct downloads *downloads, struct download_request *request,
+                   struct download *download, struct error *error)
 {
     const uint64_t hash = hash_of(downloads, request->name);
     pthread_mutex_lock(&downloads->lock);
@@ -162,7 +168,10 @@ bool downloads_get(struct downloads *downloads, struct download_request *request
     if (is_held)
         return true;
     if (miss.hash == hash && clock_seconds() < miss.until)
-        return fail(error, ERROR_NOT_FOUND, "not found (HTTP 404) a moment ago; it is asked for again in %.0f s (see --miss-ttl)", miss.until - clock_seconds());
+        return fail(
+            error, ERROR_NOT_FOUND,
+            "not found (HTTP 404) a moment ago; it is asked for again in %.0f s (see --miss-ttl)",
+            miss.until - clock_seconds());
     request->is_unknown = !request->may_wait;
     if (!request->may_wait)
         return fail(error, ERROR_NOT_FOUND, "not asked yet");

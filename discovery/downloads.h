@@ -30,7 +30,8 @@ struct download_request {
     bool was_fetched, is_unknown; /* set by downloads_get */
 };
 
-bool downloads_get(struct downloads *downloads, struct download_request *request, struct download *download, struct error *error);
+bool downloads_get(struct downloads *downloads, struct download_request *request,
+                   struct download *download, struct error *error);
 
 /* Lets go of a download that is no longer needed. */
 void downloads_drop(struct downloads *downloads, const char *name);

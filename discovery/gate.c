@@ -23,15 +23,23 @@ static bool check_debug_file(const struct gate *gate, uint32_t place, struct err
     const struct binary *candidate = gate->out;
     const struct build_id *id = &candidate->slice.id;
     if (candidate->is_packed)
-        return place == PLACE_BY_ID || place & PLACE_LINK || fail(refusal, ERROR_NOT_FOUND, "it is compressed, so its ID is unknown");
-    if (request->id.size && !build_id_equal(id, &request->id) && (id->size || !(place & PLACE_LINK)))
-        return fail(refusal, ERROR_NOT_FOUND, "its %s is %s, not %s", candidate->slice.is_macho ? "UUID" : "build ID", id->size ? build_id_format(id).digits : "missing", build_id_format(&request->id).digits);
+        return place == PLACE_BY_ID || place & PLACE_LINK ||
+               fail(refusal, ERROR_NOT_FOUND, "it is compressed, so its ID is unknown");
+    if (request->id.size && !build_id_equal(id, &request->id) &&
+        (id->size || !(place & PLACE_LINK)))
+        return fail(refusal, ERROR_NOT_FOUND, "its %s is %s, not %s",
+                    candidate->slice.is_macho ? "UUID" : "build ID",
+                    id->size ? build_id_format(id).digits : "missing",
+                    build_id_format(&request->id).digits);
     if (request->arch[0] && strcmp(request->arch, candidate->slice.arch) != 0)
-        return fail(refusal, ERROR_NOT_FOUND, "its architecture is %s, not %s", candidate->slice.arch, request->arch);
-    return strcmp(candidate->file.path, gate->search->image) != 0 || fail(refusal, ERROR_NOT_FOUND, "it is the image itself");
+        return fail(refusal, ERROR_NOT_FOUND, "its architecture is %s, not %s",
+                    candidate->slice.arch, request->arch);
+    return strcmp(candidate->file.path, gate->search->image) != 0 ||
+           fail(refusal, ERROR_NOT_FOUND, "it is the image itself");
 }
 
-static bool open_candidate(const struct gate *gate, uint32_t place, const char *path, struct error *refusal)
+static bool open_candidate(const struct gate *gate, uint32_t place, const char *path,
+                           struct error *refusal)
 {
     const struct search *search = gate->search;
     struct binary *candidate = gate->out;
@@ -40,9 +48,11 @@ static bool open_candidate(const struct gate *gate, uint32_t place, const char *
     *candidate = BINARY_NOTHING;
     candidate->origin = place & PLACE_LINK ? ORIGIN_DEBUGLINK : ORIGIN_SEARCH;
     candidate->is_filed_by_id = place == PLACE_BY_ID;
-    const bool exists = wants_dwarf(gate) ? view_find(&view, path, &candidate->file, refusal) : view_open(&view, path, &candidate->file, refusal);
+    const bool exists = wants_dwarf(gate) ? view_find(&view, path, &candidate->file, refusal)
+                                          : view_open(&view, path, &candidate->file, refusal);
     /* One answer for both cases, so that a report does not tell what exists elsewhere. */
-    if (search->is_confined && place != PLACE_BY_ID && !(exists && is_within_any(candidate->file.path, &search->discovery->all_dirs)))
+    if (search->is_confined && place != PLACE_BY_ID &&
+        !(exists && is_within_any(candidate->file.path, &search->discovery->all_dirs)))
         return fail(refusal, ERROR_NOT_FOUND, "no such file in a configured source");
     if (!exists)
         return false;
@@ -52,7 +62,8 @@ static bool open_candidate(const struct gate *gate, uint32_t place, const char *
     }
     struct slice_selector selector = {.id = gate->request->id, .only_among_several = true};
     memcpy(selector.arch, gate->request->arch, sizeof selector.arch);
-    return binary_select(&view, &selector, candidate, refusal) && check_debug_file(gate, place, refusal);
+    return binary_select(&view, &selector, candidate, refusal) &&
+           check_debug_file(gate, place, refusal);
 }
 
 static bool offer(struct gate *gate)
@@ -68,7 +79,9 @@ static bool offer(struct gate *gate)
 
 static uint32_t worth(const struct binary *binary)
 {
-    return binary->file.descriptor < 0 ? 0 : 1U + binary->slice.has_some_names + binary->slice.has_symbols;
+    return binary->file.descriptor < 0
+               ? 0
+               : 1U + binary->slice.has_some_names + binary->slice.has_symbols;
 }
 
 /* A sound file with no DWARF is kept aside, in case nothing better turns up. */
@@ -123,7 +136,8 @@ static bool try_indexed(struct gate *gate, string_list *tried)
     CLEANUP(string_list_deinit) string_list paths = {0};
     scan_find(gate->search->discovery->scan, &gate->request->id, &paths);
     VECTOR_EACH (path, &paths)
-        if (!string_list_contains(tried, *path) && string_list_add(tried, text_of(*path)) && gate_try(gate, PLACE_BY_ID, "%s", *path))
+        if (!string_list_contains(tried, *path) && string_list_add(tried, text_of(*path)) &&
+            gate_try(gate, PLACE_BY_ID, "%s", *path))
             return true;
     return false;
 }
@@ -164,15 +178,28 @@ static bool download(struct gate *gate, const char *kind, const char *name, stru
 {
     struct search *search = gate->search;
     struct discovery *discovery = search->discovery;
-    struct debuginfod_query query = {&discovery->debuginfod, discovery->http, gate->request->id, gate->request->arch, kind,
-        {.has_fallback = search->has_fallback || gate->fallback->file.descriptor >= 0, .hooks = &search->hooks, .log = &search->log}};
-    struct download_request request = {.name = name, .may_wait = search->reach == REACH_ALL, .hooks = &search->hooks, .fetch = debuginfod_fetch, .context = &query};
+    struct debuginfod_query query = {
+        &discovery->debuginfod,
+        discovery->http,
+        gate->request->id,
+        gate->request->arch,
+        kind,
+        {.has_fallback = search->has_fallback || gate->fallback->file.descriptor >= 0,
+         .hooks = &search->hooks,
+         .log = &search->log}};
+    struct download_request request = {.name = name,
+                                       .may_wait = search->reach == REACH_ALL,
+                                       .hooks = &search->hooks,
+                                       .fetch = debuginfod_fetch,
+                                       .context = &query};
     struct error error;
-    if (debuginfod_open_cached(&query, file) || downloads_get(discovery->downloads, &request, file, &error))
+    if (debuginfod_open_cached(&query, file) ||
+        downloads_get(discovery->downloads, &request, file, &error))
         return true;
     if (!request.was_fetched)
         VECTOR_EACH (server, &discovery->debuginfod.servers)
-            buffer_printf(&search->log, "%s/buildid/%s/%s: %s\n", server->label, build_id_format(&query.id).digits, kind, error.message);
+            buffer_printf(&search->log, "%s/buildid/%s/%s: %s\n", server->label,
+                          build_id_format(&query.id).digits, kind, error.message);
     search->is_unsure |= request.is_unknown;
     search->failed_requests += error.kind != ERROR_NOT_FOUND;
     search_record_failure(search, &error);
@@ -183,11 +210,13 @@ bool gate_try_servers(struct gate *gate, const char *kind)
 {
     struct search *search = gate->search;
     struct binary *candidate = gate->out;
-    if (search->discovery->debuginfod.servers.count == 0 || search->reach == REACH_LOCAL || !gate->request->id.size)
+    if (search->discovery->debuginfod.servers.count == 0 || search->reach == REACH_LOCAL ||
+        !gate->request->id.size)
         return false;
     *candidate = BINARY_NOTHING;
     candidate->is_filed_by_id = candidate->is_download = true;
-    format_array(candidate->identity, "debuginfod:%s:%s", build_id_format(&gate->request->id).digits, kind);
+    format_array(candidate->identity, "debuginfod:%s:%s",
+                 build_id_format(&gate->request->id).digits, kind);
     if (search->assumed && strcmp(search->assumed, candidate->identity) == 0) {
         format_array(candidate->file.path, "%s", candidate->identity);
         return offer(gate);
@@ -200,8 +229,12 @@ bool gate_try_servers(struct gate *gate, const char *kind)
     CLEANUP(slice_list_deinit) slice_list slices = {0};
     struct error ignored;
     fstat(file.descriptor, &candidate->file.status);
-    const struct source source = source_of_descriptor(file.descriptor, (uint64_t)candidate->file.status.st_size);
-    const struct slice_summary *slice = container_list(&source, &slices, NULL, &ignored) ? slice_select(&slices, &(struct slice_selector){.id = gate->request->id}, &ignored) : NULL;
+    const struct source source =
+        source_of_descriptor(file.descriptor, (uint64_t)candidate->file.status.st_size);
+    const struct slice_summary *slice =
+        container_list(&source, &slices, NULL, &ignored)
+            ? slice_select(&slices, &(struct slice_selector){.id = gate->request->id}, &ignored)
+            : NULL;
     if (slice)
         candidate->slice = *slice;
     return admit(gate);

@@ -28,7 +28,10 @@ static bool load_curl(struct http *http, struct error *error)
     static const char *const names[] = {CURL_FUNCTIONS(LIBRARY_NAME)};
     pthread_mutex_lock(&http->lock);
     if (!http->is_loaded)
-        http->is_loaded = load_library("libcurl.so.4", names, COUNT_OF(names), &http->curl, error) && (http->curl.curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK || fail(error, ERROR_SYSTEM, "libcurl cannot start"));
+        http->is_loaded =
+            load_library("libcurl.so.4", names, COUNT_OF(names), &http->curl, error) &&
+            (http->curl.curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ||
+             fail(error, ERROR_SYSTEM, "libcurl cannot start"));
     const bool is_loaded = http->is_loaded;
     pthread_mutex_unlock(&http->lock);
     return is_loaded;
@@ -39,7 +42,8 @@ static void collect_verdicts(struct transfer *transfers, size_t count)
     const struct curl_functions *curl = &transfers->http->curl;
     int ignored = 0;
     curl->curl_multi_perform(transfers->multi, &ignored);
-    for (const CURLMsg *message; (message = curl->curl_multi_info_read(transfers->multi, &ignored));) {
+    for (const CURLMsg *message;
+         (message = curl->curl_multi_info_read(transfers->multi, &ignored));) {
         struct transfer *transfer = transfers;
         while (transfer < transfers + count && transfer->easy != message->easy_handle)
             transfer++;
@@ -63,14 +67,16 @@ static struct transfer *race(struct transfer *transfers, size_t count)
             if (transfer->easy && (!leader || transfer->done > leader->done))
                 leader = transfer;
         }
-        if (!leader || (hooks->progress && !hooks->progress(hooks->context, leader->done, transfer_total(leader))))
+        if (!leader || (hooks->progress &&
+                        !hooks->progress(hooks->context, leader->done, transfer_total(leader))))
             return NULL;
         transfers->http->curl.curl_multi_poll(transfers->multi, NULL, 0, POLL_MILLISECONDS, NULL);
     }
 }
 
 /* Logs each server's answer. The error is that of the first which did more than miss. */
-static void explain(struct transfer *transfers, size_t count, const struct transfer *winner, struct error *error)
+static void explain(struct transfer *transfers, size_t count, const struct transfer *winner,
+                    struct error *error)
 {
     const struct http_request *request = transfers->request;
     error->kind = ERROR_NOT_FOUND;
@@ -79,13 +85,16 @@ static void explain(struct transfer *transfers, size_t count, const struct trans
             error_set(&transfer->error, ERROR_UNREACHABLE, "not waited for");
         const char *outcome = transfer == winner ? "downloaded" : transfer->error.message;
         if (request->log && (!winner || transfer == winner))
-            buffer_printf(request->log, "%s/%s: %s\n", transfer->server->label, request->path, outcome);
+            buffer_printf(request->log, "%s/%s: %s\n", transfer->server->label, request->path,
+                          outcome);
         if (!winner && error->kind == ERROR_NOT_FOUND)
-            error_set(error, transfer->error.kind, "%s/%s: %s", transfer->server->label, request->path, outcome);
+            error_set(error, transfer->error.kind, "%s/%s: %s", transfer->server->label,
+                      request->path, outcome);
     }
 }
 
-static bool run(struct transfer model, struct server *servers, size_t count, int *descriptor, const struct server **server, struct error *error)
+static bool run(struct transfer model, struct server *servers, size_t count, int *descriptor,
+                const struct server **server, struct error *error)
 {
     if (!load_curl(model.http, error))
         return false;
@@ -117,12 +126,19 @@ static bool run(struct transfer model, struct server *servers, size_t count, int
     return succeeded;
 }
 
-bool http_get(struct http *http, struct server *servers, size_t count, const struct http_request *request, int *descriptor, const struct server **winner, struct error *error)
+bool http_get(struct http *http, struct server *servers, size_t count,
+              const struct http_request *request, int *descriptor, const struct server **winner,
+              struct error *error)
 {
-    return run((struct transfer){.http = http, .request = request, .upload = -1}, servers, count, descriptor, winner, error);
+    return run((struct transfer){.http = http, .request = request, .upload = -1}, servers, count,
+               descriptor, winner, error);
 }
 
-bool http_put(struct http *http, struct server *server, const struct http_request *request, int descriptor, uint64_t size, struct error *error)
+bool http_put(struct http *http, struct server *server, const struct http_request *request,
+              int descriptor, uint64_t size, struct error *error)
 {
-    return run((struct transfer){.http = http, .request = request, .upload = descriptor, .upload_size = size}, server, 1, NULL, NULL, error);
+    return run(
+        (struct transfer){
+            .http = http, .request = request, .upload = descriptor, .upload_size = size},
+        server, 1, NULL, NULL, error);
 }

@@ -44,7 +44,8 @@ static bool add_signature(struct http_policy *policy, const char *key, const cha
     text.size = 0;
     buffer_printf(&text, "x-amz-security-token: %s", token ?: "");
     /* S3 wants this header, and libcurl adds it by itself only from version 8. */
-    return policy->signature && policy->key && policy->secret && string_list_add(&policy->headers, text_of("x-amz-content-sha256: UNSIGNED-PAYLOAD")) &&
+    return policy->signature && policy->key && policy->secret &&
+           string_list_add(&policy->headers, text_of("x-amz-content-sha256: UNSIGNED-PAYLOAD")) &&
            (!token || string_list_add(&policy->headers, buffer_text(&text)));
 }
 
@@ -56,13 +57,18 @@ bool remote_init(struct remote *remote, const char *url, uint64_t max_download, 
     else
         buffer_printf(&expanded, "%s", url);
     remote->is_configured = true;
-    remote->policy = (struct http_policy){.stall_limit = STALL_SECONDS, .time_limit = FETCH_SECONDS, .size_limit = max_download, .retries = 1};
+    remote->policy = (struct http_policy){.stall_limit = STALL_SECONDS,
+                                          .time_limit = FETCH_SECONDS,
+                                          .size_limit = max_download,
+                                          .retries = 1};
     if (!server_init(&remote->server, text_of(buffer_string(&expanded)), error))
         return fail_in(error, "--remote");
     const char *key = first_setting("AWS_ACCESS_KEY_ID", NULL, NULL);
     const char *secret = first_setting("AWS_SECRET_ACCESS_KEY", NULL, NULL);
-    const bool has_own_credentials = remote->server.query[0] || strcmp(remote->server.base, remote->server.label) != 0;
-    return !key || !secret || has_own_credentials || add_signature(&remote->policy, key, secret) || fail_memory(error);
+    const bool has_own_credentials =
+        remote->server.query[0] || strcmp(remote->server.base, remote->server.label) != 0;
+    return !key || !secret || has_own_credentials || add_signature(&remote->policy, key, secret) ||
+           fail_memory(error);
 }
 
 void remote_deinit(struct remote *remote)
@@ -79,10 +85,12 @@ bool remote_fetch(void *context, struct download *download, struct error *error)
     request.has_fallback = true;
     const struct server *winner = NULL;
     format_array(download->url, "%s/%s", query->remote->server.label, request.path);
-    return http_get(query->http, &query->remote->server, 1, &request, &download->descriptor, &winner, error);
+    return http_get(query->http, &query->remote->server, 1, &request, &download->descriptor,
+                    &winner, error);
 }
 
-bool remote_upload(const struct remote_query *query, int descriptor, uint64_t size, struct error *error)
+bool remote_upload(const struct remote_query *query, int descriptor, uint64_t size,
+                   struct error *error)
 {
     struct http_policy policy = query->remote->policy;
     policy.stall_limit = UPLOAD_STALL_SECONDS;

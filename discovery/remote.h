@@ -10,7 +10,8 @@ struct remote {
 };
 
 /* `remote` must be zeroed. Call remote_deinit even if it fails. */
-bool remote_init(struct remote *remote, const char *url, uint64_t max_download, struct error *error);
+bool remote_init(struct remote *remote, const char *url, uint64_t max_download,
+                 struct error *error);
 void remote_deinit(struct remote *remote);
 
 struct remote_query {
@@ -22,4 +23,5 @@ struct remote_query {
 /* A download_fetcher for a query. The file is not checked. */
 bool remote_fetch(void *context, struct download *download, struct error *error);
 
-bool remote_upload(const struct remote_query *query, int descriptor, uint64_t size, struct error *error);
+bool remote_upload(const struct remote_query *query, int descriptor, uint64_t size,
+                   struct error *error);

@@ -38,14 +38,18 @@ void credentials_of_process(struct credentials *credentials)
 {
     struct capabilities sets;
     get_capabilities(&sets);
-    *credentials = (struct credentials){.uid = geteuid(), .gid = getegid(), .capabilities = sets.words[0].effective | (uint64_t)sets.words[1].effective << 32};
+    *credentials = (struct credentials){.uid = geteuid(),
+                                        .gid = getegid(),
+                                        .capabilities = sets.words[0].effective |
+                                                        (uint64_t)sets.words[1].effective << 32};
     const int count = getgroups(MAX_GROUPS, credentials->groups);
     credentials->group_count = (uint32_t)MAX(count, 0);
 }
 
 static bool have_same_groups(const struct credentials *left, const struct credentials *right)
 {
-    return left->group_count == right->group_count && memcmp(left->groups, right->groups, left->group_count * sizeof(uint32_t)) == 0;
+    return left->group_count == right->group_count &&
+           memcmp(left->groups, right->groups, left->group_count * sizeof(uint32_t)) == 0;
 }
 
 /* An ordinary user's daemon has nothing to take from that same user. */
@@ -53,7 +57,8 @@ static bool differ(const struct credentials *caller, const struct credentials *o
 {
     if (!caller || (caller->uid == own->uid && own->capabilities == 0))
         return false;
-    return caller->uid != own->uid || caller->gid != own->gid || (own->capabilities & ~caller->capabilities) || !have_same_groups(caller, own);
+    return caller->uid != own->uid || caller->gid != own->gid ||
+           (own->capabilities & ~caller->capabilities) || !have_same_groups(caller, own);
 }
 
 static bool become(const struct credentials *to, const struct credentials *from)
@@ -63,15 +68,20 @@ static bool become(const struct credentials *to, const struct credentials *from)
     /* These two report no errors, but an invalid ID makes them tell the current one. */
     setfsgid(to->gid);
     setfsuid(to->uid);
-    return (uint32_t)setfsgid((gid_t)-1) == to->gid && (uint32_t)setfsuid((uid_t)-1) == to->uid && set_effective_capabilities(to->capabilities);
+    return (uint32_t)setfsgid((gid_t)-1) == to->gid && (uint32_t)setfsuid((uid_t)-1) == to->uid &&
+           set_effective_capabilities(to->capabilities);
 }
 
-bool rights_assume(const struct credentials *caller, const struct credentials *own, struct error *error)
+bool rights_assume(const struct credentials *caller, const struct credentials *own,
+                   struct error *error)
 {
     if (!differ(caller, own) || become(caller, own))
         return true;
     rights_restore(caller, own);
-    return fail(error, ERROR_DENIED, "gsymfs cannot act for user %u: serving paths to other users needs root, with CAP_SETUID and CAP_SETGID", caller->uid);
+    return fail(error, ERROR_DENIED,
+                "gsymfs cannot act for user %u: serving paths to other users needs root, with "
+                "CAP_SETUID and CAP_SETGID",
+                caller->uid);
 }
 
 void rights_restore(const struct credentials *caller, const struct credentials *own)

@@ -22,5 +22,6 @@ static inline size_t credentials_size(const struct credentials *credentials)
 }
 
 /* Does nothing if `caller` is NULL. If it succeeds, call rights_restore with the same arguments. */
-bool rights_assume(const struct credentials *caller, const struct credentials *own, struct error *error);
+bool rights_assume(const struct credentials *caller, const struct credentials *own,
+                   struct error *error);
 void rights_restore(const struct credentials *caller, const struct credentials *own);

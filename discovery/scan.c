@@ -56,21 +56,26 @@ static uint8_t rank_of(const struct slice_summary *slice)
     return slice->has_symbols ? RANK_SYMBOLS : RANK_SOME_NAMES;
 }
 
-static bool list_packed(const struct scan_services *services, const struct found *file, slice_list *slices, struct error *error)
+static bool list_packed(const struct scan_services *services, const struct found *file,
+                        slice_list *slices, struct error *error)
 {
     if (services->list_packed)
         return services->list_packed(services->context, file, slices, error);
     CLEANUP(source_unmap) struct source source = {0};
-    return source_map(&source, file->descriptor, error) && container_list(&source, slices, NULL, error);
+    return source_map(&source, file->descriptor, error) &&
+           container_list(&source, slices, NULL, error);
 }
 
 /* A half-copied file is damaged now, and is read again when its stamp changes. */
-static void read_file_headers(struct pass *pass, const char *path, struct found *file, uint64_t stamp)
+static void read_file_headers(struct pass *pass, const char *path, struct found *file,
+                              uint64_t stamp)
 {
     const struct scan_services *services = &pass->scan->services;
     CLEANUP(contents_deinit) struct contents contents = {0};
     struct error error;
-    if (!contents_list(&pass->scan->view, file, &contents, &error) || (contents.is_packed && is_packed_name(path) && !list_packed(services, file, &contents.slices, &error))) {
+    if (!contents_list(&pass->scan->view, file, &contents, &error) ||
+        (contents.is_packed && is_packed_name(path) &&
+         !list_packed(services, file, &contents.slices, &error))) {
         if (error.kind == ERROR_SYSTEM || error.kind == ERROR_BUSY)
             return;
         if (error.kind != ERROR_NOT_FOUND && services->warn)
@@ -79,7 +84,9 @@ static void read_file_headers(struct pass *pass, const char *path, struct found 
     const size_t count = pass->index.entries.count;
     VECTOR_EACH (slice, &contents.slices)
         if (slice->id.size)
-            scan_index_add(&pass->index, (struct scan_entry){.stamp = stamp, .rank = rank_of(slice), .id = slice->id}, path);
+            scan_index_add(
+                &pass->index,
+                (struct scan_entry){.stamp = stamp, .rank = rank_of(slice), .id = slice->id}, path);
     if (pass->index.entries.count == count)
         scan_index_add(&pass->index, (struct scan_entry){.stamp = stamp}, "");
     pass->has_news = true;
@@ -99,11 +106,14 @@ static enum walk_choice visit(void *context, const char *path, struct found *fou
     found_identity(found, identity);
     /* The device is left out, because its number can change from one mount to the next. */
     const char *lasting = strchr(identity, ':');
-    const uint64_t stamp = XXH3_64bits_withSeed(lasting, strlen(lasting), XXH3_64bits(path, strlen(path)));
+    const uint64_t stamp =
+        XXH3_64bits_withSeed(lasting, strlen(lasting), XXH3_64bits(path, strlen(path)));
     size_t number = table_get(&pass->known, stamp);
     if (number == 0)
         read_file_headers(pass, path, found, stamp);
-    for (; number && number <= scan->index.entries.count && scan->index.entries.items[number - 1].stamp == stamp; number++) {
+    for (; number && number <= scan->index.entries.count &&
+           scan->index.entries.items[number - 1].stamp == stamp;
+         number++) {
         const struct scan_entry *entry = &scan->index.entries.items[number - 1];
         scan_index_add(&pass->index, *entry, entry->id.size ? path : "");
     }
@@ -118,7 +128,9 @@ static void run_pass(struct scan *scan)
     VECTOR_EACH (root, scan->roots)
         walk_tree(&scan->view, *root, visit, &pass);
     table_deinit(&pass.known);
-    if (scan->stopping || (!pass.has_news && pass.index.entries.count == scan->index.entries.count) || !scan_index_sort(&pass.index)) {
+    if (scan->stopping ||
+        (!pass.has_news && pass.index.entries.count == scan->index.entries.count) ||
+        !scan_index_sort(&pass.index)) {
         scan_index_deinit(&pass.index);
         return;
     }
@@ -138,7 +150,10 @@ static void *run(void *context)
     struct scan *scan = context;
     pthread_mutex_lock(&scan->lock);
     while (!scan->stopping) {
-        if (scan->wanted <= scan->started && condition_wait_until(&scan->changed, &scan->lock, scan->last_end + MAX(POLL_INTERVAL, REST_FACTOR * scan->last_seconds)))
+        if (scan->wanted <= scan->started &&
+            condition_wait_until(&scan->changed, &scan->lock,
+                                 scan->last_end +
+                                     MAX(POLL_INTERVAL, REST_FACTOR * scan->last_seconds)))
             continue;
         scan->started++;
         pthread_mutex_unlock(&scan->lock);
@@ -154,12 +169,19 @@ static void *run(void *context)
     return NULL;
 }
 
-struct scan *scan_create(const struct view *view, const string_list *roots, const string_list *bounds, const struct scan_services *services)
+struct scan *scan_create(const struct view *view, const string_list *roots,
+                         const string_list *bounds, const struct scan_services *services)
 {
     struct scan *scan = malloc(sizeof *scan);
     if (!scan)
         return NULL;
-    *scan = (struct scan){.view = *view, .roots = roots, .bounds = bounds, .services = *services, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .wanted = 1};
+    *scan = (struct scan){.view = *view,
+                          .roots = roots,
+                          .bounds = bounds,
+                          .services = *services,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .changed = PTHREAD_COND_INITIALIZER,
+                          .wanted = 1};
     scan_index_load(&scan->index, services->saved);
     if (pthread_create(&scan->thread, NULL, run, scan) == 0)
         return scan;
@@ -202,7 +224,8 @@ void scan_list(struct scan *scan, string_list *ids)
 {
     pthread_mutex_lock(&scan->lock);
     VECTOR_EACH (entry, &scan->index.entries)
-        if (entry->rank != RANK_NO_CODE && is_configured(scan, (const char *)scan->index.paths.data + entry->path))
+        if (entry->rank != RANK_NO_CODE &&
+            is_configured(scan, (const char *)scan->index.paths.data + entry->path))
             string_list_add(ids, text_of(build_id_format(&entry->id).digits));
     pthread_mutex_unlock(&scan->lock);
 }
@@ -210,8 +233,12 @@ void scan_list(struct scan *scan, string_list *ids)
 bool scan_is_worth_waiting_for(struct scan *scan)
 {
     pthread_mutex_lock(&scan->lock);
-    const bool is_rested = scan->started == scan->finished && clock_seconds() - scan->last_end > MIN(REST_FACTOR * scan->last_seconds, MAX(SLOW_PASS, scan->last_seconds));
-    const bool is_worth = scan->finished == 0 || scan->last_seconds < QUICK_PASS || (is_rested && scan->last_seconds < SLOW_PASS);
+    const bool is_rested =
+        scan->started == scan->finished &&
+        clock_seconds() - scan->last_end >
+            MIN(REST_FACTOR * scan->last_seconds, MAX(SLOW_PASS, scan->last_seconds));
+    const bool is_worth = scan->finished == 0 || scan->last_seconds < QUICK_PASS ||
+                          (is_rested && scan->last_seconds < SLOW_PASS);
     if (is_rested && !is_worth) {
         scan->wanted = scan->started + 1;
         pthread_cond_broadcast(&scan->changed);

@@ -6,18 +6,21 @@
 /* What the scan needs from its owner. The functions are called on the scan's thread. */
 struct scan_services {
     void *context;
-    struct span saved; /* what `save` was last given, or nothing */
-    void (*save)(void *context, struct span index);                 /* may be NULL */
+    struct span saved;                              /* what `save` was last given, or nothing */
+    void (*save)(void *context, struct span index); /* may be NULL */
     void (*warn)(void *context, const char *path, const char *why); /* may be NULL */
 
     /* If NULL, packed files are unpacked in this process. */
-    bool (*list_packed)(void *context, const struct found *file, slice_list *slices, struct error *error);
+    bool (*list_packed)(void *context, const struct found *file, slice_list *slices,
+                        struct error *error);
 };
 
 struct scan;
 
-/* With `bounds`, links that lead outside those folders are not followed. The lists must outlive it. */
-struct scan *scan_create(const struct view *view, const string_list *roots, const string_list *bounds, const struct scan_services *services);
+/* With `bounds`, links that lead outside those folders are not followed. The lists must outlive it.
+ */
+struct scan *scan_create(const struct view *view, const string_list *roots,
+                         const string_list *bounds, const struct scan_services *services);
 void scan_destroy(struct scan *scan);
 
 /* Appends the paths of the files with this ID, best first. */

@@ -18,12 +18,14 @@ bool scan_index_add(struct scan_index *index, struct scan_entry entry, const cha
 {
     entry.path = (uint32_t)index->paths.size;
     buffer_append(&index->paths, path, strlen(path) + 1);
-    return !index->paths.failed && index->paths.size < UINT32_MAX && vector_push(&index->entries, entry);
+    return !index->paths.failed && index->paths.size < UINT32_MAX &&
+           vector_push(&index->entries, entry);
 }
 
 static int compare_ids(const struct build_id *left, const struct build_id *right)
 {
-    return compare_numbers(left->size, right->size) ?: memcmp(left->bytes, right->bytes, left->size);
+    return compare_numbers(left->size, right->size)
+               ?: memcmp(left->bytes, right->bytes, left->size);
 }
 
 static int compare_entries(const void *left_pointer, const void *right_pointer, void *context)
@@ -41,7 +43,8 @@ bool scan_index_sort(struct scan_index *index)
     for (uint32_t i = 0; i < index->by_id.count; i++)
         index->by_id.items[i] = i;
     if (index->by_id.count)
-        qsort_r(index->by_id.items, index->by_id.count, sizeof(uint32_t), compare_entries, index->entries.items);
+        qsort_r(index->by_id.items, index->by_id.count, sizeof(uint32_t), compare_entries,
+                index->entries.items);
     return true;
 }
 
@@ -57,7 +60,8 @@ void scan_index_find(const struct scan_index *index, const struct build_id *id, 
     }
     for (; low < index->by_id.count && paths->count < MAX_FILES_FOR_ID; low++) {
         const struct scan_entry *entry = &index->entries.items[index->by_id.items[low]];
-        if (!build_id_equal(&entry->id, id) || !string_list_add(paths, text_of(path_of(index, entry))))
+        if (!build_id_equal(&entry->id, id) ||
+            !string_list_add(paths, text_of(path_of(index, entry))))
             break;
     }
 }
@@ -80,7 +84,8 @@ void scan_index_load(struct scan_index *index, struct span saved)
         entry.rank = cursor_u8(&cursor);
         const struct cursor id = cursor_take(&cursor, cursor_u8(&cursor));
         const char *path = cursor_string(&cursor).data;
-        if (cursor.failed || !build_id_set(&entry.id, id.at, cursor_left(&id)) || !scan_index_add(index, entry, path))
+        if (cursor.failed || !build_id_set(&entry.id, id.at, cursor_left(&id)) ||
+            !scan_index_add(index, entry, path))
             break;
     }
     scan_index_sort(index);

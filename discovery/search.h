@@ -24,12 +24,12 @@ struct search {
     char debug[PATH_MAX]; /* the file that holds the DWARF */
     struct slice_summary image_slice;
 
-    struct buffer log;    /* a line for each place tried, its paths escaped */
-    bool is_unsure;       /* a wider reach could give another answer */
-    bool was_denied;      /* some place was closed to this user */
+    struct buffer log;      /* a line for each place tried, its paths escaped */
+    bool is_unsure;         /* a wider reach could give another answer */
+    bool was_denied;        /* some place was closed to this user */
     bool is_given_unusable; /* a file that the user named cannot be opened: see `failure` */
-    bool has_refreshed;   /* the scan */
-    struct error failure; /* of the first source that did worse than miss */
+    bool has_refreshed;     /* the scan */
+    struct error failure;   /* of the first source that did worse than miss */
     uint32_t failed_requests;
 };
 
@@ -45,11 +45,15 @@ void search_note(struct search *search, const char *subject, const char *outcome
 /* Keeps a failure, unless it is only a miss or an earlier one is kept. */
 void search_record_failure(struct search *search, const struct error *error);
 
+/* If `error` says only that nothing was found, and a source failed, adds that as the cause. */
+void search_blame(const struct search *search, struct error *error);
+
 /*
  * Opens the candidate that follows the `attempt` refused ones. For ROLE_DEBUG, files with DWARF
  * come before those with symbols only; with no image set, that finds the files of an ID.
  */
-bool search_find(struct search *search, const struct companion_request *request, struct binary *out);
+bool search_find(struct search *search, const struct companion_request *request,
+                 struct binary *out);
 
 /* search_find as a companion_finder. */
 bool search_offer(void *search, const struct companion_request *request, struct input_file *file);

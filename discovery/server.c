@@ -37,10 +37,13 @@ bool server_init(struct server *server, struct text url, struct error *error)
     base[size] = 0;
     const char *at = has_scheme(base, "file://") ? NULL : memrchr(host, '@', strcspn(host, "/"));
     char *label = NULL;
-    if (!server->query || asprintf(&label, "%.*s%s", (int)(host - base), base, at ? at + 1 : host) < 0)
+    if (!server->query ||
+        asprintf(&label, "%.*s%s", (int)(host - base), base, at ? at + 1 : host) < 0)
         return fail_memory(error);
     server->label = label;
-    return has_scheme(base, "http://") || has_scheme(base, "https://") || has_scheme(base, "file://") || fail(error, ERROR_DAMAGED, "%s: only http, https and file URLs are supported", label);
+    return has_scheme(base, "http://") || has_scheme(base, "https://") ||
+           has_scheme(base, "file://") ||
+           fail(error, ERROR_DAMAGED, "%s: only http, https and file URLs are supported", label);
 }
 
 void server_deinit(struct server *server)

@@ -22,7 +22,8 @@ struct server {
     struct server_health health;
 };
 
-/* Takes an http, https or file URL; one with no scheme is http. Call server_deinit even if it fails. */
+/* Takes an http, https or file URL; one with no scheme is http. Call server_deinit even if it
+ * fails. */
 bool server_init(struct server *server, struct text url, struct error *error);
 void server_deinit(struct server *server);
 

@@ -15,7 +15,15 @@ enum {
     PARALLEL_LARGEST = 8, /* all downloads together may hold this many times the size limit */
 };
 
-enum { HTTP_OK = 200, HTTP_REDIRECT = 300, HTTP_BAD_REQUEST = 400, HTTP_NOT_FOUND = 404, HTTP_TOO_LARGE = 406, HTTP_GONE = 410, HTTP_SERVER_ERROR = 500 };
+enum {
+    HTTP_OK = 200,
+    HTTP_REDIRECT = 300,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_NOT_FOUND = 404,
+    HTTP_TOO_LARGE = 406,
+    HTTP_GONE = 410,
+    HTTP_SERVER_ERROR = 500
+};
 
 static long status_of(const struct transfer *transfer)
 {
@@ -27,19 +35,23 @@ static long status_of(const struct transfer *transfer)
 /* A file URL has status 0. */
 static bool is_success(const struct transfer *transfer, long status)
 {
-    return status == 0 || status == HTTP_OK || (transfer->upload >= 0 && status > HTTP_OK && status < HTTP_REDIRECT);
+    return status == 0 || status == HTTP_OK ||
+           (transfer->upload >= 0 && status > HTTP_OK && status < HTTP_REDIRECT);
 }
 
 uint64_t transfer_total(const struct transfer *transfer)
 {
     curl_off_t total = 0;
-    transfer->http->curl.curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total);
+    transfer->http->curl.curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T,
+                                           &total);
     return total > 0 ? (uint64_t)total : 0;
 }
 
 static bool fail_too_large(struct transfer *transfer)
 {
-    return fail(&transfer->error, ERROR_LIMIT, "larger than the limit of %" PRIu64 " bytes (see --max-download)", transfer->request->policy->size_limit);
+    return fail(&transfer->error, ERROR_LIMIT,
+                "larger than the limit of %" PRIu64 " bytes (see --max-download)",
+                transfer->request->policy->size_limit);
 }
 
 static bool store(struct transfer *transfer, const char *data, size_t size)
@@ -52,17 +64,22 @@ static bool store(struct transfer *transfer, const char *data, size_t size)
     if (in_flight / PARALLEL_LARGEST > MAX(request->policy->size_limit, GIB))
         return fail(&transfer->error, ERROR_BUSY, "too much is being downloaded at once");
     if (transfer->descriptor < 0)
-        transfer->descriptor = request->folder ? open(request->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR) : -1;
+        transfer->descriptor =
+            request->folder ? open(request->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR) : -1;
     if (transfer->descriptor < 0)
         transfer->descriptor = open_temporary_file();
-    return (transfer->descriptor >= 0 && write_all(transfer->descriptor, data, size)) || fail(&transfer->error, ERROR_SYSTEM, "cannot store the download: %m");
+    return (transfer->descriptor >= 0 && write_all(transfer->descriptor, data, size)) ||
+           fail(&transfer->error, ERROR_SYSTEM, "cannot store the download: %m");
 }
 
 /* The body of any other reply is not wanted, so it ends the transfer. */
 static size_t on_data(char *data, size_t one, size_t size, void *context)
 {
     struct transfer *transfer = context;
-    return is_success(transfer, status_of(transfer)) && (transfer->upload >= 0 || store(transfer, data, size)) ? one * size : 0;
+    return is_success(transfer, status_of(transfer)) &&
+                   (transfer->upload >= 0 || store(transfer, data, size))
+               ? one * size
+               : 0;
 }
 
 static size_t on_read(char *data, size_t one, size_t size, void *context)
@@ -101,7 +118,8 @@ static void add_credentials(struct transfer *transfer)
     const struct curl_functions *curl = &transfer->http->curl;
     const struct http_policy *policy = transfer->request->policy;
     VECTOR_EACH (header, &policy->headers)
-        transfer->headers = curl->curl_slist_append(transfer->headers, *header) ?: transfer->headers;
+        transfer->headers =
+            curl->curl_slist_append(transfer->headers, *header) ?: transfer->headers;
     curl->curl_easy_setopt(transfer->easy, CURLOPT_HTTPHEADER, transfer->headers);
     if (policy->signature) {
         curl->curl_easy_setopt(transfer->easy, CURLOPT_AWS_SIGV4, policy->signature);
@@ -124,7 +142,8 @@ static void send_request(struct transfer *transfer, const char *url)
         return;
     }
     curl->curl_easy_setopt(easy, CURLOPT_URL, url);
-    curl->curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, transfer->redirects ? "http,https" : "http,https,file");
+    curl->curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR,
+                           transfer->redirects ? "http,https" : "http,https,file");
     curl->curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl->curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     curl->curl_easy_setopt(easy, CURLOPT_USERAGENT, "gsymfs/" GSYMFS_VERSION);
@@ -139,7 +158,8 @@ static void send_request(struct transfer *transfer, const char *url)
         curl->curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_read);
         curl->curl_easy_setopt(easy, CURLOPT_READDATA, transfer);
     }
-    if (url_origin_size(url) == url_origin_size(home) && strncasecmp(url, home, url_origin_size(home)) == 0)
+    if (url_origin_size(url) == url_origin_size(home) &&
+        strncasecmp(url, home, url_origin_size(home)) == 0)
         add_credentials(transfer);
     curl->curl_multi_add_handle(transfer->multi, easy);
 }
@@ -147,7 +167,8 @@ static void send_request(struct transfer *transfer, const char *url)
 static void send_first_request(struct transfer *transfer)
 {
     CLEANUP(buffer_deinit) struct buffer url = {0};
-    buffer_printf(&url, "%s/%s%s", transfer->server->base, transfer->request->path, transfer->server->query);
+    buffer_printf(&url, "%s/%s%s", transfer->server->base, transfer->request->path,
+                  transfer->server->query);
     transfer->redirects = 0;
     send_request(transfer, buffer_string(&url));
 }
@@ -157,9 +178,13 @@ void transfer_start(struct transfer *transfer)
     const struct server_health health = server_health(transfer->server);
     transfer->start = clock_seconds();
     transfer->reply = REPLY_FAILURE;
-    transfer->stall_limit = health.silences && transfer->request->has_fallback ? SECONDS_FOR_A_SUSPECT : transfer->request->policy->stall_limit;
+    transfer->stall_limit = health.silences && transfer->request->has_fallback
+                                ? SECONDS_FOR_A_SUSPECT
+                                : transfer->request->policy->stall_limit;
     if (transfer->start < health.retry_at)
-        error_set(&transfer->error, ERROR_UNREACHABLE, "it did not answer lately, and is not asked for another %.0f s", health.retry_at - transfer->start);
+        error_set(&transfer->error, ERROR_UNREACHABLE,
+                  "it did not answer lately, and is not asked for another %.0f s",
+                  health.retry_at - transfer->start);
     else
         send_first_request(transfer);
 }
@@ -179,8 +204,10 @@ void transfer_check_time(struct transfer *transfer)
         transfer->mark = transfer->done;
         transfer->mark_time = now;
     }
-    if ((transfer->stall_limit > 0 && now - transfer->mark_time > transfer->stall_limit) || (time_limit > 0 && now - transfer->start > time_limit)) {
-        error_set(&transfer->error, ERROR_UNREACHABLE, "timed out after %.0f s", now - transfer->start);
+    if ((transfer->stall_limit > 0 && now - transfer->mark_time > transfer->stall_limit) ||
+        (time_limit > 0 && now - transfer->start > time_limit)) {
+        error_set(&transfer->error, ERROR_UNREACHABLE, "timed out after %.0f s",
+                  now - transfer->start);
         conclude(transfer, transfer->done ? REPLY_FAILURE : REPLY_SILENCE);
     }
 }
@@ -189,7 +216,8 @@ static bool follow_redirect(struct transfer *transfer, long status)
 {
     const char *location = NULL;
     transfer->http->curl.curl_easy_getinfo(transfer->easy, CURLINFO_REDIRECT_URL, &location);
-    if (status < HTTP_REDIRECT || status >= HTTP_BAD_REQUEST || !location || transfer->redirects++ == MAX_REDIRECTS)
+    if (status < HTTP_REDIRECT || status >= HTTP_BAD_REQUEST || !location ||
+        transfer->redirects++ == MAX_REDIRECTS)
         return false;
     CLEANUP(free_string) char *url = strdup(location);
     if (url)
@@ -204,7 +232,8 @@ static enum reply judge_body(struct transfer *transfer)
         return REPLY_HIT;
     if (transfer->descriptor < 0)
         error_set(&transfer->error, ERROR_DAMAGED, "it is empty");
-    else if (!request->check || request->check(request->check_context, transfer->descriptor, &transfer->error))
+    else if (!request->check ||
+             request->check(request->check_context, transfer->descriptor, &transfer->error))
         return REPLY_HIT;
     error_prefix(&transfer->error, "its reply was refused");
     transfer->error.kind = ERROR_UNREACHABLE;
@@ -225,14 +254,17 @@ static enum reply judge(struct transfer *transfer, CURLcode code, long status, b
         return REPLY_FAILURE;
     }
     if (!is_success(transfer, status)) {
-        error_set(&transfer->error, ERROR_UNREACHABLE, "HTTP %ld%s", status, transfer->redirects > MAX_REDIRECTS ? ", after too many redirects" : "");
+        error_set(&transfer->error, ERROR_UNREACHABLE, "HTTP %ld%s", status,
+                  transfer->redirects > MAX_REDIRECTS ? ", after too many redirects" : "");
         *may_retry = status >= HTTP_SERVER_ERROR;
         return REPLY_FAILURE;
     }
     if (code == CURLE_OK)
         return judge_body(transfer);
-    error_set(&transfer->error, ERROR_UNREACHABLE, "%s", transfer->http->curl.curl_easy_strerror(code));
-    const bool is_silent = code == CURLE_OPERATION_TIMEDOUT || code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST;
+    error_set(&transfer->error, ERROR_UNREACHABLE, "%s",
+              transfer->http->curl.curl_easy_strerror(code));
+    const bool is_silent = code == CURLE_OPERATION_TIMEDOUT || code == CURLE_COULDNT_CONNECT ||
+                           code == CURLE_COULDNT_RESOLVE_HOST;
     *may_retry = !is_silent;
     return is_silent && transfer->redirects == 0 ? REPLY_SILENCE : REPLY_FAILURE;
 }

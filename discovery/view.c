@@ -27,8 +27,10 @@ bool join_path(char out[PATH_MAX], const char *folder, const char *name)
 void found_identity(const struct found *found, char identity[IDENTITY_SIZE])
 {
     const struct stat *status = &found->status;
-    format_into(identity, IDENTITY_SIZE, "%jx:%jx:%jx:%jx.%lx:%jx.%lx:%s", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino, (uintmax_t)status->st_size,
-                (uintmax_t)status->st_mtime, status->st_mtim.tv_nsec, (uintmax_t)status->st_ctime, status->st_ctim.tv_nsec, found->path);
+    format_into(identity, IDENTITY_SIZE, "%jx:%jx:%jx:%jx.%lx:%jx.%lx:%s",
+                (uintmax_t)status->st_dev, (uintmax_t)status->st_ino, (uintmax_t)status->st_size,
+                (uintmax_t)status->st_mtime, status->st_mtim.tv_nsec, (uintmax_t)status->st_ctime,
+                status->st_ctim.tv_nsec, found->path);
 }
 
 static bool fail_to_open(struct error *error, int number)
@@ -67,7 +69,8 @@ struct walker {
 };
 
 /* Starts again at the root, with `folder` and `link` put before the names still to be walked. */
-static bool restart(struct walker *walker, struct text folder, const char *link, struct error *error)
+static bool restart(struct walker *walker, struct text folder, const char *link,
+                    struct error *error)
 {
     char path[PATH_MAX];
     if (!format_array(path, "%.*s/%s%s", TEXT_ARGUMENTS(folder), link, walker->next))
@@ -108,7 +111,8 @@ static bool step(struct walker *walker, const char *name, struct error *error)
     return at->status.st_dev == device || may_enter_filesystem(at, error);
 }
 
-static bool walk(const struct view *view, const char *path, struct found *found, struct error *error)
+static bool walk(const struct view *view, const char *path, struct found *found,
+                 struct error *error)
 {
     struct walker walker = {.view = view, .at = found, .next = path};
     if (!restart(&walker, text_of(""), "", error))
@@ -141,7 +145,8 @@ static bool is_acceptable(const struct view *view, const struct stat *status, st
 {
     if (!S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode))
         return fail(error, ERROR_NOT_FOUND, "not a regular file");
-    return status->st_ino != view->cache_inode || status->st_dev != view->cache_device || fail(error, ERROR_NOT_FOUND, "it is the cache of this mount");
+    return status->st_ino != view->cache_inode || status->st_dev != view->cache_device ||
+           fail(error, ERROR_NOT_FOUND, "it is the cache of this mount");
 }
 
 bool view_find(const struct view *view, const char *path, struct found *found, struct error *error)
@@ -150,7 +155,8 @@ bool view_find(const struct view *view, const char *path, struct found *found, s
     found->is_link = false;
     if (!rights_assume(view->caller, view->own, error))
         return false;
-    const bool exists = view->is_guarded ? walk(view, path, found, error) : find_plainly(path, found, error);
+    const bool exists =
+        view->is_guarded ? walk(view, path, found, error) : find_plainly(path, found, error);
     rights_restore(view->caller, view->own);
     if (exists && is_acceptable(view, &found->status, error))
         return true;
@@ -160,11 +166,15 @@ bool view_find(const struct view *view, const char *path, struct found *found, s
 
 bool view_reopen(const struct view *view, struct found *found, struct error *error)
 {
-    bool opened = is_acceptable(view, &found->status, error) && rights_assume(view->caller, view->own, error);
+    bool opened =
+        is_acceptable(view, &found->status, error) && rights_assume(view->caller, view->own, error);
     if (opened) {
         /* Without O_NONBLOCK, the file's owner could hold this up with a lease. */
         const int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
-        opened = step_to(found, view->is_guarded ? reopen_descriptor(found->descriptor, flags) : open(found->path, flags), error);
+        opened = step_to(found,
+                         view->is_guarded ? reopen_descriptor(found->descriptor, flags)
+                                          : open(found->path, flags),
+                         error);
         rights_restore(view->caller, view->own);
     }
     if (!opened)
@@ -182,7 +192,8 @@ bool view_open(const struct view *view, const char *path, struct found *found, s
     return fail(error, ERROR_NOT_FOUND, "a folder, not a file");
 }
 
-bool view_list(const struct view *view, struct found *folder, string_list *names, struct error *error)
+bool view_list(const struct view *view, struct found *folder, string_list *names,
+               struct error *error)
 {
     if (!view_reopen(view, folder, error))
         return false;

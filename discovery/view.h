@@ -41,7 +41,8 @@ bool view_reopen(const struct view *view, struct found *found, struct error *err
 bool view_open(const struct view *view, const char *path, struct found *found, struct error *error);
 
 /* Appends the names in a folder that view_find found, sorted. */
-bool view_list(const struct view *view, struct found *folder, string_list *names, struct error *error);
+bool view_list(const struct view *view, struct found *folder, string_list *names,
+               struct error *error);
 
 enum { IDENTITY_SIZE = PATH_MAX + 128 };
 

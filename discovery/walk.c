@@ -25,7 +25,8 @@ static bool walk_from(struct tree_walk *walk, const char *path, uint32_t depth)
     if (!view_find(walk->view, path, found, &walk->ignored))
         return true;
     const bool is_folder = S_ISDIR(found->status.st_mode);
-    const bool is_new = !is_folder || (depth < MAX_WALK_DEPTH && is_first_visit(walk, &found->status));
+    const bool is_new =
+        !is_folder || (depth < MAX_WALK_DEPTH && is_first_visit(walk, &found->status));
     const enum walk_choice choice = is_new ? walk->visit(walk->context, path, found) : WALK_SKIP;
     CLEANUP(string_list_deinit) string_list names = {0};
     if (is_folder && choice == WALK_ON)
@@ -33,7 +34,8 @@ static bool walk_from(struct tree_walk *walk, const char *path, uint32_t depth)
     found_close(found);
     VECTOR_EACH (name, &names) {
         char child[PATH_MAX];
-        if (!is_litter(*name) && join_path(child, path, *name) && !walk_from(walk, child, depth + 1))
+        if (!is_litter(*name) && join_path(child, path, *name) &&
+            !walk_from(walk, child, depth + 1))
             return false;
     }
     return choice != WALK_STOP;

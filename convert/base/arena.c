@@ -21,7 +21,8 @@ void *pages_allocate(size_t size)
         return NULL;
     size = mapped_size(size);
     const size_t slack = size < HUGE_PAGE_SIZE ? 0 : HUGE_PAGE_SIZE;
-    uint8_t *pages = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    uint8_t *pages = mmap(NULL, size + slack, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED)
         return NULL;
     if (slack) {
@@ -55,7 +56,8 @@ const uint8_t *pages_release(const uint8_t *start, const uint8_t *end)
 
 static bool add_block(struct arena *arena, size_t wanted)
 {
-    const size_t usual = arena->blocks ? MIN(arena->blocks->size * 2, HUGE_PAGE_SIZE) : FIRST_BLOCK_SIZE;
+    const size_t usual =
+        arena->blocks ? MIN(arena->blocks->size * 2, HUGE_PAGE_SIZE) : FIRST_BLOCK_SIZE;
     const size_t size = mapped_size(MAX(usual, wanted + sizeof(struct arena_block)));
     struct arena_block *block = pages_allocate(size);
     if (!block)

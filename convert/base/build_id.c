@@ -41,7 +41,8 @@ bool build_id_parse(struct build_id *id, struct text text)
         parsed.bytes[digits / 2] = (uint8_t)(parsed.bytes[digits / 2] << 4 | value);
         digits++;
     }
-    return digits >= BUILD_ID_MIN_DIGITS && digits % 2 == 0 && build_id_set(id, parsed.bytes, digits / 2);
+    return digits >= BUILD_ID_MIN_DIGITS && digits % 2 == 0 &&
+           build_id_set(id, parsed.bytes, digits / 2);
 }
 
 struct build_id_text build_id_format(const struct build_id *id)

@@ -28,7 +28,8 @@ static ALWAYS_INLINE struct cursor cursor_at(struct span span, uint64_t offset, 
 {
     const uint8_t *data = span.data ? span.data : (const uint8_t *)"";
     const bool outside = offset > span.size;
-    return (struct cursor){data + (outside ? span.size : offset), data + span.size, big_endian, outside};
+    return (struct cursor){data + (outside ? span.size : offset), data + span.size, big_endian,
+                           outside};
 }
 
 static ALWAYS_INLINE size_t cursor_left(const struct cursor *cursor)

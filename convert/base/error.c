@@ -57,7 +57,8 @@ void error_prefix(struct error *error, const char *context)
 
 const char *error_kind_name(enum error_kind kind)
 {
-    static const char *const names[ERROR_KIND_COUNT] = {
-        "none", "not_found", "denied", "damaged", "unreachable", "limit", "system", "crashed", "busy"};
+    static const char *const names[ERROR_KIND_COUNT] = {"none",    "not_found",   "denied",
+                                                        "damaged", "unreachable", "limit",
+                                                        "system",  "crashed",     "busy"};
     return names[kind];
 }

@@ -13,7 +13,8 @@ static void insertion_sort(struct interval *items, size_t count)
     }
 }
 
-static void radix_pass(const interval_list *from, struct interval *to, uint64_t lowest, uint32_t shift)
+static void radix_pass(const interval_list *from, struct interval *to, uint64_t lowest,
+                       uint32_t shift)
 {
     size_t places[RADIX] = {0};
     for (size_t i = 0; i < from->count; i++)
@@ -79,7 +80,8 @@ static void heap_pop(struct interval *heap, size_t count)
 bool intervals_flatten(interval_list *list, interval_list *out, interval_list *scratch)
 {
     out->count = 0;
-    if (!intervals_sort(list, scratch) || !vector_resize(scratch, list->count) || !vector_reserve(out, 2 * list->count))
+    if (!intervals_sort(list, scratch) || !vector_resize(scratch, list->count) ||
+        !vector_reserve(out, 2 * list->count))
         return false;
     struct interval *heap = scratch->items;
     size_t open = 0;
@@ -90,7 +92,8 @@ bool intervals_flatten(interval_list *list, interval_list *out, interval_list *s
         while (open && address < limit) {
             const uint64_t end = MIN(heap->end, limit);
             if (end > address) {
-                if (made && out->items[made - 1].rank == heap->rank && out->items[made - 1].end == address)
+                if (made && out->items[made - 1].rank == heap->rank &&
+                    out->items[made - 1].end == address)
                     out->items[made - 1].end = end;
                 else
                     out->items[made++] = (struct interval){address, end, heap->rank};

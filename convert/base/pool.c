@@ -110,7 +110,8 @@ uint32_t pool_threads(const struct pool *pool)
 
 void pool_for(struct pool *pool, uint32_t thread, size_t count, pool_task *task, void *context)
 {
-    struct loop loop = {.task = task, .context = context, .count = count, .depth = pool->members[thread].depth + 1};
+    struct loop loop = {
+        .task = task, .context = context, .count = count, .depth = pool->members[thread].depth + 1};
     if (count <= 1 || pool->threads == 1) {
         run_loop(pool, &loop, thread);
         return;

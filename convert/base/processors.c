@@ -21,7 +21,8 @@ static void read_numbers(const char *directory, const char *name, int64_t number
 }
 
 /* The tightest quota, in whole processors, on a cgroup and those above it. */
-static uint32_t apply_quota(uint32_t processors, const char *hierarchy, const char *group, bool unified)
+static uint32_t apply_quota(uint32_t processors, const char *hierarchy, const char *group,
+                            bool unified)
 {
     char directory[PATH_MAX];
     if (!format_array(directory, "%s%s", hierarchy, group))
@@ -43,7 +44,9 @@ static uint32_t apply_quota(uint32_t processors, const char *hierarchy, const ch
 uint32_t available_processors(void)
 {
     cpu_set_t allowed;
-    const int64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+    const int64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                              ? CPU_COUNT(&allowed)
+                              : sysconf(_SC_NPROCESSORS_ONLN);
     uint32_t processors = (uint32_t)MIN(MAX(count, 1), POOL_MAX_THREADS);
 
     CLEANUP(buffer_deinit) struct buffer groups = {0};

@@ -37,7 +37,8 @@ void close_descriptor(int *descriptor)
 bool write_all(int descriptor, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, (const uint8_t *)data + done, size - done));
+        const ssize_t written =
+            TEMP_FAILURE_RETRY(write(descriptor, (const uint8_t *)data + done, size - done));
         if (written < 0)
             return false;
         done += (size_t)written;
@@ -48,7 +49,8 @@ bool write_all(int descriptor, const void *data, size_t size)
 bool read_all_at(int descriptor, void *data, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {
-        const ssize_t got = TEMP_FAILURE_RETRY(pread(descriptor, (uint8_t *)data + done, size - done, (off_t)(offset + done)));
+        const ssize_t got = TEMP_FAILURE_RETRY(
+            pread(descriptor, (uint8_t *)data + done, size - done, (off_t)(offset + done)));
         if (got == 0)
             errno = EIO;
         if (got <= 0)
@@ -63,7 +65,8 @@ bool read_file(int directory, const char *path, size_t limit, struct buffer *out
     CLEANUP(close_descriptor) int file = openat(directory, path, O_RDONLY | O_CLOEXEC);
     const size_t start = out->size;
     while (file >= 0 && buffer_reserve(out, 4 * KIB)) {
-        const ssize_t got = TEMP_FAILURE_RETRY(read(file, out->data + out->size, out->capacity - out->size));
+        const ssize_t got =
+            TEMP_FAILURE_RETRY(read(file, out->data + out->size, out->capacity - out->size));
         if (got <= 0) {
             out->data[out->size] = 0;
             return got == 0;
@@ -102,7 +105,8 @@ int open_temporary_file(void)
     const char *const directories[] = {secure_getenv("TMPDIR"), "/var/tmp", "/tmp"};
     for (size_t i = 0; i < COUNT_OF(directories); i++) {
         char path[PATH_MAX];
-        if (!directories[i] || !directories[i][0] || !format_array(path, "%s/gsymfs-XXXXXX", directories[i]))
+        if (!directories[i] || !directories[i][0] ||
+            !format_array(path, "%s/gsymfs-XXXXXX", directories[i]))
             continue;
         const int file = mkostemp(path, O_CLOEXEC);
         if (file >= 0) {
@@ -113,7 +117,8 @@ int open_temporary_file(void)
     return -1;
 }
 
-bool load_library(const char *soname, const char *const *names, size_t count, void *functions, struct error *error)
+bool load_library(const char *soname, const char *const *names, size_t count, void *functions,
+                  struct error *error)
 {
     void *library = dlopen(soname, RTLD_LAZY | RTLD_NODELETE);
     if (!library)

@@ -36,7 +36,8 @@ int open_temporary_file(void);
  * Loads a shared library on first need, and resolves `count` names into `functions`, a struct of
  * as many function pointers. It is for libraries whose load time would dominate a small conversion.
  */
-bool load_library(const char *soname, const char *const *names, size_t count, void *functions, struct error *error);
+bool load_library(const char *soname, const char *const *names, size_t count, void *functions,
+                  struct error *error);
 
 /* For X-macros that list a library's functions once, for load_library. */
 #define LIBRARY_FIELD(name) __typeof__(name) *(name);

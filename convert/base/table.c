@@ -17,7 +17,8 @@ uint64_t table_get(const struct table *table, uint64_t key)
 
 static bool grow(struct table *table)
 {
-    struct table larger = {.count = table->count, .capacity = table->capacity ? table->capacity * 2 : FIRST_CAPACITY};
+    struct table larger = {.count = table->count,
+                           .capacity = table->capacity ? table->capacity * 2 : FIRST_CAPACITY};
     larger.slots = calloc(larger.capacity, sizeof *larger.slots);
     if (!larger.slots)
         return false;

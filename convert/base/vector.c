@@ -2,7 +2,8 @@
 
 enum { FIRST_CAPACITY = 16 };
 
-bool vector_grow(void *items_pointer, size_t *capacity, size_t count, size_t extra, size_t item_size)
+bool vector_grow(void *items_pointer, size_t *capacity, size_t count, size_t extra,
+                 size_t item_size)
 {
     if (extra > SIZE_MAX / 2 - count)
         return false;

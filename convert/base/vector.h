@@ -3,51 +3,61 @@
 
 #include "convert/base/common.h"
 
-#define VECTOR(type) struct { type *items; size_t count, capacity; }
+#define VECTOR(type)                                                                               \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
 
 /* Makes room for `extra` more items. */
-#define vector_reserve(vector, extra) \
-    (LIKELY((vector)->capacity - (vector)->count >= (extra)) || \
-     vector_grow(&(vector)->items, &(vector)->capacity, (vector)->count, (extra), sizeof(__typeof__(*(vector)->items))))
+#define vector_reserve(vector, extra)                                                              \
+    (LIKELY((vector)->capacity - (vector)->count >= (extra)) ||                                    \
+     vector_grow(&(vector)->items, &(vector)->capacity, (vector)->count, (extra),                  \
+                 sizeof(__typeof__(*(vector)->items))))
 
-#define vector_push(vector, ...) \
-    (vector_reserve(vector, 1) && ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true))
+#define vector_push(vector, ...)                                                                   \
+    (vector_reserve(vector, 1) &&                                                                  \
+     ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true))
 
 /* Sets the count. New items are not initialised. */
-#define vector_resize(vector, size) \
+#define vector_resize(vector, size)                                                                \
     ((vector)->count = 0, vector_reserve(vector, size) && ((vector)->count = (size), true))
 
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 
-#define vector_deinit(vector) \
+#define vector_deinit(vector)                                                                      \
     (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
 
-#define vector_sort(vector, compare) \
-    ((vector)->count > 1 ? qsort((vector)->items, (vector)->count, sizeof(__typeof__(*(vector)->items)), compare) : (void)0)
+#define vector_sort(vector, compare)                                                               \
+    ((vector)->count > 1                                                                           \
+         ? qsort((vector)->items, (vector)->count, sizeof(__typeof__(*(vector)->items)), compare)  \
+         : (void)0)
 
 /* Runs the statement that follows with `item` pointing at each item in turn. */
-#define VECTOR_EACH(item, vector) \
-    for (__typeof__(*(vector)->items) *(item) = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; (item)++)
+#define VECTOR_EACH(item, vector)                                                                  \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
+         (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 /* The number of leading items, of `count` sorted ones, whose `field` is at most `value`. */
-#define count_up_to(items, count, field, value) \
-    ({ \
-        size_t low_ = 0; \
-        size_t high_ = (count); \
-        while (low_ < high_) { \
-            const size_t middle_ = low_ + (high_ - low_) / 2; \
-            if ((items)[middle_].field <= (value)) \
-                low_ = middle_ + 1; \
-            else \
-                high_ = middle_; \
-        } \
-        low_; \
+#define count_up_to(items, count, field, value)                                                    \
+    ({                                                                                             \
+        size_t low_ = 0;                                                                           \
+        size_t high_ = (count);                                                                    \
+        while (low_ < high_) {                                                                     \
+            const size_t middle_ = low_ + (high_ - low_) / 2;                                      \
+            if ((items)[middle_].field <= (value))                                                 \
+                low_ = middle_ + 1;                                                                \
+            else                                                                                   \
+                high_ = middle_;                                                                   \
+        }                                                                                          \
+        low_;                                                                                      \
     })
 
 /* -1, 0 or 1, for comparison functions. */
 #define compare_numbers(left, right) (((left) > (right)) - ((left) < (right)))
 
-bool vector_grow(void *items_pointer, size_t *capacity, size_t count, size_t extra, size_t item_size);
+bool vector_grow(void *items_pointer, size_t *capacity, size_t count, size_t extra,
+                 size_t item_size);
 
 /* Strings that the list owns. */
 typedef VECTOR(char *) string_list;

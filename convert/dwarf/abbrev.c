@@ -13,7 +13,8 @@ static ALWAYS_INLINE bool read_attribute(struct cursor *cursor, struct attribute
 {
     attribute->name = cursor_uleb(cursor);
     attribute->form = cursor_uleb(cursor);
-    attribute->constant = attribute->form == DW_FORM_implicit_const ? (uint64_t)cursor_sleb(cursor) : 0;
+    attribute->constant =
+        attribute->form == DW_FORM_implicit_const ? (uint64_t)cursor_sleb(cursor) : 0;
     return attribute->name || attribute->form;
 }
 
@@ -89,7 +90,8 @@ static enum slot slot_of_attribute(uint64_t name)
 }
 
 /* Adds one attribute to a program whose steps are being written at `steps`. */
-static ALWAYS_INLINE void extend_program(struct program *program, struct step *steps, struct form form, enum slot slot, uint64_t constant)
+static ALWAYS_INLINE void extend_program(struct program *program, struct step *steps,
+                                         struct form form, enum slot slot, uint64_t constant)
 {
     if (slot == SLOT_NONE && form.encoding <= ENCODING_FIXED_16) {
         program->tail = (uint16_t)(program->tail + form.encoding);
@@ -99,11 +101,13 @@ static ALWAYS_INLINE void extend_program(struct program *program, struct step *s
     program->tail = 0;
 }
 
-_Static_assert(MAX_ATTRIBUTES * ENCODING_FIXED_16 < UINT16_MAX, "a merged skip must fit in a tail");
+_Static_assert(MAX_ATTRIBUTES *ENCODING_FIXED_16 < UINT16_MAX, "a merged skip must fit in a tail");
 
-static bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor, const struct form *standard_forms, struct error *error)
+static bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor,
+                           const struct form *standard_forms, struct error *error)
 {
-    if (!vector_reserve(&table->steps, (size_t)2 * MAX_ATTRIBUTES) || !vector_reserve(&table->abbrevs, 1))
+    if (!vector_reserve(&table->steps, (size_t)2 * MAX_ATTRIBUTES) ||
+        !vector_reserve(&table->abbrevs, 1))
         return fail_memory(error);
     struct step *skips = table->steps.items + table->steps.count;
     struct step *captures = skips + MAX_ATTRIBUTES;
@@ -112,9 +116,13 @@ static bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor, co
     struct attribute attribute;
     for (size_t count = 0; read_attribute(cursor, &attribute); count++) {
         if (count == MAX_ATTRIBUTES)
-            return fail(error, ERROR_LIMIT, "an abbreviation has more than %d attributes", MAX_ATTRIBUTES);
-        const struct form form = attribute.form <= DW_FORM_addrx4 ? standard_forms[attribute.form] : form_describe(attribute.form, table->format);
-        if (attribute.name == DW_AT_sibling && attribute.form == DW_FORM_ref4 && abbrev.skip.count == 0)
+            return fail(error, ERROR_LIMIT, "an abbreviation has more than %d attributes",
+                        MAX_ATTRIBUTES);
+        const struct form form = attribute.form <= DW_FORM_addrx4
+                                     ? standard_forms[attribute.form]
+                                     : form_describe(attribute.form, table->format);
+        if (attribute.name == DW_AT_sibling && attribute.form == DW_FORM_ref4 &&
+            abbrev.skip.count == 0)
             abbrev.sibling = (uint16_t)(abbrev.skip.tail + 1);
         extend_program(&abbrev.skip, skips, form, SLOT_NONE, 0);
         if (abbrev.kind >= DIE_RECORD) {
@@ -131,11 +139,14 @@ static bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor, co
     return true;
 }
 
-bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint64_t offset, struct dwarf_format format, struct error *error)
+bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint64_t offset,
+                          struct dwarf_format format, struct error *error)
 {
     if (offset >= section.size)
-        return fail(error, ERROR_DAMAGED, "its abbreviations at 0x%" PRIx64 " are outside .debug_abbrev", offset);
-    if (table->compiled_from == section.data + offset && memcmp(&table->format, &format, sizeof format) == 0)
+        return fail(error, ERROR_DAMAGED,
+                    "its abbreviations at 0x%" PRIx64 " are outside .debug_abbrev", offset);
+    if (table->compiled_from == section.data + offset &&
+        memcmp(&table->format, &format, sizeof format) == 0)
         return true;
     table->abbrevs.count = table->steps.count = table->dense_count = 0;
     table_deinit(&table->sparse);

@@ -64,8 +64,8 @@ struct program {
 struct abbrev {
     struct program skip; /* has steps only for values whose size varies */
     struct program capture;
-    uint32_t slots;    /* a bit for each one that `capture` fills */
-    uint16_t sibling;  /* 1 + the fixed offset of a 4-byte DW_AT_sibling, or 0 */
+    uint32_t slots;   /* a bit for each one that `capture` fills */
+    uint16_t sibling; /* 1 + the fixed offset of a 4-byte DW_AT_sibling, or 0 */
     uint8_t kind;
     bool has_children;
 };
@@ -83,11 +83,13 @@ struct abbrev_table {
 enum { MAX_ATTRIBUTES = 1024 };
 
 /* Replaces the table's contents, unless they are this very table already. */
-bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint64_t offset, struct dwarf_format format, struct error *error);
+bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint64_t offset,
+                          struct dwarf_format format, struct error *error);
 void abbrev_table_deinit(struct abbrev_table *table);
 
 /* NULL if the table lacks the code. */
-static ALWAYS_INLINE const struct abbrev *abbrev_find(const struct abbrev_table *table, uint64_t code)
+static ALWAYS_INLINE const struct abbrev *abbrev_find(const struct abbrev_table *table,
+                                                      uint64_t code)
 {
     if (LIKELY(code - 1 < table->dense_count))
         return &table->abbrevs.items[code - 1];

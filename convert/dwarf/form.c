@@ -63,7 +63,8 @@ struct form form_describe(uint64_t code, struct dwarf_format format)
     case DW_FORM_ref_udata:
         return (struct form){ENCODING_ULEB, VALUE_REFERENCE_UNIT};
     case DW_FORM_ref_addr:
-        return (struct form){format.version == 2 ? format.address_size : format.offset_size, VALUE_REFERENCE_SECTION};
+        return (struct form){format.version == 2 ? format.address_size : format.offset_size,
+                             VALUE_REFERENCE_SECTION};
     case DW_FORM_ref_sup4:
         return (struct form){4, VALUE_REFERENCE_SUPPLEMENTARY};
     case DW_FORM_ref_sup8:

@@ -56,7 +56,8 @@ struct value {
 struct form form_describe(uint64_t code, struct dwarf_format format);
 
 /* Reads one value. `section` is the start of the section that the cursor is in. */
-static ALWAYS_INLINE struct value form_read(struct cursor *cursor, struct form form, struct dwarf_format format, const uint8_t *section)
+static ALWAYS_INLINE struct value form_read(struct cursor *cursor, struct form form,
+                                            struct dwarf_format format, const uint8_t *section)
 {
     if (UNLIKELY(form.encoding == ENCODING_INDIRECT))
         form = form_describe(cursor_uleb(cursor), format);

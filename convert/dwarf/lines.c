@@ -12,7 +12,8 @@ struct line_header {
     uint8_t opcode_base;
 };
 
-static struct value read_inline_string(const struct line_header *header, struct cursor *cursor, bool *is_empty)
+static struct value read_inline_string(const struct line_header *header, struct cursor *cursor,
+                                       bool *is_empty)
 {
     const struct value value = {(uint64_t)(cursor->at - header->section), VALUE_STRING_INLINE};
     *is_empty = cursor_string(cursor).size == 0;
@@ -20,7 +21,8 @@ static struct value read_inline_string(const struct line_header *header, struct 
 }
 
 /* False at the end of the list. */
-static bool read_old_file(const struct line_header *header, struct cursor *cursor, struct line_file *file)
+static bool read_old_file(const struct line_header *header, struct cursor *cursor,
+                          struct line_file *file)
 {
     bool is_empty;
     file->name = read_inline_string(header, cursor, &is_empty);
@@ -33,10 +35,12 @@ static bool read_old_file(const struct line_header *header, struct cursor *curso
 }
 
 /* Before DWARF 5, both lists count from 1. False if memory runs out. */
-static bool read_old_lists(struct line_table *table, const struct line_header *header, struct cursor *cursor)
+static bool read_old_lists(struct line_table *table, const struct line_header *header,
+                           struct cursor *cursor)
 {
     struct line_file file = {0};
-    for (bool is_empty = false; !is_empty; file.name = read_inline_string(header, cursor, &is_empty))
+    for (bool is_empty = false; !is_empty;
+         file.name = read_inline_string(header, cursor, &is_empty))
         if (!vector_push(&table->directories, file.name))
             return false;
     file = (struct line_file){0};
@@ -48,7 +52,8 @@ static bool read_old_lists(struct line_table *table, const struct line_header *h
 }
 
 /* A DWARF 5 list of directories or of files. False if memory runs out. */
-static bool read_list(struct line_table *table, const struct line_header *header, struct cursor *cursor, bool of_files)
+static bool read_list(struct line_table *table, const struct line_header *header,
+                      struct cursor *cursor, bool of_files)
 {
     struct {
         uint64_t content;
@@ -65,24 +70,28 @@ static bool read_list(struct line_table *table, const struct line_header *header
     for (; count && !cursor->failed; count--) {
         struct line_file entry = {0};
         for (size_t i = 0; i < field_count; i++) {
-            const struct value value = form_read(cursor, fields[i].form, header->format, header->section);
+            const struct value value =
+                form_read(cursor, fields[i].form, header->format, header->section);
             if (fields[i].content == DW_LNCT_path)
                 entry.name = value;
             else if (fields[i].content == DW_LNCT_directory_index)
                 entry.directory = value.number;
         }
-        if (!(of_files ? vector_push(&table->files, entry) : vector_push(&table->directories, entry.name)))
+        if (!(of_files ? vector_push(&table->files, entry)
+                       : vector_push(&table->directories, entry.name)))
             return false;
     }
     return true;
 }
 
 /* Leaves `program` at the first opcode. */
-static bool read_header(struct line_table *table, struct line_header *header, struct cursor *program, struct error *error)
+static bool read_header(struct line_table *table, struct line_header *header,
+                        struct cursor *program, struct error *error)
 {
     table->version = cursor_u16(program);
     if (table->version < 2 || table->version > 5)
-        return fail(error, ERROR_DAMAGED, "its line table is cut short or has unknown version %u", table->version);
+        return fail(error, ERROR_DAMAGED, "its line table is cut short or has unknown version %u",
+                    table->version);
     header->format.version = (uint8_t)table->version;
     if (table->version >= 5)
         cursor_skip(program, 2); /* address and segment selector sizes */
@@ -94,7 +103,9 @@ static bool read_header(struct line_table *table, struct line_header *header, st
     header->opcode_base = cursor_u8(&cursor);
     header->operand_counts = cursor.at;
     cursor_skip(&cursor, header->opcode_base - 1U);
-    const bool stored = table->version >= 5 ? read_list(table, header, &cursor, false) && read_list(table, header, &cursor, true) : read_old_lists(table, header, &cursor);
+    const bool stored = table->version >= 5 ? read_list(table, header, &cursor, false) &&
+                                                  read_list(table, header, &cursor, true)
+                                            : read_old_lists(table, header, &cursor);
     if (!stored)
         return fail_memory(error);
     if (cursor.failed || header->line_range == 0 || header->opcode_base == 0) {
@@ -140,17 +151,22 @@ static bool end_sequence(struct line_table *table, struct machine machine)
     if (count == machine.first_row)
         return true;
     const uint64_t start = table->rows.items[machine.first_row].address;
-    return vector_push(&table->sequences, (struct line_sequence){start, machine.row.address, machine.offset, machine.first_row, count - machine.first_row});
+    return vector_push(&table->sequences,
+                       (struct line_sequence){start, machine.row.address, machine.offset,
+                                              machine.first_row, count - machine.first_row});
 }
 
-static ALWAYS_INLINE bool run_extended(struct line_table *table, const struct line_header *header, struct cursor *cursor, struct machine *machine)
+static ALWAYS_INLINE bool run_extended(struct line_table *table, const struct line_header *header,
+                                       struct cursor *cursor, struct machine *machine)
 {
     struct cursor operands = cursor_take(cursor, cursor_uleb(cursor));
     const uint8_t opcode = cursor_u8(&operands);
     bool stored = true;
     if (opcode == DW_LNE_end_sequence) {
         stored = end_sequence(table, *machine);
-        *machine = (struct machine){.row = {.file = 1, .line = 1}, .first_row = table->rows.count, .offset = (uint64_t)(cursor->at - header->section)};
+        *machine = (struct machine){.row = {.file = 1, .line = 1},
+                                    .first_row = table->rows.count,
+                                    .offset = (uint64_t)(cursor->at - header->section)};
     } else if (opcode == DW_LNE_set_address) {
         const size_t size = cursor_left(&operands);
         const uint64_t address = cursor_uint(&operands, size);
@@ -170,7 +186,8 @@ static ALWAYS_INLINE bool run_extended(struct line_table *table, const struct li
 }
 
 /* False if memory runs out. */
-static ALWAYS_INLINE bool run_opcode(struct line_table *table, const struct line_header *header, struct cursor *cursor, struct machine *machine)
+static ALWAYS_INLINE bool run_opcode(struct line_table *table, const struct line_header *header,
+                                     struct cursor *cursor, struct machine *machine)
 {
     const uint8_t opcode = cursor_u8(cursor);
     struct line_row *row = &machine->row;
@@ -200,7 +217,8 @@ static ALWAYS_INLINE bool run_opcode(struct line_table *table, const struct line
     case DW_LNS_negate_stmt:
         break;
     case DW_LNS_const_add_pc:
-        row->address += (uint64_t)((MAX_OPCODE - header->opcode_base) / header->line_range) * header->instruction_size;
+        row->address += (uint64_t)((MAX_OPCODE - header->opcode_base) / header->line_range) *
+                        header->instruction_size;
         break;
     case DW_LNS_fixed_advance_pc:
         row->address += cursor_u16(cursor);
@@ -212,9 +230,11 @@ static ALWAYS_INLINE bool run_opcode(struct line_table *table, const struct line
     return true;
 }
 
-static bool run_program(struct line_table *table, const struct line_header header, struct cursor cursor, struct error *error)
+static bool run_program(struct line_table *table, const struct line_header header,
+                        struct cursor cursor, struct error *error)
 {
-    struct machine machine = {.row = {.file = 1, .line = 1}, .offset = (uint64_t)(cursor.at - header.section)};
+    struct machine machine = {.row = {.file = 1, .line = 1},
+                              .offset = (uint64_t)(cursor.at - header.section)};
     while (cursor_left(&cursor))
         if (UNLIKELY(!run_opcode(table, &header, &cursor, &machine)))
             return fail_memory(error);
@@ -228,8 +248,10 @@ bool dwarf_lines_read(struct line_table *table, const struct dwarf_unit *unit, s
         return true;
     struct line_header header = {.format = unit->format, .section = unit->file->line.data};
     struct cursor rest = cursor_at(unit->file->line, unit->line_offset, unit->file->big_endian);
-    struct cursor program = cursor_take(&rest, read_initial_length(&rest, &header.format.offset_size));
-    return read_header(table, &header, &program, error) && run_program(table, header, program, error);
+    struct cursor program =
+        cursor_take(&rest, read_initial_length(&rest, &header.format.offset_size));
+    return read_header(table, &header, &program, error) &&
+           run_program(table, header, program, error);
 }
 
 void dwarf_lines_deinit(struct line_table *table)
@@ -242,7 +264,8 @@ void dwarf_lines_deinit(struct line_table *table)
 
 static struct text table_string(const struct dwarf_unit *unit, struct value value)
 {
-    return value.class == VALUE_STRING_INLINE ? span_string(unit->file->line, value.number) : dwarf_string(unit, value);
+    return value.class == VALUE_STRING_INLINE ? span_string(unit->file->line, value.number)
+                                              : dwarf_string(unit, value);
 }
 
 /* Cross-compiled programs carry Windows paths. */
@@ -259,7 +282,8 @@ static void append_component(struct buffer *path, struct text component)
     buffer_append(path, component.data, component.size);
 }
 
-bool dwarf_lines_path(const struct line_table *table, const struct dwarf_unit *unit, uint64_t file, struct buffer *out)
+bool dwarf_lines_path(const struct line_table *table, const struct dwarf_unit *unit, uint64_t file,
+                      struct buffer *out)
 {
     out->size = 0;
     if (file >= table->files.count)
@@ -269,7 +293,10 @@ bool dwarf_lines_path(const struct line_table *table, const struct dwarf_unit *u
     if (name.size == 0)
         return false;
     if (!is_absolute(name)) {
-        const struct text directory = entry->directory < table->directories.count ? table_string(unit, table->directories.items[entry->directory]) : (struct text){0};
+        const struct text directory =
+            entry->directory < table->directories.count
+                ? table_string(unit, table->directories.items[entry->directory])
+                : (struct text){0};
         /* In DWARF 5, directory 0 is the compilation directory itself. */
         if (!is_absolute(directory) && (table->version < 5 || entry->directory != 0))
             append_component(out, unit->comp_dir);

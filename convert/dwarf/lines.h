@@ -41,4 +41,5 @@ bool dwarf_lines_read(struct line_table *table, const struct dwarf_unit *unit, s
 void dwarf_lines_deinit(struct line_table *table);
 
 /* Replaces `out` with a file's full path. False if the table has no such file. */
-bool dwarf_lines_path(const struct line_table *table, const struct dwarf_unit *unit, uint64_t file, struct buffer *out);
+bool dwarf_lines_path(const struct line_table *table, const struct dwarf_unit *unit, uint64_t file,
+                      struct buffer *out);

@@ -8,7 +8,8 @@ struct reference {
     uint64_t offset;
 };
 
-static struct reference follow(struct dwarf_unit *unit, const struct die *die, enum slot slot, bool *is_late)
+static struct reference follow(struct dwarf_unit *unit, const struct die *die, enum slot slot,
+                               bool *is_late)
 {
     if (!die_has(die, slot))
         return (struct reference){0};
@@ -25,7 +26,8 @@ static struct reference follow(struct dwarf_unit *unit, const struct die *die, e
     }
     const enum unit_links links = file ? file->links : LINKS_NEVER;
     *is_late |= links == LINKS_LATER;
-    return (struct reference){links == LINKS_READY ? dwarf_file_unit_at(file, value.number) : NULL, value.number};
+    return (struct reference){links == LINKS_READY ? dwarf_file_unit_at(file, value.number) : NULL,
+                              value.number};
 }
 
 /* The DIEs that describe one entity: the first, and all that it refers to. */
@@ -44,7 +46,8 @@ static void add_member(struct family *family, struct reference member)
 }
 
 /* Stops early at a linkage name if that is all that is wanted. */
-static void read_family(struct family *family, struct reference first, bool until_linkage_name, bool *is_late)
+static void read_family(struct family *family, struct reference first, bool until_linkage_name,
+                        bool *is_late)
 {
     family->count = 0;
     family->name = family->linkage_name = (struct text){0};
@@ -92,14 +95,17 @@ static struct reference enclosing_scope(struct reference die)
     uint32_t index = before ? (uint32_t)(before - 1) : NO_INDEX;
     while (index != NO_INDEX && scopes->items[index].end <= die.offset)
         index = scopes->items[index].parent;
-    return index == NO_INDEX ? (struct reference){0} : (struct reference){die.unit, scopes->items[index].start};
+    return index == NO_INDEX ? (struct reference){0}
+                             : (struct reference){die.unit, scopes->items[index].start};
 }
 
 /* A declaration knows its scope better than a definition, which may stand anywhere. */
 static struct reference parent_of(const struct family *family)
 {
     for (size_t i = family->count; i-- > 0;) {
-        const struct reference scope = family->is_inlined_call[i] ? (struct reference){0} : enclosing_scope(family->members[i]);
+        const struct reference scope = family->is_inlined_call[i]
+                                           ? (struct reference){0}
+                                           : enclosing_scope(family->members[i]);
         if (scope.unit)
             return scope;
     }
@@ -109,13 +115,15 @@ static struct reference parent_of(const struct family *family)
 /* gcc puts the mangled name of a function's clone in DW_AT_name. */
 static bool is_mangled_clone(struct text name)
 {
-    return name.size > 2 && memcmp(name.data, "_Z", 2) == 0 && (strstr(name.data, ".isra.") || strstr(name.data, ".part."));
+    return name.size > 2 && memcmp(name.data, "_Z", 2) == 0 &&
+           (strstr(name.data, ".isra.") || strstr(name.data, ".part."));
 }
 
 static void append_scope(struct buffer *out, struct text scope)
 {
     /* Braces keep "<lambda()>" from looking like a template's arguments. */
-    const bool angled = scope.size >= 2 && scope.data[0] == '<' && scope.data[scope.size - 1] == '>';
+    const bool angled =
+        scope.size >= 2 && scope.data[0] == '<' && scope.data[scope.size - 1] == '>';
     if (angled)
         buffer_printf(out, "{%.*s}", (int)(scope.size - 2), scope.data + 1);
     else
@@ -123,14 +131,16 @@ static void append_scope(struct buffer *out, struct text scope)
     buffer_append(out, "::", 2);
 }
 
-struct dwarf_name dwarf_name(struct dwarf_unit *unit, uint64_t offset, bool scoped, struct buffer *storage)
+struct dwarf_name dwarf_name(struct dwarf_unit *unit, uint64_t offset, bool scoped,
+                             struct buffer *storage)
 {
     struct dwarf_name result = {0};
     struct family family;
     read_family(&family, (struct reference){unit, offset}, true, &result.is_late);
     result.is_linkage_name = family.linkage_name.size != 0;
     result.text = result.is_linkage_name ? family.linkage_name : family.name;
-    if (result.is_linkage_name || result.is_late || !scoped || result.text.size == 0 || is_mangled_clone(result.text))
+    if (result.is_linkage_name || result.is_late || !scoped || result.text.size == 0 ||
+        is_mangled_clone(result.text))
         return result;
 
     struct text scopes[MAX_NAME_SCOPES];
@@ -150,10 +160,12 @@ struct dwarf_name dwarf_name(struct dwarf_unit *unit, uint64_t offset, bool scop
     return result;
 }
 
-uint64_t dwarf_inherited_number(const struct dwarf_unit *unit, uint64_t offset, enum slot slot, uint64_t fallback)
+uint64_t dwarf_inherited_number(const struct dwarf_unit *unit, uint64_t offset, enum slot slot,
+                                uint64_t fallback)
 {
     struct die die;
-    for (size_t hops = 0; hops < MAX_NAME_REFERENCES && dwarf_die_read(unit, offset, &die); hops++) {
+    for (size_t hops = 0; hops < MAX_NAME_REFERENCES && dwarf_die_read(unit, offset, &die);
+         hops++) {
         if (die_has(&die, slot))
             return die_number(&die, slot, fallback);
         const enum slot link = die_has(&die, SLOT_SPECIFICATION) ? SLOT_SPECIFICATION : SLOT_ORIGIN;

@@ -17,7 +17,9 @@ struct dwarf_name {
  * The linkage name, found through specifications and abstract origins; else the plain name, with
  * its enclosing scopes in front if `scoped`.
  */
-struct dwarf_name dwarf_name(struct dwarf_unit *unit, uint64_t offset, bool scoped, struct buffer *storage);
+struct dwarf_name dwarf_name(struct dwarf_unit *unit, uint64_t offset, bool scoped,
+                             struct buffer *storage);
 
 /* An attribute's number, from the DIE or one that it refers to within its unit; else `fallback`. */
-uint64_t dwarf_inherited_number(const struct dwarf_unit *unit, uint64_t offset, enum slot slot, uint64_t fallback);
+uint64_t dwarf_inherited_number(const struct dwarf_unit *unit, uint64_t offset, enum slot slot,
+                                uint64_t fallback);

@@ -21,13 +21,15 @@ struct walk {
 
 bool dwarf_language_is_scoped(uint64_t language)
 {
-    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 || language == DW_LANG_C_plus_plus_11 ||
-           language == DW_LANG_C_plus_plus_14 || language == DW_LANG_ObjC_plus_plus || language == DW_LANG_C;
+    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+           language == DW_LANG_ObjC_plus_plus || language == DW_LANG_C;
 }
 
 static bool is_plain_c(uint64_t language)
 {
-    return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11 || language == DW_LANG_C17;
+    return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11 ||
+           language == DW_LANG_C17;
 }
 
 static bool has_addresses(const struct abbrev *abbrev)
@@ -35,7 +37,8 @@ static bool has_addresses(const struct abbrev *abbrev)
     return abbrev->slots & (1U << SLOT_LOW_PC | 1U << SLOT_RANGES);
 }
 
-static ALWAYS_INLINE bool append_call(struct outline *outline, struct outline_list *list, uint64_t offset, uint32_t parent)
+static ALWAYS_INLINE bool append_call(struct outline *outline, struct outline_list *list,
+                                      uint64_t offset, uint32_t parent)
 {
     const uint32_t index = (uint32_t)outline->calls.count;
     if (!vector_push(&outline->calls, (struct outline_call){offset, parent, NO_INDEX}))
@@ -49,7 +52,8 @@ static ALWAYS_INLINE bool append_call(struct outline *outline, struct outline_li
 }
 
 /* Notes a DIE of one of the kinds that matter. `depth` is that of its children, if it has any. */
-static ALWAYS_INLINE bool enter(struct walk *walk, const struct abbrev *abbrev, uint64_t offset, size_t depth)
+static ALWAYS_INLINE bool enter(struct walk *walk, const struct abbrev *abbrev, uint64_t offset,
+                                size_t depth)
 {
     struct outline *outline = walk->outline;
     struct outline_frame frame = {.depth = depth, .function = NO_INDEX, .scope = walk->top.scope};
@@ -58,7 +62,8 @@ static ALWAYS_INLINE bool enter(struct walk *walk, const struct abbrev *abbrev, 
             return true;
         struct outline_function *function = &outline->functions.items[walk->top.function];
         const bool is_site = abbrev->kind == DIE_CALL_SITE;
-        if (!append_call(outline, is_site ? &function->sites : &function->inlined, offset, walk->top.call))
+        if (!append_call(outline, is_site ? &function->sites : &function->inlined, offset,
+                         walk->top.call))
             return false;
         if (is_site)
             return true;
@@ -100,7 +105,8 @@ static ALWAYS_INLINE void leave(struct walk *walk, uint64_t offset)
 }
 
 /* Jumps over a DIE and all below it, if it says where its sibling is. */
-static ALWAYS_INLINE bool jump_to_sibling(const struct dwarf_unit *unit, const struct abbrev *abbrev, struct cursor *cursor)
+static ALWAYS_INLINE bool jump_to_sibling(const struct dwarf_unit *unit,
+                                          const struct abbrev *abbrev, struct cursor *cursor)
 {
     if (!abbrev->sibling)
         return false;
@@ -118,7 +124,8 @@ static bool fail_at(struct error *error, const char *fault, uint64_t offset)
     return fail(error, ERROR_DAMAGED, "the DIE at 0x%" PRIx64 " %s", offset, fault);
 }
 
-bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool all_scopes, struct error *error)
+bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool all_scopes,
+                        struct error *error)
 {
     struct walk walk = {
         .outline = outline,
@@ -126,13 +133,16 @@ bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool a
         .wants_scopes = all_scopes || dwarf_language_is_scoped(unit->language),
         .top = {.function = NO_INDEX, .scope = NO_INDEX},
     };
-    outline->functions.count = outline->calls.count = outline->frames.count = unit->scopes.count = 0;
+    outline->functions.count = outline->calls.count = outline->frames.count = unit->scopes.count =
+        0;
 
     /* Sets of kinds. A C++ class can hold a lambda's code, but a C struct holds none. */
-    const uint32_t noted = 1U << DIE_SUBPROGRAM | (outline->wants_inlined ? 1U << DIE_INLINED_CALL : 0) |
+    const uint32_t noted = 1U << DIE_SUBPROGRAM |
+                           (outline->wants_inlined ? 1U << DIE_INLINED_CALL : 0) |
                            (outline->wants_sites ? 1U << DIE_CALL_SITE : 0) |
                            (walk.wants_scopes ? 1U << DIE_RECORD | 1U << DIE_NAMESPACE : 0);
-    const uint32_t barren = ~noted & (1U << DIE_LEAF_TYPE | 1U << DIE_CALL_SITE | (is_plain_c(unit->language) ? 1U << DIE_RECORD : 0));
+    const uint32_t barren = ~noted & (1U << DIE_LEAF_TYPE | 1U << DIE_CALL_SITE |
+                                      (is_plain_c(unit->language) ? 1U << DIE_RECORD : 0));
 
     const uint8_t *const section = unit->file->info.data;
     struct cursor cursor = dwarf_unit_cursor(unit, unit->first_die);

@@ -38,7 +38,8 @@ struct outline {
 };
 
 /* Also fills the unit's scopes, if its language has use for them or `all_scopes` is set. */
-bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool all_scopes, struct error *error);
+bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool all_scopes,
+                        struct error *error);
 void dwarf_outline_deinit(struct outline *outline);
 
 /* Whether plain names in this language are given the names of their scopes, as LLVM does. */

@@ -15,7 +15,8 @@ static ALWAYS_INLINE void collect(struct collector *collector, uint64_t start, u
         collector->out_of_memory = true;
 }
 
-static ALWAYS_INLINE void collect_from_base(struct collector *collector, uint64_t start, uint64_t end)
+static ALWAYS_INLINE void collect_from_base(struct collector *collector, uint64_t start,
+                                            uint64_t end)
 {
     if (!is_tombstone(collector->base, collector->unit->format.address_size))
         collect(collector, collector->base + start, collector->base + end);
@@ -26,7 +27,8 @@ static bool read_pairs(struct collector *collector, uint64_t offset)
 {
     const struct dwarf_unit *unit = collector->unit;
     const size_t size = unit->format.address_size;
-    struct cursor cursor = cursor_at(unit->file->ranges, offset + unit->ranges_base, unit->file->big_endian);
+    struct cursor cursor =
+        cursor_at(unit->file->ranges, offset + unit->ranges_base, unit->file->big_endian);
     for (size_t count = 0; count < MAX_RANGE_LIST_ENTRIES; count++) {
         const uint64_t start = cursor_uint(&cursor, size);
         const uint64_t end = cursor_uint(&cursor, size);
@@ -40,7 +42,8 @@ static bool read_pairs(struct collector *collector, uint64_t offset)
     return false;
 }
 
-static ALWAYS_INLINE uint64_t read_address(const struct dwarf_unit *unit, struct cursor *cursor, bool indexed)
+static ALWAYS_INLINE uint64_t read_address(const struct dwarf_unit *unit, struct cursor *cursor,
+                                           bool indexed)
 {
     if (!indexed)
         return cursor_uint(cursor, unit->format.address_size);
@@ -73,7 +76,8 @@ static bool read_entries(struct collector *collector, uint64_t offset)
             continue;
         }
         const bool has_length = kind == DW_RLE_start_length || kind == DW_RLE_startx_length;
-        const uint64_t end = has_length ? start + cursor_uleb(&cursor) : read_address(unit, &cursor, indexed);
+        const uint64_t end =
+            has_length ? start + cursor_uleb(&cursor) : read_address(unit, &cursor, indexed);
         if (!cursor.failed)
             collect(collector, start, end);
     }
@@ -85,13 +89,15 @@ static bool read_list(struct collector *collector, struct value value)
     const struct dwarf_unit *unit = collector->unit;
     uint64_t offset = value.number;
     if (value.class == VALUE_RANGES_INDEX) {
-        if (!dwarf_table_entry(unit, unit->file->rnglists, unit->rnglists_base, value.number, unit->format.offset_size, &offset))
+        if (!dwarf_table_entry(unit, unit->file->rnglists, unit->rnglists_base, value.number,
+                               unit->format.offset_size, &offset))
             return false;
         offset += unit->rnglists_base;
     } else if (value.class != VALUE_NUMBER) {
         return false;
     }
-    return unit->format.version >= 5 ? read_entries(collector, offset) : read_pairs(collector, offset);
+    return unit->format.version >= 5 ? read_entries(collector, offset)
+                                     : read_pairs(collector, offset);
 }
 
 static bool read_bounds(struct collector *collector, struct value low, struct value high)
@@ -106,7 +112,8 @@ static bool read_bounds(struct collector *collector, struct value low, struct va
     return true;
 }
 
-enum ranges_status dwarf_ranges(const struct dwarf_unit *unit, const struct die *die, uint64_t rank, interval_list *out)
+enum ranges_status dwarf_ranges(const struct dwarf_unit *unit, const struct die *die, uint64_t rank,
+                                interval_list *out)
 {
     struct collector collector = {unit, out, rank, unit->base_address, false};
     bool sound = true;

@@ -4,17 +4,20 @@
 
 enum { INDEX_HEADER_SIZE = 16, GNU_INDEX_VERSION = 2, MAX_COLUMNS = 16 };
 
-static uint64_t read_at(const struct dwarf_file *file, struct span index, uint64_t offset, size_t size)
+static uint64_t read_at(const struct dwarf_file *file, struct span index, uint64_t offset,
+                        size_t size)
 {
     struct cursor cursor = cursor_at(index, offset, file->big_endian);
     return cursor_uint(&cursor, size);
 }
 
 /* The unit's row in the index, from 1; or 0. */
-static uint64_t find_row(const struct dwarf_file *file, struct span index, uint64_t slots, uint64_t id)
+static uint64_t find_row(const struct dwarf_file *file, struct span index, uint64_t slots,
+                         uint64_t id)
 {
     const uint64_t stride = ((id >> 32) & (slots - 1)) | 1;
-    for (uint64_t tries = 0, slot = id & (slots - 1); tries < slots; tries++, slot = (slot + stride) & (slots - 1)) {
+    for (uint64_t tries = 0, slot = id & (slots - 1); tries < slots;
+         tries++, slot = (slot + stride) & (slots - 1)) {
         const uint64_t row = read_at(file, index, INDEX_HEADER_SIZE + slots * 8 + slot * 4, 4);
         if (row == 0 || read_at(file, index, INDEX_HEADER_SIZE + slot * 8, 8) == id)
             return row;
@@ -46,15 +49,18 @@ bool dwarf_package_select(struct dwarf_file *file, struct span index, uint64_t d
     const uint64_t units = cursor_u32(&header);
     const uint64_t slots = cursor_u32(&header);
     const uint64_t kinds = INDEX_HEADER_SIZE + slots * 12;
-    if (header.failed || columns > MAX_COLUMNS || !fits_within(kinds, (1 + 2 * units) * columns * 4, index.size))
+    if (header.failed || columns > MAX_COLUMNS ||
+        !fits_within(kinds, (1 + 2 * units) * columns * 4, index.size))
         return false;
     const uint64_t row = find_row(file, index, slots, dwo_id);
     if (row == 0 || row > units)
         return false;
     for (uint64_t column = 0; column < columns; column++) {
-        struct span *section = section_of_column(file, read_at(file, index, kinds + column * 4, 4), is_gnu);
+        struct span *section =
+            section_of_column(file, read_at(file, index, kinds + column * 4, 4), is_gnu);
         const uint64_t offset = read_at(file, index, kinds + (row * columns + column) * 4, 4);
-        const uint64_t size = read_at(file, index, kinds + ((units + row) * columns + column) * 4, 4);
+        const uint64_t size =
+            read_at(file, index, kinds + ((units + row) * columns + column) * 4, 4);
         if (!section)
             continue;
         if (!fits_within(offset, size, section->size))
@@ -64,7 +70,8 @@ bool dwarf_package_select(struct dwarf_file *file, struct span index, uint64_t d
     return true;
 }
 
-bool dwarf_split_load(struct dwarf_unit *unit, struct dwarf_file *file, const struct dwarf_unit *skeleton, struct error *error)
+bool dwarf_split_load(struct dwarf_unit *unit, struct dwarf_file *file,
+                      const struct dwarf_unit *skeleton, struct error *error)
 {
     file->addr = skeleton->file->addr;
     file->ranges = skeleton->file->ranges;
@@ -76,5 +83,7 @@ bool dwarf_split_load(struct dwarf_unit *unit, struct dwarf_file *file, const st
         if (unit->first_die != unit->end && unit->dwo_id == skeleton->dwo_id)
             return true;
     }
-    return fail(error, ERROR_NOT_FOUND, "it has no unit with ID %016" PRIx64 ", so it is from another build", skeleton->dwo_id);
+    return fail(error, ERROR_NOT_FOUND,
+                "it has no unit with ID %016" PRIx64 ", so it is from another build",
+                skeleton->dwo_id);
 }

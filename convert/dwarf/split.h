@@ -10,4 +10,5 @@
 bool dwarf_package_select(struct dwarf_file *file, struct span index, uint64_t dwo_id);
 
 /* Loads the unit of `file` that has the skeleton's ID, and lends it the skeleton's sections. */
-bool dwarf_split_load(struct dwarf_unit *unit, struct dwarf_file *file, const struct dwarf_unit *skeleton, struct error *error);
+bool dwarf_split_load(struct dwarf_unit *unit, struct dwarf_file *file,
+                      const struct dwarf_unit *skeleton, struct error *error);

@@ -54,9 +54,11 @@ static bool read_header(struct dwarf_unit *unit, uint64_t *abbrev_offset, struct
         format->address_size = cursor_u8(&cursor);
     if (unit->type == DW_UT_skeleton || unit->type == DW_UT_split_compile)
         unit->dwo_id = cursor_u64(&cursor);
-    if (cursor.failed || (format->address_size != 2 && format->address_size != 4 && format->address_size != 8))
+    if (cursor.failed ||
+        (format->address_size != 2 && format->address_size != 4 && format->address_size != 8))
         return fail(error, ERROR_DAMAGED, "its header is malformed");
-    if (unit->type != DW_UT_type && unit->type != DW_UT_split_type && cursor_left(&cursor) && *cursor.at)
+    if (unit->type != DW_UT_type && unit->type != DW_UT_split_type && cursor_left(&cursor) &&
+        *cursor.at)
         unit->first_die = (uint64_t)(cursor.at - file->info.data);
     return true;
 }
@@ -74,7 +76,8 @@ static void inherit_bases(struct dwarf_unit *unit, const struct dwarf_unit *skel
     }
 }
 
-static void read_root(struct dwarf_unit *unit, const struct die *root, const struct dwarf_unit *skeleton)
+static void read_root(struct dwarf_unit *unit, const struct die *root,
+                      const struct dwarf_unit *skeleton)
 {
     unit->language = die_number(root, SLOT_LANGUAGE, 0);
     unit->dwo_id = die_number(root, SLOT_DWO_ID, unit->dwo_id);
@@ -93,11 +96,17 @@ static void read_root(struct dwarf_unit *unit, const struct die *root, const str
         dwarf_address(unit, root->values[SLOT_LOW_PC], &unit->base_address);
 }
 
-bool dwarf_unit_load(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset, const struct dwarf_unit *skeleton, struct error *error)
+bool dwarf_unit_load(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset,
+                     const struct dwarf_unit *skeleton, struct error *error)
 {
     const struct abbrev_table abbrevs = unit->abbrevs;
     const scope_list scopes = {unit->scopes.items, 0, unit->scopes.capacity};
-    *unit = (struct dwarf_unit){.file = file, .type = DW_UT_compile, .offset = offset, .line_offset = UINT64_MAX, .abbrevs = abbrevs, .scopes = scopes};
+    *unit = (struct dwarf_unit){.file = file,
+                                .type = DW_UT_compile,
+                                .offset = offset,
+                                .line_offset = UINT64_MAX,
+                                .abbrevs = abbrevs,
+                                .scopes = scopes};
     uint64_t abbrev_offset = 0;
     if (!read_header(unit, &abbrev_offset, error))
         return false;
@@ -121,7 +130,9 @@ void dwarf_unit_deinit(struct dwarf_unit *unit)
 static void index_units(struct dwarf_file *file)
 {
     pthread_mutex_lock(&file->lock);
-    for (uint64_t offset = 0, end; !file->indexed && (end = dwarf_unit_end(file->info, offset, file->big_endian)); offset = end)
+    for (uint64_t offset = 0, end;
+         !file->indexed && (end = dwarf_unit_end(file->info, offset, file->big_endian));
+         offset = end)
         if (!vector_push(&file->index, (struct indexed_unit){.offset = offset}))
             break;
     file->indexed = true;
@@ -168,7 +179,8 @@ bool dwarf_die_read(const struct dwarf_unit *unit, uint64_t offset, struct die *
     return !cursor.failed;
 }
 
-bool dwarf_table_entry(const struct dwarf_unit *unit, struct span section, uint64_t base, uint64_t index, size_t size, uint64_t *entry)
+bool dwarf_table_entry(const struct dwarf_unit *unit, struct span section, uint64_t base,
+                       uint64_t index, size_t size, uint64_t *entry)
 {
     if (index > UINT32_MAX)
         return false;
@@ -190,9 +202,11 @@ struct text dwarf_string(const struct dwarf_unit *unit, struct value value)
     case VALUE_STRING_LINE:
         return span_string(file->line_str, offset);
     case VALUE_STRING_SUPPLEMENTARY:
-        return file->supplementary ? span_string(file->supplementary->str, offset) : (struct text){0};
+        return file->supplementary ? span_string(file->supplementary->str, offset)
+                                   : (struct text){0};
     case VALUE_STRING_INDEX:
-        if (dwarf_table_entry(unit, file->str_offsets, unit->str_offsets_base, value.number, unit->format.offset_size, &offset))
+        if (dwarf_table_entry(unit, file->str_offsets, unit->str_offsets_base, value.number,
+                              unit->format.offset_size, &offset))
             return span_string(file->str, offset);
         return (struct text){0};
     default:
@@ -208,7 +222,9 @@ bool dwarf_address(const struct dwarf_unit *unit, struct value value, uint64_t *
     }
     const bool has_offset = value.class == VALUE_ADDRESS_INDEX_OFFSET;
     if ((value.class != VALUE_ADDRESS_INDEX && !has_offset) ||
-        !dwarf_table_entry(unit, unit->file->addr, unit->addr_base, has_offset ? value.number >> 32 : value.number, unit->format.address_size, address))
+        !dwarf_table_entry(unit, unit->file->addr, unit->addr_base,
+                           has_offset ? value.number >> 32 : value.number,
+                           unit->format.address_size, address))
         return false;
     if (has_offset && !is_tombstone(*address, unit->format.address_size))
         *address += value.number & UINT32_MAX;

@@ -83,7 +83,8 @@ void dwarf_file_deinit(struct dwarf_file *file);
 uint64_t dwarf_unit_end(struct span info, uint64_t offset, bool big_endian);
 
 /* Reads a unit's header and first DIE. A split unit takes its bases from `skeleton`. */
-bool dwarf_unit_load(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset, const struct dwarf_unit *skeleton, struct error *error);
+bool dwarf_unit_load(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset,
+                     const struct dwarf_unit *skeleton, struct error *error);
 void dwarf_unit_deinit(struct dwarf_unit *unit);
 
 /* The shared unit that holds `offset`, or NULL. The file's links must be LINKS_READY. */
@@ -92,11 +93,13 @@ struct dwarf_unit *dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset);
 /* A cursor at `offset` in .debug_info that ends with the unit. */
 static inline struct cursor dwarf_unit_cursor(const struct dwarf_unit *unit, uint64_t offset)
 {
-    return cursor_at((struct span){unit->file->info.data, unit->end}, offset, unit->file->big_endian);
+    return cursor_at((struct span){unit->file->info.data, unit->end}, offset,
+                     unit->file->big_endian);
 }
 
 /* Runs one of an abbreviation's programs. `values` may be NULL for a skip program. */
-static ALWAYS_INLINE void dwarf_run_program(const struct dwarf_unit *unit, struct program program, struct cursor *cursor, struct value *values)
+static ALWAYS_INLINE void dwarf_run_program(const struct dwarf_unit *unit, struct program program,
+                                            struct cursor *cursor, struct value *values)
 {
     for (uint32_t i = program.first; i < program.first + program.count; i++) {
         const struct step *step = &unit->abbrevs.steps.items[i];
@@ -119,13 +122,15 @@ static inline bool die_has(const struct die *die, enum slot slot)
 
 static inline uint64_t die_number(const struct die *die, enum slot slot, uint64_t fallback)
 {
-    return die_has(die, slot) && die->values[slot].class == VALUE_NUMBER ? die->values[slot].number : fallback;
+    return die_has(die, slot) && die->values[slot].class == VALUE_NUMBER ? die->values[slot].number
+                                                                         : fallback;
 }
 
 /* The string that a value stands for; empty if it cannot be had. */
 struct text dwarf_string(const struct dwarf_unit *unit, struct value value);
 
-static inline struct text die_string(const struct dwarf_unit *unit, const struct die *die, enum slot slot)
+static inline struct text die_string(const struct dwarf_unit *unit, const struct die *die,
+                                     enum slot slot)
 {
     return die_has(die, slot) ? dwarf_string(unit, die->values[slot]) : (struct text){0};
 }
@@ -133,4 +138,5 @@ static inline struct text die_string(const struct dwarf_unit *unit, const struct
 bool dwarf_address(const struct dwarf_unit *unit, struct value value, uint64_t *address);
 
 /* Entry `index` of a table of `size`-byte numbers that starts at `base` in `section`. */
-bool dwarf_table_entry(const struct dwarf_unit *unit, struct span section, uint64_t base, uint64_t index, size_t size, uint64_t *entry);
+bool dwarf_table_entry(const struct dwarf_unit *unit, struct span section, uint64_t base,
+                       uint64_t index, size_t size, uint64_t *entry);

@@ -16,7 +16,8 @@ static size_t count_starts_up_to(const struct gsym_reader *reader, uint64_t addr
     return low;
 }
 
-static enum gsym_lookup_status find_record(const struct gsym_reader *reader, uint64_t address, struct gsym_record *record, uint64_t *offset)
+static enum gsym_lookup_status find_record(const struct gsym_reader *reader, uint64_t address,
+                                           struct gsym_record *record, uint64_t *offset)
 {
     const size_t end = count_starts_up_to(reader, address);
     if (end == 0)
@@ -33,7 +34,8 @@ static enum gsym_lookup_status find_record(const struct gsym_reader *reader, uin
     return GSYM_MISS;
 }
 
-static bool find_row(const struct gsym_reader *reader, struct cursor item, uint64_t offset, struct gsym_frame *frame)
+static bool find_row(const struct gsym_reader *reader, struct cursor item, uint64_t offset,
+                     struct gsym_frame *frame)
 {
     struct gsym_lines lines = gsym_lines_begin(item);
     uint64_t file = 0;
@@ -41,7 +43,8 @@ static bool find_row(const struct gsym_reader *reader, struct cursor item, uint6
         file = lines.file;
         frame->line = lines.line;
     }
-    return !lines.cursor.failed && (file == 0 || gsym_reader_file(reader, file, &frame->directory, &frame->basename));
+    return !lines.cursor.failed &&
+           (file == 0 || gsym_reader_file(reader, file, &frame->directory, &frame->basename));
 }
 
 /* Follows the chain of nodes that hold one offset, from the root inwards. */
@@ -89,7 +92,8 @@ static bool descend(struct descent *descent, struct gsym_node *node)
     return false;
 }
 
-enum gsym_lookup_status gsym_lookup(const struct gsym_reader *reader, uint64_t address, struct gsym_frame *frames, size_t capacity, size_t *count)
+enum gsym_lookup_status gsym_lookup(const struct gsym_reader *reader, uint64_t address,
+                                    struct gsym_frame *frames, size_t capacity, size_t *count)
 {
     struct gsym_record record;
     uint64_t offset;
@@ -99,11 +103,13 @@ enum gsym_lookup_status gsym_lookup(const struct gsym_reader *reader, uint64_t a
         return status;
     const struct cursor *items = record.items;
     struct gsym_frame innermost = {span_string(reader->strings, record.name).data, "", "", 0};
-    if (!innermost.name || (items[GSYM_ITEM_LINES].at && !find_row(reader, items[GSYM_ITEM_LINES], offset, &innermost)))
+    if (!innermost.name || (items[GSYM_ITEM_LINES].at &&
+                            !find_row(reader, items[GSYM_ITEM_LINES], offset, &innermost)))
         return GSYM_DAMAGED;
 
     /* The first descent only counts, so that the second knows where each frame belongs. */
-    const struct descent start = {reader, items[GSYM_ITEM_INLINES], offset, true, !items[GSYM_ITEM_LINES].at || !items[GSYM_ITEM_INLINES].at};
+    const struct descent start = {reader, items[GSYM_ITEM_INLINES], offset, true,
+                                  !items[GSYM_ITEM_LINES].at || !items[GSYM_ITEM_INLINES].at};
     struct descent descent = start;
     struct gsym_node node;
     size_t depth = 0;
@@ -115,7 +121,8 @@ enum gsym_lookup_status gsym_lookup(const struct gsym_reader *reader, uint64_t a
     for (size_t place = depth; place && descend(&descent, &node); place--) {
         struct gsym_frame caller = {.name = innermost.name, .line = node.call_line};
         innermost.name = span_string(reader->strings, node.name).data;
-        if (!innermost.name || !gsym_reader_file(reader, node.call_file, &caller.directory, &caller.basename))
+        if (!innermost.name ||
+            !gsym_reader_file(reader, node.call_file, &caller.directory, &caller.basename))
             return GSYM_DAMAGED;
         if (place < capacity)
             frames[place] = caller;

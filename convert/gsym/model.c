@@ -15,10 +15,13 @@ void gsym_model_deinit(struct gsym_model *model)
     *model = (struct gsym_model){0};
 }
 
-static bool slice_rows(const struct gsym_function *function, struct gsym_range part, struct arena *arena, struct gsym_function *out)
+static bool slice_rows(const struct gsym_function *function, struct gsym_range part,
+                       struct arena *arena, struct gsym_function *out)
 {
-    const size_t first = MAX(count_up_to(function->rows, function->row_count, offset, part.offset), 1U) - 1;
-    const size_t end = count_up_to(function->rows, function->row_count, offset, part.offset + part.size - 1);
+    const size_t first =
+        MAX(count_up_to(function->rows, function->row_count, offset, part.offset), 1U) - 1;
+    const size_t end =
+        count_up_to(function->rows, function->row_count, offset, part.offset + part.size - 1);
     if (end <= first)
         return true;
     out->row_count = (uint32_t)(end - first);
@@ -29,7 +32,8 @@ static bool slice_rows(const struct gsym_function *function, struct gsym_range p
 }
 
 /* Counts the calls and ranges that remain, and stores them if `out` has room. */
-static size_t clip_inlines(const struct gsym_function *function, struct gsym_range part, struct gsym_function *out)
+static size_t clip_inlines(const struct gsym_function *function, struct gsym_range part,
+                           struct gsym_function *out)
 {
     const struct gsym_range *range = function->ranges;
     size_t kept = 0;
@@ -52,7 +56,8 @@ static size_t clip_inlines(const struct gsym_function *function, struct gsym_ran
     return kept;
 }
 
-static bool slice_inlines(const struct gsym_function *function, struct gsym_range part, struct arena *arena, struct gsym_function *out)
+static bool slice_inlines(const struct gsym_function *function, struct gsym_range part,
+                          struct arena *arena, struct gsym_function *out)
 {
     const size_t range_count = clip_inlines(function, part, out);
     if (range_count == 0)
@@ -62,9 +67,11 @@ static bool slice_inlines(const struct gsym_function *function, struct gsym_rang
     return out->inlines && out->ranges && clip_inlines(function, part, out);
 }
 
-static bool slice_sites(const struct gsym_extras *whole, struct gsym_range part, struct arena *arena, struct gsym_function *out)
+static bool slice_sites(const struct gsym_extras *whole, struct gsym_range part,
+                        struct arena *arena, struct gsym_function *out)
 {
-    struct gsym_extras extras = {.sites = arena_allocate(arena, whole->site_count * sizeof *extras.sites)};
+    struct gsym_extras extras = {
+        .sites = arena_allocate(arena, whole->site_count * sizeof *extras.sites)};
     if (!extras.sites)
         return false;
     for (size_t i = 0; i < whole->site_count; i++) {
@@ -77,7 +84,8 @@ static bool slice_sites(const struct gsym_extras *whole, struct gsym_range part,
     return out->extras != NULL;
 }
 
-bool gsym_function_slice(const struct gsym_function *function, uint64_t start, uint64_t end, struct arena *arena, struct gsym_function *out)
+bool gsym_function_slice(const struct gsym_function *function, uint64_t start, uint64_t end,
+                         struct arena *arena, struct gsym_function *out)
 {
     const struct gsym_range part = {(uint32_t)(start - function->start), (uint32_t)(end - start)};
     *out = (struct gsym_function){.start = start, .size = part.size, .name = function->name};

@@ -86,4 +86,5 @@ static inline struct gsym_extras gsym_function_extras(const struct gsym_function
 }
 
 /* The part of `function` from `start` to `end`, which must lie inside it, without merged ones. */
-bool gsym_function_slice(const struct gsym_function *function, uint64_t start, uint64_t end, struct arena *arena, struct gsym_function *out);
+bool gsym_function_slice(const struct gsym_function *function, uint64_t start, uint64_t end,
+                         struct arena *arena, struct gsym_function *out);

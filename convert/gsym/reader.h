@@ -26,16 +26,18 @@ uint64_t gsym_reader_start(const struct gsym_reader *reader, size_t index);
 struct cursor gsym_reader_record(const struct gsym_reader *reader, size_t index);
 
 /* False if the index or one of its strings is outside its table. */
-bool gsym_reader_file(const struct gsym_reader *reader, uint64_t index, const char **directory, const char **basename);
+bool gsym_reader_file(const struct gsym_reader *reader, uint64_t index, const char **directory,
+                      const char **basename);
 
 struct gsym_record {
     uint32_t size;
     uint64_t name;
-    uint32_t unknown_item;               /* the type of one, or 0 */
+    uint32_t unknown_item;                /* the type of one, or 0 */
     struct cursor items[GSYM_ITEM_COUNT]; /* `at` is NULL for those it lacks */
 };
 
-bool gsym_record_read(const struct gsym_reader *reader, struct cursor *cursor, struct gsym_record *record);
+bool gsym_record_read(const struct gsym_reader *reader, struct cursor *cursor,
+                      struct gsym_record *record);
 
 /* Steps through a line table. Afterwards, `cursor.failed` tells a fault from the end. */
 struct gsym_lines {
@@ -60,7 +62,8 @@ struct gsym_node {
     uint32_t call_line;
 };
 
-bool gsym_node_read(const struct gsym_reader *reader, struct cursor *cursor, struct gsym_node *node);
+bool gsym_node_read(const struct gsym_reader *reader, struct cursor *cursor,
+                    struct gsym_node *node);
 
 /* Strings point into the file. Both parts of the path are empty if there is no line. */
 struct gsym_frame {
@@ -73,4 +76,5 @@ struct gsym_frame {
 enum gsym_lookup_status { GSYM_FOUND, GSYM_MISS, GSYM_DAMAGED };
 
 /* Stores up to `capacity` frames, innermost first, and sets `count` to how many there are. */
-enum gsym_lookup_status gsym_lookup(const struct gsym_reader *reader, uint64_t address, struct gsym_frame *frames, size_t capacity, size_t *count);
+enum gsym_lookup_status gsym_lookup(const struct gsym_reader *reader, uint64_t address,
+                                    struct gsym_frame *frames, size_t capacity, size_t *count);

@@ -19,7 +19,8 @@ static void end_length(struct record_writer *writer, size_t start)
     struct buffer *out = &writer->out;
     writer->too_large |= out->size - start > UINT32_MAX;
     if (!out->failed)
-        store_uint(out->data + start - sizeof(uint32_t), sizeof(uint32_t), out->big_endian, out->size - start);
+        store_uint(out->data + start - sizeof(uint32_t), sizeof(uint32_t), out->big_endian,
+                   out->size - start);
 }
 
 static size_t begin_item(struct buffer *out, enum gsym_item type)
@@ -50,7 +51,8 @@ static ALWAYS_INLINE uint8_t *store_row(uint8_t *at, uint64_t address_step, int6
     return store_uleb(at, address_step);
 }
 
-static void write_lines(struct buffer *out, const struct gsym_numbering *numbering, const struct gsym_function *function)
+static void write_lines(struct buffer *out, const struct gsym_numbering *numbering,
+                        const struct gsym_function *function)
 {
     if (!buffer_reserve(out, ((size_t)function->row_count + 1) * MAX_ROW_SIZE))
         return;
@@ -58,7 +60,8 @@ static void write_lines(struct buffer *out, const struct gsym_numbering *numberi
     uint8_t *at = store_sleb(out->data + out->size, SMALLEST_STEP);
     at = store_sleb(at, LARGEST_STEP);
     at = store_uleb(at, previous.line);
-    for (const struct gsym_row *next = function->rows, *end = next + function->row_count; next < end; next++) {
+    for (const struct gsym_row *next = function->rows, *end = next + function->row_count;
+         next < end; next++) {
         const struct gsym_row row = {next->offset, numbering->file_indexes[next->file], next->line};
         if (row.file != previous.file) {
             *at++ = GSYM_LINE_SET_FILE;
@@ -72,7 +75,9 @@ static void write_lines(struct buffer *out, const struct gsym_numbering *numberi
 }
 
 /* Writes a call, and ends as many lists of children as lie between it and the next call. */
-static ALWAYS_INLINE void write_call(struct buffer *out, const struct gsym_numbering *numbering, const struct gsym_inline call, const struct gsym_range *ranges, uint32_t base, uint32_t next_depth)
+static ALWAYS_INLINE void write_call(struct buffer *out, const struct gsym_numbering *numbering,
+                                     const struct gsym_inline call, const struct gsym_range *ranges,
+                                     uint32_t base, uint32_t next_depth)
 {
     const size_t closed = next_depth < call.depth ? call.depth - next_depth : 0;
     if (!buffer_reserve(out, ((size_t)call.range_count + 4) * 2 * MAX_U32_LEB_SIZE + closed))
@@ -92,7 +97,8 @@ static ALWAYS_INLINE void write_call(struct buffer *out, const struct gsym_numbe
     out->size = (size_t)(at - out->data);
 }
 
-static void write_inlines(struct record_writer *writer, const struct gsym_numbering *numbering, const struct gsym_function *function)
+static void write_inlines(struct record_writer *writer, const struct gsym_numbering *numbering,
+                          const struct gsym_function *function)
 {
     if (!vector_resize(&writer->bases, (size_t)function->inline_count + 1)) {
         writer->out.failed = true;
@@ -103,26 +109,32 @@ static void write_inlines(struct record_writer *writer, const struct gsym_number
     write_call(&writer->out, numbering, root, &(struct gsym_range){0, function->size}, 0, 1);
     bases[0] = 0;
     const struct gsym_range *ranges = function->ranges;
-    for (const struct gsym_inline *call = function->inlines, *end = call + function->inline_count; call < end; call++) {
+    for (const struct gsym_inline *call = function->inlines, *end = call + function->inline_count;
+         call < end; call++) {
         bases[call->depth] = ranges->offset;
-        write_call(&writer->out, numbering, *call, ranges, bases[call->depth - 1], call + 1 < end ? call[1].depth : 0);
+        write_call(&writer->out, numbering, *call, ranges, bases[call->depth - 1],
+                   call + 1 < end ? call[1].depth : 0);
         ranges += call->range_count;
     }
 }
 
-static void write_call_sites(struct buffer *out, const struct gsym_numbering *numbering, const struct gsym_extras *extras)
+static void write_call_sites(struct buffer *out, const struct gsym_numbering *numbering,
+                             const struct gsym_extras *extras)
 {
     buffer_uint(out, sizeof(uint32_t), extras->site_count);
-    for (const struct gsym_call_site *site = extras->sites; site < extras->sites + extras->site_count; site++) {
+    for (const struct gsym_call_site *site = extras->sites;
+         site < extras->sites + extras->site_count; site++) {
         buffer_uint(out, sizeof(uint64_t), site->return_offset);
         buffer_uint(out, sizeof(uint8_t), site->flags);
         buffer_uint(out, sizeof(uint32_t), site->callee_count);
         for (size_t i = 0; i < site->callee_count; i++)
-            buffer_uint(out, numbering->string_offset_size, numbering->name_offsets[site->callees[i]]);
+            buffer_uint(out, numbering->string_offset_size,
+                        numbering->name_offsets[site->callees[i]]);
     }
 }
 
-void write_record(struct record_writer *writer, const struct gsym_numbering *numbering, const struct gsym_function *function)
+void write_record(struct record_writer *writer, const struct gsym_numbering *numbering,
+                  const struct gsym_function *function)
 {
     struct buffer *out = &writer->out;
     const struct gsym_extras extras = gsym_function_extras(function);

@@ -19,5 +19,6 @@ struct record_writer {
 };
 
 /* Appends the record to `writer->out`, without padding. */
-void write_record(struct record_writer *writer, const struct gsym_numbering *numbering, const struct gsym_function *function);
+void write_record(struct record_writer *writer, const struct gsym_numbering *numbering,
+                  const struct gsym_function *function);
 void record_writer_deinit(struct record_writer *writer);

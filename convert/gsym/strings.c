@@ -10,7 +10,12 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { SHARD_BITS = 4, SHARD_COUNT = 1 << SHARD_BITS, FIRST_SLOTS = 256, MAX_SHARD_STRINGS = (1 << (31 - SHARD_BITS)) - 1 };
+enum {
+    SHARD_BITS = 4,
+    SHARD_COUNT = 1 << SHARD_BITS,
+    FIRST_SLOTS = 256,
+    MAX_SHARD_STRINGS = (1 << (31 - SHARD_BITS)) - 1
+};
 
 struct string_slot {
     uint32_t hash;
@@ -88,7 +93,8 @@ static uint32_t find_or_add(struct shard *shard, struct text text, uint32_t hash
     for (; shard->slots[place].index; place = (place + 1) & (shard->slot_count - 1)) {
         const struct string_slot slot = shard->slots[place];
         const struct text *known = &shard->strings.items[slot.index];
-        if (slot.hash == hash && known->size == text.size && memcmp(known->data, text.data, text.size) == 0)
+        if (slot.hash == hash && known->size == text.size &&
+            memcmp(known->data, text.data, text.size) == 0)
             return slot.index;
     }
     const uint32_t index = (uint32_t)shard->strings.count;

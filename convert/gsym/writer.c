@@ -76,7 +76,11 @@ static bool number_files(struct encoder *encoder)
         count_files(indexes, &encoder->functions[i]);
     indexes[0] = 0;
     for (uint32_t number = 1; number < limit; number++)
-        if (indexes[number] && !vector_push(&encoder->files, (struct used_file){.path = string_table_get(encoder->model->paths, number), .uses = indexes[number], .number = number}))
+        if (indexes[number] &&
+            !vector_push(&encoder->files,
+                         (struct used_file){.path = string_table_get(encoder->model->paths, number),
+                                            .uses = indexes[number],
+                                            .number = number}))
             return false;
     vector_sort(&encoder->files, compare_files);
     return true;
@@ -89,8 +93,10 @@ static void split_paths(struct encoder *encoder)
         const char *slash = strrchr(file->path.data, '/');
         const bool splits = slash && slash != file->path.data && slash[1];
         encoder->file_indexes[file->number] = (uint32_t)(file - encoder->files.items) + 1;
-        file->directory = splits ? string_table_add(encoder->model->names, path_directory(file->path.data)) : 0;
-        file->basename = string_table_add(encoder->model->names, splits ? text_of(slash + 1) : file->path);
+        file->directory =
+            splits ? string_table_add(encoder->model->names, path_directory(file->path.data)) : 0;
+        file->basename =
+            string_table_add(encoder->model->names, splits ? text_of(slash + 1) : file->path);
     }
 }
 
@@ -119,7 +125,8 @@ static void place_function_names(struct encoder *encoder, const struct gsym_func
 /* Names stand in the order of first use, so that one lookup touches few pages. */
 static bool place_names(struct encoder *encoder)
 {
-    encoder->name_offsets = calloc(string_table_limit(encoder->model->names), sizeof *encoder->name_offsets);
+    encoder->name_offsets =
+        calloc(string_table_limit(encoder->model->names), sizeof *encoder->name_offsets);
     if (!encoder->name_offsets)
         return false;
     encoder->strings_size = 1;
@@ -137,7 +144,8 @@ static bool number_everything(struct encoder *encoder)
     if (!number_files(encoder))
         return false;
     split_paths(encoder);
-    return place_names(encoder) && !string_table_failed(encoder->model->names) && !string_table_failed(encoder->model->paths);
+    return place_names(encoder) && !string_table_failed(encoder->model->names) &&
+           !string_table_failed(encoder->model->paths);
 }
 
 /* The table is padded here to the alignment of the records; it starts on such a boundary. */
@@ -156,7 +164,8 @@ static struct span encode_strings(const struct encoder *encoder, struct arena *a
     return (struct span){table, size};
 }
 
-static struct span encode_batch(const struct encoder *encoder, size_t batch, struct encoder_thread *thread)
+static struct span encode_batch(const struct encoder *encoder, size_t batch,
+                                struct encoder_thread *thread)
 {
     struct buffer *out = &thread->writer.out;
     out->size = 0;
@@ -168,14 +177,18 @@ static struct span encode_batch(const struct encoder *encoder, size_t batch, str
         if (i + 1 < encoder->count)
             buffer_align(out, GSYM_RECORD_ALIGNMENT);
     }
-    return out->failed ? (struct span){0} : (struct span){arena_copy(&thread->arena, out->data, out->size), out->size};
+    return out->failed ? (struct span){0}
+                       : (struct span){arena_copy(&thread->arena, out->data, out->size), out->size};
 }
 
 static void encode_piece(void *context, size_t index, uint32_t thread)
 {
     struct encoder *encoder = context;
     const size_t piece = index + PIECE_STRINGS;
-    encoder->output->pieces.items[piece] = piece == PIECE_STRINGS ? encode_strings(encoder, &encoder->threads[thread].arena) : encode_batch(encoder, piece - PIECE_FIRST_BATCH, &encoder->threads[thread]);
+    encoder->output->pieces.items[piece] =
+        piece == PIECE_STRINGS
+            ? encode_strings(encoder, &encoder->threads[thread].arena)
+            : encode_batch(encoder, piece - PIECE_FIRST_BATCH, &encoder->threads[thread]);
 }
 
 struct layout {
@@ -189,7 +202,9 @@ struct layout {
 };
 
 /* The order of the parts, in the file and in a version 2 directory. */
-static const enum gsym_part part_order[] = {GSYM_PART_ID, GSYM_PART_ADDRESSES, GSYM_PART_OFFSETS, GSYM_PART_FILES, GSYM_PART_STRINGS, GSYM_PART_RECORDS};
+static const enum gsym_part part_order[] = {GSYM_PART_ID,      GSYM_PART_ADDRESSES,
+                                            GSYM_PART_OFFSETS, GSYM_PART_FILES,
+                                            GSYM_PART_STRINGS, GSYM_PART_RECORDS};
 
 static void place_part(struct layout *layout, enum gsym_part part, size_t alignment, uint64_t size)
 {
@@ -201,33 +216,40 @@ static void place_part(struct layout *layout, enum gsym_part part, size_t alignm
 static struct layout plan_layout(const struct encoder *encoder)
 {
     const struct gsym_model *model = encoder->model;
-    struct layout layout = {.address_width = 1, .word = encoder->numbering.string_offset_size, .end = GSYM_V1_HEADER_SIZE};
+    struct layout layout = {.address_width = 1,
+                            .word = encoder->numbering.string_offset_size,
+                            .end = GSYM_V1_HEADER_SIZE};
     const uint64_t last = encoder->functions[encoder->count - 1].start - model->base;
     while (layout.address_width < sizeof last && last >> (8 * layout.address_width))
         layout.address_width *= 2;
     if (encoder->encoding.version == 2) {
-        layout.end = GSYM_V2_HEADER_SIZE + (COUNT_OF(part_order) + (model->id.size != 0)) * GSYM_V2_ENTRY_SIZE;
+        layout.end = GSYM_V2_HEADER_SIZE +
+                     (COUNT_OF(part_order) + (model->id.size != 0)) * GSYM_V2_ENTRY_SIZE;
         place_part(&layout, GSYM_PART_ID, 1, model->id.size);
     }
     uint64_t records_size = 0;
     for (size_t piece = PIECE_FIRST_BATCH; piece < encoder->output->pieces.count; piece++)
         records_size += encoder->output->pieces.items[piece].size;
-    place_part(&layout, GSYM_PART_ADDRESSES, layout.address_width, encoder->count * layout.address_width);
+    place_part(&layout, GSYM_PART_ADDRESSES, layout.address_width,
+               encoder->count * layout.address_width);
     place_part(&layout, GSYM_PART_OFFSETS, layout.word, encoder->count * layout.word);
-    place_part(&layout, GSYM_PART_FILES, sizeof(uint32_t), sizeof(uint32_t) + (encoder->files.count + 1) * 2 * layout.word);
+    place_part(&layout, GSYM_PART_FILES, sizeof(uint32_t),
+               sizeof(uint32_t) + (encoder->files.count + 1) * 2 * layout.word);
     place_part(&layout, GSYM_PART_STRINGS, 1, encoder->strings_size);
     place_part(&layout, GSYM_PART_RECORDS, GSYM_RECORD_ALIGNMENT, records_size);
     return layout;
 }
 
-static void write_directory_entry(struct buffer *out, const struct layout *layout, enum gsym_part part)
+static void write_directory_entry(struct buffer *out, const struct layout *layout,
+                                  enum gsym_part part)
 {
     buffer_uint(out, sizeof(uint32_t), part);
     buffer_uint(out, sizeof(uint64_t), layout->parts[part].offset);
     buffer_uint(out, sizeof(uint64_t), layout->parts[part].size);
 }
 
-static void write_header(struct buffer *out, const struct encoder *encoder, const struct layout *layout)
+static void write_header(struct buffer *out, const struct encoder *encoder,
+                         const struct layout *layout)
 {
     const struct build_id *id = &encoder->model->id;
     const bool is_first_version = encoder->encoding.version == 1;
@@ -250,17 +272,20 @@ static void write_header(struct buffer *out, const struct encoder *encoder, cons
     buffer_append(out, id->bytes, id->size);
 }
 
-static void write_tables(struct buffer *out, const struct encoder *encoder, const struct layout *layout)
+static void write_tables(struct buffer *out, const struct encoder *encoder,
+                         const struct layout *layout)
 {
     buffer_align(out, layout->address_width);
     for (size_t i = 0; i < encoder->count; i++)
         buffer_uint(out, layout->address_width, encoder->functions[i].start - encoder->model->base);
     buffer_align(out, layout->word);
-    uint64_t batch_start = encoder->encoding.version == 1 ? layout->parts[GSYM_PART_RECORDS].offset : 0;
+    uint64_t batch_start =
+        encoder->encoding.version == 1 ? layout->parts[GSYM_PART_RECORDS].offset : 0;
     for (size_t i = 0; i < encoder->count; i++) {
         buffer_uint(out, layout->word, batch_start + encoder->record_offsets[i]);
         if ((i + 1) % FUNCTIONS_PER_BATCH == 0)
-            batch_start += encoder->output->pieces.items[PIECE_FIRST_BATCH + i / FUNCTIONS_PER_BATCH].size;
+            batch_start +=
+                encoder->output->pieces.items[PIECE_FIRST_BATCH + i / FUNCTIONS_PER_BATCH].size;
     }
     buffer_uint(out, sizeof(uint32_t), encoder->files.count + 1);
     buffer_uint(out, layout->word, 0);
@@ -275,21 +300,30 @@ static bool encode(struct encoder *encoder, struct pool *pool, struct error *err
 {
     struct gsym_output *output = encoder->output;
     encoder->record_offsets = calloc(encoder->count, sizeof *encoder->record_offsets);
-    if (!encoder->record_offsets || !number_everything(encoder) || !vector_resize(&output->pieces, PIECE_FIRST_BATCH + batch_count(encoder->count, FUNCTIONS_PER_BATCH)))
+    if (!encoder->record_offsets || !number_everything(encoder) ||
+        !vector_resize(&output->pieces,
+                       PIECE_FIRST_BATCH + batch_count(encoder->count, FUNCTIONS_PER_BATCH)))
         return fail_memory(error);
-    encoder->numbering = (struct gsym_numbering){encoder->name_offsets, encoder->file_indexes, encoder->encoding.version == 1 ? sizeof(uint32_t) : sizeof(uint64_t)};
+    encoder->numbering = (struct gsym_numbering){encoder->name_offsets, encoder->file_indexes,
+                                                 encoder->encoding.version == 1 ? sizeof(uint32_t)
+                                                                                : sizeof(uint64_t)};
     pool_for(pool, 0, output->pieces.count - PIECE_STRINGS, encode_piece, encoder);
     for (uint32_t thread = 0; thread < pool_threads(pool); thread++)
         if (encoder->threads[thread].writer.too_large)
-            return fail(error, ERROR_LIMIT, "a function's record is larger than GSYM's limit of 4 GiB");
+            return fail(error, ERROR_LIMIT,
+                        "a function's record is larger than GSYM's limit of 4 GiB");
 
     const struct layout layout = plan_layout(encoder);
     if (encoder->encoding.version == 1 && layout.end > UINT32_MAX)
-        return fail(error, ERROR_LIMIT, "the result is %" PRIu64 " bytes, and GSYM version 1 holds at most 4 GiB; use --gsym-version 2", layout.end);
+        return fail(error, ERROR_LIMIT,
+                    "the result is %" PRIu64
+                    " bytes, and GSYM version 1 holds at most 4 GiB; use --gsym-version 2",
+                    layout.end);
     CLEANUP(buffer_deinit) struct buffer tables = {.big_endian = encoder->encoding.big_endian};
     write_header(&tables, encoder, &layout);
     write_tables(&tables, encoder, &layout);
-    output->pieces.items[PIECE_TABLES] = (struct span){arena_copy(&output->arena, tables.data, tables.size), tables.size};
+    output->pieces.items[PIECE_TABLES] =
+        (struct span){arena_copy(&output->arena, tables.data, tables.size), tables.size};
     output->size = layout.end;
     VECTOR_EACH (piece, &output->pieces)
         if (!piece->data || tables.failed)
@@ -297,7 +331,9 @@ static bool encode(struct encoder *encoder, struct pool *pool, struct error *err
     return true;
 }
 
-bool gsym_encode(struct gsym_model *model, size_t first, size_t count, struct gsym_encoding encoding, struct pool *pool, struct gsym_output *output, struct error *error)
+bool gsym_encode(struct gsym_model *model, size_t first, size_t count,
+                 struct gsym_encoding encoding, struct pool *pool, struct gsym_output *output,
+                 struct error *error)
 {
     *output = (struct gsym_output){0};
     if (count == 0)
@@ -305,8 +341,15 @@ bool gsym_encode(struct gsym_model *model, size_t first, size_t count, struct gs
     if (count > UINT32_MAX)
         return fail(error, ERROR_LIMIT, "more functions than GSYM can count");
     if (encoding.version == 1 && model->id.size > GSYM_V1_MAX_ID_SIZE)
-        return fail(error, ERROR_LIMIT, "its build ID has %u bytes, and GSYM version 1 holds at most %d; use --gsym-version 2", model->id.size, GSYM_V1_MAX_ID_SIZE);
-    struct encoder encoder = {.model = model, .functions = model->functions.items + first, .count = count, .encoding = encoding, .output = output};
+        return fail(
+            error, ERROR_LIMIT,
+            "its build ID has %u bytes, and GSYM version 1 holds at most %d; use --gsym-version 2",
+            model->id.size, GSYM_V1_MAX_ID_SIZE);
+    struct encoder encoder = {.model = model,
+                              .functions = model->functions.items + first,
+                              .count = count,
+                              .encoding = encoding,
+                              .output = output};
     const bool encoded = encode(&encoder, pool, error);
     for (uint32_t thread = 0; thread < pool_threads(pool); thread++) {
         record_writer_deinit(&encoder.threads[thread].writer);

@@ -21,7 +21,9 @@ struct gsym_output {
  * Encodes `count` of the model's functions, from `first`, as a file that stands alone. It adds
  * directories and base names to the model's names. Call gsym_output_deinit even if it fails.
  */
-bool gsym_encode(struct gsym_model *model, size_t first, size_t count, struct gsym_encoding encoding, struct pool *pool, struct gsym_output *output, struct error *error);
+bool gsym_encode(struct gsym_model *model, size_t first, size_t count,
+                 struct gsym_encoding encoding, struct pool *pool, struct gsym_output *output,
+                 struct error *error);
 void gsym_output_deinit(struct gsym_output *output);
 
 /* Sets errno on failure. */

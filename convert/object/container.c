@@ -12,7 +12,8 @@ enum { FIRST_JAVA_VERSION = 45, MAGIC_SIZE = 8 };
 
 bool is_litter(const char *name)
 {
-    return starts_with(name, "._") || strcmp(name, ".DS_Store") == 0 || strcmp(name, "__MACOSX") == 0;
+    return starts_with(name, "._") || strcmp(name, ".DS_Store") == 0 ||
+           strcmp(name, "__MACOSX") == 0;
 }
 
 bool container_identify(const struct source *source, enum container_kind *kind, struct error *error)
@@ -37,7 +38,8 @@ bool container_identify(const struct source *source, enum container_kind *kind, 
     struct span start;
     if (source->size == 0)
         return fail(error, ERROR_NOT_FOUND, "the file is empty");
-    if (!source_view(source, 0, MIN(source->size, MAGIC_SIZE), "the first bytes", &storage, &start, error))
+    if (!source_view(source, 0, MIN(source->size, MAGIC_SIZE), "the first bytes", &storage, &start,
+                     error))
         return false;
     for (size_t i = 0; i < COUNT_OF(signatures); i++) {
         const size_t size = strlen(signatures[i].magic);
@@ -57,7 +59,8 @@ void slice_list_deinit(slice_list *slices)
     vector_deinit(slices);
 }
 
-static bool summarize(const struct source *source, slice_list *slices, char *debuglink, struct error *error)
+static bool summarize(const struct source *source, slice_list *slices, char *debuglink,
+                      struct error *error)
 {
     CLEANUP(object_deinit) struct object object;
     if (!object_init(&object, source, error))
@@ -69,7 +72,8 @@ static bool summarize(const struct source *source, slice_list *slices, char *deb
         .has_code = object.headers.count == 0,
         .has_dwarf = object_has_dwarf(&object),
         .has_symbols = object.symbols.entries.size != 0,
-        .has_some_names = object.symbols.entries.size || object.dynamic_symbols.entries.size || object.sections[SECTION_DEBUGDATA].size,
+        .has_some_names = object.symbols.entries.size || object.dynamic_symbols.entries.size ||
+                          object.sections[SECTION_DEBUGDATA].size,
         .has_debuglink = object.debuglink[0] != 0,
     };
     memcpy(summary.arch, object.arch, sizeof summary.arch);
@@ -78,17 +82,20 @@ static bool summarize(const struct source *source, slice_list *slices, char *deb
     if (debuglink)
         memcpy(debuglink, object.debuglink, sizeof object.debuglink);
     if (slices->count == MAX_SLICES)
-        return fail(error, ERROR_LIMIT, "more than the limit of %d binaries in one file", MAX_SLICES);
+        return fail(error, ERROR_LIMIT, "more than the limit of %d binaries in one file",
+                    MAX_SLICES);
     return vector_push(slices, summary) || fail_memory(error);
 }
 
 /* An ELF, Mach-O or universal file. If `parts` is not NULL, it receives where each object is. */
-static bool list_plain(const struct source *source, slice_list *slices, char *debuglink, struct source *parts, struct error *error)
+static bool list_plain(const struct source *source, slice_list *slices, char *debuglink,
+                       struct source *parts, struct error *error)
 {
     enum container_kind kind;
     struct source found[MAX_UNIVERSAL_SLICES] = {*source};
     size_t count = 1;
-    if (!container_identify(source, &kind, error) || (kind == CONTAINER_UNIVERSAL && !macho_universal_slices(source, found, &count, error)))
+    if (!container_identify(source, &kind, error) ||
+        (kind == CONTAINER_UNIVERSAL && !macho_universal_slices(source, found, &count, error)))
         return false;
     for (size_t i = 0; i < count; i++)
         if (!summarize(&found[i], slices, debuglink, error))
@@ -118,17 +125,22 @@ static bool slice_matches(const struct slice_summary *slice, const struct slice_
     return !selector->arch[0] || strcasecmp(selector->arch, slice->arch) == 0;
 }
 
-static const struct slice_summary *fail_listing_choices(const slice_list *slices, const char *problem, const char *advice, struct error *error)
+static const struct slice_summary *fail_listing_choices(const slice_list *slices,
+                                                        const char *problem, const char *advice,
+                                                        struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer choices = {0};
     VECTOR_EACH (slice, slices)
         if (choices.size < ERROR_MESSAGE_SIZE / 2)
-            buffer_printf(&choices, "%s%s (%s)", choices.size ? ", " : "", slice->arch, slice->id.size ? build_id_format(&slice->id).digits : "no ID");
-    error_set(error, ERROR_NOT_FOUND, "%s; it holds %s%s", problem, buffer_string(&choices), advice);
+            buffer_printf(&choices, "%s%s (%s)", choices.size ? ", " : "", slice->arch,
+                          slice->id.size ? build_id_format(&slice->id).digits : "no ID");
+    error_set(error, ERROR_NOT_FOUND, "%s; it holds %s%s", problem, buffer_string(&choices),
+              advice);
     return NULL;
 }
 
-const struct slice_summary *slice_select(const slice_list *slices, const struct slice_selector *selector, struct error *error)
+const struct slice_summary *slice_select(const slice_list *slices,
+                                         const struct slice_selector *selector, struct error *error)
 {
     if (slices->count == 1 && selector->only_among_several)
         return slices->items;
@@ -138,15 +150,21 @@ const struct slice_summary *slice_select(const slice_list *slices, const struct 
             best = slice;
     if (!best) {
         char problem[ERROR_MESSAGE_SIZE / 4];
-        format_array(problem, "it has nothing for %s", selector->id.size ? build_id_format(&selector->id).digits : selector->arch);
+        format_array(problem, "it has nothing for %s",
+                     selector->id.size ? build_id_format(&selector->id).digits : selector->arch);
         return fail_listing_choices(slices, problem, "", error);
     }
     /* A program and its dSYM are one choice. */
     VECTOR_EACH (slice, slices) {
-        if (slice == best || !slice_matches(slice, selector) || (slice->id.size && build_id_equal(&slice->id, &best->id)))
+        if (slice == best || !slice_matches(slice, selector) ||
+            (slice->id.size && build_id_equal(&slice->id, &best->id)))
             continue;
         const bool arch_helps = strcmp(slice->arch, best->arch) != 0;
-        return fail_listing_choices(slices, "more than one binary could be meant", arch_helps ? "; choose one with --arch, or as <path>.<arch>.gsym" : "; unpack it, or publish them all with `gsymfs cache add`", error);
+        return fail_listing_choices(
+            slices, "more than one binary could be meant",
+            arch_helps ? "; choose one with --arch, or as <path>.<arch>.gsym"
+                       : "; unpack it, or publish them all with `gsymfs cache add`",
+            error);
     }
     return best;
 }
@@ -158,7 +176,8 @@ struct zip_listing {
 };
 
 /* One damaged member does not spoil the others. */
-static bool list_member(void *context, const char *name, struct buffer *content, struct error *error)
+static bool list_member(void *context, const char *name, struct buffer *content,
+                        struct error *error)
 {
     struct zip_listing *listing = context;
     const struct source source = source_of_memory(buffer_span(content));
@@ -187,10 +206,12 @@ static bool list_zip(struct span archive, struct zip_listing *listing, struct er
 }
 
 /* Takes out the member that holds the selected slice, and its bundle's Info.plist. */
-static bool unwrap_zip(struct span archive, const struct slice_selector *selector, struct unwrapped *out, struct error *error)
+static bool unwrap_zip(struct span archive, const struct slice_selector *selector,
+                       struct unwrapped *out, struct error *error)
 {
     CLEANUP(zip_listing_deinit) struct zip_listing listing = {0};
-    const struct slice_summary *slice = list_zip(archive, &listing, error) ? slice_select(&listing.slices, selector, error) : NULL;
+    const struct slice_summary *slice =
+        list_zip(archive, &listing, error) ? slice_select(&listing.slices, selector, error) : NULL;
     if (!slice)
         return false;
     const char *member = listing.members.items[slice - listing.slices.items];
@@ -201,7 +222,8 @@ static bool unwrap_zip(struct span archive, const struct slice_selector *selecto
     return zip_extract(archive, member, &out->storage, error);
 }
 
-bool container_list(const struct source *source, slice_list *slices, char debuglink[NAME_MAX + 1], struct error *error)
+bool container_list(const struct source *source, slice_list *slices, char debuglink[NAME_MAX + 1],
+                    struct error *error)
 {
     const struct span bytes = {source->memory, source->size};
     enum container_kind kind;
@@ -223,7 +245,8 @@ bool container_list(const struct source *source, slice_list *slices, char debugl
     return list_plain(&inner, slices, debuglink, NULL, error);
 }
 
-bool container_unwrap(const struct source *source, const struct slice_selector *selector, struct unwrapped *out, struct error *error)
+bool container_unwrap(const struct source *source, const struct slice_selector *selector,
+                      struct unwrapped *out, struct error *error)
 {
     const struct span bytes = {source->memory, source->size};
     struct source plain = *source;
@@ -232,13 +255,17 @@ bool container_unwrap(const struct source *source, const struct slice_selector *
     if (!container_identify(source, &kind, error))
         return false;
     if (container_is_packed(kind)) {
-        if (!(kind == CONTAINER_ZIP ? unwrap_zip(bytes, selector, out, error) : unpack(kind, bytes, unpack_limit(bytes.size), &out->storage, error)))
+        if (!(kind == CONTAINER_ZIP
+                  ? unwrap_zip(bytes, selector, out, error)
+                  : unpack(kind, bytes, unpack_limit(bytes.size), &out->storage, error)))
             return false;
         plain = source_of_memory(buffer_span(&out->storage));
     }
     CLEANUP(slice_list_deinit) slice_list slices = {0};
     struct source parts[MAX_UNIVERSAL_SLICES];
-    const struct slice_summary *slice = list_plain(&plain, &slices, NULL, parts, error) ? slice_select(&slices, selector, error) : NULL;
+    const struct slice_summary *slice = list_plain(&plain, &slices, NULL, parts, error)
+                                            ? slice_select(&slices, selector, error)
+                                            : NULL;
     if (slice)
         out->source = parts[slice - slices.items];
     return slice != NULL;

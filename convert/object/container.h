@@ -3,7 +3,15 @@
 
 #include "convert/object/object.h"
 
-enum container_kind { CONTAINER_ELF, CONTAINER_MACHO, CONTAINER_UNIVERSAL, CONTAINER_XZ, CONTAINER_ZSTD, CONTAINER_GZIP, CONTAINER_ZIP };
+enum container_kind {
+    CONTAINER_ELF,
+    CONTAINER_MACHO,
+    CONTAINER_UNIVERSAL,
+    CONTAINER_XZ,
+    CONTAINER_ZSTD,
+    CONTAINER_GZIP,
+    CONTAINER_ZIP
+};
 
 /* Whether its contents are unknown until it has been decompressed, which the daemon never does. */
 static inline bool container_is_packed(enum container_kind kind)
@@ -12,7 +20,8 @@ static inline bool container_is_packed(enum container_kind kind)
 }
 
 /* Goes by the first bytes. Anything else is ERROR_NOT_FOUND. */
-bool container_identify(const struct source *source, enum container_kind *kind, struct error *error);
+bool container_identify(const struct source *source, enum container_kind *kind,
+                        struct error *error);
 
 /* What the headers say about one object in a file. It holds no pointers. */
 struct slice_summary {
@@ -37,7 +46,8 @@ void slice_list_deinit(slice_list *slices);
  * Appends a summary of each object. A packed source must be in memory. `debuglink`, if not NULL,
  * receives the name in an ELF file's link.
  */
-bool container_list(const struct source *source, slice_list *slices, char debuglink[NAME_MAX + 1], struct error *error);
+bool container_list(const struct source *source, slice_list *slices, char debuglink[NAME_MAX + 1],
+                    struct error *error);
 
 /* Which object is meant. Empty fields match any. */
 struct slice_selector {
@@ -47,7 +57,8 @@ struct slice_selector {
 };
 
 /* Picks the best match. It fails, listing the choices, if none or several different ones match. */
-const struct slice_summary *slice_select(const slice_list *slices, const struct slice_selector *selector, struct error *error);
+const struct slice_summary *
+slice_select(const slice_list *slices, const struct slice_selector *selector, struct error *error);
 
 /* All zeros is an empty one. */
 struct unwrapped {
@@ -57,7 +68,8 @@ struct unwrapped {
 };
 
 /* `source` must be in memory. Call unwrapped_deinit even if it fails. */
-bool container_unwrap(const struct source *source, const struct slice_selector *selector, struct unwrapped *out, struct error *error);
+bool container_unwrap(const struct source *source, const struct slice_selector *selector,
+                      struct unwrapped *out, struct error *error);
 void unwrapped_deinit(struct unwrapped *unwrapped);
 
 /* Whether a name is one that macOS or its archivers leave beside real files. */

@@ -32,14 +32,17 @@ static void name_architecture(struct object *object)
         const char *narrow;
         const char *wide;
     } names[] = {
-        {EM_386, "i386", "i386"}, {EM_X86_64, "x32", "x86_64"}, {EM_ARM, "arm", "arm"},
-        {EM_AARCH64, "aarch64_32", "aarch64"}, {EM_PPC, "ppc", "ppc"}, {EM_PPC64, "ppc64", "ppc64"},
-        {EM_MIPS, "mips", "mips64"}, {EM_RISCV, "riscv32", "riscv64"}, {EM_S390, "s390", "s390x"},
+        {EM_386, "i386", "i386"},    {EM_X86_64, "x32", "x86_64"},
+        {EM_ARM, "arm", "arm"},      {EM_AARCH64, "aarch64_32", "aarch64"},
+        {EM_PPC, "ppc", "ppc"},      {EM_PPC64, "ppc64", "ppc64"},
+        {EM_MIPS, "mips", "mips64"}, {EM_RISCV, "riscv32", "riscv64"},
+        {EM_S390, "s390", "s390x"},
     };
     format_array(object->arch, "elf%u-%u", object->address_size * 8U, object->machine);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (names[i].machine == object->machine)
-            format_array(object->arch, "%s", object->address_size == 8 ? names[i].wide : names[i].narrow);
+            format_array(object->arch, "%s",
+                         object->address_size == 8 ? names[i].wide : names[i].narrow);
 }
 
 static bool read_file_header(struct object *object, struct file_header *header, struct error *error)
@@ -51,8 +54,10 @@ static bool read_file_header(struct object *object, struct file_header *header, 
         return false;
     const uint8_t class = bytes.data[EI_CLASS];
     const uint8_t order = bytes.data[EI_DATA];
-    if ((class != ELFCLASS32 && class != ELFCLASS64) || (order != ELFDATA2LSB && order != ELFDATA2MSB))
-        return fail(error, ERROR_DAMAGED, "damaged ELF header: class %u, byte order %u", class, order);
+    if ((class != ELFCLASS32 && class != ELFCLASS64) ||
+        (order != ELFDATA2LSB && order != ELFDATA2MSB))
+        return fail(error, ERROR_DAMAGED, "damaged ELF header: class %u, byte order %u", class,
+                    order);
     object->format = FORMAT_ELF;
     object->big_endian = order == ELFDATA2MSB;
     object->address_size = class == ELFCLASS64 ? 8 : 4;
@@ -72,7 +77,8 @@ static bool read_file_header(struct object *object, struct file_header *header, 
     if (cursor.failed)
         return fail(error, ERROR_DAMAGED, "truncated: the file ends inside the ELF header");
     if (type != ET_EXEC && type != ET_DYN && type != ET_REL)
-        return fail(error, ERROR_NOT_FOUND, "ELF type %u%s is not a program, library or object", type, type == ET_CORE ? " (a core dump)" : "");
+        return fail(error, ERROR_NOT_FOUND, "ELF type %u%s is not a program, library or object",
+                    type, type == ET_CORE ? " (a core dump)" : "");
     object->is_relocatable = type == ET_REL;
     name_architecture(object);
     return true;
@@ -91,7 +97,8 @@ static struct section_header read_section_header(struct cursor *cursor, size_t w
     header.info = cursor_u32(cursor);
     header.alignment = cursor_uint(cursor, word);
     cursor_skip(cursor, word);
-    header.is_code = header.flags & SHF_EXECINSTR && header.size && header.size <= UINT64_MAX - header.address;
+    header.is_code =
+        header.flags & SHF_EXECINSTR && header.size && header.size <= UINT64_MAX - header.address;
     return header;
 }
 
@@ -107,7 +114,8 @@ static bool read_section_table(struct object *object, struct file_header *file, 
         return fail(error, ERROR_DAMAGED, "damaged ELF header: wrong size of section headers");
 
     /* Numbers too large for the file header are kept in the first section header. */
-    if (!source_view(&object->source, table->offset, table->entry_size, what, &storage, &bytes, error))
+    if (!source_view(&object->source, table->offset, table->entry_size, what, &storage, &bytes,
+                     error))
         return false;
     struct cursor cursor = cursor_at(bytes, 0, object->big_endian);
     const struct section_header first = read_section_header(&cursor, object->address_size);
@@ -120,7 +128,8 @@ static bool read_section_table(struct object *object, struct file_header *file, 
     if (table->count > MAX_SECTIONS)
         return fail(error, ERROR_LIMIT, "more sections than the limit of %u", MAX_SECTIONS);
 
-    if (!source_view(&object->source, table->offset, table->count * table->entry_size, what, &storage, &bytes, error))
+    if (!source_view(&object->source, table->offset, table->count * table->entry_size, what,
+                     &storage, &bytes, error))
         return false;
     if (!vector_resize(&object->headers, table->count))
         return fail_memory(error);
@@ -136,7 +145,8 @@ static void read_build_id(struct object *object, uint64_t offset, uint64_t size,
     CLEANUP(buffer_deinit) struct buffer storage = {0};
     struct span bytes;
     struct error ignored;
-    if (object->id.size || !source_view(&object->source, offset, MIN(size, MAX_NOTE_SIZE), "a note", &storage, &bytes, &ignored))
+    if (object->id.size || !source_view(&object->source, offset, MIN(size, MAX_NOTE_SIZE), "a note",
+                                        &storage, &bytes, &ignored))
         return;
     alignment = alignment == 8 ? 8 : 4;
     for (uint64_t at = 0; at < bytes.size;) {
@@ -147,7 +157,8 @@ static void read_build_id(struct object *object, uint64_t offset, uint64_t size,
         const uint64_t value = align_up(at + sizeof(Elf32_Nhdr) + name_size, alignment);
         if (cursor.failed || !fits_within(value, value_size, bytes.size))
             return;
-        if (type == NT_GNU_BUILD_ID && name_size == sizeof ELF_NOTE_GNU && memcmp(cursor.at, ELF_NOTE_GNU, name_size) == 0) {
+        if (type == NT_GNU_BUILD_ID && name_size == sizeof ELF_NOTE_GNU &&
+            memcmp(cursor.at, ELF_NOTE_GNU, name_size) == 0) {
             build_id_set(&object->id, bytes.data + value, value_size);
             return;
         }
@@ -155,7 +166,8 @@ static void read_build_id(struct object *object, uint64_t offset, uint64_t size,
     }
 }
 
-static bool read_segments(struct object *object, const struct table_location *table, struct error *error)
+static bool read_segments(struct object *object, const struct table_location *table,
+                          struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer storage = {0};
     const size_t word = object->address_size;
@@ -165,7 +177,8 @@ static bool read_segments(struct object *object, const struct table_location *ta
         return true;
     if (table->entry_size != (word == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)))
         return fail(error, ERROR_DAMAGED, "damaged ELF header: wrong size of program headers");
-    if (!source_view(&object->source, table->offset, table->count * table->entry_size, "the program header table", &storage, &bytes, error))
+    if (!source_view(&object->source, table->offset, table->count * table->entry_size,
+                     "the program header table", &storage, &bytes, error))
         return false;
     size_t notes = 0;
     for (struct cursor cursor = cursor_at(bytes, 0, object->big_endian); cursor_left(&cursor);) {
@@ -186,32 +199,39 @@ static bool read_segments(struct object *object, const struct table_location *ta
     return true;
 }
 
-static bool locate(const struct object *object, uint32_t index, const char *name, struct section *out, struct error *error)
+static bool locate(const struct object *object, uint32_t index, const char *name,
+                   struct section *out, struct error *error)
 {
     if (index >= object->headers.count)
-        return fail(error, ERROR_DAMAGED, "damaged: %s is said to be section %u of %zu", name, index, object->headers.count);
+        return fail(error, ERROR_DAMAGED, "damaged: %s is said to be section %u of %zu", name,
+                    index, object->headers.count);
     const struct section_header *header = &object->headers.items[index];
     if (header->type == SHT_NOBITS || header->type == SHT_NULL)
         return true;
     if (!fits_within(header->offset, header->size, object->source.size))
         return fail(error, ERROR_DAMAGED, "truncated or damaged: %s is outside the file", name);
-    *out = (struct section){header->offset, header->size, index, header->flags & SHF_COMPRESSED ? PACKING_ELF : PACKING_NONE};
+    *out = (struct section){header->offset, header->size, index,
+                            header->flags & SHF_COMPRESSED ? PACKING_ELF : PACKING_NONE};
     return true;
 }
 
-static bool locate_symbols(const struct object *object, uint32_t index, struct symbol_table *out, struct error *error)
+static bool locate_symbols(const struct object *object, uint32_t index, struct symbol_table *out,
+                           struct error *error)
 {
     return locate(object, index, "the symbol table", &out->entries, error) &&
-           locate(object, object->headers.items[index].link, "the table of symbol names", &out->strings, error);
+           locate(object, object->headers.items[index].link, "the table of symbol names",
+                  &out->strings, error);
 }
 
-static bool locate_by_name(struct object *object, uint32_t index, const char *name, struct error *error)
+static bool locate_by_name(struct object *object, uint32_t index, const char *name,
+                           struct error *error)
 {
     if (object->machine == EM_PPC64 && strcmp(name, ".opd") == 0)
         return locate(object, index, name, &object->descriptors, error);
     const bool zdebug = starts_with(name, ".zdebug_");
     /* In an object file, type units come in groups of their own under the same names. */
-    if ((!zdebug && !starts_with(name, ".debug_") && !starts_with(name, ".gnu_debug")) || object->headers.items[index].flags & SHF_GROUP)
+    if ((!zdebug && !starts_with(name, ".debug_") && !starts_with(name, ".gnu_debug")) ||
+        object->headers.items[index].flags & SHF_GROUP)
         return true;
     const char *stem = name + (zdebug ? 2 : 1);
     for (enum section_id id = 0; id < SECTION_COUNT; id++) {
@@ -219,7 +239,8 @@ static bool locate_by_name(struct object *object, uint32_t index, const char *na
         if (!starts_with(stem, wanted))
             continue;
         const char *suffix = stem + strlen(wanted);
-        const bool split = id == SECTION_CU_INDEX || (id < SECTION_DWARF_COUNT && strcmp(suffix, ".dwo") == 0);
+        const bool split =
+            id == SECTION_CU_INDEX || (id < SECTION_DWARF_COUNT && strcmp(suffix, ".dwo") == 0);
         if (suffix[0] && !split)
             continue;
         struct section *section = split ? &object->split_sections[id] : &object->sections[id];
@@ -240,7 +261,8 @@ static bool locate_sections(struct object *object, uint32_t names_index, struct 
     if (object->headers.count == 0)
         return true;
     if (!locate(object, names_index, what, &object->section_names, error) ||
-        !source_view(&object->source, object->section_names.offset, object->section_names.size, what, &storage, &names, error))
+        !source_view(&object->source, object->section_names.offset, object->section_names.size,
+                     what, &storage, &names, error))
         return false;
     if (names.size && names.data[names.size - 1] != 0)
         return fail(error, ERROR_DAMAGED, "damaged: %s does not end in NUL", what);
@@ -268,11 +290,14 @@ static void read_debuglink(struct object *object)
     const struct section *section = &object->sections[SECTION_DEBUGLINK];
     struct span bytes;
     struct error ignored;
-    if (!section->size || !source_view(&object->source, section->offset, MIN(section->size, PATH_MAX), "the debug link", &storage, &bytes, &ignored))
+    if (!section->size ||
+        !source_view(&object->source, section->offset, MIN(section->size, PATH_MAX),
+                     "the debug link", &storage, &bytes, &ignored))
         return;
     /* The checksum is aligned within the section, wherever the section is in the file. */
     const struct text name = span_string(bytes, 0);
-    struct cursor cursor = cursor_at(bytes, align_up(name.size + 1, sizeof(uint32_t)), object->big_endian);
+    struct cursor cursor =
+        cursor_at(bytes, align_up(name.size + 1, sizeof(uint32_t)), object->big_endian);
     object->debuglink_crc = cursor_u32(&cursor);
     if (name.data && !cursor.failed && name.size < sizeof object->debuglink)
         memcpy(object->debuglink, name.data, name.size);
@@ -288,7 +313,8 @@ static void assign_addresses(struct object *object)
         header->is_code = header->is_code && header->size <= UINT32_MAX;
         if (!header->is_code)
             continue;
-        const bool usable = header->alignment && header->alignment <= MAX_SYNTHETIC_ALIGNMENT && powerof2(header->alignment);
+        const bool usable = header->alignment && header->alignment <= MAX_SYNTHETIC_ALIGNMENT &&
+                            powerof2(header->alignment);
         header->address = align_up(next, usable ? header->alignment : 1);
         next = header->address + header->size;
     }
@@ -298,7 +324,8 @@ bool elf_init(struct object *object, struct error *error)
 {
     struct file_header header;
     if (!read_file_header(object, &header, error) || !read_section_table(object, &header, error) ||
-        !read_segments(object, &header.segments, error) || !locate_sections(object, header.names_index, error))
+        !read_segments(object, &header.segments, error) ||
+        !locate_sections(object, header.names_index, error))
         return false;
     read_debuglink(object);
     if (object->is_relocatable)

@@ -4,7 +4,8 @@
 #include "convert/object/object.h"
 
 bool elf_init(struct object *object, struct error *error);
-bool elf_read_symbols(const struct object *object, const struct symbol_table *table, symbol_list *out);
+bool elf_read_symbols(const struct object *object, const struct symbol_table *table,
+                      symbol_list *out);
 
 /* The name in a section header; empty if it is damaged. The source must be in memory. */
 const char *elf_section_name(const struct object *object, const struct section_header *header);
@@ -16,4 +17,5 @@ bool elf_needs_relocation(const struct object *object, const struct section *sec
 bool elf_can_relocate(const struct object *object);
 
 /* Applies a section's relocations to a copy of its decompressed bytes. */
-bool elf_relocate(const struct object *object, const struct section *section, uint8_t *data, size_t size, struct error *error);
+bool elf_relocate(const struct object *object, const struct section *section, uint8_t *data,
+                  size_t size, struct error *error);

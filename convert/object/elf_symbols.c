@@ -18,7 +18,8 @@ struct symbol_reader {
     size_t entry_size;
 };
 
-static struct symbol_reader symbol_reader_for(const struct object *object, const struct symbol_table *table)
+static struct symbol_reader symbol_reader_for(const struct object *object,
+                                              const struct symbol_table *table)
 {
     struct symbol_reader reader = {
         .object = object,
@@ -26,15 +27,19 @@ static struct symbol_reader symbol_reader_for(const struct object *object, const
         .entry_size = object->address_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym),
     };
     VECTOR_EACH (header, &object->headers)
-        if (header->type == SHT_SYMTAB_SHNDX && header->link == table->entries.index && fits_within(header->offset, header->size, object->source.size))
-            reader.large_indexes = (struct span){object->source.memory + header->offset, header->size};
+        if (header->type == SHT_SYMTAB_SHNDX && header->link == table->entries.index &&
+            fits_within(header->offset, header->size, object->source.size))
+            reader.large_indexes =
+                (struct span){object->source.memory + header->offset, header->size};
     return reader;
 }
 
-static bool read_symbol(const struct symbol_reader *reader, uint64_t index, struct elf_symbol *symbol)
+static bool read_symbol(const struct symbol_reader *reader, uint64_t index,
+                        struct elf_symbol *symbol)
 {
     const struct object *object = reader->object;
-    struct cursor cursor = cursor_at(reader->entries, index * reader->entry_size, object->big_endian);
+    struct cursor cursor =
+        cursor_at(reader->entries, index * reader->entry_size, object->big_endian);
     *symbol = (struct elf_symbol){.name = cursor_u32(&cursor)};
     if (object->address_size == 4) {
         symbol->value = cursor_u32(&cursor);
@@ -48,7 +53,8 @@ static bool read_symbol(const struct symbol_reader *reader, uint64_t index, stru
         symbol->size = cursor_u64(&cursor);
     }
     if (section == SHN_XINDEX) {
-        struct cursor large = cursor_at(reader->large_indexes, index * sizeof(Elf32_Word), object->big_endian);
+        struct cursor large =
+            cursor_at(reader->large_indexes, index * sizeof(Elf32_Word), object->big_endian);
         section = cursor_u32(&large);
     } else if (section >= SHN_LORESERVE) {
         section = SHN_UNDEF;
@@ -61,9 +67,11 @@ static bool read_symbol(const struct symbol_reader *reader, uint64_t index, stru
 }
 
 /* On big-endian 64-bit PowerPC a function's symbol names a descriptor that holds its address. */
-static void follow_descriptor(const struct object *object, const interval_list *code, struct elf_symbol *symbol, struct interval *bounds)
+static void follow_descriptor(const struct object *object, const interval_list *code,
+                              struct elf_symbol *symbol, struct interval *bounds)
 {
-    struct cursor cursor = cursor_at(object_bytes(object, object->descriptors), symbol->value - symbol->section->address, object->big_endian);
+    struct cursor cursor = cursor_at(object_bytes(object, object->descriptors),
+                                     symbol->value - symbol->section->address, object->big_endian);
     symbol->value = cursor_u64(&cursor);
     const struct interval *range = intervals_find(code, symbol->value);
     if (range && !cursor.failed)
@@ -85,7 +93,8 @@ static enum symbol_strength strength_of(uint8_t info)
     return ELF64_ST_BIND(info) == STB_WEAK ? SYMBOL_WEAK : SYMBOL_GLOBAL;
 }
 
-bool elf_read_symbols(const struct object *object, const struct symbol_table *table, symbol_list *out)
+bool elf_read_symbols(const struct object *object, const struct symbol_table *table,
+                      symbol_list *out)
 {
     const struct symbol_reader reader = symbol_reader_for(object, table);
     const struct span strings = object_bytes(object, table->strings);
@@ -100,8 +109,10 @@ bool elf_read_symbols(const struct object *object, const struct symbol_table *ta
             continue;
         struct interval bounds = {0};
         if (symbol.section->is_code)
-            bounds = (struct interval){symbol.section->address, symbol.section->address + symbol.section->size, 0};
-        else if (object->descriptors.size && symbol.section == &object->headers.items[object->descriptors.index])
+            bounds = (struct interval){symbol.section->address,
+                                       symbol.section->address + symbol.section->size, 0};
+        else if (object->descriptors.size &&
+                 symbol.section == &object->headers.items[object->descriptors.index])
             follow_descriptor(object, &code, &symbol, &bounds);
         if (has_mode_bit && type != STT_NOTYPE)
             symbol.value &= ~UINT64_C(1);
@@ -110,18 +121,23 @@ bool elf_read_symbols(const struct object *object, const struct symbol_table *ta
         const struct text name = span_string(strings, symbol.name);
         if (name.size == 0 || (type == STT_NOTYPE && is_marker(name.data)))
             continue;
-        const uint64_t end = symbol.size && symbol.size < bounds.end - symbol.value ? symbol.value + symbol.size : bounds.end;
-        if (!vector_push(out, (struct symbol){name.data, symbol.value, end, symbol.size != 0, strength_of(symbol.info)}))
+        const uint64_t end = symbol.size && symbol.size < bounds.end - symbol.value
+                                 ? symbol.value + symbol.size
+                                 : bounds.end;
+        if (!vector_push(out, (struct symbol){name.data, symbol.value, end, symbol.size != 0,
+                                              strength_of(symbol.info)}))
             return false;
     }
     return true;
 }
 
-static const struct section_header *find_relocations(const struct object *object, const struct section *section)
+static const struct section_header *find_relocations(const struct object *object,
+                                                     const struct section *section)
 {
     if (object->format == FORMAT_ELF && object->is_relocatable && section->size)
         VECTOR_EACH (header, &object->headers)
-            if ((header->type == SHT_RELA || header->type == SHT_REL) && header->info == section->index)
+            if ((header->type == SHT_RELA || header->type == SHT_REL) &&
+                header->info == section->index)
                 return header;
     return NULL;
 }
@@ -133,7 +149,8 @@ bool elf_needs_relocation(const struct object *object, const struct section *sec
 
 bool elf_can_relocate(const struct object *object)
 {
-    return object->address_size == 8 && (object->machine == EM_X86_64 || object->machine == EM_AARCH64);
+    return object->address_size == 8 &&
+           (object->machine == EM_X86_64 || object->machine == EM_AARCH64);
 }
 
 /* Bytes that an absolute relocation writes. The other kinds only locate variables. */
@@ -144,7 +161,8 @@ static size_t relocation_size(uint32_t machine, uint32_t type)
     return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
 }
 
-bool elf_relocate(const struct object *object, const struct section *section, uint8_t *data, size_t size, struct error *error)
+bool elf_relocate(const struct object *object, const struct section *section, uint8_t *data,
+                  size_t size, struct error *error)
 {
     const struct section_header *header = find_relocations(object, section);
     if (!elf_can_relocate(object) || header->type != SHT_RELA)
@@ -152,7 +170,8 @@ bool elf_relocate(const struct object *object, const struct section *section, ui
     if (!fits_within(header->offset, header->size, object->source.size))
         return fail(error, ERROR_DAMAGED, "its relocations are outside the file");
     const struct symbol_reader reader = symbol_reader_for(object, &object->symbols);
-    struct cursor cursor = cursor_at((struct span){object->source.memory + header->offset, header->size}, 0, object->big_endian);
+    struct cursor cursor = cursor_at(
+        (struct span){object->source.memory + header->offset, header->size}, 0, object->big_endian);
     while (cursor_left(&cursor) >= sizeof(Elf64_Rela)) {
         const uint64_t offset = cursor_u64(&cursor);
         const uint64_t info = cursor_u64(&cursor);

@@ -11,8 +11,19 @@
 #define CPU_SUBTYPE_MASK 0x00ffffffU
 
 enum { MH_OBJECT = 1, MH_CORE = 4 };
-enum { HEADER_SIZE = 28, HEADER_SIZE_64 = 32, COMMAND_HEADER_SIZE = 8, NAME_SIZE = 16, UUID_SIZE = 16 };
-enum { FAT_HEADER_SIZE = 8, FAT_ENTRY_SIZE = 20, FAT_ENTRY_SIZE_64 = 32, SYMBOL_SIZE_BEFORE_VALUE = 8 };
+enum {
+    HEADER_SIZE = 28,
+    HEADER_SIZE_64 = 32,
+    COMMAND_HEADER_SIZE = 8,
+    NAME_SIZE = 16,
+    UUID_SIZE = 16
+};
+enum {
+    FAT_HEADER_SIZE = 8,
+    FAT_ENTRY_SIZE = 20,
+    FAT_ENTRY_SIZE_64 = 32,
+    SYMBOL_SIZE_BEFORE_VALUE = 8
+};
 enum { N_EXT = 0x01, N_TYPE = 0x0e, N_SECT = 0x0e, N_STAB = 0xe0 };
 
 enum {
@@ -46,14 +57,24 @@ static void name_architecture(struct object *object, uint32_t subtype)
         uint32_t subtype;
         const char *name;
     } names[] = {
-        {CPU_X86, NO_INDEX, "i386"}, {CPU_X86 | CPU_ABI_64, 8, "x86_64h"}, {CPU_X86 | CPU_ABI_64, NO_INDEX, "x86_64"},
-        {CPU_ARM, 6, "armv6"}, {CPU_ARM, 9, "armv7"}, {CPU_ARM, 11, "armv7s"}, {CPU_ARM, 12, "armv7k"},
-        {CPU_ARM, 15, "armv7m"}, {CPU_ARM, 16, "armv7em"}, {CPU_ARM | CPU_ABI_64, 2, "arm64e"},
-        {CPU_ARM | CPU_ABI_64, NO_INDEX, "arm64"}, {CPU_ARM | CPU_ABI_64_32, NO_INDEX, "arm64_32"},
-        {CPU_POWERPC, NO_INDEX, "ppc"}, {CPU_POWERPC | CPU_ABI_64, NO_INDEX, "ppc64"},
+        {CPU_X86, NO_INDEX, "i386"},
+        {CPU_X86 | CPU_ABI_64, 8, "x86_64h"},
+        {CPU_X86 | CPU_ABI_64, NO_INDEX, "x86_64"},
+        {CPU_ARM, 6, "armv6"},
+        {CPU_ARM, 9, "armv7"},
+        {CPU_ARM, 11, "armv7s"},
+        {CPU_ARM, 12, "armv7k"},
+        {CPU_ARM, 15, "armv7m"},
+        {CPU_ARM, 16, "armv7em"},
+        {CPU_ARM | CPU_ABI_64, 2, "arm64e"},
+        {CPU_ARM | CPU_ABI_64, NO_INDEX, "arm64"},
+        {CPU_ARM | CPU_ABI_64_32, NO_INDEX, "arm64_32"},
+        {CPU_POWERPC, NO_INDEX, "ppc"},
+        {CPU_POWERPC | CPU_ABI_64, NO_INDEX, "ppc64"},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (names[i].type == object->machine && (names[i].subtype == subtype || names[i].subtype == NO_INDEX)) {
+        if (names[i].type == object->machine &&
+            (names[i].subtype == subtype || names[i].subtype == NO_INDEX)) {
             format_array(object->arch, "%s", names[i].name);
             return;
         }
@@ -69,7 +90,8 @@ static void read_name(struct cursor *cursor, char name[NAME_SIZE + 1])
     memcpy(name, field.at, cursor_left(&field));
 }
 
-static bool locate(const struct object *object, uint64_t offset, uint64_t size, const char *what, struct section *out, struct error *error)
+static bool locate(const struct object *object, uint64_t offset, uint64_t size, const char *what,
+                   struct section *out, struct error *error)
 {
     if (!fits_within(offset, size, object->source.size))
         return fail(error, ERROR_DAMAGED, "truncated or damaged: %s is outside the file", what);
@@ -77,7 +99,8 @@ static bool locate(const struct object *object, uint64_t offset, uint64_t size, 
     return true;
 }
 
-static bool read_section(struct object *object, struct cursor *cursor, size_t word, struct error *error)
+static bool read_section(struct object *object, struct cursor *cursor, size_t word,
+                         struct error *error)
 {
     char name[NAME_SIZE + 1];
     char segment[NAME_SIZE + 1];
@@ -90,18 +113,21 @@ static bool read_section(struct object *object, struct cursor *cursor, size_t wo
     cursor_skip(cursor, 3 * sizeof(uint32_t)); /* alignment, relocations */
     header.flags = cursor_u32(cursor);
     cursor_skip(cursor, sizeof(uint32_t) + word); /* reserved */
-    header.is_code = header.flags & S_ATTR_PURE_INSTRUCTIONS && header.size && header.size <= UINT64_MAX - header.address;
+    header.is_code = header.flags & S_ATTR_PURE_INSTRUCTIONS && header.size &&
+                     header.size <= UINT64_MAX - header.address;
     if (!vector_push(&object->headers, header))
         return fail_memory(error);
     if (cursor->failed || strcmp(segment, "__DWARF") != 0 || !starts_with(name, "__"))
         return true;
     for (enum section_id id = 0; id < SECTION_DWARF_COUNT; id++)
         if (strncmp(name + 2, section_name(id) + 1, NAME_SIZE - 2) == 0)
-            return locate(object, header.offset, header.size, section_name(id), &object->sections[id], error);
+            return locate(object, header.offset, header.size, section_name(id),
+                          &object->sections[id], error);
     return true;
 }
 
-static bool read_segment(struct object *object, struct cursor *cursor, size_t word, struct error *error)
+static bool read_segment(struct object *object, struct cursor *cursor, size_t word,
+                         struct error *error)
 {
     char name[NAME_SIZE + 1];
     read_name(cursor, name);
@@ -123,28 +149,45 @@ static bool read_symbol_table(struct object *object, struct cursor *cursor, stru
     const uint64_t count = cursor_u32(cursor);
     const uint64_t strings_offset = cursor_u32(cursor);
     const uint64_t strings_size = cursor_u32(cursor);
-    return locate(object, offset, count * (SYMBOL_SIZE_BEFORE_VALUE + (uint64_t)object->address_size), "the symbol table", &object->symbols.entries, error) &&
-           locate(object, strings_offset, strings_size, "the table of symbol names", &object->symbols.strings, error);
+    return locate(object, offset,
+                  count * (SYMBOL_SIZE_BEFORE_VALUE + (uint64_t)object->address_size),
+                  "the symbol table", &object->symbols.entries, error) &&
+           locate(object, strings_offset, strings_size, "the table of symbol names",
+                  &object->symbols.strings, error);
 }
 
 static void read_version(struct cursor *cursor, char out[VERSION_TEXT_SIZE])
 {
     const uint32_t version = cursor_u32(cursor);
     if (version)
-        format_into(out, VERSION_TEXT_SIZE, "%u.%u.%u", version >> 16, version >> 8 & 0xff, version & 0xff);
+        format_into(out, VERSION_TEXT_SIZE, "%u.%u.%u", version >> 16, version >> 8 & 0xff,
+                    version & 0xff);
     if (version && (version & 0xff) == 0)
         *strrchr(out, '.') = 0;
 }
 
 static void read_versions(struct apple_target *target, struct cursor *cursor, uint32_t platform)
 {
-    static const char *const platforms[] = {"unknown", "macOS", "iOS", "tvOS", "watchOS", "bridgeOS", "Mac Catalyst", "iOS Simulator", "tvOS Simulator", "watchOS Simulator", "DriverKit", "visionOS", "visionOS Simulator"};
+    static const char *const platforms[] = {"unknown",
+                                            "macOS",
+                                            "iOS",
+                                            "tvOS",
+                                            "watchOS",
+                                            "bridgeOS",
+                                            "Mac Catalyst",
+                                            "iOS Simulator",
+                                            "tvOS Simulator",
+                                            "watchOS Simulator",
+                                            "DriverKit",
+                                            "visionOS",
+                                            "visionOS Simulator"};
     format_array(target->platform, "%s", platforms[platform < COUNT_OF(platforms) ? platform : 0]);
     read_version(cursor, target->minimum_os);
     read_version(cursor, target->sdk);
 }
 
-static bool read_command(struct object *object, uint32_t type, struct cursor *cursor, struct error *error)
+static bool read_command(struct object *object, uint32_t type, struct cursor *cursor,
+                         struct error *error)
 {
     switch (type) {
     case LC_SEGMENT:
@@ -195,21 +238,25 @@ bool macho_init(struct object *object, struct error *error)
     object->is_relocatable = file_type == MH_OBJECT;
     if (file_type == MH_CORE)
         return fail(error, ERROR_NOT_FOUND, "a core dump is not a program, library or object");
-    if (!source_view(&object->source, is_wide ? HEADER_SIZE_64 : HEADER_SIZE, commands_size, "the list of load commands", &storage, &bytes, error))
+    if (!source_view(&object->source, is_wide ? HEADER_SIZE_64 : HEADER_SIZE, commands_size,
+                     "the list of load commands", &storage, &bytes, error))
         return false;
     cursor = cursor_at(bytes, 0, object->big_endian);
     for (uint32_t index = 0; index < command_count; index++) {
         const uint32_t type = cursor_u32(&cursor);
-        struct cursor command = cursor_take(&cursor, (uint64_t)cursor_u32(&cursor) - COMMAND_HEADER_SIZE);
+        struct cursor command =
+            cursor_take(&cursor, (uint64_t)cursor_u32(&cursor) - COMMAND_HEADER_SIZE);
         if (!command.failed && !read_command(object, type, &command, error))
             return false;
         if (command.failed)
-            return fail(error, ERROR_DAMAGED, "damaged: load command %u (type 0x%x) has a wrong size", index, type);
+            return fail(error, ERROR_DAMAGED,
+                        "damaged: load command %u (type 0x%x) has a wrong size", index, type);
     }
     return true;
 }
 
-bool macho_universal_slices(const struct source *source, struct source slices[MAX_UNIVERSAL_SLICES], size_t *count, struct error *error)
+bool macho_universal_slices(const struct source *source, struct source slices[MAX_UNIVERSAL_SLICES],
+                            size_t *count, struct error *error)
 {
     static const char what[] = "the list of slices";
     CLEANUP(buffer_deinit) struct buffer storage = {0};
@@ -221,7 +268,9 @@ bool macho_universal_slices(const struct source *source, struct source slices[MA
     *count = cursor_u32(&cursor);
     if (*count == 0 || *count > MAX_UNIVERSAL_SLICES)
         return fail(error, ERROR_DAMAGED, "damaged: a universal file with %zu slices", *count);
-    if (!source_view(source, FAT_HEADER_SIZE, *count * (word == 8 ? FAT_ENTRY_SIZE_64 : FAT_ENTRY_SIZE), what, &storage, &bytes, error))
+    if (!source_view(source, FAT_HEADER_SIZE,
+                     *count * (word == 8 ? FAT_ENTRY_SIZE_64 : FAT_ENTRY_SIZE), what, &storage,
+                     &bytes, error))
         return false;
     cursor = cursor_at(bytes, 0, true);
     for (size_t i = 0; i < *count; i++) {
@@ -230,7 +279,8 @@ bool macho_universal_slices(const struct source *source, struct source slices[MA
         const uint64_t size = cursor_uint(&cursor, word);
         cursor_skip(&cursor, word); /* alignment, reserved */
         if (!fits_within(offset, size, source->size))
-            return fail(error, ERROR_DAMAGED, "truncated or damaged: slice %zu is outside the file", i);
+            return fail(error, ERROR_DAMAGED, "truncated or damaged: slice %zu is outside the file",
+                        i);
         slices[i] = source_part(source, offset, size);
     }
     return true;
@@ -238,8 +288,11 @@ bool macho_universal_slices(const struct source *source, struct source slices[MA
 
 bool macho_symbol_at(const struct object *object, uint64_t index, struct macho_symbol *symbol)
 {
-    struct cursor cursor = cursor_at(object_bytes(object, object->symbols.entries), index * (SYMBOL_SIZE_BEFORE_VALUE + (uint64_t)object->address_size), object->big_endian);
-    symbol->name = span_string(object_bytes(object, object->symbols.strings), cursor_u32(&cursor)).data ?: "";
+    struct cursor cursor = cursor_at(
+        object_bytes(object, object->symbols.entries),
+        index * (SYMBOL_SIZE_BEFORE_VALUE + (uint64_t)object->address_size), object->big_endian);
+    symbol->name =
+        span_string(object_bytes(object, object->symbols.strings), cursor_u32(&cursor)).data ?: "";
     symbol->type = cursor_u8(&cursor);
     symbol->section = cursor_u8(&cursor);
     cursor_skip(&cursor, sizeof(uint16_t)); /* description */
@@ -247,23 +300,31 @@ bool macho_symbol_at(const struct object *object, uint64_t index, struct macho_s
     return !cursor.failed;
 }
 
-const struct section_header *macho_code_section(const struct object *object, const struct macho_symbol *symbol)
+const struct section_header *macho_code_section(const struct object *object,
+                                                const struct macho_symbol *symbol)
 {
-    if (symbol->type & N_STAB || (symbol->type & N_TYPE) != N_SECT || symbol->section == 0 || symbol->section > object->headers.count)
+    if (symbol->type & N_STAB || (symbol->type & N_TYPE) != N_SECT || symbol->section == 0 ||
+        symbol->section > object->headers.count)
         return NULL;
     const struct section_header *section = &object->headers.items[symbol->section - 1];
     return section->is_code && symbol->value - section->address < section->size ? section : NULL;
 }
 
-bool macho_read_symbols(const struct object *object, const struct symbol_table *table, symbol_list *out)
+bool macho_read_symbols(const struct object *object, const struct symbol_table *table,
+                        symbol_list *out)
 {
     struct macho_symbol symbol;
-    for (uint64_t index = 0; table->entries.size && macho_symbol_at(object, index, &symbol); index++) {
+    for (uint64_t index = 0; table->entries.size && macho_symbol_at(object, index, &symbol);
+         index++) {
         const struct section_header *section = macho_code_section(object, &symbol);
         const char *name = symbol.name + (symbol.name[0] == '_');
         /* The assembler marks the start of each section of an object with such a label. */
-        const enum symbol_strength strength = starts_with(symbol.name, "ltmp") ? SYMBOL_UNTYPED : symbol.type & N_EXT ? SYMBOL_GLOBAL : SYMBOL_LOCAL;
-        if (section && name[0] && !vector_push(out, (struct symbol){name, symbol.value, section->address + section->size, false, strength}))
+        const enum symbol_strength strength = starts_with(symbol.name, "ltmp") ? SYMBOL_UNTYPED
+                                              : symbol.type & N_EXT            ? SYMBOL_GLOBAL
+                                                                               : SYMBOL_LOCAL;
+        if (section && name[0] &&
+            !vector_push(out, (struct symbol){name, symbol.value, section->address + section->size,
+                                              false, strength}))
             return false;
     }
     return true;
@@ -274,6 +335,7 @@ bool bundle_plist_path(const char *dwarf_path, char out[PATH_MAX])
     static const char folders[] = "/Resources/DWARF";
     const struct text directory = path_directory(dwarf_path);
     const size_t size = sizeof folders - 1;
-    return directory.size >= size && strncasecmp(directory.data + directory.size - size, folders, size) == 0 &&
+    return directory.size >= size &&
+           strncasecmp(directory.data + directory.size - size, folders, size) == 0 &&
            format_into(out, PATH_MAX, "%.*s/Info.plist", (int)(directory.size - size), dwarf_path);
 }

@@ -27,7 +27,9 @@ bool object_code_ranges(const struct object *object, interval_list *out)
     CLEANUP(intervals_deinit) interval_list sections = {0};
     CLEANUP(intervals_deinit) interval_list scratch = {0};
     VECTOR_EACH (header, &object->headers)
-        if (header->is_code && !vector_push(&sections, (struct interval){header->address, header->address + header->size, 0}))
+        if (header->is_code &&
+            !vector_push(&sections,
+                         (struct interval){header->address, header->address + header->size, 0}))
             return false;
     return intervals_flatten(&sections, out, &scratch);
 }
@@ -53,7 +55,9 @@ const char *section_name(enum section_id id)
     return names[id];
 }
 
-bool object_read_symbols(const struct object *object, const struct symbol_table *table, symbol_list *out)
+bool object_read_symbols(const struct object *object, const struct symbol_table *table,
+                         symbol_list *out)
 {
-    return object->format == FORMAT_ELF ? elf_read_symbols(object, table, out) : macho_read_symbols(object, table, out);
+    return object->format == FORMAT_ELF ? elf_read_symbols(object, table, out)
+                                        : macho_read_symbols(object, table, out);
 }

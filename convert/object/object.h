@@ -122,4 +122,5 @@ struct symbol {
 typedef VECTOR(struct symbol) symbol_list;
 
 /* Appends the table's symbols that name code. The source must be in memory. */
-bool object_read_symbols(const struct object *object, const struct symbol_table *table, symbol_list *out);
+bool object_read_symbols(const struct object *object, const struct symbol_table *table,
+                         symbol_list *out);

@@ -25,7 +25,8 @@ static bool read_compression_header(struct section_data *data, uint32_t *type, u
     struct cursor cursor = cursor_at(data->bytes, 0, zdebug || data->object->big_endian);
     if (zdebug) {
         cursor_skip(&cursor, strlen(ZDEBUG_MAGIC));
-        const bool known = !cursor.failed && memcmp(data->bytes.data, ZDEBUG_MAGIC, strlen(ZDEBUG_MAGIC)) == 0;
+        const bool known =
+            !cursor.failed && memcmp(data->bytes.data, ZDEBUG_MAGIC, strlen(ZDEBUG_MAGIC)) == 0;
         *type = known ? COMPRESSION_ZLIB : 0;
         *size = cursor_u64(&cursor);
     } else {
@@ -47,8 +48,12 @@ static bool start_inflating(struct section_data *data, struct error *error)
         return fail(error, ERROR_DAMAGED, "its compression header is cut short");
     if (type != COMPRESSION_ZLIB && type != COMPRESSION_ZSTD)
         return fail(error, ERROR_DAMAGED, "unknown compression type %u", type);
-    if (size > MAX_INFLATED_SIZE || size > MAX(EXPANSION_ALLOWANCE, data->packed.size * MAX_EXPANSION_RATIO))
-        return fail(error, ERROR_LIMIT, "%zu bytes claim to inflate to %" PRIu64 "; the limits are %" PRIu64 " GiB and %d times the size", data->packed.size, size, MAX_INFLATED_SIZE / GIB, MAX_EXPANSION_RATIO);
+    if (size > MAX_INFLATED_SIZE ||
+        size > MAX(EXPANSION_ALLOWANCE, data->packed.size * MAX_EXPANSION_RATIO))
+        return fail(error, ERROR_LIMIT,
+                    "%zu bytes claim to inflate to %" PRIu64 "; the limits are %" PRIu64
+                    " GiB and %d times the size",
+                    data->packed.size, size, MAX_INFLATED_SIZE / GIB, MAX_EXPANSION_RATIO);
     data->bytes.size = size;
     if (type == COMPRESSION_ZSTD) {
         data->zstd = ZSTD_createDCtx();
@@ -62,7 +67,8 @@ static bool start_inflating(struct section_data *data, struct error *error)
     return true;
 }
 
-bool section_data_init(struct section_data *data, const struct object *object, const struct section *section, struct error *error)
+bool section_data_init(struct section_data *data, const struct object *object,
+                       const struct section *section, struct error *error)
 {
     *data = (struct section_data){
         .bytes = object_bytes(object, *section),
@@ -145,12 +151,15 @@ bool section_data_advance(struct section_data *data, size_t step, struct error *
             return fail(error, ERROR_DAMAGED, "its compressed data is damaged");
     if (data->ready == data->bytes.size)
         stop_inflating(data);
-    return !data->needs_relocation || elf_relocate(data->object, data->section, data->pages, data->bytes.size, error);
+    return !data->needs_relocation ||
+           elf_relocate(data->object, data->section, data->pages, data->bytes.size, error);
 }
 
-bool section_data_load(struct section_data *data, const struct object *object, const struct section *section, struct error *error)
+bool section_data_load(struct section_data *data, const struct object *object,
+                       const struct section *section, struct error *error)
 {
-    return section_data_init(data, object, section, error) && section_data_advance(data, SIZE_MAX, error);
+    return section_data_init(data, object, section, error) &&
+           section_data_advance(data, SIZE_MAX, error);
 }
 
 void section_data_release(struct section_data *data, size_t offset)

@@ -25,14 +25,16 @@ struct section_data {
 };
 
 /* Learns the size and reserves addresses. Call section_data_deinit even if it fails. */
-bool section_data_init(struct section_data *data, const struct object *object, const struct section *section, struct error *error);
+bool section_data_init(struct section_data *data, const struct object *object,
+                       const struct section *section, struct error *error);
 void section_data_deinit(struct section_data *data);
 
 /* Makes at least `step` more bytes ready, or all that remain. Ready bytes never change or move. */
 bool section_data_advance(struct section_data *data, size_t step, struct error *error);
 
 /* section_data_init, then all of section_data_advance. */
-bool section_data_load(struct section_data *data, const struct object *object, const struct section *section, struct error *error);
+bool section_data_load(struct section_data *data, const struct object *object,
+                       const struct section *section, struct error *error);
 
 /*
  * Gives back the memory of bytes before `offset`. If they were a copy they are lost; if not they

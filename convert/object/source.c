@@ -21,7 +21,8 @@ bool source_map(struct source *source, int descriptor, struct error *error)
     const void *memory = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (memory == MAP_FAILED)
         return fail_errno(error, "cannot map");
-    *source = (struct source){.memory = memory, .size = (uint64_t)status.st_size, .is_mapping = true};
+    *source =
+        (struct source){.memory = memory, .size = (uint64_t)status.st_size, .is_mapping = true};
     return true;
 }
 
@@ -42,16 +43,21 @@ struct source source_part(const struct source *source, uint64_t offset, uint64_t
     return part;
 }
 
-bool source_view(const struct source *source, uint64_t offset, uint64_t size, const char *what, struct buffer *storage, struct span *out, struct error *error)
+bool source_view(const struct source *source, uint64_t offset, uint64_t size, const char *what,
+                 struct buffer *storage, struct span *out, struct error *error)
 {
     if (!fits_within(offset, size, source->size))
-        return fail(error, ERROR_DAMAGED, "truncated or damaged: %s (%" PRIu64 " bytes at offset %" PRIu64 ") is outside the file's %" PRIu64 " bytes", what, size, offset, source->size);
+        return fail(error, ERROR_DAMAGED,
+                    "truncated or damaged: %s (%" PRIu64 " bytes at offset %" PRIu64
+                    ") is outside the file's %" PRIu64 " bytes",
+                    what, size, offset, source->size);
     if (source->memory) {
         *out = (struct span){source->memory + offset, size};
         return true;
     }
     if (size > MAX_HEADER_SIZE)
-        return fail(error, ERROR_LIMIT, "%s is larger than the limit of %" PRIu64 " MiB", what, MAX_HEADER_SIZE / MIB);
+        return fail(error, ERROR_LIMIT, "%s is larger than the limit of %" PRIu64 " MiB", what,
+                    MAX_HEADER_SIZE / MIB);
     storage->size = 0;
     if (!buffer_reserve(storage, size + 1))
         return fail_memory(error);

@@ -18,7 +18,8 @@ struct source {
 
 static inline struct source source_of_memory(struct span span)
 {
-    return (struct source){.memory = span.data ? span.data : (const uint8_t *)"", .size = span.size};
+    return (struct source){.memory = span.data ? span.data : (const uint8_t *)"",
+                           .size = span.size};
 }
 
 static inline struct source source_of_descriptor(int descriptor, uint64_t size)
@@ -39,4 +40,5 @@ struct source source_part(const struct source *source, uint64_t offset, uint64_t
  * Makes `size` bytes at `offset` readable, copying them to `storage` only if they are not in
  * memory. `what` names them in the error. At most 64 MiB are copied.
  */
-bool source_view(const struct source *source, uint64_t offset, uint64_t size, const char *what, struct buffer *storage, struct span *out, struct error *error);
+bool source_view(const struct source *source, uint64_t offset, uint64_t size, const char *what,
+                 struct buffer *storage, struct span *out, struct error *error);

@@ -66,7 +66,8 @@ static enum step_result step(struct unpacker *unpacker, ZSTD_inBuffer *in, ZSTD_
     return status == 0 && in->pos == in->size ? STEP_END : STEP_MORE;
 }
 
-bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct buffer *out, struct error *error)
+bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct buffer *out,
+            struct error *error)
 {
     CLEANUP(unpacker_deinit) struct unpacker unpacker = {.kind = kind};
     if (!unpacker_start(&unpacker))
@@ -82,7 +83,8 @@ bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct
         packed = (struct span){packed.data + input.pos, packed.size - input.pos};
         out->size += output.pos;
         if (out->size > limit)
-            return fail(error, ERROR_LIMIT, "it unpacks to more than the limit of %" PRIu64 " bytes", limit);
+            return fail(error, ERROR_LIMIT,
+                        "it unpacks to more than the limit of %" PRIu64 " bytes", limit);
     }
     return true;
 }

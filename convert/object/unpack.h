@@ -14,4 +14,5 @@ static inline uint64_t unpack_limit(uint64_t packed_size)
 }
 
 /* Appends to `out`. More than `limit` bytes is ERROR_LIMIT. */
-bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct buffer *out, struct error *error);
+bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct buffer *out,
+            struct error *error);

@@ -12,10 +12,11 @@
 #define LIBARCHIVE_SONAME "libarchive.so.13"
 #define FIRST_READ_SIZE 16
 
-#define ARCHIVE_FUNCTIONS(X) \
-    X(archive_read_new) X(archive_read_support_format_zip) X(archive_read_open_memory) X(archive_read_next_header) \
-    X(archive_read_data) X(archive_read_free) X(archive_error_string) X(archive_entry_pathname) \
-    X(archive_entry_filetype) X(archive_entry_size)
+#define ARCHIVE_FUNCTIONS(X)                                                                       \
+    X(archive_read_new)                                                                            \
+    X(archive_read_support_format_zip) X(archive_read_open_memory) X(archive_read_next_header)     \
+        X(archive_read_data) X(archive_read_free) X(archive_error_string)                          \
+            X(archive_entry_pathname) X(archive_entry_filetype) X(archive_entry_size)
 
 struct zip {
     struct {
@@ -60,7 +61,8 @@ void zip_preload(void)
 
 static bool fail_damaged(struct zip *zip, struct error *error)
 {
-    return fail(error, ERROR_DAMAGED, "damaged zip: %s", zip->call.archive_error_string(zip->archive) ?: "cut short");
+    return fail(error, ERROR_DAMAGED, "damaged zip: %s",
+                zip->call.archive_error_string(zip->archive) ?: "cut short");
 }
 
 static bool zip_open(struct zip *zip, struct span bytes, struct error *error)
@@ -72,7 +74,8 @@ static bool zip_open(struct zip *zip, struct span bytes, struct error *error)
     if (!zip->archive)
         return fail_memory(error);
     zip->call.archive_read_support_format_zip(zip->archive);
-    return zip->call.archive_read_open_memory(zip->archive, bytes.data, bytes.size) == ARCHIVE_OK || fail_damaged(zip, error);
+    return zip->call.archive_read_open_memory(zip->archive, bytes.data, bytes.size) == ARCHIVE_OK ||
+           fail_damaged(zip, error);
 }
 
 /* Moves to the next regular member. At the end, succeeds and leaves the name NULL. */
@@ -84,7 +87,8 @@ static bool zip_next(struct zip *zip, struct error *error)
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return status == ARCHIVE_EOF || fail_damaged(zip, error);
         zip->name = zip->call.archive_entry_pathname(zip->entry);
-        if (zip->name && zip->call.archive_entry_filetype(zip->entry) == AE_IFREG && !is_litter(path_basename(zip->name)))
+        if (zip->name && zip->call.archive_entry_filetype(zip->entry) == AE_IFREG &&
+            !is_litter(path_basename(zip->name)))
             return true;
     }
 }
@@ -106,10 +110,14 @@ static bool zip_read(struct zip *zip, uint64_t wanted, struct buffer *out, struc
         zip->unpacked += (size_t)size;
         too_large = zip->unpacked > zip->limit;
     }
-    return !too_large || fail(error, ERROR_LIMIT, "the zip unpacks to more than the limit of %" PRIu64 " MiB for its size", zip->limit / MIB);
+    return !too_large ||
+           fail(error, ERROR_LIMIT,
+                "the zip unpacks to more than the limit of %" PRIu64 " MiB for its size",
+                zip->limit / MIB);
 }
 
-bool zip_visit(struct span archive, zip_filter *filter, zip_visitor *visit, void *context, struct error *error)
+bool zip_visit(struct span archive, zip_filter *filter, zip_visitor *visit, void *context,
+               struct error *error)
 {
     CLEANUP(zip_deinit) struct zip zip = {0};
     CLEANUP(buffer_deinit) struct buffer content = {0};
@@ -121,7 +129,8 @@ bool zip_visit(struct span archive, zip_filter *filter, zip_visitor *visit, void
         content.size = 0;
         if (!zip_read(&zip, FIRST_READ_SIZE, &content, error))
             return false;
-        if (filter(buffer_span(&content)) && !(zip_read(&zip, UINT64_MAX, &content, error) && visit(context, zip.name, &content, error)))
+        if (filter(buffer_span(&content)) && !(zip_read(&zip, UINT64_MAX, &content, error) &&
+                                               visit(context, zip.name, &content, error)))
             return false;
     }
     return false;

@@ -8,7 +8,8 @@
 
 #include <inttypes.h>
 
-bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace, const struct outline_function *function)
+bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
+                        const struct outline_function *function)
 {
     workspace->ranges.count = workspace->segments.count = 0;
     if (function->inlined.count == 0)
@@ -32,10 +33,14 @@ bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace, con
             .line = (uint32_t)die_number(&die, SLOT_CALL_LINE, 0),
         };
         const size_t count_before = workspace->ranges.count;
-        const enum ranges_status status = dwarf_ranges(unit->dies, &die, position, &workspace->ranges);
+        const enum ranges_status status =
+            dwarf_ranges(unit->dies, &die, position, &workspace->ranges);
         if (UNLIKELY(status == RANGES_MALFORMED))
-            report_warn(unit->transform->conversion->report, WARNING_MALFORMED_RANGE_LIST, unit->header.offset + outline->offset, "of the inlined call at .debug_info+0x%" PRIx64, outline->offset);
-        if (status == RANGES_NO_MEMORY || !charge_work(unit->transform, workspace, workspace->ranges.count - count_before))
+            report_warn(unit->transform->conversion->report, WARNING_MALFORMED_RANGE_LIST,
+                        unit->header.offset + outline->offset,
+                        "of the inlined call at .debug_info+0x%" PRIx64, outline->offset);
+        if (status == RANGES_NO_MEMORY ||
+            !charge_work(unit->transform, workspace, workspace->ranges.count - count_before))
             return false;
     }
     return intervals_flatten(&workspace->ranges, &workspace->segments, &workspace->scratch);
@@ -49,7 +54,8 @@ struct sweep {
     uint32_t call_count;
 };
 
-/* Closes and opens calls at `offset` until `target` is the innermost. A parent precedes its child. */
+/* Closes and opens calls at `offset` until `target` is the innermost. A parent precedes its child.
+ */
 static ALWAYS_INLINE bool move_to(struct sweep *sweep, uint32_t target, uint32_t offset)
 {
     struct call *calls = sweep->workspace->calls.items;
@@ -61,7 +67,8 @@ static ALWAYS_INLINE bool move_to(struct sweep *sweep, uint32_t target, uint32_t
             target = calls[target].parent;
             continue;
         }
-        if (!vector_push(&sweep->workspace->closed, (struct interval){calls[closing].opened_at, offset, closing}))
+        if (!vector_push(&sweep->workspace->closed,
+                         (struct interval){calls[closing].opened_at, offset, closing}))
             return false;
         sweep->call_count += calls[closing].range_count++ == 0;
         sweep->lowest = MIN(sweep->lowest, closing);
@@ -71,17 +78,20 @@ static ALWAYS_INLINE bool move_to(struct sweep *sweep, uint32_t target, uint32_t
     return true;
 }
 
-static bool sweep_piece(struct transform *transform, struct sweep *sweep, const struct gsym_function *piece)
+static bool sweep_piece(struct transform *transform, struct sweep *sweep,
+                        const struct gsym_function *piece)
 {
     struct workspace *workspace = sweep->workspace;
     const interval_list *segments = &workspace->segments;
     const uint64_t end = gsym_function_end(piece);
     uint32_t reached = 0;
-    for (size_t i = intervals_first_after(segments, piece->start); i < segments->count && segments->items[i].start < end; i++) {
+    for (size_t i = intervals_first_after(segments, piece->start);
+         i < segments->count && segments->items[i].start < end; i++) {
         const struct interval *segment = &segments->items[i];
         const uint32_t offset = (uint32_t)(MAX(segment->start, piece->start) - piece->start);
         const size_t count_before = workspace->closed.count;
-        if ((offset != reached && !move_to(sweep, 0, reached)) || !move_to(sweep, (uint32_t)segment->rank, offset) ||
+        if ((offset != reached && !move_to(sweep, 0, reached)) ||
+            !move_to(sweep, (uint32_t)segment->rank, offset) ||
             !charge_work(transform, workspace, workspace->closed.count - count_before))
             return false;
         reached = (uint32_t)(MIN(segment->end, end) - piece->start);
@@ -89,7 +99,8 @@ static bool sweep_piece(struct transform *transform, struct sweep *sweep, const 
     return move_to(sweep, 0, reached);
 }
 
-bool build_inline_tree(struct unit_work *unit, struct workspace *workspace, struct gsym_function *piece)
+bool build_inline_tree(struct unit_work *unit, struct workspace *workspace,
+                       struct gsym_function *piece)
 {
     struct transform *transform = unit->transform;
     struct sweep sweep = {.workspace = workspace, .lowest = NO_INDEX};
@@ -99,7 +110,8 @@ bool build_inline_tree(struct unit_work *unit, struct workspace *workspace, stru
     if (sweep.call_count == 0)
         return true;
     piece->inlines = arena_allocate(&workspace->arena, sweep.call_count * sizeof *piece->inlines);
-    piece->ranges = arena_allocate(&workspace->arena, workspace->closed.count * sizeof *piece->ranges);
+    piece->ranges =
+        arena_allocate(&workspace->arena, workspace->closed.count * sizeof *piece->ranges);
     if (!piece->inlines || !piece->ranges)
         return false;
 
@@ -109,14 +121,18 @@ bool build_inline_tree(struct unit_work *unit, struct workspace *workspace, stru
     for (struct call *call = calls + sweep.lowest; call <= calls + sweep.highest; call++) {
         if (call->range_count == 0)
             continue;
-        const uint32_t file = call->file == NO_INDEX ? transform->unknown_file : file_number(unit, workspace, call->file);
-        const uint32_t name = name_of_key(unit, workspace, call->name_key) ?: transform->unknown_name;
-        piece->inlines[piece->inline_count++] = (struct gsym_inline){name, file, call->line, call->depth, call->range_count};
+        const uint32_t file = call->file == NO_INDEX ? transform->unknown_file
+                                                     : file_number(unit, workspace, call->file);
+        const uint32_t name =
+            name_of_key(unit, workspace, call->name_key) ?: transform->unknown_name;
+        piece->inlines[piece->inline_count++] =
+            (struct gsym_inline){name, file, call->line, call->depth, call->range_count};
         call->opened_at = place;
         place += call->range_count;
         call->range_count = 0;
     }
     VECTOR_EACH (range, &workspace->closed)
-        piece->ranges[calls[range->rank].opened_at++] = (struct gsym_range){(uint32_t)range->start, (uint32_t)(range->end - range->start)};
+        piece->ranges[calls[range->rank].opened_at++] =
+            (struct gsym_range){(uint32_t)range->start, (uint32_t)(range->end - range->start)};
     return charge_work(transform, workspace, (sweep.highest - sweep.lowest) / WORK_PER_BYTE);
 }

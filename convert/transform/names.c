@@ -20,9 +20,11 @@ uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct di
     if (dwarf_language_is_scoped(unit->dies->language))
         flags |= KEY_SCOPED;
     /* A subprogram's own place can supply its scope, so it cannot stand for its origin. */
-    if (die_has(die, SLOT_ORIGIN) && !(die->slots & own_names) && (die->kind != DIE_SUBPROGRAM || !(flags & KEY_SCOPED))) {
+    if (die_has(die, SLOT_ORIGIN) && !(die->slots & own_names) &&
+        (die->kind != DIE_SUBPROGRAM || !(flags & KEY_SCOPED))) {
         const struct value origin = die->values[SLOT_ORIGIN];
-        if (origin.class == VALUE_REFERENCE_UNIT && origin.number < unit->dies->end - unit->dies->offset)
+        if (origin.class == VALUE_REFERENCE_UNIT &&
+            origin.number < unit->dies->end - unit->dies->offset)
             offset = unit->dies->offset + origin.number;
         else if (origin.class == VALUE_REFERENCE_SECTION)
             offset = origin.number;
@@ -33,7 +35,8 @@ uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct di
 }
 
 /* `near` is a unit that is already loaded and is likely to hold the DIE, or NULL. */
-static struct dwarf_name read_name(struct dwarf_file *file, struct dwarf_unit *near, uint64_t key, struct buffer *storage)
+static struct dwarf_name read_name(struct dwarf_file *file, struct dwarf_unit *near, uint64_t key,
+                                   struct buffer *storage)
 {
     const uint64_t offset = key & KEY_OFFSET_MASK;
     struct dwarf_unit *unit = near;
@@ -51,14 +54,17 @@ static uint32_t add_name(struct transform *transform, struct workspace *workspac
 {
     if (workspace->text.failed)
         conversion_out_of_memory(transform->conversion);
-    return charge_work(transform, workspace, text.size / WORK_PER_BYTE) ? string_table_add(transform->conversion->model->names, text) : 0;
+    return charge_work(transform, workspace, text.size / WORK_PER_BYTE)
+               ? string_table_add(transform->conversion->model->names, text)
+               : 0;
 }
 
 static uint32_t put_off(struct transform *transform, uint64_t key)
 {
     pthread_mutex_lock(&transform->lock);
     const size_t index = transform->late_names.count;
-    const bool stored = index < LATE_NAME && vector_push(&transform->late_names, (struct late_name){key, 0});
+    const bool stored =
+        index < LATE_NAME && vector_push(&transform->late_names, (struct late_name){key, 0});
     pthread_mutex_unlock(&transform->lock);
     if (!stored)
         conversion_out_of_memory(transform->conversion);
@@ -70,8 +76,11 @@ uint32_t name_of_key(struct unit_work *unit, struct workspace *workspace, uint64
     /* No DIE is at offset 0, so an untouched entry is right as it is. */
     struct name_memo *memo = &workspace->memo[scramble(key) >> (64 - NAME_MEMO_BITS)];
     if (memo->key != key) {
-        const struct dwarf_name name = read_name(unit->dies->file, unit->dies, key, &workspace->text);
-        *memo = (struct name_memo){key, name.is_late ? put_off(unit->transform, key) : add_name(unit->transform, workspace, name.text)};
+        const struct dwarf_name name =
+            read_name(unit->dies->file, unit->dies, key, &workspace->text);
+        *memo =
+            (struct name_memo){key, name.is_late ? put_off(unit->transform, key)
+                                                 : add_name(unit->transform, workspace, name.text)};
     }
     return (uint32_t)memo->name;
 }
@@ -80,9 +89,11 @@ static void read_late_names(void *context, size_t batch, uint32_t thread)
 {
     struct transform *transform = context;
     struct workspace *workspace = &transform->workspaces[thread];
-    for (size_t i = batch * LATE_NAMES_PER_BATCH; i < MIN((batch + 1) * LATE_NAMES_PER_BATCH, transform->late_names.count); i++) {
+    for (size_t i = batch * LATE_NAMES_PER_BATCH;
+         i < MIN((batch + 1) * LATE_NAMES_PER_BATCH, transform->late_names.count); i++) {
         struct late_name *late = &transform->late_names.items[i];
-        late->name = add_name(transform, workspace, read_name(&transform->file, NULL, late->key, &workspace->text).text);
+        late->name = add_name(transform, workspace,
+                              read_name(&transform->file, NULL, late->key, &workspace->text).text);
     }
 }
 
@@ -113,6 +124,7 @@ void resolve_late_names(struct transform *transform)
 {
     if (transform->late_names.count == 0)
         return;
-    pool_for(transform->pool, 0, batch_count(transform->late_names.count, LATE_NAMES_PER_BATCH), read_late_names, transform);
+    pool_for(transform->pool, 0, batch_count(transform->late_names.count, LATE_NAMES_PER_BATCH),
+             read_late_names, transform);
     pool_for(transform->pool, 0, pool_threads(transform->pool), replace_stand_ins, transform);
 }

@@ -20,10 +20,11 @@ static bool keep_if_live(const struct transform *transform, struct interval *ran
 }
 
 /* Where sequences overlap the first wins, except that one at address 0 is likely to be dead. */
-static uint64_t sequence_rank(const struct transform *transform, const struct line_sequence *sequence, size_t index)
+static uint64_t sequence_rank(const struct transform *transform,
+                              const struct line_sequence *sequence, size_t index)
 {
     const uint64_t trust = sequence->start ? 2 : sequence->end == transform->size_at_zero;
-    return trust << 32 | (uint32_t) ~index;
+    return trust << 32 | (uint32_t)~index;
 }
 
 static bool cover_with_sequences(struct unit_work *unit, struct workspace *workspace)
@@ -31,7 +32,8 @@ static bool cover_with_sequences(struct unit_work *unit, struct workspace *works
     unit->sequences.count = 0;
     for (size_t index = 0; index < unit->lines.sequences.count; index++) {
         const struct line_sequence *sequence = &unit->lines.sequences.items[index];
-        struct interval range = {sequence->start, sequence->end, sequence_rank(unit->transform, sequence, index)};
+        struct interval range = {sequence->start, sequence->end,
+                                 sequence_rank(unit->transform, sequence, index)};
         if (keep_if_live(unit->transform, &range) && !vector_push(&unit->sequences, range))
             return false;
     }
@@ -43,26 +45,36 @@ static uint32_t sequence_at_offset(const struct unit_work *unit, uint64_t offset
     const struct line_sequence *sequences = unit->lines.sequences.items;
     const size_t before = count_up_to(sequences, unit->lines.sequences.count, offset, offset);
     const struct line_sequence *found = before ? &sequences[before - 1] : NULL;
-    return found && found->offset == offset && found->start <= address && address < found->end ? (uint32_t)(before - 1) : NO_INDEX;
+    return found && found->offset == offset && found->start <= address && address < found->end
+               ? (uint32_t)(before - 1)
+               : NO_INDEX;
 }
 
-/* Folded functions have a sequence each at one address. The line of declaration tells whose is whose. */
-static uint32_t sequence_of_folded(const struct unit_work *unit, uint64_t die_offset, uint64_t address)
+/* Folded functions have a sequence each at one address. The line of declaration tells whose is
+ * whose. */
+static uint32_t sequence_of_folded(const struct unit_work *unit, uint64_t die_offset,
+                                   uint64_t address)
 {
     const struct interval *sorted = unit->sequences.items;
-    const size_t first = address ? count_up_to(sorted, unit->sequences.count, start, address - 1) : 0;
+    const size_t first =
+        address ? count_up_to(sorted, unit->sequences.count, start, address - 1) : 0;
     if (first + 1 >= unit->sequences.count || sorted[first + 1].start != address)
         return NO_INDEX;
-    const uint64_t declared = dwarf_inherited_number(unit->dies, die_offset, SLOT_DECL_LINE, UINT64_MAX);
-    const uint64_t declared_file = dwarf_inherited_number(unit->dies, die_offset, SLOT_DECL_FILE, UINT64_MAX);
+    const uint64_t declared =
+        dwarf_inherited_number(unit->dies, die_offset, SLOT_DECL_LINE, UINT64_MAX);
+    const uint64_t declared_file =
+        dwarf_inherited_number(unit->dies, die_offset, SLOT_DECL_FILE, UINT64_MAX);
     uint64_t nearest = UINT64_MAX;
     uint32_t best = NO_INDEX;
-    for (size_t i = first; i < MIN(unit->sequences.count, first + MAX_FOLDED_CANDIDATES) && sorted[i].start == address; i++) {
+    for (size_t i = first; i < MIN(unit->sequences.count, first + MAX_FOLDED_CANDIDATES) &&
+                           sorted[i].start == address;
+         i++) {
         const uint32_t index = sequence_of_rank(sorted[i].rank);
         const struct line_sequence *sequence = &unit->lines.sequences.items[index];
         for (size_t n = 0; n < MIN(sequence->row_count, (size_t)MAX_FOLDED_CANDIDATES); n++) {
             const struct line_row *row = &unit->lines.rows.items[sequence->first_row + n];
-            if (row->file == declared_file && row->line >= declared && row->line - declared < nearest) {
+            if (row->file == declared_file && row->line >= declared &&
+                row->line - declared < nearest) {
                 nearest = row->line - declared;
                 best = index;
             }
@@ -72,7 +84,8 @@ static uint32_t sequence_of_folded(const struct unit_work *unit, uint64_t die_of
 }
 
 /* Plans the function's live ranges, and adds them to `workspace->closed`. */
-static bool plan_function(struct unit_work *unit, struct workspace *workspace, uint32_t function, uint64_t *rejected)
+static bool plan_function(struct unit_work *unit, struct workspace *workspace, uint32_t function,
+                          uint64_t *rejected)
 {
     struct transform *transform = unit->transform;
     const uint64_t offset = unit->outline.functions.items[function].offset;
@@ -82,25 +95,34 @@ static bool plan_function(struct unit_work *unit, struct workspace *workspace, u
     workspace->ranges.count = 0;
     const enum ranges_status status = dwarf_ranges(unit->dies, &die, 0, &workspace->ranges);
     if (status == RANGES_MALFORMED)
-        report_warn(transform->conversion->report, WARNING_MALFORMED_RANGE_LIST, unit->header.offset + offset, "of the function at .debug_info+0x%" PRIx64, offset);
+        report_warn(transform->conversion->report, WARNING_MALFORMED_RANGE_LIST,
+                    unit->header.offset + offset, "of the function at .debug_info+0x%" PRIx64,
+                    offset);
     if (status == RANGES_NO_MEMORY || !charge_work(transform, workspace, workspace->ranges.count))
         return false;
     VECTOR_EACH (range, &workspace->ranges) {
-        const bool is_dead_at_zero = range->start == 0 && transform->size_at_zero && range->end != transform->size_at_zero;
+        const bool is_dead_at_zero =
+            range->start == 0 && transform->size_at_zero && range->end != transform->size_at_zero;
         if (is_dead_at_zero || !keep_if_live(transform, range)) {
             ++*rejected;
             continue;
         }
-        uint32_t sequence = die_has(&die, SLOT_STMT_SEQUENCE) ? sequence_at_offset(unit, die.values[SLOT_STMT_SEQUENCE].number, range->start) : NO_INDEX;
+        uint32_t sequence =
+            die_has(&die, SLOT_STMT_SEQUENCE)
+                ? sequence_at_offset(unit, die.values[SLOT_STMT_SEQUENCE].number, range->start)
+                : NO_INDEX;
         if (sequence == NO_INDEX)
             sequence = sequence_of_folded(unit, offset, range->start);
-        if (!vector_push(&unit->plans, (struct plan){range->start, range->end, function, sequence}) || !vector_push(&workspace->closed, *range))
+        if (!vector_push(&unit->plans,
+                         (struct plan){range->start, range->end, function, sequence}) ||
+            !vector_push(&workspace->closed, *range))
             return false;
     }
     return true;
 }
 
-/* Plans the addresses that have rows but lie in none of `functions`, which is sorted and disjoint. */
+/* Plans the addresses that have rows but lie in none of `functions`, which is sorted and disjoint.
+ */
 static bool plan_leftover_lines(struct unit_work *unit, const interval_list *functions)
 {
     size_t next = 0;
@@ -108,8 +130,12 @@ static bool plan_leftover_lines(struct unit_work *unit, const interval_list *fun
         for (uint64_t address = lines->start; address < lines->end;) {
             while (next < functions->count && functions->items[next].end <= address)
                 next++;
-            const struct interval function = next < functions->count ? functions->items[next] : (struct interval){lines->end, lines->end, 0};
-            if (function.start > address && !vector_push(&unit->plans, (struct plan){address, MIN(function.start, lines->end), NO_INDEX, NO_INDEX}))
+            const struct interval function = next < functions->count
+                                                 ? functions->items[next]
+                                                 : (struct interval){lines->end, lines->end, 0};
+            if (function.start > address &&
+                !vector_push(&unit->plans, (struct plan){address, MIN(function.start, lines->end),
+                                                         NO_INDEX, NO_INDEX}))
                 return false;
             address = function.end;
         }
@@ -134,7 +160,8 @@ static bool drop_duplicates(struct unit_work *unit, uint32_t number)
         if (plan->function != NO_INDEX) {
             if ((uint32_t)claim == size && claim >> 32 < number)
                 continue;
-            stored = stored && table_set(&transform->claims, plan->start, (uint64_t)number << 32 | size);
+            stored =
+                stored && table_set(&transform->claims, plan->start, (uint64_t)number << 32 | size);
         }
         unit->plans.items[kept++] = *plan;
     }
@@ -153,6 +180,7 @@ bool plan_unit(struct unit_work *unit, struct workspace *workspace, uint32_t num
         if (!plan_function(unit, workspace, function, &rejected))
             return false;
     report_add(unit->transform->conversion->report, COUNT_REJECTED_RANGES, rejected);
-    return intervals_flatten(&workspace->closed, &workspace->segments, &workspace->scratch) && plan_leftover_lines(unit, &workspace->segments) &&
+    return intervals_flatten(&workspace->closed, &workspace->segments, &workspace->scratch) &&
+           plan_leftover_lines(unit, &workspace->segments) &&
            (unit->transform->options->merged_functions || drop_duplicates(unit, number));
 }

@@ -15,7 +15,11 @@
 #define RELEASE_STEP (4 * MIB)
 
 /* Preparations are the sections after .debug_info, and then the supplementary file. */
-enum { FIRST_PREPARATION = SECTION_INFO + 1, PREPARE_SUPPLEMENTARY = SECTION_DWARF_COUNT, PREPARATION_END };
+enum {
+    FIRST_PREPARATION = SECTION_INFO + 1,
+    PREPARE_SUPPLEMENTARY = SECTION_DWARF_COUNT,
+    PREPARATION_END
+};
 
 struct schedule {
     struct transform *transform;
@@ -66,9 +70,12 @@ static void prepare(struct schedule *schedule)
     pthread_mutex_unlock(&schedule->lock);
     if (preparation != PREPARE_SUPPLEMENTARY)
         advance(transform, preparation, SIZE_MAX);
-    else if (find_supplementary(transform->conversion, &transform->input->object, &transform->supplementary))
+    else if (find_supplementary(transform->conversion, &transform->input->object,
+                                &transform->supplementary))
         transform->file.supplementary = &transform->supplementary.file;
-    const bool units_stand_alone = preparation == SECTION_ABBREV && schedule->info->pages && schedule->info->bytes.size > WORTH_RELEASING && !abbrev_section_links_units(transform->file.abbrev);
+    const bool units_stand_alone = preparation == SECTION_ABBREV && schedule->info->pages &&
+                                   schedule->info->bytes.size > WORTH_RELEASING &&
+                                   !abbrev_section_links_units(transform->file.abbrev);
     pthread_mutex_lock(&schedule->lock);
     if (units_stand_alone) {
         transform->file.links = LINKS_NEVER;
@@ -83,7 +90,8 @@ static uint64_t claimable_end(const struct schedule *schedule)
     const struct dwarf_file *file = &schedule->transform->file;
     if (schedule->unprepared || schedule->next_offset >= schedule->ready)
         return 0;
-    const uint64_t end = dwarf_unit_end((struct span){file->info.data, schedule->ready}, schedule->next_offset, file->big_endian);
+    const uint64_t end = dwarf_unit_end((struct span){file->info.data, schedule->ready},
+                                        schedule->next_offset, file->big_endian);
     if (end && end <= schedule->ready)
         return end;
     /* A unit that overruns the section is handed out too, to be reported as damaged. */
@@ -95,7 +103,8 @@ static void release_finished(struct schedule *schedule)
     uint64_t oldest = schedule->next_offset;
     for (uint32_t thread = 0; thread < pool_threads(schedule->transform->pool); thread++)
         oldest = MIN(oldest, schedule->reading[thread]);
-    if (!schedule->can_release || schedule->is_releasing || oldest - schedule->released < RELEASE_STEP)
+    if (!schedule->can_release || schedule->is_releasing ||
+        oldest - schedule->released < RELEASE_STEP)
         return;
     schedule->is_releasing = true;
     schedule->released = oldest;
@@ -127,7 +136,8 @@ static void work(void *context, size_t index, uint32_t thread)
     while (!schedule->transform->conversion->failed && schedule->next_offset < size) {
         const uint64_t end = claimable_end(schedule);
         const bool can_prepare = schedule->next_preparation < PREPARATION_END;
-        const bool is_far_ahead = schedule->ready - schedule->next_offset >= MAX_BACKLOG && (end || can_prepare);
+        const bool is_far_ahead =
+            schedule->ready - schedule->next_offset >= MAX_BACKLOG && (end || can_prepare);
         if (!schedule->is_inflating && schedule->ready < size && !is_far_ahead) {
             inflate_more(schedule);
         } else if (can_prepare) {

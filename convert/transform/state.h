@@ -24,10 +24,10 @@ struct unit_work {
     struct outline outline;
     struct line_table lines;
     struct error outline_error, lines_error;
-    interval_list sequences; /* live ones by start, ranked by sequence_rank */
+    interval_list sequences;  /* live ones by start, ranked by sequence_rank */
     interval_list line_cover; /* the same, made disjoint */
     VECTOR(struct plan) plans;
-    VECTOR(size_t) batches; /* where each starts in the plans */
+    VECTOR(size_t) batches;                /* where each starts in the plans */
     VECTOR(_Atomic uint32_t) file_numbers; /* in the model, by line table index; 0 until needed */
 };
 
@@ -112,15 +112,21 @@ bool build_pieces(struct unit_work *unit, struct workspace *workspace, size_t fi
 /* The model's number for an entry of the line table, or that of the unknown file. */
 uint32_t resolve_file(struct unit_work *unit, struct workspace *workspace, uint64_t index);
 
-static ALWAYS_INLINE uint32_t file_number(struct unit_work *unit, struct workspace *workspace, uint64_t index)
+static ALWAYS_INLINE uint32_t file_number(struct unit_work *unit, struct workspace *workspace,
+                                          uint64_t index)
 {
-    const uint32_t known = LIKELY(index < unit->file_numbers.count) ? atomic_load_explicit(&unit->file_numbers.items[index], memory_order_relaxed) : 0;
+    const uint32_t known =
+        LIKELY(index < unit->file_numbers.count)
+            ? atomic_load_explicit(&unit->file_numbers.items[index], memory_order_relaxed)
+            : 0;
     return LIKELY(known) ? known : resolve_file(unit, workspace, index);
 }
 
 /* inlines.c: reads a function's calls once, then gives each of its pieces a tree. */
-bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace, const struct outline_function *function);
-bool build_inline_tree(struct unit_work *unit, struct workspace *workspace, struct gsym_function *piece);
+bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
+                        const struct outline_function *function);
+bool build_inline_tree(struct unit_work *unit, struct workspace *workspace,
+                       struct gsym_function *piece);
 
 /* names.c. A key stands for the DIE whose name is wanted; DIEs with one origin share it. */
 uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct die *die);
@@ -132,7 +138,8 @@ uint32_t name_of_key(struct unit_work *unit, struct workspace *workspace, uint64
 void resolve_late_names(struct transform *transform);
 
 /* Charges the thread's work to the budget once enough has gathered. */
-static inline bool charge_work(struct transform *transform, struct workspace *workspace, uint64_t work)
+static inline bool charge_work(struct transform *transform, struct workspace *workspace,
+                               uint64_t work)
 {
     const uint64_t gathered = workspace->work + work;
     workspace->work = gathered < 64 * KIB ? gathered : 0;

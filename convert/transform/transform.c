@@ -12,7 +12,8 @@ static uint64_t size_of_symbol_at_zero(const symbol_list *symbols)
     return 0;
 }
 
-static void finish_workspace(struct transform *transform, struct workspace *workspace, piece_list *out)
+static void finish_workspace(struct transform *transform, struct workspace *workspace,
+                             piece_list *out)
 {
     if (!vector_reserve(out, workspace->pieces.count))
         conversion_out_of_memory(transform->conversion);
@@ -42,7 +43,8 @@ static bool open_sections(struct transform *transform)
             error_prefix(&error, transform->input->path);
             return conversion_abort(transform->conversion, &error);
         }
-        transform->conversion->budget += (int64_t)transform->sections[id].bytes.size * WORK_PER_BYTE;
+        transform->conversion->budget +=
+            (int64_t)transform->sections[id].bytes.size * WORK_PER_BYTE;
     }
     return true;
 }
@@ -65,11 +67,15 @@ static void run(struct transform *transform, piece_list *out)
     dwarf_file_deinit(&transform->file);
 }
 
-bool transform_dwarf(struct conversion *conversion, const struct input *input, const interval_list *code, piece_list *out)
+bool transform_dwarf(struct conversion *conversion, const struct input *input,
+                     const interval_list *code, piece_list *out)
 {
     const struct object *object = &input->object;
-    if (elf_needs_relocation(object, &object->sections[SECTION_INFO]) && !elf_can_relocate(object)) {
-        report_warn(conversion->report, WARNING_UNSUPPORTED_RELOCATIONS, 0, "the DWARF of a relocatable %s object cannot be read; link it first", object->arch);
+    if (elf_needs_relocation(object, &object->sections[SECTION_INFO]) &&
+        !elf_can_relocate(object)) {
+        report_warn(conversion->report, WARNING_UNSUPPORTED_RELOCATIONS, 0,
+                    "the DWARF of a relocatable %s object cannot be read; link it first",
+                    object->arch);
         return true;
     }
     struct transform transform = {

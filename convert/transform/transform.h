@@ -4,4 +4,5 @@
 #include "convert/input.h"
 
 /* Appends to `out`, in no particular order. `code` is sorted and disjoint; empty accepts all. */
-bool transform_dwarf(struct conversion *conversion, const struct input *input, const interval_list *code, piece_list *out);
+bool transform_dwarf(struct conversion *conversion, const struct input *input,
+                     const interval_list *code, piece_list *out);

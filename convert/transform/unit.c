@@ -24,7 +24,9 @@ static void build_batch(void *context, size_t batch, uint32_t thread)
 {
     struct unit_work *unit = context;
     struct conversion *conversion = unit->transform->conversion;
-    if (!conversion->failed && !build_pieces(unit, &unit->transform->workspaces[thread], unit->batches.items[batch], unit->batches.items[batch + 1]))
+    if (!conversion->failed &&
+        !build_pieces(unit, &unit->transform->workspaces[thread], unit->batches.items[batch],
+                      unit->batches.items[batch + 1]))
         conversion_out_of_memory(conversion);
 }
 
@@ -42,7 +44,8 @@ static bool divide_plans(struct unit_work *unit)
     const struct plan *plans = unit->plans.items;
     unit->batches.count = 0;
     for (size_t next = 0; next < unit->plans.count; next += PLANS_PER_BATCH) {
-        while (next && next < unit->plans.count && plans[next].function != NO_INDEX && plans[next].function == plans[next - 1].function)
+        while (next && next < unit->plans.count && plans[next].function != NO_INDEX &&
+               plans[next].function == plans[next - 1].function)
             next++;
         if (!vector_push(&unit->batches, next))
             return false;
@@ -51,13 +54,16 @@ static bool divide_plans(struct unit_work *unit)
 }
 
 /* Running out of memory is no fault of the unit's, and ends the conversion. */
-static void report_fault(const struct unit_work *unit, enum warning_kind kind, const struct error *fault)
+static void report_fault(const struct unit_work *unit, enum warning_kind kind,
+                         const struct error *fault)
 {
     struct conversion *conversion = unit->transform->conversion;
     if (fault->kind == ERROR_SYSTEM)
         conversion_out_of_memory(conversion);
     else if (fault->kind != ERROR_NONE)
-        report_warn(conversion->report, kind, unit->header.offset, "%s: the unit at .debug_info+0x%" PRIx64 ": %s", unit->transform->input->path, unit->header.offset, fault->message);
+        report_warn(conversion->report, kind, unit->header.offset,
+                    "%s: the unit at .debug_info+0x%" PRIx64 ": %s", unit->transform->input->path,
+                    unit->header.offset, fault->message);
 }
 
 static void switch_to_split_unit(struct unit_work *unit, uint32_t number)
@@ -70,7 +76,8 @@ static void switch_to_split_unit(struct unit_work *unit, uint32_t number)
     transform->sought_package = true;
     pthread_mutex_unlock(&transform->lock);
     /* Without it, the skeleton still has lines, and from clang perhaps the inlined calls. */
-    if (!find_split_unit(transform->conversion, object, &transform->package, &unit->header, &unit->split_file, &unit->split))
+    if (!find_split_unit(transform->conversion, object, &transform->package, &unit->header,
+                         &unit->split_file, &unit->split))
         return;
     report_add(transform->conversion->report, COUNT_SPLIT_UNITS, 1);
     unit->dies = &unit->split;
@@ -92,8 +99,11 @@ static bool convert_contents(struct unit_work *unit, uint32_t number, uint32_t t
         unit->outline.functions.count = 0;
 
     const size_t file_count = unit->lines.files.count;
-    if (!charge_work(transform, workspace, unit->lines.rows.count + file_count + unit->dies->abbrevs.abbrevs.count / WORK_PER_BYTE) ||
-        !vector_resize(&unit->file_numbers, file_count) || !plan_unit(unit, workspace, number) || !divide_plans(unit))
+    if (!charge_work(transform, workspace,
+                     unit->lines.rows.count + file_count +
+                         unit->dies->abbrevs.abbrevs.count / WORK_PER_BYTE) ||
+        !vector_resize(&unit->file_numbers, file_count) || !plan_unit(unit, workspace, number) ||
+        !divide_plans(unit))
         return false;
     for (size_t i = 0; i < file_count; i++)
         atomic_store_explicit(&unit->file_numbers.items[i], 0, memory_order_relaxed);
@@ -115,7 +125,9 @@ void convert_unit(struct transform *transform, uint64_t offset, uint32_t number,
         return;
     report_add(transform->conversion->report, COUNT_UNITS, 1);
     /* Apple's modules borrow the attributes of split DWARF for another purpose. */
-    const bool is_skeleton = unit->header.dwo_name.size && transform->input->object.format == FORMAT_ELF && unit->header.line_offset != UINT64_MAX;
+    const bool is_skeleton = unit->header.dwo_name.size &&
+                             transform->input->object.format == FORMAT_ELF &&
+                             unit->header.line_offset != UINT64_MAX;
     if (is_skeleton)
         switch_to_split_unit(unit, number);
     if (!convert_contents(unit, number, thread))

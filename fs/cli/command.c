@@ -1,0 +1,36 @@
+#include "fs/cli/command.h"
+
+#include "convert/base/text.h"
+
+enum status complain(const char *message)
+{
+    CLEANUP(buffer_deinit) struct buffer line = {0};
+    append_escaped(&line, text_of(message));
+    fprintf(stderr, "gsymfs: %s\n", buffer_string(&line));
+    return STATUS_FAILED;
+}
+
+enum status complain_of_usage(const struct command *command, const char *message)
+{
+    complain(message);
+    fprintf(stderr, "Try `gsymfs %s%s--help`.\n", command ? command->name : "", command ? " " : "");
+    return STATUS_USAGE;
+}
+
+void print_json(const json_t *json)
+{
+    flockfile(stdout);
+    json_dumpf(json, stdout, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
+    putchar('\n');
+    funlockfile(stdout);
+}
+
+void print_buffer(struct buffer *text, FILE *out)
+{
+    fputs(buffer_string(text), out);
+}
+
+uint32_t job_count(const struct options *options)
+{
+    return options->service.jobs ?: MAX(available_processors(), 2);
+}

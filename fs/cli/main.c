@@ -1,0 +1,100 @@
+#include "convert/base/text.h"
+#include "fs/cli/command.h"
+#include "fs/cli/suggest.h"
+
+static const struct command *const commands[] = {/*A*/&convert_command, &lookup_command, &dump_command, &verify_command, &transcode_command, &segment_command/*B*/};
+
+static void print_overview(FILE *out)
+{
+    fputs("gsymfs serves debug information as GSYM files, converted on first read.\n\nUsage: gsymfs COMMAND [OPTION]...\n\nCommands:\n", out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExamples:\n"
+          "  gsymfs mount\n"
+          "  gsymfs lookup /var/lib/gsym/usr/bin/app.gsym 0x1139\n"
+          "  cat /var/lib/gsym/usr/bin/app.gsym.info    # what was used, or why nothing was\n"
+          "\n`gsymfs COMMAND --help` has more, and `gsymfs --version` gives the version.\n", out);
+}
+
+static void print_help(const struct command *command)
+{
+    printf("Usage: gsymfs %s\n\n%s\nOptions, with their defaults:\n", command->usage, command->details);
+    options_print_help(command->groups, stdout);
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+static enum status refuse_command(const char *name)
+{
+    struct suggestion suggestion = {.word = name};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        suggestion_consider(&suggestion, commands[i]->name);
+    suggestion_consider(&suggestion, "--help");
+    suggestion_consider(&suggestion, "--version");
+    char message[ERROR_MESSAGE_SIZE];
+    format_array(message, suggestion.best ? "unknown command \"%s\"; did you mean %s?" : "unknown command \"%s\"%s", name, suggestion.best ?: "");
+    return complain_of_usage(NULL, message);
+}
+
+static enum status run(const struct command *command, char *const *arguments)
+{
+    CLEANUP(options_deinit) struct options options;
+    struct error error;
+    if (!options_parse(&options, command->groups, arguments, &error))
+        return complain_of_usage(command, error.message);
+    if (options.help) {
+        print_help(command);
+        return STATUS_DONE;
+    }
+    if (options.operands.count < command->least_operands)
+        return complain_of_usage(command, "an argument is missing");
+    if (options.operands.count > command->most_operands)
+        return complain_of_usage(command, "there are too many arguments");
+    return command->run(&options);
+}
+
+/* What bash completion offers: the commands, or one command's flags. */
+static enum status complete(const struct command *command)
+{
+    if (command)
+        options_print_names(command->groups, stdout);
+    for (size_t i = 0; !command && i < COUNT_OF(commands); i++)
+        puts(commands[i]->name);
+    return STATUS_DONE;
+}
+
+static enum status dispatch(int count, char *const *arguments)
+{
+    const char *first = count > 1 ? arguments[1] : "";
+    const struct command *second = count > 2 ? find_command(arguments[2]) : NULL;
+    if (find_command(first))
+        return run(find_command(first), arguments + 2);
+    /* mount(8) runs "gsymfs SOURCE MOUNTPOINT -o OPTIONS". */
+    if (count == 5 && arguments[2][0] == '/' && strcmp(arguments[3], "-o") == 0 && arguments[4][0] == 'r' && strchr(arguments[4], ','))
+        return run(&convert_command/*C*/, arguments + 2);
+    if (strcmp(first, "--complete") == 0)
+        return complete(second);
+    if (strcmp(first, "--version") == 0) {
+        printf("gsymfs " GSYMFS_VERSION " (converter revision %d)\n", CONVERTER_REVISION);
+        return STATUS_DONE;
+    }
+    if (count > 1 && strcmp(first, "--help") != 0 && strcmp(first, "-h") != 0 && strcmp(first, "help") != 0)
+        return refuse_command(first);
+    if (second)
+        print_help(second);
+    else
+        print_overview(count > 1 ? stdout : stderr);
+    return count > 1 ? STATUS_DONE : STATUS_USAGE;
+}
+
+int main(int count, char **arguments)
+{
+    const enum status status = dispatch(count, arguments);
+    return (int)(fflush(stdout) == 0 && !ferror(stdout) ? status : complain("cannot write to standard output"));
+}

@@ -1,0 +1,111 @@
+#include "convert/base/text.h"
+#include "fs/library/private.h"
+#include "fs/local/local_job.h"
+
+_Static_assert((int)GSYMFS_DWP == (int)ROLE_DWP, "the public roles are the first of the converter's");
+
+/* A caller built against another release has a shorter or a longer struct. */
+static bool read_options(const struct gsymfs_options *given, struct gsymfs_options *options, struct convert_job *job, struct gsymfs_error *error)
+{
+    *options = (struct gsymfs_options){0};
+    if (given && given->size < offsetof(struct gsymfs_options, threads))
+        return refuse(error, EINVAL, "the options' size is not set");
+    if (given)
+        memcpy(options, given, MIN(given->size, sizeof *options));
+    const uint32_t flags = options->flags;
+    job->options = (struct convert_options){.threads = options->threads, .no_dwarf = flags & GSYMFS_NO_DWARF, .no_symbols = flags & GSYMFS_NO_SYMBOLS, .no_inline = flags & GSYMFS_NO_INLINE,
+        .call_sites = flags & GSYMFS_CALL_SITES, .merged_functions = flags & GSYMFS_MERGED_FUNCTIONS};
+    format_array(job->slice.arch, "%s", options->arch ?: "");
+    return true;
+}
+
+/* `local` is NULL for inputs in memory. */
+static struct gsymfs_model *convert(struct convert_job job, const struct local_job *local, struct gsymfs_error *out)
+{
+    struct error error;
+    struct gsymfs_model *model = calloc(1, sizeof *model);
+    struct report *report = report_create();
+    job.pool = pool_create(job.options.threads);
+    bool converted = ((model && gsym_model_init(&model->model) && report && job.pool) || fail_memory(&error)) && convert_to_model(&job, &model->model, report, &error);
+    if (local)
+        converted = local_job_judge(local, converted, &error);
+    if (converted) {
+        json_auto_t *json = local ? local_job_report(local, report) : report_to_json(report);
+        model->threads = job.options.threads;
+        model->report = json_dumps(json, JSON_COMPACT);
+        converted = model->report || fail_memory(&error);
+    }
+    pool_destroy(job.pool);
+    report_destroy(report);
+    if (converted)
+        return model;
+    gsymfs_model_destroy(model);
+    export_error(out, &error);
+    return NULL;
+}
+
+static bool copy_list(string_list *list, const char *const *strings)
+{
+    for (; strings && *strings; strings++)
+        if (!string_list_add(list, text_of(*strings)))
+            return false;
+    return true;
+}
+
+struct gsymfs_model *gsymfs_convert_path(const char *path, const struct gsymfs_options *options, struct gsymfs_error *error)
+{
+    struct gsymfs_options known;
+    struct convert_job job = {0};
+    if (!read_options(options, &known, &job, error))
+        return NULL;
+    CLEANUP(discovery_settings_deinit) struct discovery_settings settings = {.no_discovery = known.flags & GSYMFS_NO_DISCOVERY, .no_debuginfod = known.flags & GSYMFS_NO_DEBUGINFOD};
+    struct error failure;
+    const bool copied = (copy_list(&settings.debug_dirs, known.debug_dirs) && copy_list(&settings.scan_dirs, known.scan_dirs) && copy_list(&settings.debuginfod_urls, known.debuginfod_urls)) || fail_memory(&failure);
+    struct discovery *discovery = copied ? discovery_create(&settings, &(struct view){0}, &(struct scan_services){0}, &failure) : NULL;
+    struct gsymfs_model *model = NULL;
+    struct local_job local;
+    if (discovery && local_job_init(&local, discovery, path, NULL, &job, &failure))
+        model = convert(job, &local, error);
+    else
+        export_error(error, &failure);
+    if (discovery)
+        local_job_deinit(&local);
+    discovery_destroy(discovery);
+    return model;
+}
+
+static void describe_input(const struct gsymfs_input *input, struct input_file *file)
+{
+    *file = (struct input_file){.descriptor = -1, .memory = {input->data, input->size}, .origin = ORIGIN_USER};
+    format_array(file->path, "(the %s buffer)", input_role_name((enum input_role)input->role));
+}
+
+static bool offer_buffer(void *context, const struct companion_request *request, struct input_file *file)
+{
+    const struct gsymfs_input *const *by_role = context;
+    if (by_role[request->role])
+        describe_input(by_role[request->role], file);
+    return by_role[request->role] != NULL;
+}
+
+struct gsymfs_model *gsymfs_convert_memory(const struct gsymfs_input *inputs, size_t count, const struct gsymfs_options *options, struct gsymfs_error *error)
+{
+    const struct gsymfs_input *by_role[ROLE_COUNT] = {0};
+    struct input_file image;
+    struct gsymfs_options known;
+    struct convert_job job = {.image = &image, .find = offer_buffer, .find_context = by_role};
+    bool is_valid = true;
+    for (size_t i = 0; is_valid && i < count; i++) {
+        is_valid = (uint32_t)inputs[i].role <= GSYMFS_DWP && !by_role[inputs[i].role];
+        if (is_valid) {
+            by_role[inputs[i].role] = &inputs[i];
+            job.given_roles |= 1U << inputs[i].role;
+        }
+    }
+    if (!is_valid || !by_role[ROLE_IMAGE]) {
+        refuse(error, EINVAL, "there must be one image, and at most one input of each other role");
+        return NULL;
+    }
+    describe_input(by_role[ROLE_IMAGE], &image);
+    return read_options(options, &known, &job, error) ? convert(job, NULL, error) : NULL;
+}

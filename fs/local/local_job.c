@@ -1,0 +1,42 @@
+#include "fs/local/local_job.h"
+
+bool local_job_init(struct local_job *local, struct discovery *discovery, const char *path, char *const *given, struct convert_job *job, struct error *error)
+{
+    search_init(&local->search, discovery, &discovery->view);
+    if (!binary_open(&discovery->view, path, &job->slice, &local->image, error))
+        return fail_in(error, path);
+    search_set_image(&local->search, &local->image);
+    binary_as_input(&local->image, &local->input);
+    for (enum input_role role = 0; given && role < ROLE_COUNT; role++) {
+        local->search.given[role] = given[role];
+        job->given_roles |= (uint32_t)(given[role] != NULL) << role;
+    }
+    job->image = &local->input;
+    job->find = search_offer;
+    job->find_context = &local->search;
+    return true;
+}
+
+void local_job_deinit(struct local_job *local)
+{
+    binary_close(&local->image);
+    search_deinit(&local->search);
+}
+
+bool local_job_judge(const struct local_job *local, bool converted, struct error *error)
+{
+    if (local->search.is_given_unusable) {
+        *error = local->search.failure;
+        return false;
+    }
+    if (!converted)
+        search_blame(&local->search, error);
+    return converted;
+}
+
+json_t *local_job_report(const struct local_job *local, const struct report *report)
+{
+    json_t *json = report_to_json(report);
+    report_json_warn(json, WARNING_FAILED_REQUEST, local->search.failed_requests, local->search.failure.message);
+    return json;
+}

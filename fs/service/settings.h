@@ -1,0 +1,25 @@
+/* How a service behaves. */
+#pragma once
+
+#include "convert/convert.h"
+#include "discovery/discovery.h"
+
+#define DEFAULT_CACHE_SIZE (10 * GIB)
+
+enum { DEFAULT_MAX_WAIT = 300, DEFAULT_MISS_TTL = 60, DEFAULT_JOB_TIME = 900 };
+
+struct service_settings {
+    struct discovery_settings sources;
+    struct convert_options output;
+    char *cache;
+    uint64_t cache_size;
+    char *root; /* NULL unless the operator gave one */
+    bool no_paths;
+    bool hide_paths;
+    bool exact_size;
+    bool remote_write;
+    uint32_t jobs;
+    double max_wait;
+    double max_job_time;
+    uint64_t max_job_memory;
+};

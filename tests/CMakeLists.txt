@@ -1,0 +1,13 @@
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_subdirectory(unit)
+
+# Each test_*.py file is one test for CTest, labelled with its folder.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(suite ${suites})
+  string(REGEX REPLACE "test_(.*)\\.py$" "\\1" name ${suite})
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${suite}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 LABELS ${folder}
+                       ENVIRONMENT GSYMFS_BUILD=${PROJECT_BINARY_DIR})
+endforeach()

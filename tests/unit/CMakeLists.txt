@@ -1,0 +1,1 @@
+pkg_check_modules(check REQUIRED IMPORTED_TARGET check)

@@ -8,14 +8,15 @@ enum status { STATUS_DONE, STATUS_FAILED, STATUS_USAGE };
 struct command {
     const char *name;
     const char *summary;
-    const char *usage;    /* what follows "gsymfs", on one or more lines */
-    const char *details;  /* paragraphs and examples */
+    const char *usage;   /* what follows "gsymfs", on one or more lines */
+    const char *details; /* paragraphs and examples */
     uint32_t groups;
     size_t least_operands, most_operands;
     enum status (*run)(struct options *options);
 };
 
-extern const struct command mount_command, health_command, convert_command, lookup_command, dump_command, verify_command, transcode_command, segment_command, warm_command, cache_command;
+extern const struct command mount_command, health_command, convert_command, lookup_command,
+    dump_command, verify_command, transcode_command, segment_command, warm_command, cache_command;
 
 /* Each prints to standard error, escaping what a terminal would obey, and returns the status. */
 enum status complain(const char *message);

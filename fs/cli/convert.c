@@ -30,14 +30,17 @@ static bool choose_output(const struct batch *batch, struct task *task)
     const struct options *options = batch->options;
     const struct input_item *item = task->item;
     if (options->output)
-        return format_array(task->output, "%s", options->output) || fail(&task->error, ERROR_LIMIT, "the output's path is too long");
+        return format_array(task->output, "%s", options->output) ||
+               fail(&task->error, ERROR_LIMIT, "the output's path is too long");
     if (item > batch->inputs.items && strcmp(item[-1].name, item->name) == 0)
-        return fail(&task->error, ERROR_BUSY, "%s: %s would be written to %s.gsym too", item->path, item[-1].path, item->name);
+        return fail(&task->error, ERROR_BUSY, "%s: %s would be written to %s.gsym too", item->path,
+                    item[-1].path, item->name);
     char folder[PATH_MAX];
     if (!format_array(task->output, "%s/%s.gsym", options->output_dir, item->name))
         return fail(&task->error, ERROR_LIMIT, "%s: its output's path is too long", item->path);
     format_array(folder, "%.*s", TEXT_ARGUMENTS(path_directory(task->output)));
-    return make_directories(folder, ACCESSPERMS) || fail_errno(&task->error, "%s: cannot create", folder);
+    return make_directories(folder, ACCESSPERMS) ||
+           fail_errno(&task->error, "%s: cannot create", folder);
 }
 
 static bool keeps_inputs(const struct batch *batch, struct task *task)
@@ -47,10 +50,14 @@ static bool keeps_inputs(const struct batch *batch, struct task *task)
         return true;
     const struct search *search = &task->local.search;
     for (enum input_role role = 0; role < ROLE_COUNT; role++) {
-        const char *path = batch->options->given[role] ?: role == ROLE_DEBUG ? search->debug : search->image;
+        const char *path = batch->options->given[role]
+                               ?: role == ROLE_DEBUG ? search->debug
+                                                     : search->image;
         struct stat input;
-        if (stat(path, &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-            return fail(&task->error, ERROR_DENIED, "%s: it is an input, so it is not overwritten", task->output);
+        if (stat(path, &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return fail(&task->error, ERROR_DENIED, "%s: it is an input, so it is not overwritten",
+                        task->output);
     }
     return true;
 }
@@ -58,19 +65,26 @@ static bool keeps_inputs(const struct batch *batch, struct task *task)
 static bool convert_one(struct batch *batch, struct task *task)
 {
     struct convert_job job = {.slice = task->item->slice, .options = batch->output};
-    if (!local_job_init(&task->local, batch->discovery, task->item->path, batch->options->given, &job, &task->error) || !choose_output(batch, task))
+    if (!local_job_init(&task->local, batch->discovery, task->item->path, batch->options->given,
+                        &job, &task->error) ||
+        !choose_output(batch, task))
         return false;
     task->local.search.hooks = progress_hooks(&batch->progress);
     CLEANUP(gsym_output_deinit) struct gsym_output output = {0};
     struct report *report = report_create();
     if (!report)
         return fail_memory(&task->error);
-    const bool converted = convert_to_bytes(job, batch->options->endian, &output, report, &task->error);
-    const bool written = local_job_judge(&task->local, converted, &task->error) && keeps_inputs(batch, task) && write_output_file(task->output, &output, &task->error);
+    const bool converted =
+        convert_to_bytes(job, batch->options->endian, &output, report, &task->error);
+    const bool written = local_job_judge(&task->local, converted, &task->error) &&
+                         keeps_inputs(batch, task) &&
+                         write_output_file(task->output, &output, &task->error);
     if (written) {
         report_end_phase(report, PHASE_WRITE);
         task->report = local_job_report(&task->local, report);
-        json_object_update_new(task->report, json_pack("{so sI}", "output", json_of_text(task->output), "size", (json_int_t)output.size));
+        json_object_update_new(task->report,
+                               json_pack("{so sI}", "output", json_of_text(task->output), "size",
+                                         (json_int_t)output.size));
     }
     report_destroy(report);
     return written;
@@ -83,7 +97,9 @@ static void print_outcome(const struct options *options, struct task *task)
         print_buffer(&task->local.search.log, stderr);
     if (!task->report) {
         complain(task->error.message);
-        json_auto_t *failure = json_pack("{so s{ss so}}", "input", json_of_text(task->item->path), "error", "kind", error_kind_name(task->error.kind), "message", json_of_text(task->error.message));
+        json_auto_t *failure = json_pack("{so s{ss so}}", "input", json_of_text(task->item->path),
+                                         "error", "kind", error_kind_name(task->error.kind),
+                                         "message", json_of_text(task->error.message));
         if (options->json)
             print_json(failure);
     } else if (options->json) {
@@ -165,7 +181,8 @@ static enum status run(struct options *options)
         return complain_of_usage(&convert_command, "--json and -o - cannot share standard output");
     struct error error;
     struct batch batch = {.options = options, .output = options->service.output};
-    batch.discovery = discovery_create(&options->service.sources, &(struct view){0}, &(struct scan_services){0}, &error);
+    batch.discovery = discovery_create(&options->service.sources, &(struct view){0},
+                                       &(struct scan_services){0}, &error);
     if (!batch.discovery)
         return complain(error.message);
     gather(options, &batch.inputs);
@@ -178,7 +195,8 @@ static enum status run(struct options *options)
 const struct command convert_command = {
     .name = "convert",
     .summary = "convert binaries, debug files or dSYMs to GSYM files",
-    .usage = "convert INPUT -o FILE [OPTION]...\n       gsymfs convert INPUT... --output-dir DIR [--recursive] [OPTION]...",
+    .usage = "convert INPUT -o FILE [OPTION]...\n       gsymfs convert INPUT... --output-dir DIR "
+             "[--recursive] [OPTION]...",
     .details = "Finds each input's debug information, converts it, and prints a report.\n"
                "It needs no mount and uses no cache.\n\n"
                "Examples:\n"

@@ -12,5 +12,6 @@ struct decoded_file {
 };
 
 /* Errors name the file. Call decoded_file_close even if it fails. */
-bool decoded_file_open(struct decoded_file *decoded, const char *path, const struct options *options, struct error *error);
+bool decoded_file_open(struct decoded_file *decoded, const char *path,
+                       const struct options *options, struct error *error);
 void decoded_file_close(struct decoded_file *decoded);

@@ -23,32 +23,41 @@ void input_list_deinit(input_list *inputs)
     vector_deinit(inputs);
 }
 
-static void add_item(const struct gathering *gathering, const char *path, const struct slice_summary *slice, const char *suffix)
+static void add_item(const struct gathering *gathering, const char *path,
+                     const struct slice_summary *slice, const char *suffix)
 {
     const size_t skipped = strlen(gathering->operand);
-    const char *name = path[skipped] ? path + skipped + strspn(path + skipped, "/") : path_basename(path);
+    const char *name =
+        path[skipped] ? path + skipped + strspn(path + skipped, "/") : path_basename(path);
     struct input_item item = {.path = strdup(path)};
     format_array(item.slice.arch, "%s", slice ? slice->arch : gathering->arch ?: "");
     if (slice)
         item.slice.id = slice->id;
-    if (!item.path || asprintf(&item.name, "%s%s%s", name, suffix[0] ? "." : "", suffix) < 0 || !vector_push(gathering->inputs, item))
+    if (!item.path || asprintf(&item.name, "%s%s%s", name, suffix[0] ? "." : "", suffix) < 0 ||
+        !vector_push(gathering->inputs, item))
         free(item.path);
 }
 
-static void add_slices(const struct gathering *gathering, const char *path, const slice_list *slices)
+static void add_slices(const struct gathering *gathering, const char *path,
+                       const slice_list *slices)
 {
     VECTOR_EACH (slice, slices) {
         bool is_alone = true;
         bool is_only_of_arch = true;
         bool is_repeat = false;
         VECTOR_EACH (other, slices) {
-            const bool is_same = other == slice || (slice->id.size && build_id_equal(&slice->id, &other->id));
+            const bool is_same =
+                other == slice || (slice->id.size && build_id_equal(&slice->id, &other->id));
             is_repeat |= is_same && other < slice;
             is_alone &= is_same;
             is_only_of_arch &= is_same || strcmp(slice->arch, other->arch) != 0;
         }
-        if (!is_repeat && slice->has_code && (!gathering->arch || strcasecmp(gathering->arch, slice->arch) == 0))
-            add_item(gathering, path, slice, is_alone ? "" : is_only_of_arch ? slice->arch : build_id_format(&slice->id).digits);
+        if (!is_repeat && slice->has_code &&
+            (!gathering->arch || strcasecmp(gathering->arch, slice->arch) == 0))
+            add_item(gathering, path, slice,
+                     is_alone          ? ""
+                     : is_only_of_arch ? slice->arch
+                                       : build_id_format(&slice->id).digits);
     }
 }
 
@@ -63,11 +72,13 @@ static enum walk_choice visit(void *context, const char *path, struct found *fou
     struct error error;
     bool is_listed = contents_list(&(struct view){0}, found, &contents, &error);
     if (is_listed && contents.is_packed && (is_named || is_packed_name(path)))
-        is_listed = source_map(&source, found->descriptor, &error) && container_list(&source, &contents.slices, NULL, &error);
+        is_listed = source_map(&source, found->descriptor, &error) &&
+                    container_list(&source, &contents.slices, NULL, &error);
     const size_t count = gathering->inputs->count;
     if (is_listed)
         add_slices(gathering, path, &contents.slices);
-    if (gathering->inputs->count == count && (is_named || (!is_listed && error.kind != ERROR_NOT_FOUND)))
+    if (gathering->inputs->count == count &&
+        (is_named || (!is_listed && error.kind != ERROR_NOT_FOUND)))
         add_item(gathering, path, NULL, "");
     return WALK_SKIP;
 }

@@ -35,21 +35,31 @@ static enum gsym_lookup_status find_frames(struct session *session, uint64_t add
     do {
         if (!vector_resize(&session->frames, count))
             return GSYM_DAMAGED;
-        status = gsym_lookup(&session->file.reader, address, session->frames.items, session->frames.capacity, &count);
+        status = gsym_lookup(&session->file.reader, address, session->frames.items,
+                             session->frames.capacity, &count);
     } while (status == GSYM_FOUND && count > session->frames.capacity);
     session->frames.count = status == GSYM_FOUND ? count : 0;
     return status;
 }
 
-static void add_frame(struct session *session, const struct gsym_frame *frame, int indent, json_t *frames)
+static void add_frame(struct session *session, const struct gsym_frame *frame, int indent,
+                      json_t *frames)
 {
     struct buffer *text = &session->text;
     const bool is_inlined = frame != vector_last(&session->frames);
-    CLEANUP(free_string) char *plain = session->options->demangle && strlen(frame->name) <= MAX_MANGLED_SIZE ? cplus_demangle(frame->name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI) : NULL;
+    CLEANUP(free_string)
+    char *plain = session->options->demangle && strlen(frame->name) <= MAX_MANGLED_SIZE
+                      ? cplus_demangle(frame->name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI)
+                      : NULL;
     CLEANUP(buffer_deinit) struct buffer path = {0};
-    buffer_printf(&path, "%s%s%s", frame->directory, frame->directory[0] && !ends_with(frame->directory, "/") ? "/" : "", frame->basename);
+    buffer_printf(&path, "%s%s%s", frame->directory,
+                  frame->directory[0] && !ends_with(frame->directory, "/") ? "/" : "",
+                  frame->basename);
     if (frames) {
-        json_array_append_new(frames, json_pack("{so so sI sb}", "function", json_of_text(plain ?: frame->name), "file", json_of_text(buffer_string(&path)), "line", (json_int_t)frame->line, "inlined", is_inlined));
+        json_array_append_new(frames, json_pack("{so so sI sb}", "function",
+                                                json_of_text(plain ?: frame->name), "file",
+                                                json_of_text(buffer_string(&path)), "line",
+                                                (json_int_t)frame->line, "inlined", is_inlined));
         return;
     }
     buffer_printf(text, "%*s", frame == session->frames.items ? 0 : indent, "");
@@ -66,8 +76,12 @@ static bool answer(struct session *session, const char *word)
 {
     struct error error;
     uint64_t address = 0;
-    const bool is_sound = (parse_address(word, &address) || fail(&error, ERROR_DAMAGED, "\"%s\" is not a hexadecimal address", word)) &&
-        (find_frames(session, address) != GSYM_DAMAGED || fail(&error, ERROR_DAMAGED, "%s: the record for 0x%" PRIx64 " is damaged", session->options->operands.items[0], address));
+    const bool is_sound =
+        (parse_address(word, &address) ||
+         fail(&error, ERROR_DAMAGED, "\"%s\" is not a hexadecimal address", word)) &&
+        (find_frames(session, address) != GSYM_DAMAGED ||
+         fail(&error, ERROR_DAMAGED, "%s: the record for 0x%" PRIx64 " is damaged",
+              session->options->operands.items[0], address));
     if (!is_sound) {
         complain(error.message);
         session->frames.count = 0;
@@ -77,7 +91,9 @@ static bool answer(struct session *session, const char *word)
         buffer_printf(&session->text, "0x%" PRIx64, address);
     else
         append_escaped(&session->text, text_of(word));
-    json_auto_t *json = session->options->json ? json_pack("{ss s[]}", "address", buffer_string(&session->text), "frames") : NULL;
+    json_auto_t *json = session->options->json ? json_pack("{ss s[]}", "address",
+                                                           buffer_string(&session->text), "frames")
+                                               : NULL;
     buffer_printf(&session->text, session->frames.count ? ": " : ": not found\n");
     const int indent = (int)session->text.size;
     VECTOR_EACH (frame, &session->frames)
@@ -114,7 +130,8 @@ static enum status run(struct options *options)
     uint64_t ignored = 0;
     for (size_t i = 1; i < operands->count; i++) {
         if (!parse_address(operands->items[i], &ignored)) {
-            error_set(&error, ERROR_DAMAGED, "\"%s\" is not a hexadecimal address", operands->items[i]);
+            error_set(&error, ERROR_DAMAGED, "\"%s\" is not a hexadecimal address",
+                      operands->items[i]);
             return complain_of_usage(&lookup_command, error.message);
         }
     }
@@ -133,11 +150,12 @@ const struct command lookup_command = {
     .name = "lookup",
     .summary = "give the function, file, line and inlined calls at addresses",
     .usage = "lookup FILE [ADDRESS]... [OPTION]...",
-    .details = "Addresses are hexadecimal, as linked. With none, they are read from standard input.\n"
-               "An address in no function is answered \"not found\", which is not a failure.\n\n"
-               "Examples:\n"
-               "  gsymfs lookup libc.gsym 0x98930\n"
-               "  echo 98930 | gsymfs lookup --json --demangle libc.gsym\n",
+    .details =
+        "Addresses are hexadecimal, as linked. With none, they are read from standard input.\n"
+        "An address in no function is answered \"not found\", which is not a failure.\n\n"
+        "Examples:\n"
+        "  gsymfs lookup libc.gsym 0x98930\n"
+        "  echo 98930 | gsymfs lookup --json --demangle libc.gsym\n",
     .groups = FOR_LOOKUP | FOR_JSON,
     .least_operands = 1,
     .most_operands = SIZE_MAX,

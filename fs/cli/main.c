@@ -2,23 +2,29 @@
 #include "fs/cli/command.h"
 #include "fs/cli/suggest.h"
 
-static const struct command *const commands[] = {/*A*/&convert_command, &lookup_command, &dump_command, &verify_command, &transcode_command, &segment_command/*B*/};
+static const struct command *const commands[] = {
+    /*A*/ &convert_command, &lookup_command,    &dump_command,
+    &verify_command,        &transcode_command, &segment_command /*B*/};
 
 static void print_overview(FILE *out)
 {
-    fputs("gsymfs serves debug information as GSYM files, converted on first read.\n\nUsage: gsymfs COMMAND [OPTION]...\n\nCommands:\n", out);
+    fputs("gsymfs serves debug information as GSYM files, converted on first read.\n\nUsage: "
+          "gsymfs COMMAND [OPTION]...\n\nCommands:\n",
+          out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  gsymfs mount\n"
           "  gsymfs lookup /var/lib/gsym/usr/bin/app.gsym 0x1139\n"
           "  cat /var/lib/gsym/usr/bin/app.gsym.info    # what was used, or why nothing was\n"
-          "\n`gsymfs COMMAND --help` has more, and `gsymfs --version` gives the version.\n", out);
+          "\n`gsymfs COMMAND --help` has more, and `gsymfs --version` gives the version.\n",
+          out);
 }
 
 static void print_help(const struct command *command)
 {
-    printf("Usage: gsymfs %s\n\n%s\nOptions, with their defaults:\n", command->usage, command->details);
+    printf("Usage: gsymfs %s\n\n%s\nOptions, with their defaults:\n", command->usage,
+           command->details);
     options_print_help(command->groups, stdout);
 }
 
@@ -38,7 +44,10 @@ static enum status refuse_command(const char *name)
     suggestion_consider(&suggestion, "--help");
     suggestion_consider(&suggestion, "--version");
     char message[ERROR_MESSAGE_SIZE];
-    format_array(message, suggestion.best ? "unknown command \"%s\"; did you mean %s?" : "unknown command \"%s\"%s", name, suggestion.best ?: "");
+    format_array(message,
+                 suggestion.best ? "unknown command \"%s\"; did you mean %s?"
+                                 : "unknown command \"%s\"%s",
+                 name, suggestion.best ?: "");
     return complain_of_usage(NULL, message);
 }
 
@@ -76,15 +85,17 @@ static enum status dispatch(int count, char *const *arguments)
     if (find_command(first))
         return run(find_command(first), arguments + 2);
     /* mount(8) runs "gsymfs SOURCE MOUNTPOINT -o OPTIONS". */
-    if (count == 5 && arguments[2][0] == '/' && strcmp(arguments[3], "-o") == 0 && arguments[4][0] == 'r' && strchr(arguments[4], ','))
-        return run(&convert_command/*C*/, arguments + 2);
+    if (count == 5 && arguments[2][0] == '/' && strcmp(arguments[3], "-o") == 0 &&
+        arguments[4][0] == 'r' && strchr(arguments[4], ','))
+        return run(&convert_command /*C*/, arguments + 2);
     if (strcmp(first, "--complete") == 0)
         return complete(second);
     if (strcmp(first, "--version") == 0) {
         printf("gsymfs " GSYMFS_VERSION " (converter revision %d)\n", CONVERTER_REVISION);
         return STATUS_DONE;
     }
-    if (count > 1 && strcmp(first, "--help") != 0 && strcmp(first, "-h") != 0 && strcmp(first, "help") != 0)
+    if (count > 1 && strcmp(first, "--help") != 0 && strcmp(first, "-h") != 0 &&
+        strcmp(first, "help") != 0)
         return refuse_command(first);
     if (second)
         print_help(second);
@@ -96,5 +107,7 @@ static enum status dispatch(int count, char *const *arguments)
 int main(int count, char **arguments)
 {
     const enum status status = dispatch(count, arguments);
-    return (int)(fflush(stdout) == 0 && !ferror(stdout) ? status : complain("cannot write to standard output"));
+    return (int)(fflush(stdout) == 0 && !ferror(stdout)
+                     ? status
+                     : complain("cannot write to standard output"));
 }

@@ -7,9 +7,12 @@
 
 enum { MAX_COUNT = 4096, MAX_SECONDS = 1000000000, HELP_COLUMN = 28 };
 
-#define EACH_OPTION(row, wanted) for (const struct option_row *row = option_table; row->help; row++) if (row->groups & (wanted))
+#define EACH_OPTION(row, wanted)                                                                   \
+    for (const struct option_row *row = option_table; row->help; row++)                            \
+        if (row->groups & (wanted))
 
-static bool apply_mount_list(struct options *options, uint32_t groups, const char *list, struct error *error);
+static bool apply_mount_list(struct options *options, uint32_t groups, const char *list,
+                             struct error *error);
 
 /* A plain decimal number, with what follows it in `rest`. Negative if there is none. */
 static double parse_number(const char *text, const char **rest)
@@ -68,13 +71,16 @@ static const char *store(const struct option_row *row, void *field, const char *
         return parse_size(value, field) ? NULL : "a size such as 500M or 10G";
     case OPTION_SECONDS:
         *(double *)field = number;
-        return number >= 0 && number <= MAX_SECONDS && (!rest[0] || strcmp(rest, "s") == 0) ? NULL : "a number of seconds";
+        return number >= 0 && number <= MAX_SECONDS && (!rest[0] || strcmp(rest, "s") == 0)
+                   ? NULL
+                   : "a number of seconds";
     default:
         return parse_choice(value, row->argument, field) ? NULL : row->argument;
     }
 }
 
-static bool apply(struct options *options, uint32_t groups, const struct option_row *row, const char *value, struct error *error)
+static bool apply(struct options *options, uint32_t groups, const struct option_row *row,
+                  const char *value, struct error *error)
 {
     void *field = (uint8_t *)options + row->offset;
     if (row->type == OPTION_SWITCH) {
@@ -82,11 +88,13 @@ static bool apply(struct options *options, uint32_t groups, const struct option_
         return !value || fail(error, ERROR_DAMAGED, "--%s takes no value", row->name);
     }
     if (!value)
-        return fail(error, ERROR_DAMAGED, "%s%s needs a value: %s", row->name ? "--" : "-o", row->name ?: "", row->argument);
+        return fail(error, ERROR_DAMAGED, "%s%s needs a value: %s", row->name ? "--" : "-o",
+                    row->name ?: "", row->argument);
     if (row->type == OPTION_MOUNT_LIST)
         return apply_mount_list(options, groups, value, error);
     const char *wanted = store(row, field, value);
-    return !wanted || fail(error, ERROR_DAMAGED, "--%s needs %s, not \"%s\"", row->name, wanted, value);
+    return !wanted ||
+           fail(error, ERROR_DAMAGED, "--%s needs %s, not \"%s\"", row->name, wanted, value);
 }
 
 /* `word` is NAME or NAME=VALUE. Mount options are often spelt with underscores. */
@@ -103,7 +111,9 @@ static const struct option_row *find_by_name(uint32_t groups, const char *word, 
         if (row->name)
             suggestion_consider(&suggestion, row->name);
     }
-    error_set(error, ERROR_DAMAGED, "unknown option --%s%s%s%s", name, suggestion.best ? "; did you mean --" : "", suggestion.best ?: "", suggestion.best ? "?" : "");
+    error_set(error, ERROR_DAMAGED, "unknown option --%s%s%s%s", name,
+              suggestion.best ? "; did you mean --" : "", suggestion.best ?: "",
+              suggestion.best ? "?" : "");
     return NULL;
 }
 
@@ -115,14 +125,18 @@ static const char *value_in(const char *word)
 /* mount(8) adds these. The mount is always ro, nosuid and nodev. */
 static bool is_generic_mount_option(const char *word)
 {
-    static const char *const names[] = {"", "defaults", "rw", "ro", "dev", "nodev", "suid", "nosuid", "exec", "noexec", "atime", "noatime", "relatime", "nodiratime", "async", "auto", "noauto", "nofail", "user", "users", "nouser", "_netdev"};
+    static const char *const names[] = {
+        "",       "defaults", "rw",    "ro",      "dev",      "nodev",      "suid",  "nosuid",
+        "exec",   "noexec",   "atime", "noatime", "relatime", "nodiratime", "async", "auto",
+        "noauto", "nofail",   "user",  "users",   "nouser",   "_netdev"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(word, names[i]) == 0)
             return true;
     return starts_with(word, "x-") || starts_with(word, "user=") || starts_with(word, "comment=");
 }
 
-static bool apply_mount_list(struct options *options, uint32_t groups, const char *list, struct error *error)
+static bool apply_mount_list(struct options *options, uint32_t groups, const char *list,
+                             struct error *error)
 {
     CLEANUP(free_string) char *copy = strdup(list);
     char *rest = copy;
@@ -136,7 +150,8 @@ static bool apply_mount_list(struct options *options, uint32_t groups, const cha
     return true;
 }
 
-static const struct option_row *find_by_letter(uint32_t groups, const char *word, const char *letter, struct error *error)
+static const struct option_row *find_by_letter(uint32_t groups, const char *word,
+                                               const char *letter, struct error *error)
 {
     EACH_OPTION (row, groups)
         if (row->letter == *letter)
@@ -146,12 +161,14 @@ static const struct option_row *find_by_letter(uint32_t groups, const char *word
 }
 
 /* Takes the option at `*next`, and its value if that is the next argument. */
-static bool take_option(struct options *options, uint32_t groups, char *const **next, struct error *error)
+static bool take_option(struct options *options, uint32_t groups, char *const **next,
+                        struct error *error)
 {
     const char *word = *(*next)++;
     const bool is_long = word[1] == '-';
     for (const char *letter = word + 1; *letter; letter++) {
-        const struct option_row *row = is_long ? find_by_name(groups, word + 2, error) : find_by_letter(groups, word, letter, error);
+        const struct option_row *row = is_long ? find_by_name(groups, word + 2, error)
+                                               : find_by_letter(groups, word, letter, error);
         if (!row)
             return false;
         const bool takes_value = row->type != OPTION_SWITCH;
@@ -166,9 +183,12 @@ static bool take_option(struct options *options, uint32_t groups, char *const **
     return true;
 }
 
-bool options_parse(struct options *options, uint32_t groups, char *const *arguments, struct error *error)
+bool options_parse(struct options *options, uint32_t groups, char *const *arguments,
+                   struct error *error)
 {
-    *options = (struct options){.service = {.sources.miss_ttl = DEFAULT_MISS_TTL, .max_wait = DEFAULT_MAX_WAIT, .max_job_time = DEFAULT_JOB_TIME}};
+    *options = (struct options){.service = {.sources.miss_ttl = DEFAULT_MISS_TTL,
+                                            .max_wait = DEFAULT_MAX_WAIT,
+                                            .max_job_time = DEFAULT_JOB_TIME}};
     for (bool are_options_over = false; *arguments;) {
         const char *word = *arguments;
         if (are_options_over || word[0] != '-' || !word[1]) {
@@ -183,8 +203,10 @@ bool options_parse(struct options *options, uint32_t groups, char *const *argume
     }
     const struct service_settings *service = &options->service;
     if (service->output.no_dwarf && service->output.no_symbols)
-        return fail(error, ERROR_DAMAGED, "--no-dwarf and --no-symbols together leave nothing to convert");
-    return !service->remote_write || service->sources.remote || fail(error, ERROR_DAMAGED, "--remote-write needs --remote");
+        return fail(error, ERROR_DAMAGED,
+                    "--no-dwarf and --no-symbols together leave nothing to convert");
+    return !service->remote_write || service->sources.remote ||
+           fail(error, ERROR_DAMAGED, "--remote-write needs --remote");
 }
 
 void options_deinit(struct options *options)

@@ -35,7 +35,8 @@ struct options {
 };
 
 /* Call options_deinit even if it fails. */
-bool options_parse(struct options *options, uint32_t groups, char *const *arguments, struct error *error);
+bool options_parse(struct options *options, uint32_t groups, char *const *arguments,
+                   struct error *error);
 void options_deinit(struct options *options);
 
 void options_print_help(uint32_t groups, FILE *out);

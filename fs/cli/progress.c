@@ -14,7 +14,10 @@ enum { BAR_WIDTH = 30 };
 
 void progress_init(struct progress *progress, size_t total, bool is_quiet)
 {
-    *progress = (struct progress){.lock = PTHREAD_MUTEX_INITIALIZER, .is_wanted = !is_quiet && isatty(STDERR_FILENO), .next_draw = clock_seconds() + FIRST_DRAW_DELAY, .total = total};
+    *progress = (struct progress){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .is_wanted = !is_quiet && isatty(STDERR_FILENO),
+                                  .next_draw = clock_seconds() + FIRST_DRAW_DELAY,
+                                  .total = total};
 }
 
 static void draw(struct progress *progress, uint64_t done, uint64_t total, const char *label)

@@ -7,7 +7,8 @@
 
 #include <inttypes.h>
 
-static bool write_segment(const struct options *options, struct gsym_segmenter *segmenter, struct error *error)
+static bool write_segment(const struct options *options, struct gsym_segmenter *segmenter,
+                          struct error *error)
 {
     const char *input = options->operands.items[0];
     const char *name = path_basename(input);
@@ -15,7 +16,8 @@ static bool write_segment(const struct options *options, struct gsym_segmenter *
     CLEANUP(buffer_deinit) struct buffer path = {0};
     CLEANUP(buffer_deinit) struct buffer shown = {0};
     CLEANUP(gsym_output_deinit) struct gsym_output output = {0};
-    buffer_printf(&path, "%s/%.*s-%016" PRIx64 ".gsym", options->output_dir, (int)stem, name, segmenter->model->functions.items[segmenter->next].start);
+    buffer_printf(&path, "%s/%.*s-%016" PRIx64 ".gsym", options->output_dir, (int)stem, name,
+                  segmenter->model->functions.items[segmenter->next].start);
     if (!gsym_next_segment(segmenter, &output, error))
         return fail_in(error, input);
     if (!write_output_file(buffer_string(&path), &output, error))
@@ -32,8 +34,13 @@ static enum status run(struct options *options)
         return complain_of_usage(&segment_command, "give --size SIZE and --output-dir DIR");
     CLEANUP(decoded_file_close) struct decoded_file decoded;
     struct error error;
-    bool is_sound = decoded_file_open(&decoded, options->operands.items[0], options, &error) && (make_directories(options->output_dir, ACCESSPERMS) || fail_errno(&error, "%s: cannot create", options->output_dir));
-    struct gsym_segmenter segmenter = {.model = &decoded.model, .encoding = decoded.encoding, .pool = decoded.pool, .max_size = options->segment_size};
+    bool is_sound = decoded_file_open(&decoded, options->operands.items[0], options, &error) &&
+                    (make_directories(options->output_dir, ACCESSPERMS) ||
+                     fail_errno(&error, "%s: cannot create", options->output_dir));
+    struct gsym_segmenter segmenter = {.model = &decoded.model,
+                                       .encoding = decoded.encoding,
+                                       .pool = decoded.pool,
+                                       .max_size = options->segment_size};
     while (is_sound && segmenter.next < decoded.model.functions.count)
         is_sound = write_segment(options, &segmenter, &error);
     return is_sound ? STATUS_DONE : complain(error.message);

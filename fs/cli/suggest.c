@@ -25,7 +25,9 @@ static size_t edit_distance(const char *left, const char *right)
 void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 {
     const size_t distance = edit_distance(suggestion->word, candidate);
-    const bool is_close = distance <= MIN(MAX_DISTANCE, strlen(candidate) / 2) || (strlen(suggestion->word) > MAX_DISTANCE && starts_with(candidate, suggestion->word));
+    const bool is_close =
+        distance <= MIN(MAX_DISTANCE, strlen(candidate) / 2) ||
+        (strlen(suggestion->word) > MAX_DISTANCE && starts_with(candidate, suggestion->word));
     if (is_close && (!suggestion->best || distance < suggestion->distance))
         *suggestion = (struct suggestion){suggestion->word, candidate, distance};
 }

@@ -11,7 +11,10 @@ static enum status run(struct options *options)
     CLEANUP(gsym_output_deinit) struct gsym_output output = {0};
     struct error error;
     const bool written = decoded_file_open(&decoded, path, options, &error) &&
-        (gsym_encode(&decoded.model, 0, decoded.model.functions.count, decoded.encoding, decoded.pool, &output, &error) || fail_in(&error, path)) && write_output_file(options->output, &output, &error);
+                         (gsym_encode(&decoded.model, 0, decoded.model.functions.count,
+                                      decoded.encoding, decoded.pool, &output, &error) ||
+                          fail_in(&error, path)) &&
+                         write_output_file(options->output, &output, &error);
     return written ? STATUS_DONE : complain(error.message);
 }
 

@@ -13,7 +13,8 @@ static enum status run(struct options *options)
         if (!decoded_file_open(&decoded, *path, options, &error))
             status = complain(error.message);
         else if (!options->quiet)
-            printf("%s: sound, version %u, %zu functions\n", buffer_string(&name), decoded.encoding.version, decoded.model.functions.count);
+            printf("%s: sound, version %u, %zu functions\n", buffer_string(&name),
+                   decoded.encoding.version, decoded.model.functions.count);
     }
     return status;
 }

@@ -2,10 +2,12 @@
 #include "fs/library/private.h"
 #include "fs/local/local_job.h"
 
-_Static_assert((int)GSYMFS_DWP == (int)ROLE_DWP, "the public roles are the first of the converter's");
+_Static_assert((int)GSYMFS_DWP == (int)ROLE_DWP,
+               "the public roles are the first of the converter's");
 
 /* A caller built against another release has a shorter or a longer struct. */
-static bool read_options(const struct gsymfs_options *given, struct gsymfs_options *options, struct convert_job *job, struct gsymfs_error *error)
+static bool read_options(const struct gsymfs_options *given, struct gsymfs_options *options,
+                         struct convert_job *job, struct gsymfs_error *error)
 {
     *options = (struct gsymfs_options){0};
     if (given && given->size < offsetof(struct gsymfs_options, threads))
@@ -13,20 +15,27 @@ static bool read_options(const struct gsymfs_options *given, struct gsymfs_optio
     if (given)
         memcpy(options, given, MIN(given->size, sizeof *options));
     const uint32_t flags = options->flags;
-    job->options = (struct convert_options){.threads = options->threads, .no_dwarf = flags & GSYMFS_NO_DWARF, .no_symbols = flags & GSYMFS_NO_SYMBOLS, .no_inline = flags & GSYMFS_NO_INLINE,
-        .call_sites = flags & GSYMFS_CALL_SITES, .merged_functions = flags & GSYMFS_MERGED_FUNCTIONS};
+    job->options = (struct convert_options){.threads = options->threads,
+                                            .no_dwarf = flags & GSYMFS_NO_DWARF,
+                                            .no_symbols = flags & GSYMFS_NO_SYMBOLS,
+                                            .no_inline = flags & GSYMFS_NO_INLINE,
+                                            .call_sites = flags & GSYMFS_CALL_SITES,
+                                            .merged_functions = flags & GSYMFS_MERGED_FUNCTIONS};
     format_array(job->slice.arch, "%s", options->arch ?: "");
     return true;
 }
 
 /* `local` is NULL for inputs in memory. */
-static struct gsymfs_model *convert(struct convert_job job, const struct local_job *local, struct gsymfs_error *out)
+static struct gsymfs_model *convert(struct convert_job job, const struct local_job *local,
+                                    struct gsymfs_error *out)
 {
     struct error error;
     struct gsymfs_model *model = calloc(1, sizeof *model);
     struct report *report = report_create();
     job.pool = pool_create(job.options.threads);
-    bool converted = ((model && gsym_model_init(&model->model) && report && job.pool) || fail_memory(&error)) && convert_to_model(&job, &model->model, report, &error);
+    bool converted =
+        ((model && gsym_model_init(&model->model) && report && job.pool) || fail_memory(&error)) &&
+        convert_to_model(&job, &model->model, report, &error);
     if (local)
         converted = local_job_judge(local, converted, &error);
     if (converted) {
@@ -52,16 +61,24 @@ static bool copy_list(string_list *list, const char *const *strings)
     return true;
 }
 
-struct gsymfs_model *gsymfs_convert_path(const char *path, const struct gsymfs_options *options, struct gsymfs_error *error)
+struct gsymfs_model *gsymfs_convert_path(const char *path, const struct gsymfs_options *options,
+                                         struct gsymfs_error *error)
 {
     struct gsymfs_options known;
     struct convert_job job = {0};
     if (!read_options(options, &known, &job, error))
         return NULL;
-    CLEANUP(discovery_settings_deinit) struct discovery_settings settings = {.no_discovery = known.flags & GSYMFS_NO_DISCOVERY, .no_debuginfod = known.flags & GSYMFS_NO_DEBUGINFOD};
+    CLEANUP(discovery_settings_deinit)
+    struct discovery_settings settings = {.no_discovery = known.flags & GSYMFS_NO_DISCOVERY,
+                                          .no_debuginfod = known.flags & GSYMFS_NO_DEBUGINFOD};
     struct error failure;
-    const bool copied = (copy_list(&settings.debug_dirs, known.debug_dirs) && copy_list(&settings.scan_dirs, known.scan_dirs) && copy_list(&settings.debuginfod_urls, known.debuginfod_urls)) || fail_memory(&failure);
-    struct discovery *discovery = copied ? discovery_create(&settings, &(struct view){0}, &(struct scan_services){0}, &failure) : NULL;
+    const bool copied = (copy_list(&settings.debug_dirs, known.debug_dirs) &&
+                         copy_list(&settings.scan_dirs, known.scan_dirs) &&
+                         copy_list(&settings.debuginfod_urls, known.debuginfod_urls)) ||
+                        fail_memory(&failure);
+    struct discovery *discovery = copied ? discovery_create(&settings, &(struct view){0},
+                                                            &(struct scan_services){0}, &failure)
+                                         : NULL;
     struct gsymfs_model *model = NULL;
     struct local_job local;
     if (discovery && local_job_init(&local, discovery, path, NULL, &job, &failure))
@@ -76,11 +93,13 @@ struct gsymfs_model *gsymfs_convert_path(const char *path, const struct gsymfs_o
 
 static void describe_input(const struct gsymfs_input *input, struct input_file *file)
 {
-    *file = (struct input_file){.descriptor = -1, .memory = {input->data, input->size}, .origin = ORIGIN_USER};
+    *file = (struct input_file){
+        .descriptor = -1, .memory = {input->data, input->size}, .origin = ORIGIN_USER};
     format_array(file->path, "(the %s buffer)", input_role_name((enum input_role)input->role));
 }
 
-static bool offer_buffer(void *context, const struct companion_request *request, struct input_file *file)
+static bool offer_buffer(void *context, const struct companion_request *request,
+                         struct input_file *file)
 {
     const struct gsymfs_input *const *by_role = context;
     if (by_role[request->role])
@@ -88,7 +107,9 @@ static bool offer_buffer(void *context, const struct companion_request *request,
     return by_role[request->role] != NULL;
 }
 
-struct gsymfs_model *gsymfs_convert_memory(const struct gsymfs_input *inputs, size_t count, const struct gsymfs_options *options, struct gsymfs_error *error)
+struct gsymfs_model *gsymfs_convert_memory(const struct gsymfs_input *inputs, size_t count,
+                                           const struct gsymfs_options *options,
+                                           struct gsymfs_error *error)
 {
     const struct gsymfs_input *by_role[ROLE_COUNT] = {0};
     struct input_file image;

@@ -48,7 +48,8 @@ struct gsymfs_options {
 struct gsymfs_model;
 
 /* Converts a binary, debug file or dSYM bundle, finding its companions. `options` may be NULL. */
-struct gsymfs_model *gsymfs_convert_path(const char *path, const struct gsymfs_options *options, struct gsymfs_error *error);
+struct gsymfs_model *gsymfs_convert_path(const char *path, const struct gsymfs_options *options,
+                                         struct gsymfs_error *error);
 
 enum gsymfs_role { GSYMFS_IMAGE, GSYMFS_DEBUG, GSYMFS_SYMBOLS, GSYMFS_SUPPLEMENTARY, GSYMFS_DWP };
 
@@ -62,7 +63,9 @@ struct gsymfs_input {
  * Converts an image, and at most one input of each other role. It opens no other input, and the
  * buffers are not needed once it returns.
  */
-struct gsymfs_model *gsymfs_convert_memory(const struct gsymfs_input *inputs, size_t count, const struct gsymfs_options *options, struct gsymfs_error *error);
+struct gsymfs_model *gsymfs_convert_memory(const struct gsymfs_input *inputs, size_t count,
+                                           const struct gsymfs_options *options,
+                                           struct gsymfs_error *error);
 
 void gsymfs_model_destroy(struct gsymfs_model *model);
 
@@ -80,19 +83,23 @@ struct gsymfs_function {
 size_t gsymfs_model_count(const struct gsymfs_model *model);
 
 /* False if there is no such index. */
-bool gsymfs_model_get(const struct gsymfs_model *model, size_t index, struct gsymfs_function *function);
+bool gsymfs_model_get(const struct gsymfs_model *model, size_t index,
+                      struct gsymfs_function *function);
 
 /* Adds a function with no lines. It may not overlap another. Later indexes move up by one. */
-bool gsymfs_model_add(struct gsymfs_model *model, uint64_t start, uint32_t size, const char *name, struct gsymfs_error *error);
+bool gsymfs_model_add(struct gsymfs_model *model, uint64_t start, uint32_t size, const char *name,
+                      struct gsymfs_error *error);
 
 /* Later indexes move down by one. */
 bool gsymfs_model_drop(struct gsymfs_model *model, size_t index, struct gsymfs_error *error);
-bool gsymfs_model_rename(struct gsymfs_model *model, size_t index, const char *name, struct gsymfs_error *error);
+bool gsymfs_model_rename(struct gsymfs_model *model, size_t index, const char *name,
+                         struct gsymfs_error *error);
 
 enum gsymfs_byte_order { GSYMFS_ORDER_OF_IMAGE, GSYMFS_LITTLE_ENDIAN, GSYMFS_BIG_ENDIAN };
 
 /* The bytes of a GSYM file of version 1 or 2. Release them with free(). */
-void *gsymfs_model_encode(struct gsymfs_model *model, uint32_t version, enum gsymfs_byte_order order, size_t *size, struct gsymfs_error *error);
+void *gsymfs_model_encode(struct gsymfs_model *model, uint32_t version,
+                          enum gsymfs_byte_order order, size_t *size, struct gsymfs_error *error);
 
 /* A GSYM file of either version and byte order. It need not be trusted. */
 struct gsymfs_reader;
@@ -101,7 +108,8 @@ struct gsymfs_reader;
 struct gsymfs_reader *gsymfs_reader_open(const char *path, struct gsymfs_error *error);
 
 /* The bytes must outlive the reader. */
-struct gsymfs_reader *gsymfs_reader_open_memory(const void *data, size_t size, struct gsymfs_error *error);
+struct gsymfs_reader *gsymfs_reader_open_memory(const void *data, size_t size,
+                                                struct gsymfs_error *error);
 void gsymfs_reader_close(struct gsymfs_reader *reader);
 
 /* The strings live as long as the reader. Both parts of the path are empty if there is no line. */
@@ -116,7 +124,8 @@ struct gsymfs_frame {
  * Stores up to `capacity` frames, innermost first, and returns how many there are: 0 for a miss,
  * and -1 if the file is damaged there. It does not allocate.
  */
-ptrdiff_t gsymfs_lookup(const struct gsymfs_reader *reader, uint64_t address, struct gsymfs_frame *frames, size_t capacity);
+ptrdiff_t gsymfs_lookup(const struct gsymfs_reader *reader, uint64_t address,
+                        struct gsymfs_frame *frames, size_t capacity);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -10,7 +10,10 @@ bool gsym_file_open(struct gsym_file *file, const char *path, struct error *erro
     CLEANUP(close_descriptor) int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0)
         return fail_errno(error, "%s", path);
-    return (source_map(&file->source, descriptor, error) && gsym_reader_init(&file->reader, (struct span){file->source.memory, file->source.size}, error)) || fail_in(error, path);
+    return (source_map(&file->source, descriptor, error) &&
+            gsym_reader_init(&file->reader, (struct span){file->source.memory, file->source.size},
+                             error)) ||
+           fail_in(error, path);
 }
 
 void gsym_file_close(struct gsym_file *file)

@@ -1,6 +1,7 @@
 #include "fs/local/local_job.h"
 
-bool local_job_init(struct local_job *local, struct discovery *discovery, const char *path, char *const *given, struct convert_job *job, struct error *error)
+bool local_job_init(struct local_job *local, struct discovery *discovery, const char *path,
+                    char *const *given, struct convert_job *job, struct error *error)
 {
     search_init(&local->search, discovery, &discovery->view);
     if (!binary_open(&discovery->view, path, &job->slice, &local->image, error))
@@ -37,6 +38,7 @@ bool local_job_judge(const struct local_job *local, bool converted, struct error
 json_t *local_job_report(const struct local_job *local, const struct report *report)
 {
     json_t *json = report_to_json(report);
-    report_json_warn(json, WARNING_FAILED_REQUEST, local->search.failed_requests, local->search.failure.message);
+    report_json_warn(json, WARNING_FAILED_REQUEST, local->search.failed_requests,
+                     local->search.failure.message);
     return json;
 }

@@ -1,4 +1,5 @@
-/* A conversion of a path in this process, with discovery: what the command and the library share. */
+/* A conversion of a path in this process, with discovery: what the command and the library share.
+ */
 #pragma once
 
 #include "convert/convert.h"
@@ -14,7 +15,8 @@ struct local_job {
  * Opens the image that `job->slice` selects, and points `job` at it. `given` is NULL, or has a path
  * or NULL for each role. Call local_job_deinit even if it fails.
  */
-bool local_job_init(struct local_job *local, struct discovery *discovery, const char *path, char *const *given, struct convert_job *job, struct error *error);
+bool local_job_init(struct local_job *local, struct discovery *discovery, const char *path,
+                    char *const *given, struct convert_job *job, struct error *error);
 void local_job_deinit(struct local_job *local);
 
 /* The converter's verdict, corrected by what the search knows. */

@@ -57,6 +57,7 @@ endfunction()
 
 add_subdirectory(convert)
 add_subdirectory(discovery)
+add_subdirectory(cache)
 add_subdirectory(fs)
 
 if(GSYMFS_TESTS)

@@ -1,0 +1,125 @@
+/*
+ * Results in one SQLite file. A new result is served from its descriptor at once, and stored in
+ * the background. Any thread may call anything here.
+ */
+#pragma once
+
+#include "convert/base/buffer.h"
+#include "convert/base/error.h"
+#include "convert/base/vector.h"
+
+/* What a result is. The cache compares these and attaches no meaning to them. */
+struct result_facts {
+    const char *identity; /* of the main input; empty if it cannot be made again */
+    const char *variant;  /* all else that decides the bytes, but for the other inputs */
+    struct span trace;    /* how the other inputs were found */
+    const char *options;  /* an ID has a result for each value of this */
+    const char *build_id; /* in lowercase hex; may be empty */
+    const char *source;
+    const char *report;
+    uint32_t maker; /* a result replaces the same user's earlier one from the same main input */
+    uint32_t revision;
+    uint32_t quality;
+    uint64_t size;
+    uint64_t digest; /* of the bytes */
+    int64_t created; /* in seconds since 1970 */
+};
+
+/* Counted references. A result that is held stays readable, whatever is evicted or removed. */
+struct result;
+struct cache;
+
+struct cache_settings {
+    const char *path;
+    uint64_t size_limit;   /* 0 for the one last given, else `default_limit` */
+    uint64_t default_limit;
+    const char *owner;     /* named to whoever finds the cache in use */
+    void *context;
+    bool (*has_source)(void *context, const char *identity, const char *source);
+    void (*log)(const char *message);
+};
+
+/*
+ * Fails with ERROR_BUSY while another process owns the file. A damaged file is set aside, and one
+ * that cannot be written is used for what it holds.
+ */
+struct cache *cache_open(const struct cache_settings *settings, struct error *error);
+
+/* Every result must have been released. What is still to be stored is dropped: flush first. */
+void cache_close(struct cache *cache);
+
+/* Waits until every result is stored or given up, or until clock_seconds() reaches `deadline`. */
+void cache_flush(struct cache *cache, double deadline);
+
+typedef VECTOR(struct result *) result_list;
+
+void result_list_deinit(result_list *results);
+
+/* Appends the results made from this main input, newest first. */
+void cache_find(struct cache *cache, const char *identity, const char *variant, result_list *results);
+
+/* These give a new reference, or NULL. */
+struct result *cache_find_id(struct cache *cache, const char *build_id, const char *options);
+struct result *cache_find_number(struct cache *cache, int64_t number);
+
+/* Takes the descriptor, which holds the bytes, even if it fails. */
+struct result *cache_put(struct cache *cache, const struct result_facts *facts, int descriptor);
+
+/* The same, for bytes that are only to be read and never kept. */
+struct result *cache_wrap(struct cache *cache, int descriptor, uint64_t size);
+
+/* Makes the result the one for its ID and options. An ID that is pinned stays pinned. */
+void cache_publish(struct result *result, bool pin);
+
+/* Counts as a use, for eviction. */
+void cache_touch(struct result *result);
+
+/* Waits until the result is stored, and on disk. If it is not kept, says why. */
+bool cache_await(struct result *result, struct error *error);
+
+const struct result_facts *result_facts(const struct result *result);
+
+/* No other result has had this number since the cache was opened. */
+int64_t result_number(const struct result *result);
+struct result *result_retain(struct result *result);
+
+/* Sets the pointer, which may be NULL, to NULL. */
+void result_release(struct result **result);
+
+/* The bytes must lie inside the result. If they are damaged it fails, and the result is dropped. */
+bool result_read(struct result *result, void *data, size_t size, uint64_t offset, struct error *error);
+
+/* Appends the published IDs that have a result for these options. */
+void cache_list_ids(struct cache *cache, const char *options, string_list *ids);
+
+/* Small things that others keep from one run to the next. Losing one must be harmless. */
+void cache_save_note(struct cache *cache, const char *name, struct span data);
+void cache_load_note(struct cache *cache, const char *name, struct buffer *out);
+
+struct cache_stats {
+    uint64_t results, ids, pinned;
+    uint64_t result_bytes, file_bytes, size_limit;
+    uint64_t evictions, unstored, damaged; /* since the cache was opened */
+    bool is_writable;
+};
+
+struct cache_stats cache_stats(struct cache *cache);
+
+struct cache_entry {
+    struct result_facts facts; /* without its trace and report */
+    int64_t used;
+    bool is_published, is_pinned;
+};
+
+/* The functions below wait for earlier results to be stored. A visitor may not call the cache. */
+typedef void cache_visitor(void *context, const struct cache_entry *entry);
+bool cache_list(struct cache *cache, cache_visitor *visit, void *context, struct error *error);
+
+/* Removes the results of an ID, or those from a path or below it, or else all that are not pinned. */
+bool cache_remove(struct cache *cache, const char *build_id, const char *path, uint64_t *count, struct error *error);
+
+/* Removes path results whose source is gone, then evicts down to `size`, or the limit if that is 0. */
+bool cache_prune(struct cache *cache, uint64_t size, uint64_t *count, struct error *error);
+
+/* Checks the database and every chunk. Damaged results are visited, and then removed. */
+bool cache_check(struct cache *cache, cache_visitor *visit, void *context, uint64_t *count, struct error *error);

@@ -1,0 +1,55 @@
+#include "cache/schema.h"
+
+#include "convert/base/text.h"
+
+/* "GSYM" */
+enum { APPLICATION_ID = 0x4753594d };
+
+/*
+ * Entry `n` turns format `n` into format `n + 1`, in one transaction. A released entry never
+ * changes, and each released format has a fixture in tests/fixtures.
+ */
+static const char *const migrations[] = {
+    "CREATE TABLE results (number INTEGER PRIMARY KEY, identity TEXT NOT NULL,"
+    " variant TEXT NOT NULL, options TEXT NOT NULL, build_id TEXT NOT NULL, source TEXT NOT NULL,"
+    " maker INTEGER NOT NULL, revision INTEGER NOT NULL, quality INTEGER NOT NULL,"
+    " size INTEGER NOT NULL, digest INTEGER NOT NULL, created INTEGER NOT NULL,"
+    " report TEXT NOT NULL, trace BLOB NOT NULL);"
+    "CREATE INDEX results_by_input ON results (identity);"
+    /* Apart from the results, so that a use rewrites only a short row. `used` is in microseconds. */
+    "CREATE TABLE uses (result INTEGER PRIMARY KEY, standing INTEGER NOT NULL,"
+    " used INTEGER NOT NULL, size INTEGER NOT NULL);"
+    "CREATE INDEX uses_by_age ON uses (standing, used, size);"
+    "CREATE TABLE ids (build_id TEXT NOT NULL, options TEXT NOT NULL, result INTEGER NOT NULL,"
+    " PRIMARY KEY (build_id, options)) WITHOUT ROWID;"
+    "CREATE INDEX ids_by_result ON ids (result);"
+    "CREATE TABLE chunks (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);"
+    /* Results that have chunks but no row: half written, or removed while they were open. */
+    "CREATE TABLE orphans (result INTEGER PRIMARY KEY);"
+    "CREATE TABLE notes (name TEXT PRIMARY KEY, data BLOB NOT NULL);",
+};
+
+enum schema_state schema_inspect(struct database *database)
+{
+    const int64_t application = execute(database, "PRAGMA application_id", "");
+    const int64_t version = execute(database, "PRAGMA user_version", "");
+    const int64_t tables = execute(database, "SELECT count(*) FROM sqlite_schema", "");
+    if ((application != APPLICATION_ID || version < 1) && (application || version || tables))
+        return SCHEMA_FOREIGN;
+    return version == COUNT_OF(migrations) ? SCHEMA_CURRENT : (size_t)version < COUNT_OF(migrations) ? SCHEMA_OLDER : SCHEMA_NEWER;
+}
+
+bool schema_upgrade(struct database *database)
+{
+    /* The first two are ignored once the file has a page, or a write-ahead log. */
+    database_script(database, "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
+    for (size_t version = (size_t)execute(database, "PRAGMA user_version", ""); version < COUNT_OF(migrations); version++) {
+        char stamp[128];
+        format_array(stamp, "PRAGMA application_id = %d; PRAGMA user_version = %zu", APPLICATION_ID, version + 1);
+        database_script(database, "BEGIN IMMEDIATE");
+        database_script(database, migrations[version]);
+        database_script(database, stamp);
+        database_end_transaction(database);
+    }
+    return database->code == SQLITE_OK;
+}

@@ -153,6 +153,9 @@ static bool describe_function(struct unit_work *unit, struct workspace *workspac
         !die_has(&die, SLOT_DECL_LINE) &&
         dwarf_inherited_number(unit->dies, function->offset, SLOT_DECL_LINE, 0) == 0;
     piece->kind = is_bare ? PIECE_BARE_FUNCTION : PIECE_FUNCTION;
+    /* gas writes a DIE for each alias of a function, and DWARF symbolizers report the last. */
+    if (unit->dies->language == DW_LANG_Mips_Assembler)
+        piece->position = ~piece->position;
     return build_inline_tree(unit, workspace, &piece->function) &&
            build_call_sites(unit, workspace, &function->sites, &piece->function) &&
            charge_work(unit->transform, workspace, function->sites.count) &&
@@ -185,7 +188,6 @@ static bool build_piece(struct unit_work *unit, struct workspace *workspace, siz
         piece.kind = kind_of_leftover(unit, workspace, plan->start);
     } else {
         const struct outline_function *function = &unit->outline.functions.items[plan->function];
-
         if ((starts_function && !read_inlined_calls(unit, workspace, function)) ||
             !describe_function(unit, workspace, function, &piece))
             return false;

@@ -129,9 +129,12 @@ static ALWAYS_INLINE bool emit_row(struct line_table *table, const struct machin
     struct line_row *rows = table->rows.items;
     const struct line_row row = machine->row;
     size_t count = table->rows.count;
+    /* An advance that wraps around must not unsort the sequence. */
+    if (UNLIKELY(count > machine->first_row && rows[count - 1].address > row.address))
+        return true;
     /* Neither test can be predicted, so both are arithmetic instead of branches. */
     if (LIKELY(count > machine->first_row))
-        count -= rows[count - 1].address >= row.address;
+        count -= rows[count - 1].address == row.address;
     rows[count] = row;
     if (LIKELY(count > machine->first_row))
         count += (rows[count - 1].file != row.file) | (rows[count - 1].line != row.line);

@@ -39,9 +39,10 @@ static enum die_kind kind_of_tag(uint64_t tag)
     case DW_TAG_GNU_call_site:
         return DIE_CALL_SITE;
     case DW_TAG_compile_unit:
-    case DW_TAG_partial_unit:
     case DW_TAG_skeleton_unit:
         return DIE_UNIT;
+    case DW_TAG_partial_unit:
+        return DIE_PARTIAL_UNIT;
     default:
         return DIE_OTHER;
     }

@@ -44,6 +44,7 @@ enum die_kind {
     DIE_INLINED_CALL,
     DIE_CALL_SITE,
     DIE_UNIT,
+    DIE_PARTIAL_UNIT,
 };
 
 /* Skip `skip` bytes, then read one value. */

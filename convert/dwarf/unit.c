@@ -85,7 +85,9 @@ static void read_root(struct dwarf_unit *unit, const struct die *root,
         inherit_bases(unit, skeleton);
         return;
     }
-    unit->line_offset = die_number(root, SLOT_STMT_LIST, UINT64_MAX);
+    /* dwz points each partial unit at another unit's line table, only for its list of files. */
+    if (root->kind != DIE_PARTIAL_UNIT || die_has(root, SLOT_LOW_PC) || die_has(root, SLOT_RANGES))
+        unit->line_offset = die_number(root, SLOT_STMT_LIST, UINT64_MAX);
     unit->str_offsets_base = die_number(root, SLOT_STR_OFFSETS_BASE, 0);
     unit->addr_base = die_number(root, SLOT_ADDR_BASE, 0);
     unit->rnglists_base = die_number(root, SLOT_RNGLISTS_BASE, 0);
@@ -115,7 +117,7 @@ bool dwarf_unit_load(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t 
     if (!abbrev_table_compile(&unit->abbrevs, file->abbrev, abbrev_offset, unit->format, error))
         return false;
     struct die root;
-    if (!dwarf_die_read(unit, unit->first_die, &root) || root.kind != DIE_UNIT)
+    if (!dwarf_die_read(unit, unit->first_die, &root) || root.kind < DIE_UNIT)
         return fail(error, ERROR_DAMAGED, "its first DIE is malformed");
     read_root(unit, &root, skeleton);
     return true;

@@ -25,7 +25,7 @@ bool conversion_spend(struct conversion *conversion, uint64_t work)
     struct error error;
     error_set(
         &error, ERROR_LIMIT,
-        "%s: its DWARF describes more than the limit of %d rows and ranges for each of its bytes",
+        "%s: it describes more than the limit of %d rows, ranges and names for each of its bytes",
         conversion->job->image->path, WORK_PER_BYTE);
     return conversion_abort(conversion, &error);
 }

@@ -33,7 +33,7 @@ struct conversion {
     pthread_mutex_t lock; /* for the finder and the error */
     atomic_bool failed;
     struct error *error;
-    _Atomic int64_t budget;
+    _Alignas(CACHE_LINE_SIZE) _Atomic int64_t budget;
 };
 
 /* Ends the conversion, from any thread. The first error stands. Always false. */
@@ -42,7 +42,8 @@ bool conversion_out_of_memory(struct conversion *conversion);
 
 /*
  * DIEs may share range lists, rows and strings, so a small file can describe a vast result.
- * Each byte of DWARF earns WORK_PER_BYTE, and each row, range or byte of a name costs 1.
+ * Each byte of DWARF or symbols earns WORK_PER_BYTE. A row, a range or a byte of a symbol's name
+ * costs 1, and so does reading 16 bytes of a long table, list or string.
  */
 enum { WORK_PER_BYTE = 16, WORK_ALLOWANCE = 1 << 23 };
 bool conversion_spend(struct conversion *conversion, uint64_t work);

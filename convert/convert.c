@@ -61,8 +61,17 @@ static bool open_debugdata(const struct conversion *conversion, struct inputs *i
 static bool add_symbols(struct conversion *conversion, const struct object *object,
                         const struct symbol_table *table)
 {
-    return object_read_symbols(object, table, &conversion->symbols) ||
-           conversion_out_of_memory(conversion);
+    symbol_list *symbols = &conversion->symbols;
+    const size_t first = symbols->count;
+    if (!object_read_symbols(object, table, symbols))
+        return conversion_out_of_memory(conversion);
+    /* Names may overlap in their table, and are stored apart. */
+    conversion->budget += (int64_t)(table->entries.size + table->strings.size) * WORK_PER_BYTE;
+    const uint64_t affordable = (uint64_t)conversion->budget;
+    uint64_t size = 0;
+    for (size_t i = first; i < symbols->count && size <= affordable; i++)
+        size += strlen(symbols->items[i].name);
+    return conversion_spend(conversion, size);
 }
 
 static bool has_symbols(const struct input *input)

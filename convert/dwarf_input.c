@@ -35,9 +35,10 @@ void dwarf_companion_close(struct dwarf_companion *companion)
     input_close(&companion->input);
 }
 
-static void bind(struct dwarf_companion *companion, const struct dwarf_companion *owner)
+static void bind(struct conversion *conversion, struct dwarf_companion *companion,
+                 const struct dwarf_companion *owner)
 {
-    companion->file = (struct dwarf_file){0};
+    companion->file = (struct dwarf_file){.budget = &conversion->budget};
     dwarf_file_bind(&companion->file, owner->sections, owner->input.object.big_endian);
     companion->has_file = true;
 }
@@ -54,7 +55,7 @@ static bool load(struct conversion *conversion, struct dwarf_companion *companio
             return fail_in(error, section_name(id));
         conversion->budget += (int64_t)companion->sections[id].bytes.size * WORK_PER_BYTE;
     }
-    bind(companion, companion);
+    bind(conversion, companion, companion);
     return true;
 }
 
@@ -164,7 +165,7 @@ bool find_split_unit(struct conversion *conversion, const struct object *object,
 {
     if (package->input.is_open) {
         struct error ignored;
-        bind(holder, package);
+        bind(conversion, holder, package);
         if (dwarf_package_select(&holder->file, package->sections[SECTION_CU_INDEX].bytes,
                                  skeleton->dwo_id) &&
             dwarf_split_load(unit, &holder->file, skeleton, &ignored))
@@ -172,7 +173,7 @@ bool find_split_unit(struct conversion *conversion, const struct object *object,
     }
     struct companion_request request;
     companion_request_init(&request, ROLE_DWO, object, skeleton->dwo_name);
-    format_array(request.directory, "%.*s", TEXT_ARGUMENTS(skeleton->comp_dir));
+    format_array(request.directory, "%s", skeleton->comp_dir.data ?: "");
     struct search search = {.conversion = conversion,
                             .object = object,
                             .companion = holder,

@@ -7,7 +7,7 @@
 /* Who can own an address, from weakest to strongest. */
 enum layer { LAYER_LINES, LAYER_SYMBOLS, LAYER_FUNCTIONS, LAYER_COUNT };
 
-enum { LAYER_SHIFT = 40, MAX_MERGED = 1 << 12 };
+enum { LAYER_SHIFT = 40, MAX_MERGED = 1 << 12, LONG_NAME_SIZE = 512 };
 
 struct merger {
     struct conversion *conversion;
@@ -31,7 +31,11 @@ static const struct symbol *symbol_of(const struct merger *merger, uint64_t rank
 
 static uint32_t add_name(struct merger *merger, const char *name)
 {
-    return string_table_add(merger->model->names, text_of(name));
+    /* A symbol is named again for each part that others leave of it. */
+    const struct text text = text_of(merger->conversion->failed ? GSYM_UNKNOWN : name);
+    if (text.size > LONG_NAME_SIZE)
+        conversion_spend(merger->conversion, text.size / WORK_PER_BYTE);
+    return string_table_add(merger->model->names, text);
 }
 
 static bool is_mangled(const char *name)
@@ -263,7 +267,8 @@ static bool merge(struct merger *merger)
     }
     for (enum report_count count = 0; count < COUNT_KIND_COUNT; count++)
         report_add(conversion->report, count, counts[count]);
-    return !string_table_failed(merger->model->names) && !string_table_failed(merger->model->paths);
+    return !conversion->failed && !string_table_failed(merger->model->names) &&
+           !string_table_failed(merger->model->paths);
 }
 
 bool merge_functions(struct conversion *conversion)

@@ -9,6 +9,9 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+/* Every section could name one huge string. */
+enum { MAX_SECTION_NAME = 1024 };
+
 struct warning {
     uint64_t count;
     uint64_t order;
@@ -122,13 +125,15 @@ void report_describe(struct report *report, const struct object *object)
     if (object->format != FORMAT_ELF || !object->is_relocatable)
         return;
     json_t *bases = json_array();
-    VECTOR_EACH (header, &object->headers)
-        if (header->is_code)
-            json_array_append_new(bases,
-                                  json_pack("{so so sI}", "section",
-                                            json_of_text(elf_section_name(object, header)), "base",
-                                            json_sprintf("0x%" PRIx64, header->address), "size",
-                                            (json_int_t)header->size));
+    VECTOR_EACH (header, &object->headers) {
+        if (!header->is_code)
+            continue;
+        char name[MAX_SECTION_NAME + 1];
+        format_array(name, "%.*s", MAX_SECTION_NAME, elf_section_name(object, header));
+        json_array_append_new(bases, json_pack("{so so sI}", "section", json_of_text(name), "base",
+                                               json_sprintf("0x%" PRIx64, header->address), "size",
+                                               (json_int_t)header->size));
+    }
     json_object_set_new(report->facts, "section_bases", bases);
 }
 
@@ -173,11 +178,9 @@ void report_json_warn(json_t *report, enum warning_kind kind, uint64_t count, co
 json_t *report_to_json(const struct report *report)
 {
     json_t *counts = json_object();
-
     json_t *seconds = json_object();
     for (size_t i = 0; i < COUNT_KIND_COUNT; i++)
         json_object_set_new(counts, count_names[i], json_integer((json_int_t)report->counts[i]));
-
     for (size_t i = 0; i < PHASE_COUNT; i++)
         json_object_set_new(seconds, phase_names[i], json_real(report->seconds[i]));
     json_t *json =

@@ -52,6 +52,15 @@ static inline struct text text_of(const char *string)
     return (struct text){string, strlen(string)};
 }
 
+/* Like span_string, but in bounded time, and "" on failure. */
+static inline const char *span_name(struct span table, uint64_t offset)
+{
+    const bool ends = offset < table.size &&
+                      (table.data[table.size - 1] == 0 ||
+                       memchr(table.data + offset, 0, MIN(table.size - offset, (size_t)PATH_MAX)));
+    return ends ? (const char *)table.data + offset : "";
+}
+
 /* The string at `offset` in a string table; its data is NULL if it is not wholly inside. */
 static inline struct text span_string(struct span table, uint64_t offset)
 {

@@ -102,7 +102,7 @@ static ALWAYS_INLINE void extend_program(struct program *program, struct step *s
     program->tail = 0;
 }
 
-_Static_assert(MAX_ATTRIBUTES *ENCODING_FIXED_16 < UINT16_MAX, "a merged skip must fit in a tail");
+_Static_assert(MAX_ATTRIBUTES < UINT16_MAX / ENCODING_FIXED_16, "a merged skip must fit in a tail");
 
 static bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor,
                            const struct form *standard_forms, struct error *error)
@@ -143,6 +143,7 @@ static bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor,
 bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint64_t offset,
                           struct dwarf_format format, struct error *error)
 {
+    table->bytes_read = 0;
     if (offset >= section.size)
         return fail(error, ERROR_DAMAGED,
                     "its abbreviations at 0x%" PRIx64 " are outside .debug_abbrev", offset);
@@ -158,14 +159,18 @@ bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint6
         standard_forms[code] = form_describe(code, format);
 
     struct cursor cursor = cursor_at(section, offset, false);
-    for (uint64_t code; cursor_left(&cursor) && (code = cursor_uleb(&cursor)) != 0;) {
+    bool sound = true;
+    for (uint64_t code; sound && cursor_left(&cursor) && (code = cursor_uleb(&cursor)) != 0;) {
         if (!compile_abbrev(table, &cursor, standard_forms, error))
-            return false;
-        if (code == table->abbrevs.count && code == table->dense_count + 1)
+            sound = false;
+        else if (code == table->abbrevs.count && code == table->dense_count + 1)
             table->dense_count++;
-        else if (!table_set(&table->sparse, code, table->abbrevs.count))
-            return fail_memory(error);
+        else
+            sound = table_set(&table->sparse, code, table->abbrevs.count) || fail_memory(error);
     }
+    table->bytes_read = (size_t)(cursor.at - section.data) - offset;
+    if (!sound)
+        return false;
     if (cursor.failed)
         return fail(error, ERROR_DAMAGED, "its abbreviations run past the end of .debug_abbrev");
     table->compiled_from = section.data + offset;
@@ -174,6 +179,8 @@ bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint6
 
 void abbrev_table_deinit(struct abbrev_table *table)
 {
+    if (table->is_borrowed)
+        return;
     vector_deinit(&table->abbrevs);
     vector_deinit(&table->steps);
     table_deinit(&table->sparse);

@@ -79,6 +79,8 @@ struct abbrev_table {
     struct table sparse;
     const uint8_t *compiled_from;
     struct dwarf_format format;
+    size_t bytes_read; /* by the last abbrev_table_compile */
+    bool is_borrowed;  /* a copy of another, which owns the memory */
 };
 
 enum { MAX_ATTRIBUTES = 1024 };

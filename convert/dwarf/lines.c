@@ -253,6 +253,7 @@ bool dwarf_lines_read(struct line_table *table, const struct dwarf_unit *unit, s
     struct cursor rest = cursor_at(unit->file->line, unit->line_offset, unit->file->big_endian);
     struct cursor program =
         cursor_take(&rest, read_initial_length(&rest, &header.format.offset_size));
+    dwarf_charge(unit->file, cursor_left(&program));
     return read_header(table, &header, &program, error) &&
            run_program(table, header, program, error);
 }
@@ -267,8 +268,9 @@ void dwarf_lines_deinit(struct line_table *table)
 
 static struct text table_string(const struct dwarf_unit *unit, struct value value)
 {
-    return value.class == VALUE_STRING_INLINE ? span_string(unit->file->line, value.number)
-                                              : dwarf_string(unit, value);
+    return value.class == VALUE_STRING_INLINE
+               ? dwarf_string_at(unit->file, unit->file->line, value.number)
+               : dwarf_string(unit, value);
 }
 
 /* Cross-compiled programs carry Windows paths. */

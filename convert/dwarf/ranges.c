@@ -23,17 +23,14 @@ static ALWAYS_INLINE void collect_from_base(struct collector *collector, uint64_
 }
 
 /* DWARF 2 to 4. */
-static bool read_pairs(struct collector *collector, uint64_t offset)
+static bool read_pairs(struct collector *collector, struct cursor *cursor)
 {
-    const struct dwarf_unit *unit = collector->unit;
-    const size_t size = unit->format.address_size;
-    struct cursor cursor =
-        cursor_at(unit->file->ranges, offset + unit->ranges_base, unit->file->big_endian);
+    const size_t size = collector->unit->format.address_size;
     for (size_t count = 0; count < MAX_RANGE_LIST_ENTRIES; count++) {
-        const uint64_t start = cursor_uint(&cursor, size);
-        const uint64_t end = cursor_uint(&cursor, size);
-        if (cursor.failed || (start == 0 && end == 0))
-            return !cursor.failed;
+        const uint64_t start = cursor_uint(cursor, size);
+        const uint64_t end = cursor_uint(cursor, size);
+        if (cursor->failed || (start == 0 && end == 0))
+            return !cursor->failed;
         if (start == largest_address(size))
             collector->base = end;
         else if (!is_tombstone(start, size))
@@ -54,31 +51,30 @@ static ALWAYS_INLINE uint64_t read_address(const struct dwarf_unit *unit, struct
 }
 
 /* DWARF 5. */
-static bool read_entries(struct collector *collector, uint64_t offset)
+static bool read_entries(struct collector *collector, struct cursor *cursor)
 {
     const struct dwarf_unit *unit = collector->unit;
-    struct cursor cursor = cursor_at(unit->file->rnglists, offset, unit->file->big_endian);
     for (size_t count = 0; count < MAX_RANGE_LIST_ENTRIES; count++) {
-        const uint8_t kind = cursor_u8(&cursor);
+        const uint8_t kind = cursor_u8(cursor);
         if (kind == DW_RLE_end_of_list || kind > DW_RLE_start_length)
-            return kind == DW_RLE_end_of_list && !cursor.failed;
+            return kind == DW_RLE_end_of_list && !cursor->failed;
         if (kind == DW_RLE_offset_pair) {
-            const uint64_t start = cursor_uleb(&cursor);
-            const uint64_t end = cursor_uleb(&cursor);
-            if (!cursor.failed)
+            const uint64_t start = cursor_uleb(cursor);
+            const uint64_t end = cursor_uleb(cursor);
+            if (!cursor->failed)
                 collect_from_base(collector, start, end);
             continue;
         }
         const bool indexed = kind < DW_RLE_offset_pair;
-        const uint64_t start = read_address(unit, &cursor, indexed);
+        const uint64_t start = read_address(unit, cursor, indexed);
         if (kind == DW_RLE_base_address || kind == DW_RLE_base_addressx) {
             collector->base = start;
             continue;
         }
         const bool has_length = kind == DW_RLE_start_length || kind == DW_RLE_startx_length;
         const uint64_t end =
-            has_length ? start + cursor_uleb(&cursor) : read_address(unit, &cursor, indexed);
-        if (!cursor.failed)
+            has_length ? start + cursor_uleb(cursor) : read_address(unit, cursor, indexed);
+        if (!cursor->failed)
             collect(collector, start, end);
     }
     return false;
@@ -96,8 +92,16 @@ static bool read_list(struct collector *collector, struct value value)
     } else if (value.class != VALUE_NUMBER) {
         return false;
     }
-    return unit->format.version >= 5 ? read_entries(collector, offset)
-                                     : read_pairs(collector, offset);
+    const struct dwarf_file *file = unit->file;
+    const bool has_entries = unit->format.version >= 5;
+    struct cursor cursor =
+        has_entries ? cursor_at(file->rnglists, offset, file->big_endian)
+                    : cursor_at(file->ranges, offset + unit->ranges_base, file->big_endian);
+    const size_t left = cursor_left(&cursor);
+    const bool sound =
+        has_entries ? read_entries(collector, &cursor) : read_pairs(collector, &cursor);
+    dwarf_charge(file, left - cursor_left(&cursor));
+    return sound;
 }
 
 static bool read_bounds(struct collector *collector, struct value low, struct value high)

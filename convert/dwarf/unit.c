@@ -16,6 +16,7 @@ void dwarf_file_deinit(struct dwarf_file *file)
         free(unit);
     }
     vector_deinit(&file->index);
+    table_deinit(&file->abbrev_owners);
     pthread_mutex_destroy(&file->lock);
 }
 
@@ -114,7 +115,12 @@ bool dwarf_unit_load(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t 
         return false;
     if (unit->first_die == unit->end)
         return true;
-    if (!abbrev_table_compile(&unit->abbrevs, file->abbrev, abbrev_offset, unit->format, error))
+    if (dwarf_is_overdrawn(file))
+        return fail(error, ERROR_LIMIT, "the limit on work has been reached");
+    const bool compiled =
+        abbrev_table_compile(&unit->abbrevs, file->abbrev, abbrev_offset, unit->format, error);
+    dwarf_charge(file, unit->abbrevs.bytes_read);
+    if (!compiled)
         return false;
     struct die root;
     if (!dwarf_die_read(unit, unit->first_die, &root) || root.kind < DIE_UNIT)
@@ -141,6 +147,44 @@ static void index_units(struct dwarf_file *file)
     pthread_mutex_unlock(&file->lock);
 }
 
+/* Equal for units that compile the same table alike. 0 if the unit needs none. */
+static uint64_t abbrev_key(struct dwarf_file *file, uint64_t offset)
+{
+    struct dwarf_unit unit = {.file = file, .offset = offset};
+    uint64_t abbrev_offset = 0;
+    struct error ignored;
+    if (!read_header(&unit, &abbrev_offset, &ignored) || unit.first_die == unit.end ||
+        abbrev_offset >= file->abbrev.size)
+        return 0;
+    return abbrev_offset << 12 | (uint64_t)unit.format.version << 8 |
+           (uint64_t)unit.format.address_size << 4 | unit.format.offset_size;
+}
+
+/* dwz and dsymutil give thousands of units one table of abbreviations, which is compiled once. */
+static struct dwarf_unit *load_shared_unit(struct dwarf_file *file, size_t place)
+{
+    struct dwarf_unit *unit = calloc(1, sizeof *unit);
+    if (!unit)
+        return NULL;
+    const uint64_t offset = file->index.items[place].offset;
+    const uint64_t key = abbrev_key(file, offset);
+    const uint64_t owner = table_get(&file->abbrev_owners, key);
+    if (owner) {
+        unit->abbrevs = file->index.items[owner - 1].unit->abbrevs;
+        unit->abbrevs.is_borrowed = true;
+    }
+    struct error ignored;
+    if (!dwarf_unit_load(unit, file, offset, NULL, &ignored))
+        unit->first_die = unit->end;
+    if (!owner && key) {
+        /* This table stays in memory, so it costs more than reading it. */
+        dwarf_charge(file, unit->abbrevs.bytes_read * BYTES_READ_PER_WORK);
+        if (unit->abbrevs.compiled_from)
+            table_set(&file->abbrev_owners, key, place + 1);
+    }
+    return unit;
+}
+
 struct dwarf_unit *dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset)
 {
     if (!file->indexed)
@@ -149,36 +193,28 @@ struct dwarf_unit *dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset)
     if (position == 0)
         return NULL;
     struct indexed_unit *entry = &file->index.items[position - 1];
-    struct dwarf_unit *shared = entry->unit;
-    if (shared)
-        return shared;
-
-    /* Two threads may load the same unit. The first to finish is kept. */
-    struct dwarf_unit *unit = calloc(1, sizeof *unit);
-    struct error ignored;
-    if (!unit)
-        return NULL;
-    if (!dwarf_unit_load(unit, file, entry->offset, NULL, &ignored))
-        unit->first_die = unit->end;
-    if (atomic_compare_exchange_strong(&entry->unit, &shared, unit))
-        return unit;
-    dwarf_unit_deinit(unit);
-    free(unit);
-    return shared;
+    if (!entry->unit) {
+        pthread_mutex_lock(&file->lock);
+        if (!entry->unit)
+            entry->unit = load_shared_unit(file, position - 1);
+        pthread_mutex_unlock(&file->lock);
+    }
+    return entry->unit;
 }
 
 bool dwarf_die_read(const struct dwarf_unit *unit, uint64_t offset, struct die *die)
 {
-    if (offset < unit->first_die || offset >= unit->end)
+    if (offset < unit->first_die || offset >= unit->end || dwarf_is_overdrawn(unit->file))
         return false;
     struct cursor cursor = dwarf_unit_cursor(unit, offset);
     const struct abbrev *abbrev = abbrev_find(&unit->abbrevs, cursor_uleb(&cursor));
-    if (!abbrev)
-        return false;
-    die->kind = abbrev->kind;
-    die->slots = abbrev->slots;
-    dwarf_run_program(unit, abbrev->capture, &cursor, die->values);
-    return !cursor.failed;
+    if (abbrev) {
+        die->kind = abbrev->kind;
+        die->slots = abbrev->slots;
+        dwarf_run_program(unit, abbrev->capture, &cursor, die->values);
+    }
+    dwarf_charge(unit->file, (uint64_t)(cursor.at - unit->file->info.data) - offset);
+    return abbrev && !cursor.failed;
 }
 
 bool dwarf_table_entry(const struct dwarf_unit *unit, struct span section, uint64_t base,
@@ -192,24 +228,33 @@ bool dwarf_table_entry(const struct dwarf_unit *unit, struct span section, uint6
     return !cursor.failed;
 }
 
+struct text dwarf_string_at(const struct dwarf_file *file, struct span section, uint64_t offset)
+{
+    if (offset >= section.size || dwarf_is_overdrawn(file))
+        return (struct text){0};
+    const struct text text = span_string(section, offset);
+    dwarf_charge(file, text.data ? text.size : section.size - offset);
+    return text;
+}
+
 struct text dwarf_string(const struct dwarf_unit *unit, struct value value)
 {
     const struct dwarf_file *file = unit->file;
     uint64_t offset = value.number;
     switch (value.class) {
     case VALUE_STRING_INLINE:
-        return span_string(file->info, offset);
+        return dwarf_string_at(file, file->info, offset);
     case VALUE_STRING:
-        return span_string(file->str, offset);
+        return dwarf_string_at(file, file->str, offset);
     case VALUE_STRING_LINE:
-        return span_string(file->line_str, offset);
+        return dwarf_string_at(file, file->line_str, offset);
     case VALUE_STRING_SUPPLEMENTARY:
-        return file->supplementary ? span_string(file->supplementary->str, offset)
+        return file->supplementary ? dwarf_string_at(file, file->supplementary->str, offset)
                                    : (struct text){0};
     case VALUE_STRING_INDEX:
         if (dwarf_table_entry(unit, file->str_offsets, unit->str_offsets_base, value.number,
                               unit->format.offset_size, &offset))
-            return span_string(file->str, offset);
+            return dwarf_string_at(file, file->str, offset);
         return (struct text){0};
     default:
         return (struct text){0};

@@ -20,12 +20,35 @@ struct dwarf_file {
     bool big_endian;
     struct dwarf_file *supplementary;
     _Atomic enum unit_links links;
+    _Atomic int64_t *budget; /* see dwarf_charge; NULL if there is no limit */
 
     /* Units that other units refer to, loaded on demand and shared by all threads. */
     pthread_mutex_t lock;
     atomic_bool indexed;
     VECTOR(struct indexed_unit) index;
+    struct table abbrev_owners; /* a table's offset and format to 1 + a place in `index` */
 };
+
+enum { FREE_READ_SIZE = 512, BYTES_READ_PER_WORK = 16 };
+
+/*
+ * Any number of units or DIEs can point at one long table, list or string. So long reads are paid
+ * for, and none starts once the budget is overdrawn. The budget's owner then fails the conversion.
+ */
+static inline void dwarf_charge(const struct dwarf_file *file, uint64_t bytes_read)
+{
+    if (UNLIKELY(bytes_read > FREE_READ_SIZE) && file->budget)
+        atomic_fetch_sub_explicit(file->budget, (int64_t)(bytes_read / BYTES_READ_PER_WORK),
+                                  memory_order_relaxed);
+}
+
+static inline bool dwarf_is_overdrawn(const struct dwarf_file *file)
+{
+    return file->budget && atomic_load_explicit(file->budget, memory_order_relaxed) < 0;
+}
+
+/* span_string, paid for from the budget. */
+struct text dwarf_string_at(const struct dwarf_file *file, struct span section, uint64_t offset);
 
 /* A DIE that gives its name to those inside it. */
 struct scope {

@@ -335,5 +335,5 @@ bool elf_init(struct object *object, struct error *error)
 
 const char *elf_section_name(const struct object *object, const struct section_header *header)
 {
-    return span_string(object_bytes(object, object->section_names), header->name).data ?: "";
+    return span_name(object_bytes(object, object->section_names), header->name);
 }

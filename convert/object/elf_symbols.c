@@ -118,13 +118,13 @@ bool elf_read_symbols(const struct object *object, const struct symbol_table *ta
             symbol.value &= ~UINT64_C(1);
         if (symbol.value < bounds.start || symbol.value >= bounds.end)
             continue;
-        const struct text name = span_string(strings, symbol.name);
-        if (name.size == 0 || (type == STT_NOTYPE && is_marker(name.data)))
+        const char *name = span_name(strings, symbol.name);
+        if (!name[0] || (type == STT_NOTYPE && is_marker(name)))
             continue;
         const uint64_t end = symbol.size && symbol.size < bounds.end - symbol.value
                                  ? symbol.value + symbol.size
                                  : bounds.end;
-        if (!vector_push(out, (struct symbol){name.data, symbol.value, end, symbol.size != 0,
+        if (!vector_push(out, (struct symbol){name, symbol.value, end, symbol.size != 0,
                                               strength_of(symbol.info)}))
             return false;
     }

@@ -291,8 +291,7 @@ bool macho_symbol_at(const struct object *object, uint64_t index, struct macho_s
     struct cursor cursor = cursor_at(
         object_bytes(object, object->symbols.entries),
         index * (SYMBOL_SIZE_BEFORE_VALUE + (uint64_t)object->address_size), object->big_endian);
-    symbol->name =
-        span_string(object_bytes(object, object->symbols.strings), cursor_u32(&cursor)).data ?: "";
+    symbol->name = span_name(object_bytes(object, object->symbols.strings), cursor_u32(&cursor));
     symbol->type = cursor_u8(&cursor);
     symbol->section = cursor_u8(&cursor);
     cursor_skip(&cursor, sizeof(uint16_t)); /* description */

@@ -84,6 +84,7 @@ bool transform_dwarf(struct conversion *conversion, const struct input *input,
         .pool = conversion->job->pool,
         .input = input,
         .code = code,
+        .file.budget = &conversion->budget,
         .size_at_zero = size_of_symbol_at_zero(&conversion->symbols),
         .unknown_name = string_table_add(conversion->model->names, text_of(GSYM_UNKNOWN)),
         .unknown_file = string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN)),
@@ -98,5 +99,5 @@ bool transform_dwarf(struct conversion *conversion, const struct input *input,
     table_deinit(&transform.claims);
     vector_deinit(&transform.late_names);
     pthread_mutex_destroy(&transform.lock);
-    return !conversion->failed;
+    return conversion_spend(conversion, 0);
 }

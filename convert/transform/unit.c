@@ -99,9 +99,7 @@ static bool convert_contents(struct unit_work *unit, uint32_t number, uint32_t t
         unit->outline.functions.count = 0;
 
     const size_t file_count = unit->lines.files.count;
-    if (!charge_work(transform, workspace,
-                     unit->lines.rows.count + file_count +
-                         unit->dies->abbrevs.abbrevs.count / WORK_PER_BYTE) ||
+    if (!charge_work(transform, workspace, unit->lines.rows.count + file_count) ||
         !vector_resize(&unit->file_numbers, file_count) || !plan_unit(unit, workspace, number) ||
         !divide_plans(unit))
         return false;

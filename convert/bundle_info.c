@@ -4,10 +4,14 @@
 #include <plist/plist.h>
 
 #define MAX_PLIST_SIZE (64 * KIB)
+#define BINARY_MAGIC "bplist00"
 #define IDENTIFIER_PREFIX "com.apple.xcode.dsym."
 
 /* libplist recurses once for each level of nesting, and an Info.plist has few. */
-enum { MAX_PLIST_CONTAINERS = 256 };
+enum { MAX_PLIST_CONTAINERS = 256, MAX_PLIST_NODES = 1 << 16 };
+
+/* The trailer's size leaves out its unused first bytes. */
+enum { BINARY_TRAILER_SIZE = 26, BINARY_LENGTH = 0x0f, BINARY_FIRST_CONTAINER = 0xa0 };
 
 static size_t count_of(struct span bytes, const char *word)
 {
@@ -16,6 +20,34 @@ static size_t count_of(struct span bytes, const char *word)
          (at = memmem(at, (size_t)(end - at), word, strlen(word))); at++)
         count++;
     return count;
+}
+
+/*
+ * libplist copies an object of a binary list for each reference to it, so a short list can stand
+ * for a vast tree. The product of the containers' lengths bounds that tree.
+ */
+static bool expands_too_far(struct span bytes)
+{
+    if (bytes.size < BINARY_TRAILER_SIZE ||
+        memcmp(bytes.data, BINARY_MAGIC, strlen(BINARY_MAGIC)) != 0)
+        return false;
+    struct cursor trailer = cursor_at(bytes, bytes.size - BINARY_TRAILER_SIZE, true);
+    const uint8_t offset_size = cursor_u8(&trailer);
+    cursor_skip(&trailer, 1); /* the size of references */
+    const uint64_t count = cursor_u64(&trailer);
+    cursor_skip(&trailer, sizeof(uint64_t)); /* the root */
+    struct cursor offsets = cursor_at(bytes, cursor_u64(&trailer), true);
+    uint64_t nodes = count <= bytes.size ? 1 : UINT64_MAX;
+    for (uint64_t i = 0; i < count && nodes <= MAX_PLIST_NODES; i++) {
+        struct cursor object = cursor_at(bytes, cursor_uint(&offsets, offset_size), true);
+        const uint8_t marker = cursor_u8(&object);
+        uint64_t length = marker & BINARY_LENGTH;
+        if (length == BINARY_LENGTH)
+            length = cursor_uint(&object, (size_t)1 << (cursor_u8(&object) & BINARY_LENGTH));
+        if (marker >= BINARY_FIRST_CONTAINER)
+            nodes *= 1 + (object.failed ? MAX_PLIST_NODES : MIN(length, (uint64_t)MAX_PLIST_NODES));
+    }
+    return offsets.failed || nodes > MAX_PLIST_NODES;
 }
 
 static bool read_plist(struct report *report, struct span bytes, struct error *refusal)
@@ -27,7 +59,7 @@ static bool read_plist(struct report *report, struct span bytes, struct error *r
                   {"CFBundleShortVersionString", "short_version"},
                   {"CFBundleVersion", "version"},
                   {"Toolchain", "toolchain"}};
-    if (bytes.size > MAX_PLIST_SIZE ||
+    if (bytes.size > MAX_PLIST_SIZE || expands_too_far(bytes) ||
         count_of(bytes, "<dict") + count_of(bytes, "<array") > MAX_PLIST_CONTAINERS)
         return fail(refusal, ERROR_LIMIT, "it is too large for an Info.plist");
     plist_t root = NULL;

@@ -31,9 +31,9 @@ struct cache;
 
 struct cache_settings {
     const char *path;
-    uint64_t size_limit;   /* 0 for the one last given, else `default_limit` */
+    uint64_t size_limit; /* 0 for the one last given, else `default_limit` */
     uint64_t default_limit;
-    const char *owner;     /* named to whoever finds the cache in use */
+    const char *owner; /* named to whoever finds the cache in use */
     void *context;
     bool (*has_source)(void *context, const char *identity, const char *source);
     void (*log)(const char *message);
@@ -56,7 +56,8 @@ typedef VECTOR(struct result *) result_list;
 void result_list_deinit(result_list *results);
 
 /* Appends the results made from this main input, newest first. */
-void cache_find(struct cache *cache, const char *identity, const char *variant, result_list *results);
+void cache_find(struct cache *cache, const char *identity, const char *variant,
+                result_list *results);
 
 /* These give a new reference, or NULL. */
 struct result *cache_find_id(struct cache *cache, const char *build_id, const char *options);
@@ -87,7 +88,8 @@ struct result *result_retain(struct result *result);
 void result_release(struct result **result);
 
 /* The bytes must lie inside the result. If they are damaged it fails, and the result is dropped. */
-bool result_read(struct result *result, void *data, size_t size, uint64_t offset, struct error *error);
+bool result_read(struct result *result, void *data, size_t size, uint64_t offset,
+                 struct error *error);
 
 /* Appends the published IDs that have a result for these options. */
 void cache_list_ids(struct cache *cache, const char *options, string_list *ids);
@@ -115,11 +117,15 @@ struct cache_entry {
 typedef void cache_visitor(void *context, const struct cache_entry *entry);
 bool cache_list(struct cache *cache, cache_visitor *visit, void *context, struct error *error);
 
-/* Removes the results of an ID, or those from a path or below it, or else all that are not pinned. */
-bool cache_remove(struct cache *cache, const char *build_id, const char *path, uint64_t *count, struct error *error);
+/* Removes the results of an ID, or those from a path or below it, or else all that are not pinned.
+ */
+bool cache_remove(struct cache *cache, const char *build_id, const char *path, uint64_t *count,
+                  struct error *error);
 
-/* Removes path results whose source is gone, then evicts down to `size`, or the limit if that is 0. */
+/* Removes path results whose source is gone, then evicts down to `size`, or the limit if that is 0.
+ */
 bool cache_prune(struct cache *cache, uint64_t size, uint64_t *count, struct error *error);
 
 /* Checks the database and every chunk. Damaged results are visited, and then removed. */
-bool cache_check(struct cache *cache, cache_visitor *visit, void *context, uint64_t *count, struct error *error);
+bool cache_check(struct cache *cache, cache_visitor *visit, void *context, uint64_t *count,
+                 struct error *error);

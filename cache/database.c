@@ -16,7 +16,9 @@ static bool note(struct database *database, int code)
 bool database_open(struct database *database, const char *name, int flags)
 {
     *database = (struct database){0};
-    return note(database, sqlite3_open_v2(name, &database->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)) && note(database, sqlite3_busy_timeout(database->connection, BUSY_MILLISECONDS));
+    return note(database,
+                sqlite3_open_v2(name, &database->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)) &&
+           note(database, sqlite3_busy_timeout(database->connection, BUSY_MILLISECONDS));
 }
 
 void database_close(struct database *database)
@@ -35,7 +37,8 @@ static bool is_usable(struct database *database)
 
 bool database_script(struct database *database, const char *sql)
 {
-    return is_usable(database) && note(database, sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
+    return is_usable(database) &&
+           note(database, sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
 }
 
 static sqlite3_stmt *prepare(struct database *database, const char *sql)
@@ -44,7 +47,9 @@ static sqlite3_stmt *prepare(struct database *database, const char *sql)
         if (prepared->sql == sql)
             return prepared->statement;
     struct prepared prepared = {.sql = sql};
-    if (note(database, sqlite3_prepare_v3(database->connection, sql, -1, SQLITE_PREPARE_PERSISTENT, &prepared.statement, NULL)) && note(database, vector_push(&database->prepared, prepared) ? SQLITE_OK : SQLITE_NOMEM))
+    if (note(database, sqlite3_prepare_v3(database->connection, sql, -1, SQLITE_PREPARE_PERSISTENT,
+                                          &prepared.statement, NULL)) &&
+        note(database, vector_push(&database->prepared, prepared) ? SQLITE_OK : SQLITE_NOMEM))
         return prepared.statement;
     sqlite3_finalize(prepared.statement);
     return NULL;
@@ -59,10 +64,12 @@ sqlite3_stmt *query(struct database *database, const char *sql, const char *type
         if (*types == 'i') {
             note(database, sqlite3_bind_int64(statement, index, va_arg(arguments, int64_t)));
         } else if (*types == 't') {
-            note(database, sqlite3_bind_text(statement, index, va_arg(arguments, const char *), -1, SQLITE_STATIC));
+            note(database, sqlite3_bind_text(statement, index, va_arg(arguments, const char *), -1,
+                                             SQLITE_STATIC));
         } else {
             const struct span bytes = va_arg(arguments, struct span);
-            note(database, sqlite3_bind_blob64(statement, index, bytes.data ?: (const uint8_t *)"", bytes.size, SQLITE_STATIC));
+            note(database, sqlite3_bind_blob64(statement, index, bytes.data ?: (const uint8_t *)"",
+                                               bytes.size, SQLITE_STATIC));
         }
     }
     va_end(arguments);
@@ -71,7 +78,8 @@ sqlite3_stmt *query(struct database *database, const char *sql, const char *type
 
 bool query_next(struct database *database, sqlite3_stmt *statement)
 {
-    const int code = statement && database->code == SQLITE_OK ? sqlite3_step(statement) : SQLITE_DONE;
+    const int code =
+        statement && database->code == SQLITE_OK ? sqlite3_step(statement) : SQLITE_DONE;
     return note(database, code) && code == SQLITE_ROW;
 }
 
@@ -96,7 +104,8 @@ void number_list_deinit(number_list *numbers)
 void query_numbers(struct database *database, sqlite3_stmt *statement, number_list *numbers)
 {
     while (query_next(database, statement))
-        note(database, vector_push(numbers, sqlite3_column_int64(statement, 0)) ? SQLITE_OK : SQLITE_NOMEM);
+        note(database,
+             vector_push(numbers, sqlite3_column_int64(statement, 0)) ? SQLITE_OK : SQLITE_NOMEM);
     query_end(&statement);
 }
 
@@ -121,5 +130,8 @@ bool database_verdict(struct database *database, struct error *error)
 {
     const int code = database->code;
     database->code = SQLITE_OK;
-    return code == SQLITE_OK || fail(error, code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? ERROR_DAMAGED : ERROR_SYSTEM, "%s", sqlite3_errstr(code));
+    return code == SQLITE_OK ||
+           fail(error,
+                code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? ERROR_DAMAGED : ERROR_SYSTEM,
+                "%s", sqlite3_errstr(code));
 }

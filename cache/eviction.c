@@ -43,7 +43,8 @@ void save_touches(struct cache *cache)
     pthread_mutex_unlock(&cache->lock);
     for (size_t i = 0; i < touches.capacity; i++)
         if (touches.slots[i].value)
-            execute(&cache->writer, "UPDATE uses SET used = ? WHERE result = ?", "ii", (int64_t)touches.slots[i].value, (int64_t)touches.slots[i].key);
+            execute(&cache->writer, "UPDATE uses SET used = ? WHERE result = ?", "ii",
+                    (int64_t)touches.slots[i].value, (int64_t)touches.slots[i].key);
     table_deinit(&touches);
 }
 
@@ -51,11 +52,20 @@ void survey_sources(struct cache *cache)
 {
     struct database *writer = &cache->writer;
     const double start = clock_seconds();
-    CLEANUP(query_end) sqlite3_stmt *row = query(writer, "SELECT number, identity, source, EXISTS (SELECT 1 FROM ids WHERE result = number) FROM results", "");
+    CLEANUP(query_end)
+    sqlite3_stmt *row = query(writer,
+                              "SELECT number, identity, source, EXISTS (SELECT 1 FROM ids WHERE "
+                              "result = number) FROM results",
+                              "");
     while (query_next(writer, row)) {
-        const bool has_source = cache->settings.has_source(cache->settings.context, column_text(row, 1), column_text(row, 2));
-        const int64_t standing = has_source ? STANDING_ORDINARY : sqlite3_column_int(row, 3) ? STANDING_PRECIOUS : STANDING_STALE;
-        execute(writer, "UPDATE uses SET standing = ?1 WHERE result = ?2 AND standing NOT IN (?1, ?3)", "iii", standing, (int64_t)sqlite3_column_int64(row, 0), (int64_t)STANDING_PINNED);
+        const bool has_source = cache->settings.has_source(
+            cache->settings.context, column_text(row, 1), column_text(row, 2));
+        const int64_t standing = has_source                   ? STANDING_ORDINARY
+                                 : sqlite3_column_int(row, 3) ? STANDING_PRECIOUS
+                                                              : STANDING_STALE;
+        execute(writer,
+                "UPDATE uses SET standing = ?1 WHERE result = ?2 AND standing NOT IN (?1, ?3)",
+                "iii", standing, (int64_t)sqlite3_column_int64(row, 0), (int64_t)STANDING_PINNED);
     }
     const double seconds = clock_seconds() - start;
     cache->next_survey = seconds < QUICK_SURVEY ? 0 : start + SURVEY_REST_FACTOR * seconds;
@@ -63,12 +73,15 @@ void survey_sources(struct cache *cache)
 
 static uint64_t bytes_in_use(struct database *writer)
 {
-    return (uint64_t)((execute(writer, "PRAGMA page_count", "") - execute(writer, "PRAGMA freelist_count", "")) * execute(writer, "PRAGMA page_size", ""));
+    return (uint64_t)((execute(writer, "PRAGMA page_count", "") -
+                       execute(writer, "PRAGMA freelist_count", "")) *
+                      execute(writer, "PRAGMA page_size", ""));
 }
 
 static uint64_t bytes_with_standing(struct database *writer, enum standing standing)
 {
-    return (uint64_t)execute(writer, "SELECT sum(size) FROM uses WHERE standing = ?", "i", (int64_t)standing);
+    return (uint64_t)execute(writer, "SELECT sum(size) FROM uses WHERE standing = ?", "i",
+                             (int64_t)standing);
 }
 
 struct victim {
@@ -80,22 +93,30 @@ struct victim {
 /* Evicting a result that is open would free nothing. */
 static struct victim oldest(struct cache *cache, enum standing standing)
 {
-    CLEANUP(query_end) sqlite3_stmt *row = query(&cache->writer, "SELECT result, used, size FROM uses WHERE standing = ? ORDER BY used", "i", (int64_t)standing);
+    CLEANUP(query_end)
+    sqlite3_stmt *row =
+        query(&cache->writer,
+              "SELECT result, used, size FROM uses WHERE standing = ? ORDER BY used", "i",
+              (int64_t)standing);
     while (query_next(&cache->writer, row)) {
         pthread_mutex_lock(&cache->lock);
         const bool is_held = find_held(cache, sqlite3_column_int64(row, 0)) != NULL;
         pthread_mutex_unlock(&cache->lock);
         if (!is_held)
-            return (struct victim){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), (uint64_t)sqlite3_column_int64(row, 2)};
+            return (struct victim){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+                                   (uint64_t)sqlite3_column_int64(row, 2)};
     }
     return (struct victim){0};
 }
 
 static void log_loss(struct cache *cache, int64_t number)
 {
-    CLEANUP(query_end) sqlite3_stmt *row = query(&cache->writer, "SELECT build_id, source FROM results WHERE number = ?", "i", number);
+    CLEANUP(query_end)
+    sqlite3_stmt *row =
+        query(&cache->writer, "SELECT build_id, source FROM results WHERE number = ?", "i", number);
     if (query_next(&cache->writer, row))
-        cache_log(cache, "evicted %s, which cannot be made again: %s is gone (see --cache-size)", column_text(row, 0), column_text(row, 1));
+        cache_log(cache, "evicted %s, which cannot be made again: %s is gone (see --cache-size)",
+                  column_text(row, 0), column_text(row, 1));
 }
 
 bool make_room(struct cache *cache, uint64_t needed, uint64_t limit)
@@ -107,11 +128,14 @@ bool make_room(struct cache *cache, uint64_t needed, uint64_t limit)
     if (clock_seconds() >= cache->next_survey)
         survey_sources(cache);
     uint64_t precious = bytes_with_standing(writer, STANDING_PRECIOUS);
-    if (needed && needed + bytes_with_standing(writer, STANDING_PINNED) + MIN(precious, limit / 2) > limit)
+    if (needed &&
+        needed + bytes_with_standing(writer, STANDING_PINNED) + MIN(precious, limit / 2) > limit)
         return false;
     while (bytes_in_use(writer) + needed > limit) {
         struct victim victim = oldest(cache, STANDING_STALE);
-        const struct victim unprotected = !victim.number && precious > limit / 2 ? oldest(cache, STANDING_PRECIOUS) : (struct victim){0};
+        const struct victim unprotected = !victim.number && precious > limit / 2
+                                              ? oldest(cache, STANDING_PRECIOUS)
+                                              : (struct victim){0};
         if (!victim.number)
             victim = oldest(cache, STANDING_ORDINARY);
         if (unprotected.number && (!victim.number || unprotected.used < victim.used)) {

@@ -17,7 +17,9 @@
 #define LIMIT_NOTE "size limit"
 
 /* Debian's SQLite would overwrite all that is evicted with zeros. */
-#define WRITER_PRAGMAS "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 0; PRAGMA temp_store = MEMORY"
+#define WRITER_PRAGMAS                                                                             \
+    "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 0; "     \
+    "PRAGMA temp_store = MEMORY"
 
 void cache_log(const struct cache *cache, const char *format, ...)
 {
@@ -42,7 +44,8 @@ static bool take_ownership(struct cache *cache, struct error *error)
     if (flock(cache->lock_file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         CLEANUP(buffer_deinit) struct buffer owner = {0};
         read_file(AT_FDCWD, path, PATH_MAX, &owner);
-        return fail(error, ERROR_BUSY, "the cache is in use by %s", owner.size ? buffer_string(&owner) : "another process");
+        return fail(error, ERROR_BUSY, "the cache is in use by %s",
+                    owner.size ? buffer_string(&owner) : "another process");
     }
     if (ftruncate(cache->lock_file, 0) == 0)
         write_all(cache->lock_file, cache->settings.owner, strlen(cache->settings.owner));
@@ -54,13 +57,18 @@ static bool accept_schema(struct database *database, enum schema_state state, st
     if (state != SCHEMA_NEWER && state != SCHEMA_FOREIGN)
         return true;
     sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    return fail(error, ERROR_DENIED, state == SCHEMA_NEWER ? "the cache was written by a newer release of gsymfs; upgrade, or give another --cache" : "it is another program's database; give another --cache");
+    return fail(
+        error, ERROR_DENIED,
+        state == SCHEMA_NEWER
+            ? "the cache was written by a newer release of gsymfs; upgrade, or give another --cache"
+            : "it is another program's database; give another --cache");
 }
 
 static void sweep_orphans(struct cache *cache)
 {
     CLEANUP(number_list_deinit) number_list orphans = {0};
-    query_numbers(&cache->writer, query(&cache->writer, "SELECT result FROM orphans", ""), &orphans);
+    query_numbers(&cache->writer, query(&cache->writer, "SELECT result FROM orphans", ""),
+                  &orphans);
     VECTOR_EACH (number, &orphans)
         delete_chunks(cache, *number);
 }
@@ -80,7 +88,11 @@ static bool attach_writable(struct cache *cache, struct error *error)
     database_script(writer, WRITER_PRAGMAS);
     if (state == SCHEMA_OLDER)
         schema_upgrade(writer);
-    cache->last_number = MAX(cache->last_number, execute(writer, "SELECT max((SELECT ifnull(max(number), 0) FROM results), (SELECT ifnull(max(result), 0) FROM orphans))", ""));
+    cache->last_number =
+        MAX(cache->last_number, execute(writer,
+                                        "SELECT max((SELECT ifnull(max(number), 0) FROM results), "
+                                        "(SELECT ifnull(max(result), 0) FROM orphans))",
+                                        ""));
     if (!database_verdict(writer, error))
         return false;
     sweep_orphans(cache);
@@ -89,7 +101,8 @@ static bool attach_writable(struct cache *cache, struct error *error)
     return database_verdict(&cache->reader, error);
 }
 
-/* A log's index needs a writable folder unless it is kept in memory, which takes an exclusive lock. */
+/* A log's index needs a writable folder unless it is kept in memory, which takes an exclusive lock.
+ */
 static bool attach_read_only(struct cache *cache, struct error *error)
 {
     static const char *const modes[] = {"vfs=unix-none", "immutable=1"};
@@ -104,7 +117,9 @@ static bool attach_read_only(struct cache *cache, struct error *error)
         database_open(reader, buffer_string(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
         database_script(reader, "PRAGMA locking_mode = EXCLUSIVE");
         const enum schema_state state = schema_inspect(reader);
-        cache->last_number = MAX(cache->last_number, state == SCHEMA_CURRENT ? execute(reader, "SELECT max(number) FROM results", "") : 0);
+        cache->last_number = MAX(
+            cache->last_number,
+            state == SCHEMA_CURRENT ? execute(reader, "SELECT max(number) FROM results", "") : 0);
         if (database_verdict(reader, &ignored) && state != SCHEMA_OLDER)
             return accept_schema(reader, state, error);
         database_close(reader);
@@ -123,7 +138,8 @@ static void detach(struct cache *cache)
 static bool go_on_without_writing(struct cache *cache, struct error *error)
 {
     detach(cache);
-    cache_log(cache, "%s: cannot write the cache, so new results are not kept: %s", cache->path, error->message);
+    cache_log(cache, "%s: cannot write the cache, so new results are not kept: %s", cache->path,
+              error->message);
     return attach_read_only(cache, error);
 }
 
@@ -152,7 +168,8 @@ static bool attach_file(struct cache *cache, struct error *error)
     cache->is_writable = attach_writable(cache, error);
     if (cache->writer.is_damaged)
         return replace_damaged_file(cache, error);
-    return cache->is_writable || (error->kind != ERROR_DENIED && go_on_without_writing(cache, error));
+    return cache->is_writable ||
+           (error->kind != ERROR_DENIED && go_on_without_writing(cache, error));
 }
 
 static bool choose_path(struct cache *cache, struct error *error)
@@ -166,10 +183,14 @@ static bool choose_path(struct cache *cache, struct error *error)
     if (stat(path, &status) == 0 ? !S_ISREG(status.st_mode) : ends_with(path, "/"))
         return fail(error, ERROR_DENIED, "--cache needs a regular file, such as %s/cache.db", path);
     if (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) != 0 && errno == EACCES)
-        return fail(error, ERROR_DENIED, "the cache belongs to another user; run as that user, or give another --cache");
-    if (statfs(folder, &filesystem) == 0 && (filesystem.f_type == NFS_SUPER_MAGIC || (uint32_t)filesystem.f_type == SMB2_SUPER_MAGIC))
-        cache_log(cache, "%s: a network filesystem is not safe for the cache; use a local disk", path);
-    return format_array(cache->path, "%s", path) || fail(error, ERROR_LIMIT, "the path is too long");
+        return fail(error, ERROR_DENIED,
+                    "the cache belongs to another user; run as that user, or give another --cache");
+    if (statfs(folder, &filesystem) == 0 &&
+        (filesystem.f_type == NFS_SUPER_MAGIC || (uint32_t)filesystem.f_type == SMB2_SUPER_MAGIC))
+        cache_log(cache, "%s: a network filesystem is not safe for the cache; use a local disk",
+                  path);
+    return format_array(cache->path, "%s", path) ||
+           fail(error, ERROR_LIMIT, "the path is too long");
 }
 
 static void settle_limit(struct cache *cache)
@@ -193,8 +214,14 @@ struct cache *cache_open(const struct cache_settings *settings, struct error *er
         fail_memory(error);
         return NULL;
     }
-    *cache = (struct cache){.settings = *settings, .lock_file = -1, .write_lock = PTHREAD_MUTEX_INITIALIZER, .read_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER,
-        .has_work = PTHREAD_COND_INITIALIZER, .did_work = PTHREAD_COND_INITIALIZER, .recent = TAILQ_HEAD_INITIALIZER(cache->recent)};
+    *cache = (struct cache){.settings = *settings,
+                            .lock_file = -1,
+                            .write_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .read_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .has_work = PTHREAD_COND_INITIALIZER,
+                            .did_work = PTHREAD_COND_INITIALIZER,
+                            .recent = TAILQ_HEAD_INITIALIZER(cache->recent)};
     if (choose_path(cache, error) && take_ownership(cache, error) && attach_file(cache, error)) {
         settle_limit(cache);
         cache->has_thread = pthread_create(&cache->thread, NULL, run_writer, cache) == 0;

@@ -30,7 +30,8 @@ int64_t result_number(const struct result *result)
 static struct result *create(struct cache *cache, const struct result_facts *facts, int spool)
 {
     struct result_facts copy = *facts;
-    const char **const strings[] = {&copy.identity, &copy.variant, &copy.options, &copy.build_id, &copy.source, &copy.report};
+    const char **const strings[] = {&copy.identity, &copy.variant, &copy.options,
+                                    &copy.build_id, &copy.source,  &copy.report};
     size_t size = sizeof(struct result) + facts->trace.size;
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         size += strlen(*strings[i] ?: "") + 1;
@@ -46,7 +47,12 @@ static struct result *create(struct cache *cache, const struct result_facts *fac
         next = stpcpy(next, string) + 1;
     }
     copy.trace.data = memcpy(next, facts->trace.data ?: (const uint8_t *)"", facts->trace.size);
-    *result = (struct result){.cache = cache, .facts = copy, .spool_lock = PTHREAD_RWLOCK_INITIALIZER, .spool = spool, .references = 1, .is_stored = spool < 0};
+    *result = (struct result){.cache = cache,
+                              .facts = copy,
+                              .spool_lock = PTHREAD_RWLOCK_INITIALIZER,
+                              .spool = spool,
+                              .references = 1,
+                              .is_stored = spool < 0};
     return result;
 }
 
@@ -155,13 +161,19 @@ static struct result *load(struct cache *cache, int64_t number)
 {
     pthread_mutex_lock(&cache->lock);
     struct result *result = find_held(cache, number);
-    const bool is_gone = result ? result->is_removed : is_doomed(cache, number) || table_get(&cache->leaving, (uint64_t)number);
+    const bool is_gone =
+        result ? result->is_removed
+               : is_doomed(cache, number) || table_get(&cache->leaving, (uint64_t)number);
     if (result && !is_gone)
         result->references++;
     pthread_mutex_unlock(&cache->lock);
     if (result || is_gone)
         return is_gone ? NULL : result;
-    CLEANUP(query_end) sqlite3_stmt *row = query(&cache->reader, "SELECT " FACT_COLUMNS ", report, trace FROM results r WHERE number = ?", "i", number);
+    CLEANUP(query_end)
+    sqlite3_stmt *row =
+        query(&cache->reader,
+              "SELECT " FACT_COLUMNS ", report, trace FROM results r WHERE number = ?", "i",
+              number);
     if (!query_next(&cache->reader, row))
         return NULL;
     struct result_facts facts = facts_of_row(row);
@@ -184,16 +196,24 @@ struct result *cache_find_number(struct cache *cache, int64_t number)
 }
 
 /* The recent ones are read first, so that one which is being stored is seen in either place. */
-void cache_find(struct cache *cache, const char *identity, const char *variant, result_list *results)
+void cache_find(struct cache *cache, const char *identity, const char *variant,
+                result_list *results)
 {
     CLEANUP(number_list_deinit) number_list numbers = {0};
     pthread_mutex_lock(&cache->lock);
-    for (struct result *result = TAILQ_LAST(&cache->recent, result_queue); result; result = TAILQ_PREV(result, result_queue, in_recent))
-        if (!result->is_removed && strcmp(result->facts.identity, identity) == 0 && strcmp(result->facts.variant, variant) == 0 && vector_push(results, result))
+    for (struct result *result = TAILQ_LAST(&cache->recent, result_queue); result;
+         result = TAILQ_PREV(result, result_queue, in_recent))
+        if (!result->is_removed && strcmp(result->facts.identity, identity) == 0 &&
+            strcmp(result->facts.variant, variant) == 0 && vector_push(results, result))
             result->references++;
     pthread_mutex_unlock(&cache->lock);
     pthread_mutex_lock(&cache->read_lock);
-    query_numbers(&cache->reader, query(&cache->reader, "SELECT number FROM results WHERE identity = ? AND variant = ? ORDER BY number DESC LIMIT ?", "tti", identity, variant, (int64_t)MAX_VARIANTS), &numbers);
+    query_numbers(&cache->reader,
+                  query(&cache->reader,
+                        "SELECT number FROM results WHERE identity = ? AND variant = ? ORDER BY "
+                        "number DESC LIMIT ?",
+                        "tti", identity, variant, (int64_t)MAX_VARIANTS),
+                  &numbers);
     VECTOR_EACH (number, &numbers) {
         struct result *result = load(cache, *number);
         if (result && !vector_push(results, result))
@@ -211,7 +231,8 @@ struct result *cache_find_id(struct cache *cache, const char *build_id, const ch
 {
     pthread_mutex_lock(&cache->lock);
     struct result *result = TAILQ_LAST(&cache->recent, result_queue);
-    while (result && !(is_named_for(result, options) && strcmp(result->facts.build_id, build_id) == 0))
+    while (result &&
+           !(is_named_for(result, options) && strcmp(result->facts.build_id, build_id) == 0))
         result = TAILQ_PREV(result, result_queue, in_recent);
     if (result)
         result->references++;
@@ -219,7 +240,9 @@ struct result *cache_find_id(struct cache *cache, const char *build_id, const ch
     if (result)
         return result;
     pthread_mutex_lock(&cache->read_lock);
-    const int64_t number = execute(&cache->reader, "SELECT result FROM ids WHERE build_id = ? AND options = ?", "tt", build_id, options);
+    const int64_t number =
+        execute(&cache->reader, "SELECT result FROM ids WHERE build_id = ? AND options = ?", "tt",
+                build_id, options);
     result = number ? load(cache, number) : NULL;
     end_reading(cache, NULL);
     return result;
@@ -228,12 +251,14 @@ struct result *cache_find_id(struct cache *cache, const char *build_id, const ch
 void cache_list_ids(struct cache *cache, const char *options, string_list *ids)
 {
     pthread_mutex_lock(&cache->lock);
-    for (const struct result *result = TAILQ_FIRST(&cache->recent); result; result = TAILQ_NEXT(result, in_recent))
+    for (const struct result *result = TAILQ_FIRST(&cache->recent); result;
+         result = TAILQ_NEXT(result, in_recent))
         if (is_named_for(result, options))
             string_list_add(ids, text_of(result->facts.build_id));
     pthread_mutex_unlock(&cache->lock);
     pthread_mutex_lock(&cache->read_lock);
-    sqlite3_stmt *row = query(&cache->reader, "SELECT build_id FROM ids WHERE options = ?", "t", options);
+    sqlite3_stmt *row =
+        query(&cache->reader, "SELECT build_id FROM ids WHERE options = ?", "t", options);
     while (query_next(&cache->reader, row))
         string_list_add(ids, text_of(column_text(row, 0)));
     query_end(&row);
@@ -256,7 +281,8 @@ static void hand_to_writer(struct result *result)
     pthread_cond_signal(&cache->has_work);
 }
 
-static struct result *admit(struct cache *cache, const struct result_facts *facts, int descriptor, bool is_kept)
+static struct result *admit(struct cache *cache, const struct result_facts *facts, int descriptor,
+                            bool is_kept)
 {
     struct result *result = create(cache, facts, descriptor);
     if (!result)
@@ -315,7 +341,8 @@ void cache_load_note(struct cache *cache, const char *name, struct buffer *out)
 {
     pthread_mutex_lock(&cache->read_lock);
     sqlite3_stmt *row = query(&cache->reader, "SELECT data FROM notes WHERE name = ?", "t", name);
-    const struct span data = query_next(&cache->reader, row) ? column_bytes(row, 0) : (struct span){0};
+    const struct span data =
+        query_next(&cache->reader, row) ? column_bytes(row, 0) : (struct span){0};
     if (data.size)
         buffer_append(out, data.data, data.size);
     query_end(&row);

@@ -16,7 +16,8 @@ static const char *const migrations[] = {
     " size INTEGER NOT NULL, digest INTEGER NOT NULL, created INTEGER NOT NULL,"
     " report TEXT NOT NULL, trace BLOB NOT NULL);"
     "CREATE INDEX results_by_input ON results (identity);"
-    /* Apart from the results, so that a use rewrites only a short row. `used` is in microseconds. */
+    /* Apart from the results, so that a use rewrites only a short row. `used` is in microseconds.
+     */
     "CREATE TABLE uses (result INTEGER PRIMARY KEY, standing INTEGER NOT NULL,"
     " used INTEGER NOT NULL, size INTEGER NOT NULL);"
     "CREATE INDEX uses_by_age ON uses (standing, used, size);"
@@ -36,16 +37,22 @@ enum schema_state schema_inspect(struct database *database)
     const int64_t tables = execute(database, "SELECT count(*) FROM sqlite_schema", "");
     if ((application != APPLICATION_ID || version < 1) && (application || version || tables))
         return SCHEMA_FOREIGN;
-    return version == COUNT_OF(migrations) ? SCHEMA_CURRENT : (size_t)version < COUNT_OF(migrations) ? SCHEMA_OLDER : SCHEMA_NEWER;
+    return version == COUNT_OF(migrations)          ? SCHEMA_CURRENT
+           : (size_t)version < COUNT_OF(migrations) ? SCHEMA_OLDER
+                                                    : SCHEMA_NEWER;
 }
 
 bool schema_upgrade(struct database *database)
 {
     /* The first two are ignored once the file has a page, or a write-ahead log. */
-    database_script(database, "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
-    for (size_t version = (size_t)execute(database, "PRAGMA user_version", ""); version < COUNT_OF(migrations); version++) {
+    database_script(
+        database,
+        "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
+    for (size_t version = (size_t)execute(database, "PRAGMA user_version", "");
+         version < COUNT_OF(migrations); version++) {
         char stamp[128];
-        format_array(stamp, "PRAGMA application_id = %d; PRAGMA user_version = %zu", APPLICATION_ID, version + 1);
+        format_array(stamp, "PRAGMA application_id = %d; PRAGMA user_version = %zu", APPLICATION_ID,
+                     version + 1);
         database_script(database, "BEGIN IMMEDIATE");
         database_script(database, migrations[version]);
         database_script(database, stamp);

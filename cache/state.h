@@ -23,8 +23,8 @@ struct result {
     uint32_t references;
     LIST_ENTRY(result) in_bucket;
     TAILQ_ENTRY(result) in_recent;
-    bool is_recent;  /* that list holds a reference */
-    bool has_work;   /* for the writer */
+    bool is_recent;    /* that list holds a reference */
+    bool has_work;     /* for the writer */
     uint32_t requests; /* for work, so that the writer notices one made while it works */
     bool is_stored, is_removed;
     bool wants_name, wants_pin;
@@ -67,7 +67,9 @@ void cache_log(const struct cache *cache, const char *format, ...) PRINTF_LIKE(2
 int64_t now_in_microseconds(void);
 
 /* The columns that facts_of_row reads, followed by the result's number. */
-#define FACT_COLUMNS "identity, variant, r.options, r.build_id, source, maker, revision, quality, r.size, digest, created, number"
+#define FACT_COLUMNS                                                                               \
+    "identity, variant, r.options, r.build_id, source, maker, revision, quality, r.size, digest, " \
+    "created, number"
 enum { NUMBER_COLUMN = 11 };
 struct result_facts facts_of_row(sqlite3_stmt *row);
 
@@ -79,7 +81,8 @@ void drop_recent(struct result *result);
 bool end_reading(struct cache *cache, struct error *error);
 
 /* Reads from `database`, whose lock the caller holds. */
-bool read_chunks(struct database *database, int64_t number, const struct result_facts *facts, uint8_t *data, size_t size, uint64_t offset);
+bool read_chunks(struct database *database, int64_t number, const struct result_facts *facts,
+                 uint8_t *data, size_t size, uint64_t offset);
 
 /* The functions below need write_lock, and leave failures in the writer's connection. */
 void write_chunks(const struct result *result);

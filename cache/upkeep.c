@@ -4,11 +4,14 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 
-#define ENTRIES "SELECT " FACT_COLUMNS ", used, standing, EXISTS (SELECT 1 FROM ids WHERE result = number) FROM results r JOIN uses ON result = number"
+#define ENTRIES                                                                                    \
+    "SELECT " FACT_COLUMNS ", used, standing, EXISTS (SELECT 1 FROM ids WHERE result = number) "   \
+                           "FROM results r JOIN uses ON result = number"
 
 enum { FLUSH_SECONDS = 30 };
 
-/* The writer's connection, so that a long look delays no reader; the other if there is no writer. */
+/* The writer's connection, so that a long look delays no reader; the other if there is no writer.
+ */
 static struct database *begin_upkeep(struct cache *cache)
 {
     cache_flush(cache, clock_seconds() + FLUSH_SECONDS);
@@ -21,7 +24,8 @@ static struct database *begin_upkeep(struct cache *cache)
 
 static bool end_upkeep(struct cache *cache, struct database *database, struct error *error)
 {
-    const bool is_sound = database == &cache->reader ? end_reading(cache, error) : database_verdict(database, error);
+    const bool is_sound =
+        database == &cache->reader ? end_reading(cache, error) : database_verdict(database, error);
     pthread_mutex_lock(&cache->lock);
     cache->is_damaged |= cache->writer.is_damaged;
     pthread_cond_signal(&cache->has_work);
@@ -32,19 +36,27 @@ static bool end_upkeep(struct cache *cache, struct database *database, struct er
 
 static struct cache_entry entry_of_row(sqlite3_stmt *row)
 {
-    return (struct cache_entry){facts_of_row(row), sqlite3_column_int64(row, NUMBER_COLUMN + 1) / MICROSECONDS, sqlite3_column_int(row, NUMBER_COLUMN + 3), sqlite3_column_int(row, NUMBER_COLUMN + 2) == STANDING_PINNED};
+    return (struct cache_entry){facts_of_row(row),
+                                sqlite3_column_int64(row, NUMBER_COLUMN + 1) / MICROSECONDS,
+                                sqlite3_column_int(row, NUMBER_COLUMN + 3),
+                                sqlite3_column_int(row, NUMBER_COLUMN + 2) == STANDING_PINNED};
 }
 
 struct cache_stats cache_stats(struct cache *cache)
 {
     struct database *reader = &cache->reader;
-    struct cache_stats stats = {.size_limit = cache->settings.size_limit, .evictions = cache->evictions, .unstored = cache->unstored, .damaged = cache->damaged};
+    struct cache_stats stats = {.size_limit = cache->settings.size_limit,
+                                .evictions = cache->evictions,
+                                .unstored = cache->unstored,
+                                .damaged = cache->damaged};
     pthread_mutex_lock(&cache->read_lock);
     stats.results = (uint64_t)execute(reader, "SELECT count(*) FROM uses", "");
     stats.ids = (uint64_t)execute(reader, "SELECT count(*) FROM ids", "");
-    stats.pinned = (uint64_t)execute(reader, "SELECT count(*) FROM uses WHERE standing = ?", "i", (int64_t)STANDING_PINNED);
+    stats.pinned = (uint64_t)execute(reader, "SELECT count(*) FROM uses WHERE standing = ?", "i",
+                                     (int64_t)STANDING_PINNED);
     stats.result_bytes = (uint64_t)execute(reader, "SELECT sum(size) FROM uses", "");
-    stats.file_bytes = (uint64_t)(execute(reader, "PRAGMA page_count", "") * execute(reader, "PRAGMA page_size", ""));
+    stats.file_bytes = (uint64_t)(execute(reader, "PRAGMA page_count", "") *
+                                  execute(reader, "PRAGMA page_size", ""));
     stats.is_writable = cache->is_writable;
     end_reading(cache, NULL);
     return stats;
@@ -80,9 +92,12 @@ static void remove_and_shrink(struct cache *cache, const number_list *numbers, u
     shrink_file(cache);
 }
 
-static bool is_meant(const struct result_facts *facts, bool is_pinned, const char *build_id, const char *path)
+static bool is_meant(const struct result_facts *facts, bool is_pinned, const char *build_id,
+                     const char *path)
 {
-    return build_id ? strcmp(facts->build_id, build_id) == 0 : path ? path_is_within(facts->source, path) : !is_pinned;
+    return build_id ? strcmp(facts->build_id, build_id) == 0
+           : path   ? path_is_within(facts->source, path)
+                    : !is_pinned;
 }
 
 /* Returns how many there were. */
@@ -90,8 +105,10 @@ static uint64_t forget_unstored(struct cache *cache, const char *build_id, const
 {
     uint64_t count = 0;
     pthread_mutex_lock(&cache->lock);
-    for (struct result *result = TAILQ_FIRST(&cache->recent); result; result = TAILQ_NEXT(result, in_recent)) {
-        const bool goes = !result->is_stored && !result->is_removed && is_meant(&result->facts, result->wants_pin, build_id, path);
+    for (struct result *result = TAILQ_FIRST(&cache->recent); result;
+         result = TAILQ_NEXT(result, in_recent)) {
+        const bool goes = !result->is_stored && !result->is_removed &&
+                          is_meant(&result->facts, result->wants_pin, build_id, path);
         result->is_removed |= goes;
         count += goes;
     }
@@ -99,7 +116,8 @@ static uint64_t forget_unstored(struct cache *cache, const char *build_id, const
     return count;
 }
 
-bool cache_remove(struct cache *cache, const char *build_id, const char *path, uint64_t *count, struct error *error)
+bool cache_remove(struct cache *cache, const char *build_id, const char *path, uint64_t *count,
+                  struct error *error)
 {
     CLEANUP(number_list_deinit) number_list numbers = {0};
     struct database *database = begin_upkeep(cache);
@@ -110,7 +128,8 @@ bool cache_remove(struct cache *cache, const char *build_id, const char *path, u
     sqlite3_stmt *row = query(database, ENTRIES, "");
     while (query_next(database, row)) {
         const struct cache_entry entry = entry_of_row(row);
-        if (is_meant(&entry.facts, entry.is_pinned, build_id, path) && !vector_push(&numbers, sqlite3_column_int64(row, NUMBER_COLUMN)))
+        if (is_meant(&entry.facts, entry.is_pinned, build_id, path) &&
+            !vector_push(&numbers, sqlite3_column_int64(row, NUMBER_COLUMN)))
             break;
     }
     query_end(&row);
@@ -131,7 +150,10 @@ bool cache_prune(struct cache *cache, uint64_t size, uint64_t *count, struct err
     database_script(database, "BEGIN IMMEDIATE");
     survey_sources(cache);
     database_end_transaction(database);
-    query_numbers(database, query(database, "SELECT result FROM uses WHERE standing = ?", "i", (int64_t)STANDING_STALE), &numbers);
+    query_numbers(
+        database,
+        query(database, "SELECT result FROM uses WHERE standing = ?", "i", (int64_t)STANDING_STALE),
+        &numbers);
     remove_and_shrink(cache, &numbers, size ?: cache->settings.size_limit);
     *count = numbers.count + cache->evictions - evictions;
     return end_upkeep(cache, database, error);
@@ -146,7 +168,8 @@ static void check_structure(struct database *database)
     }
 }
 
-bool cache_check(struct cache *cache, cache_visitor *visit, void *context, uint64_t *count, struct error *error)
+bool cache_check(struct cache *cache, cache_visitor *visit, void *context, uint64_t *count,
+                 struct error *error)
 {
     CLEANUP(number_list_deinit) number_list damaged = {0};
     struct database *database = begin_upkeep(cache);
@@ -155,7 +178,8 @@ bool cache_check(struct cache *cache, cache_visitor *visit, void *context, uint6
     for (*count = 0; query_next(database, row); ++*count) {
         const struct cache_entry entry = entry_of_row(row);
         const int64_t number = sqlite3_column_int64(row, NUMBER_COLUMN);
-        if (!read_chunks(database, number, &entry.facts, NULL, entry.facts.size, 0) && vector_push(&damaged, number))
+        if (!read_chunks(database, number, &entry.facts, NULL, entry.facts.size, 0) &&
+            vector_push(&damaged, number))
             visit(context, &entry);
     }
     query_end(&row);
@@ -163,5 +187,8 @@ bool cache_check(struct cache *cache, cache_visitor *visit, void *context, uint6
         remove_and_shrink(cache, &damaged, 0);
     const bool was_replaced = cache->was_replaced;
     cache->was_replaced = false;
-    return end_upkeep(cache, database, error) && (!was_replaced || fail(error, ERROR_DAMAGED, "%s: the cache was damaged, and has been set aside", cache->path));
+    return end_upkeep(cache, database, error) &&
+           (!was_replaced ||
+            fail(error, ERROR_DAMAGED, "%s: the cache was damaged, and has been set aside",
+                 cache->path));
 }

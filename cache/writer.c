@@ -30,10 +30,18 @@ static void write_row(const struct result *result)
     struct cache *cache = result->cache;
     struct database *writer = &cache->writer;
     const struct result_facts *facts = &result->facts;
-    remove_all(cache, query(writer, "SELECT number FROM results WHERE identity = ? AND variant = ? AND maker = ? AND NOT EXISTS (SELECT 1 FROM ids WHERE result = number)", "tti", facts->identity, facts->variant, (int64_t)facts->maker));
-    execute(writer, "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "itttttiiiiiitb", result->number, facts->identity, facts->variant, facts->options, facts->build_id, facts->source,
-            (int64_t)facts->maker, (int64_t)facts->revision, (int64_t)facts->quality, (int64_t)facts->size, (int64_t)facts->digest, facts->created, facts->report, facts->trace);
-    execute(writer, "INSERT INTO uses VALUES (?, ?, ?, ?)", "iiii", result->number, (int64_t)(facts->identity[0] ? STANDING_ORDINARY : STANDING_PRECIOUS), now_in_microseconds(), (int64_t)facts->size);
+    remove_all(cache, query(writer,
+                            "SELECT number FROM results WHERE identity = ? AND variant = ? AND "
+                            "maker = ? AND NOT EXISTS (SELECT 1 FROM ids WHERE result = number)",
+                            "tti", facts->identity, facts->variant, (int64_t)facts->maker));
+    execute(writer, "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "itttttiiiiiitb", result->number, facts->identity, facts->variant, facts->options,
+            facts->build_id, facts->source, (int64_t)facts->maker, (int64_t)facts->revision,
+            (int64_t)facts->quality, (int64_t)facts->size, (int64_t)facts->digest, facts->created,
+            facts->report, facts->trace);
+    execute(writer, "INSERT INTO uses VALUES (?, ?, ?, ?)", "iiii", result->number,
+            (int64_t)(facts->identity[0] ? STANDING_ORDINARY : STANDING_PRECIOUS),
+            now_in_microseconds(), (int64_t)facts->size);
     execute(writer, "DELETE FROM orphans WHERE result = ?", "i", result->number);
 }
 
@@ -41,12 +49,17 @@ static void write_name(const struct result *result, bool pin)
 {
     struct cache *cache = result->cache;
     struct database *writer = &cache->writer;
-    const int64_t earlier = execute(writer, "SELECT result FROM ids WHERE build_id = ? AND options = ?", "tt", result->facts.build_id, result->facts.options);
-    if (pin || execute(writer, "SELECT standing FROM uses WHERE result = ?", "i", earlier) == STANDING_PINNED)
-        execute(writer, "UPDATE uses SET standing = ? WHERE result = ?", "ii", (int64_t)STANDING_PINNED, result->number);
+    const int64_t earlier =
+        execute(writer, "SELECT result FROM ids WHERE build_id = ? AND options = ?", "tt",
+                result->facts.build_id, result->facts.options);
+    if (pin || execute(writer, "SELECT standing FROM uses WHERE result = ?", "i", earlier) ==
+                   STANDING_PINNED)
+        execute(writer, "UPDATE uses SET standing = ? WHERE result = ?", "ii",
+                (int64_t)STANDING_PINNED, result->number);
     if (earlier && earlier != result->number)
         remove_result(cache, earlier);
-    execute(writer, "INSERT OR REPLACE INTO ids VALUES (?, ?, ?)", "tti", result->facts.build_id, result->facts.options, result->number);
+    execute(writer, "INSERT OR REPLACE INTO ids VALUES (?, ?, ?)", "tti", result->facts.build_id,
+            result->facts.options, result->number);
 }
 
 /* What was asked of the writer when it took up a result. */
@@ -60,7 +73,8 @@ static bool carry_out(struct result *result, struct order order, struct error *e
     struct cache *cache = result->cache;
     struct database *writer = &cache->writer;
     database_script(writer, "BEGIN IMMEDIATE");
-    const bool fits = !order.store || make_room(cache, room_for(&result->facts), cache->settings.size_limit);
+    const bool fits =
+        !order.store || make_room(cache, room_for(&result->facts), cache->settings.size_limit);
     if (fits && order.store) {
         write_chunks(result);
         write_row(result);
@@ -69,7 +83,8 @@ static bool carry_out(struct result *result, struct order order, struct error *e
         write_name(result, order.pin);
     end_removals(cache);
     if (database_verdict(writer, error))
-        return fits || fail(error, ERROR_LIMIT, "there is no room for it in the cache (see --cache-size)");
+        return fits ||
+               fail(error, ERROR_LIMIT, "there is no room for it in the cache (see --cache-size)");
     struct error ignored;
     if (order.store)
         delete_chunks(cache, result->number);
@@ -82,16 +97,22 @@ static void work_on(struct result *result)
 {
     struct cache *cache = result->cache;
     const bool is_wanted = !result->is_removed && !result->refusal;
-    const struct order order = {!result->is_stored, result->wants_name, result->wants_pin, result->requests};
+    const struct order order = {!result->is_stored, result->wants_name, result->wants_pin,
+                                result->requests};
     struct error error;
     pthread_mutex_unlock(&cache->lock);
     pthread_mutex_lock(&cache->write_lock);
     /* A result may have been removed while the lock was awaited. */
-    const bool is_done = is_wanted && (order.store || execute(&cache->writer, "SELECT 1 FROM uses WHERE result = ?", "i", result->number)) && carry_out(result, order, &error);
+    const bool is_done =
+        is_wanted &&
+        (order.store ||
+         execute(&cache->writer, "SELECT 1 FROM uses WHERE result = ?", "i", result->number)) &&
+        carry_out(result, order, &error);
     const bool is_refused = is_wanted && order.store && !is_done;
     if (is_refused) {
         cache->unstored++;
-        cache_log(cache, "%s: its result is served but not kept: %s", result->facts.source, error.message);
+        cache_log(cache, "%s: its result is served but not kept: %s", result->facts.source,
+                  error.message);
     } else if (is_done) {
         pthread_rwlock_wrlock(&result->spool_lock);
         close_descriptor(&result->spool);
@@ -118,11 +139,13 @@ static void trim_recent(struct cache *cache)
     const double now = clock_seconds();
     uint64_t bytes = 0;
     size_t count = 0;
-    for (struct result *result = TAILQ_LAST(&cache->recent, result_queue), *older; result; result = older) {
+    for (struct result *result = TAILQ_LAST(&cache->recent, result_queue), *older; result;
+         result = older) {
         older = TAILQ_PREV(result, result_queue, in_recent);
         if (result->has_work)
             continue;
-        const bool has_room = count == 0 || (count < MAX_UNSTORED && bytes + result->facts.size <= MAX_UNSTORED_BYTES);
+        const bool has_room = count == 0 || (count < MAX_UNSTORED &&
+                                             bytes + result->facts.size <= MAX_UNSTORED_BYTES);
         if (result->is_stored || result->is_removed || !has_room || now > result->recent_until) {
             drop_recent(result);
         } else {
@@ -150,7 +173,8 @@ static void remove_doomed(struct cache *cache)
     pthread_mutex_lock(&cache->lock);
     if (cache->writer.code == SQLITE_OK && numbers.count) {
         cache->doomed.count -= numbers.count;
-        memmove(cache->doomed.items, cache->doomed.items + numbers.count, cache->doomed.count * sizeof(int64_t));
+        memmove(cache->doomed.items, cache->doomed.items + numbers.count,
+                cache->doomed.count * sizeof(int64_t));
     }
     pthread_mutex_unlock(&cache->lock);
 }
@@ -197,13 +221,16 @@ void *run_writer(void *context)
     pthread_mutex_lock(&cache->lock);
     while (!cache->is_stopping) {
         struct result *result = next_work(cache);
-        if (cache->is_damaged || (result && cache->doomed.count && clock_seconds() > last_tidy + TIDY_DELAY)) {
+        if (cache->is_damaged ||
+            (result && cache->doomed.count && clock_seconds() > last_tidy + TIDY_DELAY)) {
             tidy(cache, false);
             last_tidy = clock_seconds();
         } else if (result) {
             work_on(result);
             is_untidy = true;
-        } else if (condition_wait_until(&cache->has_work, &cache->lock, clock_seconds() + (is_untidy ? TIDY_DELAY : TOUCH_INTERVAL))) {
+        } else if (condition_wait_until(&cache->has_work, &cache->lock,
+                                        clock_seconds() +
+                                            (is_untidy ? TIDY_DELAY : TOUCH_INTERVAL))) {
             is_untidy = true;
         } else if (is_untidy || cache->touches.count || cache->doomed.count) {
             tidy(cache, true);
@@ -231,7 +258,10 @@ bool cache_await(struct result *result, struct error *error)
     pthread_mutex_lock(&cache->lock);
     while (result->has_work)
         pthread_cond_wait(&cache->did_work, &cache->lock);
-    const bool is_stored = result->is_stored || fail(error, result->refusal ? result->refusal->kind : ERROR_SYSTEM, "the result is not kept: %s", result->refusal ? result->refusal->message : "it was removed");
+    const bool is_stored =
+        result->is_stored || fail(error, result->refusal ? result->refusal->kind : ERROR_SYSTEM,
+                                  "the result is not kept: %s",
+                                  result->refusal ? result->refusal->message : "it was removed");
     pthread_mutex_unlock(&cache->lock);
     if (!is_stored)
         return false;

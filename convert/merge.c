@@ -171,6 +171,27 @@ static bool attach_lines(struct merger *merger, struct gsym_function *function)
     return function->rows != NULL;
 }
 
+/* `address` must be in the function, which must have rows. */
+static bool has_row_at(const struct gsym_function *function, uint64_t address)
+{
+    const uint64_t offset = address - function->start;
+    const size_t before = count_up_to(function->rows, function->row_count, offset, offset);
+    return function->rows[before - 1].offset == offset;
+}
+
+/*
+ * ld.bfd can point a discarded copy of a function at a thunk of the same size, which has rows but
+ * no DIE. The code that was kept is always the earlier unit's.
+ */
+static bool is_misplaced_copy(const struct merger *merger, const struct piece *piece)
+{
+    const uint64_t start = piece->function.start;
+    const struct interval *claim = intervals_find(&merger->layers[LAYER_LINES].cover, start);
+    const struct piece *lines = claim ? piece_of(merger, LAYER_LINES, claim->rank) : NULL;
+    return lines && lines->unit < piece->unit && lines->function.start &&
+           claim->end >= gsym_function_end(&piece->function) && has_row_at(&lines->function, start);
+}
+
 /* Leaves the name 0 if the segment is only padding. */
 static bool make_function(struct merger *merger, const struct interval *segment,
                           struct gsym_function *function)
@@ -189,16 +210,17 @@ static bool make_function(struct merger *merger, const struct interval *segment,
     const struct piece *piece = piece_of(merger, layer, segment->rank);
     if (piece->kind == PIECE_PADDING)
         return true;
+    if (layer == LAYER_FUNCTIONS && is_misplaced_copy(merger, piece)) {
+        function->name = name_function(merger, &(struct piece){.function = *function});
+        return attach_lines(merger, function);
+    }
     if (!take_part(merger, &piece->function, segment->start, segment->end, function))
         return false;
     if (layer == LAYER_FUNCTIONS) {
         function->name = name_function(merger, piece);
         return true;
     }
-    const size_t rows_before = count_up_to(piece->function.rows, piece->function.row_count, offset,
-                                           segment->start - piece->function.start);
-    if (function->row_count > 1 ||
-        piece->function.start + piece->function.rows[rows_before - 1].offset == segment->start)
+    if (function->row_count > 1 || has_row_at(&piece->function, segment->start))
         function->name = add_name(merger, GSYM_UNKNOWN);
     return true;
 }

@@ -169,8 +169,18 @@ const char *quality_name(enum quality quality)
 
 void report_json_warn(json_t *report, enum warning_kind kind, uint64_t count, const char *example)
 {
+    json_t *warnings = json_object_get(report, "warnings");
+    size_t index = 0;
+    json_t *known = NULL;
+    json_array_foreach (warnings, index, known) {
+        if (strcmp(json_text_at(known, "kind"), warning_names[kind]) == 0) {
+            json_t *total = json_object_get(known, "count");
+            json_integer_set(total, json_integer_value(total) + (json_int_t)count);
+            return;
+        }
+    }
     if (count)
-        json_array_append_new(json_object_get(report, "warnings"),
+        json_array_append_new(warnings,
                               json_pack("{ss sI so}", "kind", warning_names[kind], "count",
                                         (json_int_t)count, "example", json_of_text(example)));
 }

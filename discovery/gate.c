@@ -17,6 +17,17 @@ static void note(const struct gate *gate, const char *path, const char *outcome)
         search_note(gate->search, path, outcome);
 }
 
+/* Always false. */
+static bool count_mismatch(const struct gate *gate, const char *path, const struct error *refusal)
+{
+    struct search *search = gate->search;
+    if (gate->to_skip == 0 && search->mismatches++ == 0) {
+        search->mismatch = *refusal;
+        error_prefix(&search->mismatch, path);
+    }
+    return false;
+}
+
 static bool check_debug_file(const struct gate *gate, uint32_t place, struct error *refusal)
 {
     const struct companion_request *request = gate->request;
@@ -30,7 +41,8 @@ static bool check_debug_file(const struct gate *gate, uint32_t place, struct err
         return fail(refusal, ERROR_NOT_FOUND, "its %s is %s, not %s",
                     candidate->slice.is_macho ? "UUID" : "build ID",
                     id->size ? build_id_format(id).digits : "missing",
-                    build_id_format(&request->id).digits);
+                    build_id_format(&request->id).digits) ||
+               count_mismatch(gate, candidate->file.path, refusal);
     if (request->arch[0] && strcmp(request->arch, candidate->slice.arch) != 0)
         return fail(refusal, ERROR_NOT_FOUND, "its architecture is %s, not %s",
                     candidate->slice.arch, request->arch);
@@ -62,8 +74,9 @@ static bool open_candidate(const struct gate *gate, uint32_t place, const char *
     }
     struct slice_selector selector = {.id = gate->request->id, .only_among_several = true};
     memcpy(selector.arch, gate->request->arch, sizeof selector.arch);
-    return binary_select(&view, &selector, candidate, refusal) &&
-           check_debug_file(gate, place, refusal);
+    return binary_select(&view, &selector, candidate, refusal)
+               ? check_debug_file(gate, place, refusal)
+               : is_bundle_name(path) && count_mismatch(gate, path, refusal);
 }
 
 static bool offer(struct gate *gate)

@@ -31,6 +31,8 @@ struct search {
     bool has_refreshed;     /* the scan */
     struct error failure;   /* of the first source that did worse than miss */
     uint32_t failed_requests;
+    uint32_t mismatches;   /* debug files passed over for being another build's */
+    struct error mismatch; /* the first of them */
 };
 
 void search_init(struct search *search, struct discovery *discovery, const struct view *view);

@@ -38,6 +38,11 @@ def sample_addresses(path, arch=None, count=20000, seed=1):
     return sorted({start + generator.randrange(size) for start, size in generator.choices(spans, k=count)})
 
 
+def is_from_symbol_table(frames):
+    """Where the DWARF has no row, llvm-symbolizer gives the bare name in an STT_FILE symbol."""
+    return len(frames) == 1 and frames[0]["Line"] == 0 and "/" not in frames[0]["FileName"]
+
+
 def dwarf_answers(path, addresses, arch=None):
     """The frames, innermost first, at each address for which the DWARF names a file."""
     replies = run("llvm-symbolizer-22", "--disable-gsym", "--output-style=JSON", "--no-demangle", f"--obj={path}",
@@ -46,7 +51,7 @@ def dwarf_answers(path, addresses, arch=None):
     answers = {}
     for reply in map(json.loads, replies.stdout.splitlines()):
         frames = reply.get("Symbol", [])
-        if frames and frames[0]["FileName"]:
+        if frames and frames[0]["FileName"] and not is_from_symbol_table(frames):
             answers[int(reply["Address"], 16)] = [
                 Frame(frame["FunctionName"], os.path.normpath(frame["FileName"]), frame["Line"]) for frame in frames]
     return answers

@@ -14,6 +14,7 @@ ATTRIBUTES = {"name": (0x03, "string"), "stmt_list": (0x10, "sec_offset"), "low_
               "str_offsets_base": (0x72, "sec_offset"), "addr_base": (0x73, "sec_offset"),
               "rnglists_base": (0x74, "sec_offset"), "stmt_sequence": (0x3e0c, "sec_offset")}
 LANGUAGE_C99, LANGUAGE_CXX = 0x0c, 0x04
+END_OF_CHILDREN = object()
 
 
 def uleb(value):
@@ -134,7 +135,15 @@ class Dwarf:
         if lines is not None:
             attributes["stmt_list"] = self.add("line", line_table(lines))
         start = self.add("info", bytes(4) + unit_header(version))
-        self.write_die(Die(tag, *children, **{"comp_dir": "/src", "language": LANGUAGE_C99, **attributes}), start)
+        pending = [Die(tag, *children, **{"comp_dir": "/src", "language": LANGUAGE_C99, **attributes})]
+        while pending:
+            die = pending.pop()
+            if die is END_OF_CHILDREN:
+                self.add("info", b"\0")
+                continue
+            self.write_die(die, start)
+            if die.children:
+                pending += [END_OF_CHILDREN, *reversed(die.children)]
         info = self.sections[".debug_info"]
         info[start:start + 4] = fixed(4)(len(info) - start - 4)
         return self
@@ -153,10 +162,6 @@ class Dwarf:
             self.codes[abbreviation] = len(self.codes) + 1
             self.add("abbrev", uleb(len(self.codes)) + abbreviation + b"\0\0")
         self.add("info", uleb(self.codes[abbreviation]) + values)
-        for child in die.children:
-            self.write_die(child, unit_start)
-        if die.children:
-            self.add("info", b"\0")
 
     def elf(self, **options):
         return elf({**self.sections, ".debug_abbrev": self.sections[".debug_abbrev"] + b"\0"}, **options)

@@ -1,1 +1,20 @@
 pkg_check_modules(check REQUIRED IMPORTED_TARGET check)
+
+# Each test_*.c file is one program. It defines add_tests, which main.c calls.
+file(GLOB units CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+list(TRANSFORM units REPLACE "^test_(.*)\\.c$" "\\1")
+add_library(unit_main STATIC main.c)
+target_link_libraries(unit_main PUBLIC PkgConfig::check)
+foreach(unit ${units})
+  add_executable(test_${unit} test_${unit}.c)
+  target_compile_options(test_${unit} PRIVATE -Wall -Wextra $<$<BOOL:${GSYMFS_WERROR}>:-Werror>)
+  if(unit STREQUAL "library")
+    # It converts its own program.
+    target_compile_options(test_${unit} PRIVATE -g)
+    target_link_libraries(test_${unit} PRIVATE unit_main gsymfs_library)
+  else()
+    target_link_libraries(test_${unit} PRIVATE unit_main gsymfs_convert gsymfs_dwarf)
+  endif()
+  add_test(NAME unit/${unit} COMMAND test_${unit})
+  set_tests_properties(unit/${unit} PROPERTIES TIMEOUT 900 LABELS unit)
+endforeach()

@@ -1,0 +1,53 @@
+/* A GSYM file. Any may be looked up in; one that decodes must survive being transcoded. */
+#include "convert/gsym/decoder.h"
+#include "convert/gsym/writer.h"
+#include "tests/fuzz/harness.h"
+
+enum { MAX_FUNCTIONS_TRIED = 16, MAX_FRAMES = 3, LARGEST_OFFSET = 100 };
+
+static void look_up(const struct gsym_reader *reader, uint64_t address, bool is_verified)
+{
+    struct gsym_frame frames[MAX_FRAMES];
+    struct error error = {.message = "a verified file fails a lookup"};
+    size_t count = 0;
+    const enum gsym_lookup_status status = gsym_lookup(reader, address, frames, MAX_FRAMES, &count);
+    require(!is_verified || status != GSYM_DAMAGED, &error);
+    for (size_t i = 0; i < MIN(count, (size_t)MAX_FRAMES); i++)
+        require(strlen(frames[i].name) < reader->strings.size ||
+                    fail(&error, ERROR_DAMAGED, "a name is longer than its table"),
+                &error);
+}
+
+static void transcode(struct gsym_model *model, struct gsym_encoding encoding)
+{
+    CLEANUP(gsym_output_deinit) struct gsym_output output = {0};
+    CLEANUP(gsym_model_deinit) struct gsym_model again;
+    struct pool *pool = pool_create(1);
+    struct gsym_reader reader;
+    struct error error;
+    require((gsym_model_init(&again) && pool) || fail_memory(&error), &error);
+    if (gsym_encode(model, 0, model->functions.count, encoding, pool, &output, &error)) {
+        uint8_t *bytes = gsym_output_join(&output);
+        require(gsym_reader_init(&reader, (struct span){bytes, output.size}, &error) &&
+                    gsym_decode(&reader, &again, &error),
+                &error);
+        free(bytes);
+    }
+    pool_destroy(pool);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    CLEANUP(gsym_model_deinit) struct gsym_model model;
+    struct gsym_reader reader;
+    struct error error;
+    if (!gsym_model_init(&model) || !gsym_reader_init(&reader, (struct span){data, size}, &error))
+        return 0;
+    const bool is_verified = gsym_decode(&reader, &model, &error);
+    for (size_t i = 0; i < MIN(reader.function_count, (size_t)MAX_FUNCTIONS_TRIED); i++)
+        for (uint64_t offset = 0; offset <= LARGEST_OFFSET; offset += 1 + offset / 2)
+            look_up(&reader, gsym_reader_start(&reader, i) + offset, is_verified);
+    if (is_verified)
+        transcode(&model, (struct gsym_encoding){1 + (size & 1), size & 2});
+    return 0;
+}

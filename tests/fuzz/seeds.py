@@ -1,0 +1,141 @@
+"""usage: seeds.py FOLDER. Builds the first inputs of each fuzz target, in FOLDER/TARGET."""
+import gzip
+import io
+import lzma
+import pathlib
+import plistlib
+import shutil
+import sys
+import tempfile
+import zipfile
+
+from support import apple, handmade, programs
+from support.base import run
+
+SEPARATOR = b"\n-next-\n"
+# As in enum section_id.
+SECTIONS = "info abbrev str line rnglists ranges line_str str_offsets addr cu_index sup".split()
+SMALL = ["-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code"]
+
+
+def joined(*paths):
+    return SEPARATOR.join(path.read_bytes() for path in paths)
+
+
+def dwarf_of(*paths):
+    parts = []
+    for data in (path.read_bytes() for path in paths):
+        spans = handmade.section_spans(data)
+        for name in SECTIONS:
+            offset, size = spans.get(f".debug_{name}.dwo") or spans.get(f".debug_{name}", (0, 0))
+            parts.append(data[offset:offset + size])
+    return SEPARATOR.join(parts)
+
+
+def elf_groups(folder):
+    """Programs for x86-64, each alone or with its companion."""
+    def build(name, *flags, compiler="gcc"):
+        return programs.build_elf(folder / name, *flags, compiler=compiler, link_flags=SMALL)
+
+    for compiler in "gcc", "clang-22":
+        for flags in ["-gdwarf-2"], ["-gdwarf-4"], ["-gdwarf-5", "-ffunction-sections"], ["-gdwarf64"]:
+            yield [build(compiler + flags[0], *flags, compiler=compiler)]
+        for version in "45":
+            program = build(f"{compiler}-split{version}", f"-gdwarf-{version}", "-gsplit-dwarf", compiler=compiler)
+            yield [program, program.with_name("second.dwo")]
+            if compiler != "gcc":
+                run("llvm-dwp-22", "-e", program, "-o", f"{program}.dwp")
+                yield [program, program.with_suffix(".dwp")]
+    yield [build("lto", "-flto")]
+    yield programs.build_dwz_pair(folder / "sup", "common.debug", "--dwarf-5")[1:]
+    source = folder / "scopes.cc"
+    source.write_text("volatile int v; namespace { struct S { __attribute__((noinline)) void f() { v++; } }; }\n"
+                      "int main() { S().f(); [] { v--; }(); }\n")
+    yield [programs.link(folder / "scopes", "-O1", "-g", *SMALL, source)]
+
+
+def elf_seeds(folder, groups):
+    yield from (joined(*group) for group in groups)
+    program = groups[1][0]
+    for flags in ["--compress-debug-sections=zlib"], ["--compress-debug-sections=zstd"], ["--only-keep-debug"]:
+        yield joined(programs.objcopy(program, folder / "copy", *flags))
+    run("objcopy", "--compress-debug-sections=zlib-gnu", program, folder / "copy")
+    yield joined(folder / "copy")
+    yield joined(programs.objcopy(program, folder / "copy", "-S", f"--add-gnu-debuglink={program}"), program)
+    (folder / "mini").write_bytes(lzma.compress(joined(programs.objcopy(program, folder / "copy", "-g")), preset=0))
+    yield joined(programs.objcopy(program, folder / "copy", "-S", f"--add-section=.gnu_debugdata={folder}/mini"))
+    yield joined(*programs.build_dwz_pair(folder / "dwz", "common.debug")[1:])
+    for machine in "armv7", "powerpc", "powerpc64", "mips":
+        yield joined(programs.build_elf(folder / machine, f"--target={machine}-linux-gnu", compiler="clang-22",
+                                        link_flags=["-fuse-ld=lld", *SMALL]))
+    for machine in "x86_64", "aarch64":
+        module = programs.compile_objects(folder, f"--target={machine}-linux-gnu", "-ffunction-sections",
+                                          compiler="clang-22")[1]
+        yield joined(module)
+    yield gzip.compress(joined(module))
+    yield run("zstd", "-c", module, text=False).stdout
+
+
+def macho_seeds(folder):
+    for name, archs, flags in ("A", ["arm64"], ["-gdwarf-2"]), ("B", ["arm64_32"], ["-gdwarf-5"]), \
+                              ("C", ["arm64", "x86_64"], []), ("D", ["arm64"], ["-gdwarf-5"]):
+        program = apple.build_program(folder, name, archs, flags)
+        bundle = apple.make_dsym(program)
+        yield joined(apple.dwarf_file(bundle), bundle / "Contents/Info.plist")
+    objects = sorted(folder.glob("*-D-arm64.o"))
+    yield joined(objects[1])
+    yield joined(program, objects[1])
+    yield joined(program, apple.dwarf_file(bundle))
+    plist = plistlib.loads(joined(bundle / "Contents/Info.plist"))
+    yield joined(objects[0]) + SEPARATOR + plistlib.dumps(plist, fmt=plistlib.FMT_BINARY)
+    for kind in "darwin", "gnu":
+        library = folder / f"lib{kind}.a"
+        run("llvm-ar-22", f"--format={kind}", "rcs", library, objects[1])
+        yield joined(apple.link_program(folder / "E", objects[0], library), library)
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as out:
+        for path in apple.dwarf_file(bundle), bundle / "Contents/Info.plist":
+            out.write(path, path.relative_to(folder))
+    yield archive.getvalue()
+
+
+def second_version(data):
+    """A version 2 file with the base of `data` and one function: LLVM 22 writes only version 1."""
+    word, long = handmade.fixed(4), handmade.fixed(8)
+    items = [(1, b"\x7f\x02\x05\x05\x09\x02\x04\0"),
+             (2, b"\x01\0\x20\x01" + long(1) + b"\0\0" + b"\x01\x04\x08\0" + long(3) + b"\x01\x07\0"),
+             (3, word(1) + handmade.with_length(word(32) + long(3) + bytes(8))),
+             (4, word(1) + long(9) + b"\0" + word(1) + long(3)), (0, b"")]
+    record = word(32) + long(1) + b"".join(word(kind) + handmade.with_length(body) for kind, body in items)
+    parts = {6: b"12345678", 1: long(16), 2: long(0), 4: word(2) + bytes(16) + long(1) + long(3),
+             3: b"\0f\0g\0\0\0\0", 5: record}
+    directory, offset = b"", 160
+    for kind, body in parts.items():
+        directory += word(kind) + long(offset) + long(len(body))
+        offset += len(body)
+    return data[:4] + b"\x02\0\x08\0" + data[8:16] + word(1) + directory + bytes(20) + b"".join(parts.values())
+
+
+def gsym_seeds(folder, groups):
+    output = folder / "out.gsym"
+    for program in folder / "powerpc/app", groups[0][0], groups[2][0]:
+        run("llvm-gsymutil-22", "--dwarf-callsites", "--merged-functions", "--convert", program, "-o", output)
+        yield joined(output)
+    yield second_version(joined(output))
+
+
+def main(out):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = pathlib.Path(scratch).resolve()
+        groups = list(elf_groups(folder))
+        targets = {"elf": elf_seeds(folder, groups), "dwarf": (dwarf_of(*group) for group in groups),
+                   "macho": macho_seeds(folder / "apple"), "gsym": gsym_seeds(folder, groups)}
+        for target, seeds in targets.items():
+            shutil.rmtree(out / target, ignore_errors=True)
+            (out / target).mkdir(parents=True)
+            for number, seed in enumerate(seeds):
+                (out / target / str(number)).write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main(pathlib.Path(sys.argv[1]))

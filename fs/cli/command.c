@@ -32,5 +32,5 @@ void print_buffer(struct buffer *text, FILE *out)
 
 uint32_t job_count(const struct options *options)
 {
-    return options->service.jobs ?: MAX(available_processors(), 2);
+    return job_limit(&options->service);
 }

@@ -3,8 +3,8 @@
 #include "fs/cli/suggest.h"
 
 static const struct command *const commands[] = {
-    /*A*/ &convert_command, &lookup_command,    &dump_command,
-    &verify_command,        &transcode_command, &segment_command /*B*/};
+    &mount_command,  &health_command,    &convert_command, &lookup_command, &dump_command,
+    &verify_command, &transcode_command, &segment_command, &warm_command,   &cache_command};
 
 static void print_overview(FILE *out)
 {
@@ -87,7 +87,7 @@ static enum status dispatch(int count, char *const *arguments)
     /* mount(8) runs "gsymfs SOURCE MOUNTPOINT -o OPTIONS". */
     if (count == 5 && arguments[2][0] == '/' && strcmp(arguments[3], "-o") == 0 &&
         arguments[4][0] == 'r' && strchr(arguments[4], ','))
-        return run(&convert_command /*C*/, arguments + 2);
+        return run(&mount_command, arguments + 2);
     if (strcmp(first, "--complete") == 0)
         return complete(second);
     if (strcmp(first, "--version") == 0) {

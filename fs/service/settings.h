@@ -23,3 +23,13 @@ struct service_settings {
     double max_job_time;
     uint64_t max_job_memory;
 };
+
+/* How many conversions run at once. */
+uint32_t job_limit(const struct service_settings *settings);
+
+/* Like realpath, but the last names need not exist. */
+bool absolute_path(const char *path, char out[PATH_MAX]);
+
+/* Makes the paths absolute, so that the working folder may change, and chooses the default cache.
+ */
+bool settle_paths(struct service_settings *settings, struct error *error);

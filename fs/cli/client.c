@@ -1,0 +1,98 @@
+#include "fs/cli/client.h"
+
+#include "convert/base/system.h"
+#include "convert/base/text.h"
+#include "fs/service/log.h"
+#include "fs/service/name.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* In seconds: for another command to end, or a mount to start or stop; and for the last writes. */
+#define CACHE_PATIENCE 10.0
+#define ENDING_TIME 3600.0
+enum { RETRY_MICROSECONDS = 20000 };
+
+bool client_open(struct client *client, struct service_settings *settings, struct error *error)
+{
+    *client = (struct client){.settings = settings};
+    format_array(client->owner, "a gsymfs command (process %d)", getpid());
+    if (!settle_paths(settings, error))
+        return false;
+    log_without_outcomes();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    for (const double deadline = clock_seconds() + CACHE_PATIENCE;; usleep(RETRY_MICROSECONDS)) {
+        if (control_send(settings->cache, NULL, NULL, error))
+            return true;
+        if (error->kind == ERROR_NOT_FOUND)
+            client->service = service_create(settings, client->owner, error);
+        if (client->service || error->kind != ERROR_BUSY || clock_seconds() > deadline)
+            return client->service != NULL;
+    }
+}
+
+void client_close(struct client *client)
+{
+    while (client->service && client->service->uploading)
+        usleep(RETRY_MICROSECONDS);
+    if (client->service && service_stop(client->service, clock_seconds() + ENDING_TIME))
+        service_destroy(client->service);
+}
+
+static void take_error(const json_t *failure, struct error *error)
+{
+    enum error_kind kind = ERROR_KIND_COUNT - 1;
+    while (kind > ERROR_NOT_FOUND &&
+           strcmp(error_kind_name(kind), json_text_at(failure, "kind")) != 0)
+        kind--;
+    error_set(error, kind, "%s", json_text_at(failure, "message"));
+}
+
+json_t *client_ask(struct client *client, const struct control_request *request, json_t *entries,
+                   struct error *error)
+{
+    CLEANUP(buffer_deinit) struct buffer reply = {0};
+    if (client->service) {
+        struct caller caller;
+        caller_init(&caller, geteuid(), getegid(), getpid());
+        caller_identify(&caller);
+        caller.is_this_daemon = false;
+        control_handle(client->service, &caller, request, &reply);
+    } else if (!control_send(client->settings->cache, request, &reply, error)) {
+        return NULL;
+    }
+    error_set(error, ERROR_SYSTEM, "%s: the mount ended before it answered",
+              client->settings->cache);
+    for (const char *line = buffer_string(&reply), *end; (end = strchr(line, '\n'));
+         line = end + 1) {
+        json_auto_t *json = json_loadb(line, (size_t)(end - line), 0, NULL);
+        json_t *outcome = json_object_get(json, "outcome");
+        if (json_object_get(outcome, "error"))
+            take_error(json_object_get(outcome, "error"), error);
+        else if (outcome)
+            return json_incref(outcome);
+        else if (entries)
+            json_array_append(entries, json);
+    }
+    return NULL;
+}
+
+bool request_init(struct control_request *request, enum control_action action, const char *subject,
+                  struct error *error)
+{
+    memset(request, 0, sizeof *request);
+    request->version = CONTROL_VERSION;
+    request->action = action;
+    if (!subject[0])
+        return true;
+    const struct name name = name_parse(path_basename(subject));
+    const bool is_id =
+        action != CONTROL_ADD && name.id.size &&
+        (name.form == FORM_GSYM ||
+         (name.form == FORM_PLAIN && !strchr(subject, '/') && access(subject, F_OK) != 0));
+    if (is_id)
+        return format_array(request->subject, "%s", build_id_format(&name.id).digits);
+    return absolute_path(subject, request->subject) || fail_errno(error, "%s", subject);
+}

@@ -1,0 +1,101 @@
+#include "fs/cli/filling.h"
+
+#include "convert/base/text.h"
+#include "fs/cli/inputs.h"
+#include "fs/cli/progress.h"
+
+struct filling {
+    const struct options *options;
+    enum control_action action;
+    struct client client;
+    input_list inputs;
+    struct progress progress;
+};
+
+static json_t *fill_one(struct filling *filling, const struct input_item *item, struct error *error)
+{
+    struct control_request request;
+    if (!request_init(&request, filling->action, item->path, error))
+        return NULL;
+    request.pin = filling->options->pin;
+    /* In the mount, a slice is named only where a file has several. */
+    if (filling->action == CONTROL_ADD || !ends_with(item->path, item->name))
+        request.slice = item->slice;
+    return client_ask(&filling->client, &request, NULL, error);
+}
+
+static void print_outcome(const struct options *options, const struct input_item *item,
+                          json_t *outcome)
+{
+    CLEANUP(buffer_deinit) struct buffer line = {0};
+    if (options->json) {
+        json_object_set_new(outcome, "input", json_of_text(item->path));
+        print_json(outcome);
+        return;
+    }
+    append_escaped(
+        &line,
+        text_of(json_text_at(outcome, "build_id")[0] ? json_text_at(outcome, "build_id") : "-"));
+    buffer_printf(&line, "  %-7s  ", json_text_at(outcome, "quality"));
+    append_escaped(&line, text_of(item->path));
+    buffer_printf(&line, "\n");
+    if (!options->quiet)
+        print_buffer(&line, stdout);
+}
+
+static void run_task(void *context, size_t index, uint32_t thread)
+{
+    (void)thread;
+    struct filling *filling = context;
+    const struct input_item *item = &filling->inputs.items[index];
+    struct error error;
+    json_auto_t *outcome = fill_one(filling, item, &error);
+    progress_pause(&filling->progress);
+    if (outcome) {
+        print_outcome(filling->options, item, outcome);
+    } else {
+        json_auto_t *failure = json_pack("{s{ss so}}", "error", "kind", error_kind_name(error.kind),
+                                         "message", json_of_text(error.message));
+        complain(error.message);
+        if (filling->options->json)
+            print_outcome(filling->options, item, failure);
+    }
+    progress_count(&filling->progress, outcome != NULL);
+}
+
+static enum status fill_all(struct filling *filling)
+{
+    const size_t count = filling->inputs.count;
+    if (count == 0)
+        return complain("there is no binary to convert");
+    /* Twice the jobs, so that the next is ready when a download or a write holds one up. */
+    struct pool *pool =
+        pool_create((uint32_t)MIN(MIN(2 * job_count(filling->options), POOL_MAX_THREADS), count));
+    if (!pool)
+        return complain("out of memory");
+    progress_init(&filling->progress, count, filling->options->quiet);
+    if (filling->client.service)
+        filling->client.service->onlooker = progress_hooks(&filling->progress);
+    pool_for(pool, 0, count, run_task, filling);
+    progress_deinit(&filling->progress);
+    pool_destroy(pool);
+    const size_t failed = filling->progress.failed;
+    if (count > 1 && (failed || !filling->options->quiet))
+        fprintf(stderr, "%zu cached, %zu failed\n", count - failed, failed);
+    return failed ? STATUS_FAILED : STATUS_DONE;
+}
+
+enum status fill_cache(struct options *options, enum control_action action, char *const *operands,
+                       size_t count)
+{
+    struct filling filling = {.options = options, .action = action};
+    struct error error;
+    for (size_t i = 0; i < count; i++)
+        input_list_add(&filling.inputs, operands[i], true, NULL);
+    const enum status status = client_open(&filling.client, &options->service, &error)
+                                   ? fill_all(&filling)
+                                   : complain(error.message);
+    client_close(&filling.client);
+    input_list_deinit(&filling.inputs);
+    return status;
+}

@@ -1,0 +1,148 @@
+/* What a folder shows: its subfolders, and a .gsym for each thing that can be converted. */
+#include "convert/base/text.h"
+#include "discovery/binary.h"
+#include "fs/mount/namespace.h"
+#include "fs/service/place.h"
+
+#include <dirent.h>
+
+struct listing {
+    struct mount *mount;
+    struct caller *caller;
+    const char *folder;
+    struct place place;
+    string_list *names;
+    bool has_failed;
+};
+
+static void add(struct listing *listing, uint8_t type, const char *name, const char *arch,
+                const char *suffix)
+{
+    char entry[1 + NAME_MAX + 1];
+    if (format_array(entry, "%c%s%s%s%s", type, name, arch[0] ? "." : "", arch, suffix))
+        listing->has_failed |= !string_list_add(listing->names, text_of(entry));
+}
+
+/* A file with no names of its own is shown only if its debug file is at hand. */
+static bool has_debug_file(const struct listing *listing, const char *name)
+{
+    CLEANUP(answer_deinit) struct answer answer;
+    char subject[PATH_MAX];
+    format_array(subject, "%s/%s", listing->folder, name);
+    return service_resolve(listing->mount->service, listing->caller, subject, GOAL_PEEK, &answer) &&
+           answer.quality;
+}
+
+static void add_slices(struct listing *listing, uint8_t type, const char *name,
+                       const slice_list *slices)
+{
+    struct error ignored;
+    const bool is_single = slice_select(slices, &(struct slice_selector){0}, &ignored) != NULL;
+    VECTOR_EACH (slice, slices) {
+        struct slice_selector selector = {0};
+        memcpy(selector.arch, slice->arch, sizeof selector.arch);
+        if (slice->has_code && slice_select(slices, &selector, &ignored) == slice &&
+            (slice->has_dwarf || slice->has_some_names || has_debug_file(listing, name)))
+            add(listing, type, name, is_single ? "" : slice->arch, ".gsym");
+    }
+}
+
+/* Only unpacking could tell what is in a zip, so the name has to say so. */
+static bool promises_binary(const char *name)
+{
+    return is_packed_name(name) && (!ends_with_any_case(name, ".zip") || strcasestr(name, "dsym") ||
+                                    strcasestr(name, "xcarchive"));
+}
+
+static void add_entry(struct listing *listing, const char *name)
+{
+    const struct view *view = &listing->place.view;
+    CLEANUP(found_close) struct found found = FOUND_NOTHING;
+    CLEANUP(contents_deinit) struct contents contents = {0};
+    char path[PATH_MAX];
+    struct error ignored;
+    if (!format_array(path, "%s/%s", listing->place.path, name) ||
+        !view_find(view, path, &found, &ignored))
+        return;
+    const bool is_folder = S_ISDIR(found.status.st_mode);
+    const uint8_t type = found.is_link ? DT_LNK : DT_REG;
+    if (is_folder)
+        add(listing, found.is_link ? DT_LNK : DT_DIR, name, "", "");
+    if ((is_folder && !is_bundle_name(found.path)) ||
+        !contents_list(view, &found, &contents, &ignored))
+        return;
+    if (contents.is_packed && promises_binary(name))
+        add(listing, type, name, "", ".gsym");
+    add_slices(listing, type, name, &contents.slices);
+}
+
+static bool is_left_out(const struct listing *listing, const char *name)
+{
+    static const char *const top_names[] = {"proc", "sys", "dev", ".gsymfs"};
+    for (size_t i = 0; !listing->place.path[0] && i < COUNT_OF(top_names); i++)
+        if (strcmp(name, top_names[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool list_place(struct listing *listing, struct error *error)
+{
+    CLEANUP(found_close) struct found folder = FOUND_NOTHING;
+    CLEANUP(string_list_deinit) string_list names = {0};
+    const struct place *place = &listing->place;
+    if (place->kind == PLACE_PROCESS) {
+        add(listing, DT_REG, "exe", "", ".gsym");
+        add(listing, DT_DIR, "root", "", "");
+    }
+    if (place->kind != PLACE_IN_TREE)
+        return true;
+    if (!view_find(&place->view, place->path, &folder, error) ||
+        !view_list(&place->view, &folder, &names, error))
+        return false;
+    VECTOR_EACH (name, &names)
+        if (!is_left_out(listing, *name))
+            add_entry(listing, *name);
+    return true;
+}
+
+static bool list_paths(struct listing *listing, struct error *error)
+{
+    const bool is_listed = place_open(&listing->place, listing->mount->service, listing->caller,
+                                      listing->folder, error) &&
+                           list_place(listing, error);
+    place_close(&listing->place);
+    return is_listed;
+}
+
+static void list_top(struct listing *listing)
+{
+    struct service *service = listing->mount->service;
+    CLEANUP(string_list_deinit) string_list ids = {0};
+    struct error ignored;
+    cache_list_ids(service->cache, service->options, &ids);
+    discovery_list_ids(service->discovery, &ids);
+    VECTOR_EACH (id, &ids)
+        if (strlen(*id) >= BUILD_ID_MIN_DIGITS)
+            add(listing, DT_REG, *id, "", ".gsym");
+    add(listing, DT_DIR, path_basename(CONTROL_FOLDER), "", "");
+    if (!service->settings->hide_paths)
+        list_paths(listing, &ignored);
+}
+
+bool namespace_list(struct mount *mount, struct caller *caller, const char *folder,
+                    string_list *names, struct error *error)
+{
+    struct listing listing = {.mount = mount, .caller = caller, .folder = folder, .names = names};
+    add(&listing, DT_DIR, ".", "", "");
+    add(&listing, DT_DIR, "..", "", "");
+    if (strcmp(folder, CONTROL_FOLDER) == 0) {
+        add(&listing, DT_REG, "status", "", "");
+        add(&listing, DT_REG, "metrics", "", "");
+    } else if (!folder[0]) {
+        list_top(&listing);
+    } else if (!list_paths(&listing, error)) {
+        return false;
+    }
+    string_list_sort(names);
+    return !listing.has_failed || fail_memory(error);
+}

@@ -1,0 +1,236 @@
+#include "fs/mount/nodes.h"
+
+#include "convert/base/system.h"
+#include "convert/base/table.h"
+
+#include <stdlib.h>
+#include <sys/queue.h>
+#include <xxhash.h>
+
+/* For files, and again for folders, so that a flood of names costs nobody a working folder. */
+#define MAX_BYTES (6 * MIB)
+
+enum { BUCKETS = 1 << 14 };
+
+struct node {
+    struct node_facts facts;
+    uint64_t key; /* 0 once no lookup is to find it */
+    uint64_t lookups;
+    uint32_t opens;
+    double bound_at;
+    LIST_ENTRY(node) by_number, by_key;
+    TAILQ_ENTRY(node) by_age; /* while it is not open */
+    char subject[];
+};
+
+struct shelf {
+    TAILQ_HEAD(, node) nodes; /* oldest first */
+    size_t bytes;
+};
+
+struct nodes {
+    pthread_mutex_t lock;
+    uint64_t seed, last_number;
+    struct shelf files, folders;
+    LIST_HEAD(, node) by_number[BUCKETS], by_key[BUCKETS];
+};
+
+static struct shelf *shelf_of(struct nodes *nodes, const struct node *node)
+{
+    return node->facts.kind == NODE_FOLDER ? &nodes->folders : &nodes->files;
+}
+
+static void shelve(struct nodes *nodes, struct node *node)
+{
+    struct shelf *shelf = shelf_of(nodes, node);
+    TAILQ_INSERT_TAIL(&shelf->nodes, node, by_age);
+    shelf->bytes += sizeof *node + strlen(node->subject);
+}
+
+static void unshelve(struct nodes *nodes, struct node *node)
+{
+    struct shelf *shelf = shelf_of(nodes, node);
+    TAILQ_REMOVE(&shelf->nodes, node, by_age);
+    shelf->bytes -= sizeof *node + strlen(node->subject);
+}
+
+static void retire(struct node *node)
+{
+    if (node->key)
+        LIST_REMOVE(node, by_key);
+    node->key = 0;
+}
+
+static void drop(struct nodes *nodes, struct node *node)
+{
+    retire(node);
+    if (node->opens == 0)
+        unshelve(nodes, node);
+    LIST_REMOVE(node, by_number);
+    free(node);
+}
+
+struct nodes *nodes_create(uint64_t seed)
+{
+    struct nodes *nodes = calloc(1, sizeof *nodes);
+    if (!nodes)
+        return NULL;
+    pthread_mutex_init(&nodes->lock, NULL);
+    TAILQ_INIT(&nodes->files.nodes);
+    TAILQ_INIT(&nodes->folders.nodes);
+    nodes->seed = seed;
+    nodes->last_number = ROOT_NODE;
+    return nodes;
+}
+
+void nodes_destroy(struct nodes *nodes)
+{
+    for (size_t i = 0; nodes && i < BUCKETS; i++) {
+        for (struct node *node = LIST_FIRST(&nodes->by_number[i]), *next; node; node = next) {
+            next = LIST_NEXT(node, by_number);
+            free(node);
+        }
+    }
+    free(nodes);
+}
+
+static struct node *find(struct nodes *nodes, uint64_t number)
+{
+    struct node *node = LIST_FIRST(&nodes->by_number[number % BUCKETS]);
+    while (node && node->facts.number != number)
+        node = LIST_NEXT(node, by_number);
+    return node;
+}
+
+static struct node *find_current(struct nodes *nodes, uint64_t key, const char *subject)
+{
+    struct node *node = LIST_FIRST(&nodes->by_key[key % BUCKETS]);
+    while (node && (node->key != key || strcmp(node->subject, subject) != 0))
+        node = LIST_NEXT(node, by_key);
+    return node;
+}
+
+static bool bind_node(struct node *node, const struct content *content)
+{
+    struct content *own = &node->facts.content;
+    if (own->result == 0) {
+        *own = *content;
+        node->bound_at = clock_seconds();
+    }
+    if (!has_same_bytes(own, content))
+        return false;
+    own->result = content->result;
+    return true;
+}
+
+/* A node that was converted during the lookup is as good as the pending one that it was. */
+static bool suits(struct node *node, const struct content *content, double began)
+{
+    return content->result ? bind_node(node, content)
+                           : node->facts.content.result == 0 || node->bound_at >= began;
+}
+
+static struct node *create(struct nodes *nodes, uint64_t key, const char *subject,
+                           const struct node_facts *facts)
+{
+    const size_t size = strlen(subject) + 1;
+    struct node *node = malloc(sizeof *node + size);
+    if (!node)
+        return NULL;
+    *node = (struct node){.facts = *facts, .key = key};
+    memcpy(node->subject, subject, size);
+    node->facts.number = ++nodes->last_number;
+    node->facts.was_pending = facts->content.result == 0;
+    LIST_INSERT_HEAD(&nodes->by_number[node->facts.number % BUCKETS], node, by_number);
+    if (key)
+        LIST_INSERT_HEAD(&nodes->by_key[key % BUCKETS], node, by_key);
+    struct shelf *shelf = shelf_of(nodes, node);
+    while (shelf->bytes > MAX_BYTES)
+        drop(nodes, TAILQ_FIRST(&shelf->nodes));
+    shelve(nodes, node);
+    return node;
+}
+
+bool nodes_intern(struct nodes *nodes, const char *subject, struct node_facts *facts, double began)
+{
+    const uint64_t name =
+        XXH3_64bits_withSeed(subject, strlen(subject), facts->stamp + facts->kind);
+    /* A text is made afresh for each open. */
+    const uint64_t key = facts->kind > NODE_GSYM ? 0 : XXH3_64bits_withSeed(&name, sizeof name, nodes->seed ^ facts->owner) ?: 1;
+    /* Positive as a signed number, and never that of the top folder. */
+    facts->serial = name >> 1 | 2;
+    pthread_mutex_lock(&nodes->lock);
+    struct node *node = key ? find_current(nodes, key, subject) : NULL;
+    if (node && !suits(node, &facts->content, began)) {
+        facts->serial = scramble(node->facts.serial) >> 1 | 2;
+        retire(node);
+        node = NULL;
+    }
+    node = node ?: create(nodes, key, subject, facts);
+    if (node && node->opens == 0) {
+        unshelve(nodes, node);
+        shelve(nodes, node);
+    }
+    if (node) {
+        node->lookups++;
+        node->facts.is_provisional = facts->is_provisional;
+        *facts = node->facts;
+    }
+    pthread_mutex_unlock(&nodes->lock);
+    return node != NULL;
+}
+
+void nodes_forget(struct nodes *nodes, uint64_t number, uint64_t lookups)
+{
+    pthread_mutex_lock(&nodes->lock);
+    struct node *node = find(nodes, number);
+    if (node && (node->lookups -= MIN(lookups, node->lookups)) == 0)
+        drop(nodes, node);
+    pthread_mutex_unlock(&nodes->lock);
+}
+
+bool nodes_get(struct nodes *nodes, uint64_t number, struct node_copy *copy)
+{
+    copy->facts = (struct node_facts){.number = ROOT_NODE, .serial = ROOT_NODE};
+    copy->subject[0] = 0;
+    if (number == ROOT_NODE)
+        return true;
+    pthread_mutex_lock(&nodes->lock);
+    const struct node *node = find(nodes, number);
+    if (node) {
+        copy->facts = node->facts;
+        memcpy(copy->subject, node->subject, strlen(node->subject) + 1);
+    }
+    pthread_mutex_unlock(&nodes->lock);
+    return node != NULL;
+}
+
+bool nodes_bind(struct nodes *nodes, struct node_facts *facts, const struct content *content)
+{
+    pthread_mutex_lock(&nodes->lock);
+    struct node *node = find(nodes, facts->number);
+    const bool is_bound = node && bind_node(node, content);
+    if (node)
+        *facts = node->facts;
+    pthread_mutex_unlock(&nodes->lock);
+    return is_bound;
+}
+
+bool nodes_open(struct nodes *nodes, uint64_t number)
+{
+    pthread_mutex_lock(&nodes->lock);
+    struct node *node = find(nodes, number);
+    if (node && node->opens++ == 0)
+        unshelve(nodes, node);
+    pthread_mutex_unlock(&nodes->lock);
+    return node || number == ROOT_NODE;
+}
+
+void nodes_close(struct nodes *nodes, uint64_t number)
+{
+    pthread_mutex_lock(&nodes->lock);
+    struct node *node = find(nodes, number);
+    if (node && --node->opens == 0)
+        shelve(nodes, node);
+    pthread_mutex_unlock(&nodes->lock);
+}

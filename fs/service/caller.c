@@ -1,0 +1,127 @@
+#include "fs/service/caller.h"
+
+#include "convert/base/system.h"
+#include "convert/base/text.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
+enum { DECIMAL = 10, HEXADECIMAL = 16 };
+
+void caller_init(struct caller *caller, uint32_t uid, uint32_t gid, pid_t thread)
+{
+    memset(caller, 0, offsetof(struct caller, credentials.groups));
+    caller->thread = thread;
+    caller->credentials.uid = uid;
+    caller->credentials.gid = gid;
+}
+
+static int open_status(pid_t thread, struct buffer *status)
+{
+    char path[32];
+    format_array(path, "/proc/%d", thread);
+    int folder = thread > 0 ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder >= 0 && !read_file(folder, "status", MIB, status))
+        close_descriptor(&folder);
+    return folder;
+}
+
+/* A process chooses its own name, but the kernel escapes newlines in it. */
+static const char *field(const struct buffer *status, const char *name)
+{
+    char label[16];
+    format_array(label, "\n%s:", name);
+    const char *at = strstr((const char *)status->data, label);
+    return at ? at + strlen(label) : "";
+}
+
+/* Steps over one number on the line. */
+static bool next_number(const char **at, int base, uint64_t *value)
+{
+    char *end = NULL;
+    *at += strspn(*at, " \t");
+    if (**at == '\n' || **at == 0)
+        return false;
+    *value = strtoull(*at, &end, base);
+    const bool has_moved = end > *at;
+    *at = end;
+    return has_moved;
+}
+
+static uint64_t last_number(const struct buffer *status, const char *name, int base)
+{
+    uint64_t value = 0;
+    for (const char *at = field(status, name); next_number(&at, base, &value);) {
+    }
+    return value;
+}
+
+/* By device and inode, so that a service in a private mount namespace still shares the root. */
+static bool is_shared_with_us(int folder, const char *name)
+{
+    char path[32];
+    struct statx theirs;
+    struct statx ours;
+    const unsigned wanted = STATX_INO;
+    format_array(path, "/proc/self/%s", name);
+    return statx(folder, name, AT_STATX_DONT_SYNC, wanted, &theirs) == 0 &&
+           statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, wanted, &ours) == 0 &&
+           theirs.stx_ino == ours.stx_ino && theirs.stx_dev_major == ours.stx_dev_major &&
+           theirs.stx_dev_minor == ours.stx_dev_minor;
+}
+
+void caller_identify(struct caller *caller)
+{
+    struct credentials *credentials = &caller->credentials;
+    if (caller->is_identified)
+        return;
+    caller->is_identified = true;
+    CLEANUP(buffer_deinit) struct buffer status = {0};
+    CLEANUP(close_descriptor) int folder = open_status(caller->thread, &status);
+    /* The last of the four IDs is the one used for files. A mismatch means another process. */
+    if (folder < 0 || last_number(&status, "Uid", DECIMAL) != credentials->uid ||
+        last_number(&status, "Gid", DECIMAL) != credentials->gid)
+        return;
+    caller->process = (pid_t)last_number(&status, "Tgid", DECIMAL);
+    caller->is_this_daemon = caller->process == getpid();
+    caller->has_same_root = is_shared_with_us(folder, "root");
+    caller->has_same_pids = is_shared_with_us(folder, "ns/pid");
+    if (is_shared_with_us(folder, "ns/user"))
+        credentials->capabilities = last_number(&status, "CapEff", HEXADECIMAL);
+    uint64_t group = 0;
+    for (const char *at = field(&status, "Groups");
+         credentials->group_count < MAX_GROUPS && next_number(&at, DECIMAL, &group);)
+        credentials->groups[credentials->group_count++] = (uint32_t)group;
+}
+
+uint64_t caller_fingerprint(struct caller *caller, uint64_t seed)
+{
+    caller_identify(caller);
+    return XXH3_64bits_withSeed(&caller->credentials, credentials_size(&caller->credentials),
+                                seed) |
+           1;
+}
+
+bool thread_wants_to_leave(pid_t thread)
+{
+    const uint64_t commands =
+        SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTERM);
+    const uint64_t harmless_by_default =
+        SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) |
+        SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU);
+    CLEANUP(buffer_deinit) struct buffer status = {0};
+    CLEANUP(close_descriptor) int folder = open_status(thread, &status);
+    if (folder < 0)
+        return true;
+    const uint64_t pending = (last_number(&status, "SigPnd", HEXADECIMAL) |
+                              last_number(&status, "ShdPnd", HEXADECIMAL)) &
+                             ~last_number(&status, "SigBlk", HEXADECIMAL) &
+                             ~last_number(&status, "SigIgn", HEXADECIMAL);
+    return pending &
+           (commands | ~(last_number(&status, "SigCgt", HEXADECIMAL) | harmless_by_default));
+}

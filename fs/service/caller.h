@@ -1,0 +1,28 @@
+/* Who is asking. */
+#pragma once
+
+#include "discovery/rights.h"
+
+#include <sys/types.h>
+
+struct caller {
+    pid_t thread;  /* 0 if it is not visible from here */
+    pid_t process; /* 0 likewise, and until caller_identify */
+    bool is_identified;
+    bool is_this_daemon;
+    bool has_same_root;
+    bool has_same_pids; /* its process numbers mean what they mean here */
+    struct credentials credentials;
+};
+
+/* Takes what the kernel sends with a request, which is enough for IDs. */
+void caller_init(struct caller *caller, uint32_t uid, uint32_t gid, pid_t thread);
+
+/* Reads the rest from /proc, once. An unseen caller has no groups and no capabilities. */
+void caller_identify(struct caller *caller);
+
+/* Equal for equal credentials, and never 0. */
+uint64_t caller_fingerprint(struct caller *caller, uint64_t seed);
+
+/* Whether a thread whose request was interrupted is being killed, or told to stop. */
+bool thread_wants_to_leave(pid_t thread);

@@ -1,0 +1,121 @@
+#include "fs/service/control.h"
+
+#include "convert/base/system.h"
+#include "convert/base/text.h"
+
+static void append_json(struct buffer *reply, json_t *json)
+{
+    CLEANUP(free_string) char *text = json_dumps(json, JSON_COMPACT);
+    buffer_printf(reply, "%s\n", text ?: "{}");
+    json_decref(json);
+}
+
+static json_t *json_of_facts(const struct result_facts *facts)
+{
+    return json_pack("{so so so ss sI sI}", "build_id", json_of_text(facts->build_id), "source",
+                     json_of_text(facts->source), "options", json_of_text(facts->options),
+                     "quality", quality_name(facts->quality), "size", (json_int_t)facts->size,
+                     "created", (json_int_t)facts->created);
+}
+
+static void append_entry(void *reply, const struct cache_entry *entry)
+{
+    json_t *json = json_of_facts(&entry->facts);
+    json_object_update_new(json,
+                           json_pack("{sI sb sb}", "used", (json_int_t)entry->used, "published",
+                                     entry->is_published, "pinned", entry->is_pinned));
+    append_json(reply, json);
+}
+
+/* A path on this machine, as the mount names it. */
+static bool warm(struct service *service, struct caller *caller,
+                 const struct control_request *request, struct answer *answer)
+{
+    const char *root = service->paths.prefix ?: "";
+    const bool is_path = is_path_subject(request->subject);
+    char subject[PATH_MAX];
+    answer_init(answer);
+    if (is_path && root[0] && !path_is_within(request->subject, root))
+        return fail(&answer->error, ERROR_NOT_FOUND, "%s: it is outside the mount's --root, %s",
+                    request->subject, root);
+    format_array(subject, "%s%s%s", request->subject + (is_path ? strlen(root) : 0),
+                 request->slice.arch[0] ? "." : "", request->slice.arch);
+    return service_resolve(service, caller, subject, GOAL_CONVERT, answer) && answer->result &&
+           (cache_await(answer->result, &answer->error) || fail_in(&answer->error, subject));
+}
+
+static json_t *make_result(struct service *service, struct caller *caller,
+                           const struct control_request *request, struct error *error)
+{
+    CLEANUP(answer_deinit) struct answer answer;
+    const bool is_made =
+        request->action == CONTROL_ADD
+            ? service_add(service, request->subject, &request->slice, request->pin, &answer)
+            : warm(service, caller, request, &answer);
+    *error = answer.error;
+    if (is_made)
+        cache_touch(answer.result);
+    return is_made ? json_of_facts(result_facts(answer.result)) : NULL;
+}
+
+static json_t *count_cache(const struct service *service)
+{
+    const struct cache_stats stats = cache_stats(service->cache);
+    return json_pack("{so sI sI sI sI sI sI sb}", "cache", json_of_text(service->settings->cache),
+                     "results", (json_int_t)stats.results, "ids", (json_int_t)stats.ids, "pinned",
+                     (json_int_t)stats.pinned, "result_bytes", (json_int_t)stats.result_bytes,
+                     "file_bytes", (json_int_t)stats.file_bytes, "limit_bytes",
+                     (json_int_t)stats.size_limit, "writable", stats.is_writable);
+}
+
+static json_t *carry_out(struct service *service, struct caller *caller,
+                         const struct control_request *request, struct buffer *reply,
+                         struct error *error)
+{
+    enum { FLUSH_SECONDS = 30 };
+    struct cache *cache = service->cache;
+    const char *subject = request->subject;
+    const char *path = is_path_subject(subject) ? subject : NULL;
+    uint64_t count = 0;
+    switch (request->action) {
+    case CONTROL_WARM:
+    case CONTROL_ADD:
+        return make_result(service, caller, request, error);
+    case CONTROL_LIST:
+        return cache_list(cache, append_entry, reply, error) ? json_object() : NULL;
+    case CONTROL_STATS:
+        cache_flush(cache, clock_seconds() + FLUSH_SECONDS);
+        return count_cache(service);
+    case CONTROL_REMOVE:
+        failures_clear(&service->failures);
+        return cache_remove(cache, subject[0] && !path ? subject : NULL, path, &count, error)
+                   ? json_pack("{sI}", "removed", (json_int_t)count)
+                   : NULL;
+    case CONTROL_PRUNE:
+        failures_clear(&service->failures);
+        return cache_prune(cache, request->size, &count, error)
+                   ? json_pack("{sI}", "removed", (json_int_t)count)
+                   : NULL;
+    default:
+        return cache_check(cache, append_entry, reply, &count, error)
+                   ? json_pack("{sI}", "checked", (json_int_t)count)
+                   : NULL;
+    }
+}
+
+void control_handle(struct service *service, struct caller *caller,
+                    const struct control_request *request, struct buffer *reply)
+{
+    struct error error;
+    json_t *outcome = NULL;
+    if (request->version != CONTROL_VERSION || request->action >= CONTROL_ACTION_COUNT ||
+        request->slice.id.size > BUILD_ID_MAX_SIZE)
+        error_set(&error, ERROR_BUSY,
+                  "the mount runs another release of gsymfs, " GSYMFS_VERSION "; restart it");
+    else
+        outcome = carry_out(service, caller, request, reply, &error);
+    outcome = outcome
+                  ?: json_pack("{s{ss so}}", "error", "kind", error_kind_name(error.kind),
+                               "message", json_of_text(error.message));
+    append_json(reply, json_pack("{so}", "outcome", outcome));
+}

@@ -1,0 +1,124 @@
+#include "fs/service/texts.h"
+
+#include "convert/base/system.h"
+#include "convert/base/text.h"
+#include "convert/report_text.h"
+#include "fs/service/fleet.h"
+
+#include <sys/mman.h>
+
+static void advise(struct buffer *out, const char *advice)
+{
+    buffer_printf(out, "  - %s\n", advice);
+}
+
+static void advise_on_sources(const struct service *service, const char *subject,
+                              struct buffer *out)
+{
+    if (service->settings->sources.no_discovery)
+        advise(out, "Mount without --no-discovery, so that debug files are sought.");
+    advise(out, "Install its debug package (-dbgsym, -dbg or -debuginfo), or build it with -g and "
+                "do not strip it. No remount is needed.");
+    advise(out, "If its debug file or dSYM is elsewhere, publish it with `gsymfs cache add FILE`, "
+                "or mount with --debug-dir DIR or --scan DIR.");
+    if (service->discovery->debuginfod.servers.count == 0)
+        advise(out, "No debuginfod server is set. Mount with --debuginfod URL, or with "
+                    "--debuginfod system for the distribution's.");
+    if (!is_path_subject(subject) && !service->settings->no_paths)
+        advise(out, "If the binary is on this machine, ask for it by its path.");
+}
+
+static const char *advice_for(enum error_kind kind)
+{
+    switch (kind) {
+    case ERROR_DENIED:
+        return "Files are opened with the caller's rights. Ask as a user who may read this one, or "
+               "by its build ID.";
+    case ERROR_DAMAGED:
+        return "Copy, reinstall or rebuild the file. It is read again as soon as it changes.";
+    case ERROR_UNREACHABLE:
+        return "Try again later: this is not remembered as a miss. /.gsymfs/status in the mount "
+               "shows each server's state.";
+    case ERROR_LIMIT:
+        return "If the error names a flag, mount with a higher value for it.";
+    case ERROR_CRASHED:
+        return "It is tried again when the file changes, after --miss-ttl (which doubles each "
+               "time), or after `gsymfs cache prune`.";
+    default:
+        return "Try again. The log of gsymfs may say more.";
+    }
+}
+
+static void append_advice(const struct service *service, const char *subject,
+                          const struct answer *answer, struct buffer *out)
+{
+    const bool is_binary = answer->stamp || !is_path_subject(subject);
+    if (answer->result ? answer->quality == QUALITY_FULL || service->settings->output.no_dwarf
+                       : answer->error.kind == ERROR_NOT_FOUND && !is_binary)
+        return;
+    buffer_printf(out, "\nWhat to do:\n");
+    if (answer->result && answer->quality == QUALITY_PARTIAL)
+        advise(out, "Supply what the warnings name, at one of the places tried. The result is then "
+                    "made again.");
+    else if (answer->result || answer->error.kind == ERROR_NOT_FOUND)
+        advise_on_sources(service, subject, out);
+    else
+        advise(out, advice_for(answer->error.kind));
+}
+
+void explain(struct service *service, struct caller *caller, const char *subject,
+             struct buffer *out)
+{
+    CLEANUP(answer_deinit) struct answer answer;
+    append_field(out, "name", subject);
+    if (service_resolve(service, caller, subject, GOAL_CONVERT, &answer) && answer.result) {
+        json_auto_t *report = json_loads(result_facts(answer.result)->report, 0, NULL);
+        char size[32];
+        format_array(size, "%ju bytes", (uintmax_t)result_facts(answer.result)->size);
+        append_field(out, "size", size);
+        append_report(out, report);
+    } else {
+        append_field(out, "quality", "none: there is no GSYM file");
+        if (answer.id.size)
+            append_field(out, "build ID", build_id_format(&answer.id).digits);
+        append_field(out, "error", answer.error.message);
+    }
+    if (answer.log.size)
+        buffer_printf(out, "\nPlaces tried:\n");
+    for (const char *line = buffer_string(&answer.log); *line;) {
+        const size_t size = strcspn(line, "\n");
+        buffer_printf(out, "  %.*s\n", (int)size, line);
+        line += size + (line[size] != 0);
+    }
+    append_advice(service, subject, &answer, out);
+}
+
+static struct result *wrap(struct service *service, int *file, uint64_t size, struct error *error)
+{
+    struct result *result = cache_wrap(service->cache, *file, size);
+    *file = -1;
+    if (!result)
+        fail_memory(error);
+    return result;
+}
+
+struct result *result_of_text(struct service *service, const struct buffer *text,
+                              struct error *error)
+{
+    CLEANUP(close_descriptor) int file = memfd_create("text", MFD_CLOEXEC);
+    if (file >= 0 && !text->failed && write_all(file, text->data, text->size))
+        return wrap(service, &file, text->size, error);
+    fail_memory(error);
+    return NULL;
+}
+
+struct result *dump_result(struct service *service, uint32_t uid, const char *subject,
+                           struct result *result, struct error *error)
+{
+    CLEANUP(close_descriptor) int file = copy_result(result, error);
+    CLEANUP(work_deinit) struct work work;
+    work_init(&work, WORK_DUMP, file, subject);
+    return file >= 0 && run_in_turn(service, uid, &work, error)
+               ? wrap(service, &work.output, work.size, error)
+               : NULL;
+}

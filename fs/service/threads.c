@@ -1,0 +1,89 @@
+#include "fs/service/threads.h"
+
+#include "convert/base/system.h"
+
+#include <stdlib.h>
+
+#define STACK_SIZE (2 * MIB)
+#define IDLE_SECONDS 2.0
+
+struct idle_thread {
+    LIST_ENTRY(idle_thread) link;
+    struct threads *threads;
+    pthread_cond_t woken;
+    void (*run)(void *context); /* NULL while it is idle */
+    void *context;
+};
+
+static void *serve(void *context)
+{
+    struct idle_thread *self = context;
+    struct threads *threads = self->threads;
+    for (;;) {
+        self->run(self->context);
+        const double deadline = clock_seconds() + IDLE_SECONDS;
+        pthread_mutex_lock(&threads->lock);
+        self->run = NULL;
+        LIST_INSERT_HEAD(&threads->idle, self, link);
+        while (!self->run && !threads->is_closed &&
+               condition_wait_until(&self->woken, &threads->lock, deadline)) {
+        }
+        if (!self->run)
+            break;
+        pthread_mutex_unlock(&threads->lock);
+    }
+    LIST_REMOVE(self, link);
+    free(self);
+    threads->count--;
+    pthread_cond_signal(&threads->ended);
+    pthread_mutex_unlock(&threads->lock);
+    return NULL;
+}
+
+static bool start(struct threads *threads, void (*run)(void *context), void *context)
+{
+    struct idle_thread *self = malloc(sizeof *self);
+    if (!self)
+        return false;
+    *self = (struct idle_thread){
+        .threads = threads, .woken = PTHREAD_COND_INITIALIZER, .run = run, .context = context};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    const bool is_started = pthread_create(&thread, &attributes, serve, self) == 0;
+    pthread_attr_destroy(&attributes);
+    if (!is_started)
+        free(self);
+    threads->count += is_started;
+    return is_started;
+}
+
+bool threads_run(struct threads *threads, void (*run)(void *context), void *context)
+{
+    pthread_mutex_lock(&threads->lock);
+    struct idle_thread *idle = threads->is_closed ? NULL : LIST_FIRST(&threads->idle);
+    if (idle) {
+        LIST_REMOVE(idle, link);
+        idle->run = run;
+        idle->context = context;
+        pthread_cond_signal(&idle->woken);
+    }
+    const bool is_running = idle || (!threads->is_closed && start(threads, run, context));
+    pthread_mutex_unlock(&threads->lock);
+    return is_running;
+}
+
+bool threads_close(struct threads *threads, double deadline)
+{
+    pthread_mutex_lock(&threads->lock);
+    threads->is_closed = true;
+    for (struct idle_thread *idle = LIST_FIRST(&threads->idle); idle; idle = LIST_NEXT(idle, link))
+        pthread_cond_signal(&idle->woken);
+    while (threads->count && condition_wait_until(&threads->ended, &threads->lock, deadline)) {
+    }
+    const bool has_ended = threads->count == 0;
+    pthread_mutex_unlock(&threads->lock);
+    return has_ended;
+}

@@ -1,0 +1,24 @@
+/* Gives each task a thread at once, so that no task waits behind another. Idle threads end. */
+#pragma once
+
+#include "convert/base/common.h"
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+struct threads {
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+    LIST_HEAD(, idle_thread) idle; /* the latest first, so that the others run out their time */
+    uint32_t count;
+    bool is_closed;
+};
+
+#define THREADS_INITIAL                                                                            \
+    ((struct threads){.lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER})
+
+/* False if no thread can be had. */
+bool threads_run(struct threads *threads, void (*run)(void *context), void *context);
+
+/* Refuses new tasks. True if every thread has ended before clock_seconds() reaches `deadline`. */
+bool threads_close(struct threads *threads, double deadline);

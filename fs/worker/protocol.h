@@ -1,0 +1,46 @@
+/*
+ * What the daemon and a worker say to each other, over a packet socket that is the worker's
+ * standard input. Descriptors go only from the daemon to the worker.
+ */
+#pragma once
+
+#include "convert/convert.h"
+
+#define WORKER_NAME "gsymfs-worker"
+
+enum work_kind {
+    WORK_CONVERT, /* writes a GSYM file, and a report as JSON */
+    WORK_LIST,    /* writes the slice summaries of a packed file */
+    WORK_VERIFY,  /* checks every record of a GSYM file */
+    WORK_DUMP,    /* writes a GSYM file as text */
+};
+
+#define MAX_WORK_OUTPUT (16 * GIB)
+
+enum work_file { WORK_INPUT, WORK_OUTPUT, WORK_REPORT, WORK_FILE_COUNT };
+
+/* The first packet. It carries a descriptor for each work_file. */
+struct work_order {
+    enum work_kind kind;
+    struct convert_options options;
+    struct slice_selector slice;
+    uint64_t max_memory;
+    bool may_meet_zip; /* as a companion */
+    struct input_file input;
+};
+
+enum work_news { NEWS_REQUEST, NEWS_DONE, NEWS_FAILED };
+
+/* A request is answered by an input_file, with a descriptor if one was found. */
+struct work_message {
+    enum work_news news;
+    struct companion_request request;
+    struct error error;
+    uint32_t quality;
+    uint64_t digest;
+};
+
+bool packet_send(int socket, const void *data, size_t size, const int *descriptors, size_t count);
+
+/* Fails unless the packet has exactly this size. Descriptors that did not come are set to -1. */
+bool packet_receive(int socket, void *data, size_t size, int *descriptors, size_t count);

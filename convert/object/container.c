@@ -1,6 +1,7 @@
 #include "convert/object/container.h"
 
 #include "convert/base/text.h"
+#include "convert/object/elf.h"
 #include "convert/object/macho.h"
 #include "convert/object/unpack.h"
 #include "convert/object/zip.h"
@@ -72,7 +73,7 @@ static bool summarize(const struct source *source, slice_list *slices, char *deb
         .has_code = object.headers.count == 0,
         .has_dwarf = object_has_dwarf(&object),
         .has_symbols = object.symbols.entries.size != 0,
-        .has_some_names = object.symbols.entries.size || object.dynamic_symbols.entries.size ||
+        .has_some_names = object.symbols.entries.size || elf_exports_code(&object) ||
                           object.sections[SECTION_DEBUGDATA].size,
         .has_debuglink = object.debuglink[0] != 0,
     };

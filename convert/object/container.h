@@ -32,7 +32,7 @@ struct slice_summary {
     bool has_code;
     bool has_dwarf;
     bool has_symbols;    /* a full table */
-    bool has_some_names; /* that, or .dynsym, or .gnu_debugdata */
+    bool has_some_names; /* that, or exports, or .gnu_debugdata */
     bool has_debuglink;
 };
 

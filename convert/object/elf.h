@@ -19,3 +19,6 @@ bool elf_can_relocate(const struct object *object);
 /* Applies a section's relocations to a copy of its decompressed bytes. */
 bool elf_relocate(const struct object *object, const struct section *section, uint8_t *data,
                   size_t size, struct error *error);
+
+/* Whether .dynsym defines any function. The source need not be in memory. */
+bool elf_exports_code(const struct object *object);

@@ -5,6 +5,7 @@
 #include "fs/mount/namespace.h"
 
 #include <unistd.h>
+#include <xxhash.h>
 
 #define ATTRIBUTE_PREFIX "user.gsymfs."
 #define SETTLED_TIMEOUT 86400.0
@@ -53,6 +54,9 @@ static struct node_facts facts_of_entry(struct request *request, const struct en
     struct node_facts facts = {.kind = entry->kind};
     if (entry->kind > NODE_GSYM || (entry->kind == NODE_GSYM && is_path_subject(entry->subject)))
         facts.owner = caller_fingerprint(&request->caller, service->seed);
+    if (entry->kind == NODE_LINK)
+        facts.stamp =
+            XXH3_64bits_withSeed(request->name, strlen(request->name), request->node.facts.serial);
     if (entry->kind == NODE_GSYM || entry->kind == NODE_TEXT) {
         facts.stamp = answer->stamp;
         facts.is_provisional =

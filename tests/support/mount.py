@@ -20,9 +20,9 @@ def read(path):
     return pathlib.Path(path).read_bytes()
 
 
-def status_of(process):
-    with open(f"/proc/{process}/status", encoding="utf-8") as status:
-        return {name: value.strip() for name, value in (line.split(":", 1) for line in status)}
+def status_of(process, name="status"):
+    with open(f"/proc/{process}/{name}", encoding="utf-8") as status:
+        return {key: value.strip() for key, value in (line.split(":", 1) for line in status)}
 
 
 class Mount:

@@ -1,0 +1,64 @@
+"""Cheap inputs for tests of the mount, which need many that differ but little in each."""
+import functools
+import pathlib
+import tempfile
+
+from support.base import build_id, run
+from support.programs import build_dwz_pair, build_elf, objcopy
+
+
+@functools.cache
+def template(padding):
+    with tempfile.TemporaryDirectory() as folder:
+        source = pathlib.Path(folder) / "sample.c"
+        source.write_text("volatile int sink;\nint main(void) { return sink; }\n"
+                          "int mark_00000000(void) { return sink + 1; }\n" +
+                          "".join(f"int padding_{'x' * 900}_{i}(void) {{ return sink + {i}; }}\n"
+                                  for i in range(padding)))
+        run("gcc", "-g", "-nostdlib", "-static", f"-Wl,--build-id=0x{sample_id(0)},-e,main",
+            f"-fdebug-prefix-map={folder}=/src", source, "-o", f"{folder}/sample")
+        return (pathlib.Path(folder) / "sample").read_bytes()
+
+
+def sample_id(number):
+    return f"5a3b1e00c0ffee00c0ffee00c0ffee00{number:08x}"
+
+
+def mark(number):
+    """The name of the function that only this sample has."""
+    return f"mark_{number:08x}".encode()
+
+
+def renumber(content, number, marked=None):
+    return content.replace(bytes.fromhex(sample_id(0)), bytes.fromhex(sample_id(number))) \
+        .replace(mark(0), mark(number if marked is None else marked))
+
+
+def sample(number, kib=0, marked=None):
+    """A program with DWARF, whose GSYM is about `kib` KiB larger than the least."""
+    return renumber(template(kib), number, marked)
+
+
+def id_path(folder, digits):
+    path = pathlib.Path(folder) / f".build-id/{digits[:2]}/{digits[2:]}.debug"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def install_sample(folder, number, kib=0):
+    id_path(folder, sample_id(number)).write_bytes(sample(number, kib))
+    return sample_id(number)
+
+
+def split_program(folder, *flags):
+    """Returns a program with symbols but no DWARF, and its debug file, in different folders."""
+    whole = build_elf(folder / "build", *flags)
+    return objcopy(whole, folder / "bin/app", "--strip-debug"), \
+        objcopy(whole, folder / "aside/app.debug", "--only-keep-debug")
+
+
+def program_that_waits(folder, server):
+    """A program whose worker must wait for `server` to give its supplementary file."""
+    _, program, common = build_dwz_pair(folder / "dwz", "/absent/common.debug")
+    server.offer(build_id(common), server.held(common.read_bytes()))
+    return program

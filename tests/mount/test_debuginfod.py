@@ -88,7 +88,7 @@ class MisbehavingServer(mount.TestCase):
     def test_bad_replies_are_passing_failures(self):
         fs = self.mount(env={"DEBUGINFOD_RETRY_LIMIT": "0"})
         replies = {"503": 503, "401": 401, "not an ELF": b"<html>Please log in</html>", "nothing for": sample(999),
-                   "bytes|transfer": lambda handler: handler.send(sample(5)[:999], Content_Length=len(sample(5))),
+                   "partial|remaining|missing": lambda handler: handler.send(sample(5)[:999], Content_Length=len(sample(5))),
                    "truncated": lambda handler: handler.send(sample(6)[:999], Content_Length=None),
                    "redirect": lambda handler: handler.send(b"", 302, Location=handler.path)}
         for number, (cause, reply) in enumerate(replies.items(), 1):

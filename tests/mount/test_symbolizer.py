@@ -3,6 +3,7 @@ import contextlib
 import json
 import mmap
 import os
+import re
 import shutil
 import subprocess
 
@@ -83,7 +84,7 @@ class Symbolizer(mount.TestCase):
         self.assertFromGsym(self.start(self.mount()), (path.parent / "libx.so.1", address), 1)
 
     def test_library_that_the_symbolizer_has_loaded_too(self):
-        address = int(run("sh", "-c", f"llvm-nm-22 -D {LIBC} | grep ' T qsort_r@'").stdout.split()[0], 16)
+        address = int(re.search(r"(\w+) \w qsort_r@", run("llvm-nm-22", "-D", LIBC).stdout)[1], 16)
         fs = self.mount("--debug-dir", "/usr/lib/debug")
         name, from_gsym = self.start(fs)(LIBC, address)
         self.assertEqual(("qsort_r" in name, from_gsym, fs.conversions), (True, True, 1))

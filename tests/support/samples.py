@@ -61,4 +61,5 @@ def program_that_waits(folder, server):
     """A program whose worker must wait for `server` to give its supplementary file."""
     _, program, common = build_dwz_pair(folder / "dwz", "/absent/common.debug")
     server.offer(build_id(common), server.held(common.read_bytes()))
+    common.unlink()
     return program

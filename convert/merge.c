@@ -47,9 +47,10 @@ static bool is_mangled(const char *name)
 static bool symbol_is_fuller(const char *symbol, struct text name)
 {
     char mangled[256];
+    if (!is_mangled(symbol) || is_mangled(name.data) || strchr(symbol, '.'))
+        return false;
     const size_t stem = strcspn(name.data, "<");
-    return is_mangled(symbol) && !is_mangled(name.data) && !strchr(symbol, '.') &&
-           format_array(mangled, "%zu%.*s", stem, (int)stem, name.data) && strstr(symbol, mangled);
+    return format_array(mangled, "%zu%.*s", stem, (int)stem, name.data) && strstr(symbol, mangled);
 }
 
 static uint32_t name_function(struct merger *merger, const struct piece *piece)

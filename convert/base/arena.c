@@ -1,46 +1,79 @@
 #include "convert/base/arena.h"
 
+#include "convert/base/pool.h"
+
+#include <malloc.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#define FIRST_BLOCK_SIZE (64 * KIB)
+#define FIRST_BLOCK_SIZE (16 * KIB)
+#define HUGE_HEAP_SIZE (64 * MIB)
+#define HEAP_PROBE_SIZE (192 * KIB) /* more than a young heap has to spare */
+#define LARGEST_HEAP_BLOCK (32 * MIB)
 
 struct arena_block {
     struct arena_block *next;
     size_t size;
 };
 
-static size_t mapped_size(size_t size)
+static bool is_small(size_t size)
 {
-    return size < HUGE_PAGE_SIZE / 4 ? MAX(size, 1) : align_up(size, HUGE_PAGE_SIZE);
+    return size < HUGE_PAGE_SIZE / 2;
+}
+
+static size_t rounded_size(size_t size)
+{
+    return align_up(MAX(size, 1), is_small(size) ? CACHE_LINE_SIZE : HUGE_PAGE_SIZE);
 }
 
 void *pages_allocate(size_t size)
 {
     if (size > SIZE_MAX / 2)
         return NULL;
-    size = mapped_size(size);
-    const size_t slack = size < HUGE_PAGE_SIZE ? 0 : HUGE_PAGE_SIZE;
-    uint8_t *pages = mmap(NULL, size + slack, PROT_READ | PROT_WRITE,
+    if (is_small(size))
+        return aligned_alloc(CACHE_LINE_SIZE, rounded_size(size));
+    size = rounded_size(size);
+    uint8_t *pages = mmap(NULL, size + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED)
         return NULL;
-    if (slack) {
-        /* Only aligned memory can be backed by huge pages. */
-        const size_t before = align_up((uintptr_t)pages, HUGE_PAGE_SIZE) - (uintptr_t)pages;
-        if (before)
-            munmap(pages, before);
-        pages += before;
-        munmap(pages + size, slack - before);
-        madvise(pages, size, MADV_HUGEPAGE);
-    }
+    /* Only aligned memory can be backed by huge pages. */
+    const size_t before = align_up((uintptr_t)pages, HUGE_PAGE_SIZE) - (uintptr_t)pages;
+    if (before)
+        munmap(pages, before);
+    pages += before;
+    munmap(pages + size, HUGE_PAGE_SIZE - before);
+    madvise(pages, size, MADV_HUGEPAGE);
     return pages;
 }
 
 void pages_free(void *pages, size_t size)
 {
-    if (pages)
-        munmap(pages, mapped_size(size));
+    if (is_small(size))
+        free(pages);
+    else if (pages)
+        munmap(pages, rounded_size(size));
+}
+
+void dedicate_heap_to_conversion(void)
+{
+    /* Another allocator, such as a sanitizer's, refuses these. */
+    if (!mallopt(M_ARENA_MAX, 1) || !mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK) ||
+        !mallopt(M_TRIM_THRESHOLD, 2 * HUGE_HEAP_SIZE) || !mallopt(M_TOP_PAD, HUGE_HEAP_SIZE))
+        return;
+    /*
+     * The heap's next growth is as large as the pad. It is made to start a little before a huge
+     * page, because malloc touches it at once, and a page that has been touched stays small.
+     */
+    const uintptr_t end = (uintptr_t)sbrk(0);
+    const size_t gap = align_up(end + 2 * HEAP_PROBE_SIZE, HUGE_PAGE_SIZE) - end;
+    uint8_t *start = sbrk((intptr_t)(gap - 2 * HEAP_PROBE_SIZE));
+    void *volatile block = malloc(HEAP_PROBE_SIZE);
+    if (block && (uintptr_t)start == end)
+        madvise(start + gap, HUGE_HEAP_SIZE, MADV_HUGEPAGE);
+    free(block);
+    mallopt(M_TOP_PAD, HUGE_PAGE_SIZE);
 }
 
 const uint8_t *pages_release(const uint8_t *start, const uint8_t *end)
@@ -54,11 +87,19 @@ const uint8_t *pages_release(const uint8_t *start, const uint8_t *end)
     return aligned + (last - first);
 }
 
+void pages_move(uint8_t *from, uint8_t *to, size_t size)
+{
+    /* Linux before 5.7 cannot keep the old addresses reserved. */
+    if (mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, to) ==
+        MAP_FAILED)
+        madvise(from, size, MADV_DONTNEED);
+}
+
 static bool add_block(struct arena *arena, size_t wanted)
 {
     const size_t usual =
         arena->blocks ? MIN(arena->blocks->size * 2, HUGE_PAGE_SIZE) : FIRST_BLOCK_SIZE;
-    const size_t size = mapped_size(MAX(usual, wanted + sizeof(struct arena_block)));
+    const size_t size = rounded_size(MAX(usual, wanted + sizeof(struct arena_block)));
     struct arena_block *block = pages_allocate(size);
     if (!block)
         return false;

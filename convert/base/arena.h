@@ -5,15 +5,27 @@
 
 #define HUGE_PAGE_SIZE (2 * MIB)
 
-/* Zeroed memory straight from the kernel, in huge pages when it is large. NULL on failure. */
+/*
+ * Has malloc use huge pages and keep what is freed, because page faults are a fifth of a small
+ * conversion. Call it once, before any thread starts, in a process that converts and then exits.
+ */
+void dedicate_heap_to_conversion(void);
+
+/* Memory aligned to a cache line, in huge pages when it is large. NULL on failure. */
 void *pages_allocate(size_t size);
 void pages_free(void *pages, size_t size);
 
 /*
- * Gives the kernel back the whole huge pages between two addresses, and returns where that ended.
- * Pages from pages_allocate read as zeros afterwards; mapped files read as before.
+ * Gives the kernel back a mapped file's whole huge pages between two addresses, and returns where
+ * that ended. They read as before.
  */
 const uint8_t *pages_release(const uint8_t *start, const uint8_t *end);
+
+/*
+ * Moves whole huge pages within memory from pages_allocate, which spares the kernel from clearing
+ * fresh ones at `to`. Afterwards `from` reads as zeros, and the bytes at `to` are unspecified.
+ */
+void pages_move(uint8_t *from, uint8_t *to, size_t size);
 
 /* All zeros is an empty arena. One thread uses it at a time. */
 struct arena {

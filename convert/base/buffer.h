@@ -41,9 +41,19 @@ void buffer_align(struct buffer *buffer, size_t alignment);
 /* The contents as a C string, valid until the buffer changes. */
 const char *buffer_string(struct buffer *buffer);
 
-/* These write at most LEB_MAX_SIZE bytes into reserved room, and return the end. */
+/* Stores the low 7 or 14 bits without a branch. It always writes two bytes. */
+static ALWAYS_INLINE uint8_t *store_short_leb(uint8_t *at, uint64_t value, bool is_long)
+{
+    at[0] = (uint8_t)((value & LEB_BITS) | (uint32_t)is_long << 7);
+    at[1] = (uint8_t)(value >> 7 & LEB_BITS);
+    return at + 1 + is_long;
+}
+
+/* These return the number's end. They need room for it, and for two bytes at least. */
 static ALWAYS_INLINE uint8_t *store_uleb(uint8_t *at, uint64_t value)
 {
+    if (LIKELY(value < LEB_MORE << 7))
+        return store_short_leb(at, value, value > LEB_BITS);
     for (; value > LEB_BITS; value >>= 7)
         *at++ = (uint8_t)(value | LEB_MORE);
     *at++ = (uint8_t)value;
@@ -52,6 +62,8 @@ static ALWAYS_INLINE uint8_t *store_uleb(uint8_t *at, uint64_t value)
 
 static ALWAYS_INLINE uint8_t *store_sleb(uint8_t *at, int64_t value)
 {
+    if (LIKELY((uint64_t)value + (LEB_SIGN << 7) < LEB_MORE << 7))
+        return store_short_leb(at, (uint64_t)value, (uint64_t)value + LEB_SIGN > LEB_BITS);
     for (; value < -LEB_SIGN || value >= LEB_SIGN; value >>= 7)
         *at++ = (uint8_t)(value | LEB_MORE);
     *at++ = (uint8_t)(value & LEB_BITS);

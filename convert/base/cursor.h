@@ -108,12 +108,17 @@ static ALWAYS_INLINE uint64_t cursor_u64(struct cursor *cursor)
     return cursor_fixed(cursor, sizeof(uint64_t));
 }
 
-/* An integer whose size is known only at run time. The usual sizes need no memcpy call. */
+/* An integer whose size is known only at run time. It is cut from a word, to spare a branch. */
 static ALWAYS_INLINE uint64_t cursor_uint(struct cursor *cursor, size_t size)
 {
-    if (size == sizeof(uint64_t))
-        return cursor_u64(cursor);
-    return size == sizeof(uint32_t) ? cursor_u32(cursor) : cursor_fixed(cursor, size);
+    static const uint64_t masks[] = {0,          0xff,         0xffff,         0xffffff,
+                                     0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff,
+                                     UINT64_MAX};
+    if (UNLIKELY(size > sizeof(uint64_t) || cursor_left(cursor) < sizeof(uint64_t) ||
+                 cursor->big_endian))
+        return cursor_fixed(cursor, size);
+    cursor->at += size;
+    return load_uint(cursor->at - size, sizeof(uint64_t), false) & masks[size];
 }
 
 static ALWAYS_INLINE uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
@@ -131,6 +136,21 @@ static ALWAYS_INLINE uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
     if (is_signed && shift < 64)
         value |= (0 - (uint64_t)((byte & LEB_SIGN) != 0)) << shift;
     return value;
+}
+
+/*
+ * Reads a number if `is_present`; else the result means nothing. It is for streams in which neither
+ * that nor the length can be predicted: one or two bytes are read without a branch.
+ */
+static ALWAYS_INLINE uint64_t cursor_leb_if(struct cursor *cursor, bool is_present, bool is_signed)
+{
+    if (UNLIKELY(cursor_left(cursor) < 2 || (cursor->at[0] & cursor->at[1]) >> 7 & is_present))
+        return is_present ? cursor_leb(cursor, is_signed) : 0;
+    const uint64_t more = cursor->at[0] >> 7 & is_present;
+    const uint64_t value = (cursor->at[0] & LEB_BITS) | ((uint64_t)cursor->at[1] << 7 & -more);
+    const uint64_t sign = (uint64_t)is_signed << (6 + 7 * more);
+    cursor->at += is_present + more;
+    return (value ^ sign) - sign;
 }
 
 static ALWAYS_INLINE uint64_t cursor_uleb(struct cursor *cursor)

@@ -77,36 +77,63 @@ static void heap_pop(struct interval *heap, size_t count)
     heap[place] = item;
 }
 
+/*
+ * The intervals that have begun. Nested ones come with rising ranks, and go on a stack that grows
+ * down from `end`. Only the others need the heap.
+ */
+struct open_set {
+    struct interval *heap;
+    size_t heap_count;
+    struct interval *top;
+    const struct interval *end;
+};
+
+/* Forgets what has ended by `address`, and returns the highest-ranked interval left, or NULL. */
+static ALWAYS_INLINE const struct interval *owner_at(struct open_set *open, uint64_t address)
+{
+    while (open->top < open->end && open->top->end <= address)
+        open->top++;
+    while (UNLIKELY(open->heap_count) && open->heap->end <= address)
+        heap_pop(open->heap, --open->heap_count);
+    const struct interval *top = open->top < open->end ? open->top : NULL;
+    return UNLIKELY(open->heap_count) && (!top || open->heap->rank > top->rank) ? open->heap : top;
+}
+
+static ALWAYS_INLINE void open_interval(struct open_set *open, struct interval item)
+{
+    if (LIKELY(open->top == open->end || open->top->rank <= item.rank))
+        *--open->top = item;
+    else
+        heap_push(open->heap, open->heap_count++, item);
+}
+
 bool intervals_flatten(interval_list *list, interval_list *out, interval_list *scratch)
 {
+    const size_t count = list->count;
     out->count = 0;
-    if (!intervals_sort(list, scratch) || !vector_resize(scratch, list->count) ||
-        !vector_reserve(out, 2 * list->count))
+    if (count == 0)
+        return true;
+    if (!intervals_sort(list, scratch) || !vector_resize(scratch, count) ||
+        !vector_reserve(out, 2 * count))
         return false;
-    struct interval *heap = scratch->items;
-    size_t open = 0;
-    size_t made = 0;
+    struct open_set open = {scratch->items, 0, scratch->items + count, scratch->items + count};
+    struct interval *made = out->items;
     uint64_t address = 0;
-    for (size_t next = 0; next <= list->count; next++) {
-        const uint64_t limit = next < list->count ? list->items[next].start : UINT64_MAX;
-        while (open && address < limit) {
-            const uint64_t end = MIN(heap->end, limit);
-            if (end > address) {
-                if (made && out->items[made - 1].rank == heap->rank &&
-                    out->items[made - 1].end == address)
-                    out->items[made - 1].end = end;
-                else
-                    out->items[made++] = (struct interval){address, end, heap->rank};
-                address = end;
-            }
-            if (heap->end <= address)
-                heap_pop(heap, --open);
+    for (size_t next = 0; next <= count; next++) {
+        const uint64_t limit = next < count ? list->items[next].start : UINT64_MAX;
+        for (const struct interval *owner; (owner = owner_at(&open, address)) && address < limit;) {
+            const uint64_t end = MIN(owner->end, limit);
+            if (made > out->items && made[-1].rank == owner->rank && made[-1].end == address)
+                made[-1].end = end;
+            else
+                *made++ = (struct interval){address, end, owner->rank};
+            address = end;
         }
         address = limit;
-        if (next < list->count)
-            heap_push(heap, open++, list->items[next]);
+        if (next < count)
+            open_interval(&open, list->items[next]);
     }
-    out->count = made;
+    out->count = (size_t)(made - out->items);
     return true;
 }
 

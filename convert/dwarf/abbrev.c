@@ -48,9 +48,9 @@ static enum die_kind kind_of_tag(uint64_t tag)
     }
 }
 
-static enum slot slot_of_attribute(uint64_t name)
+static ALWAYS_INLINE enum slot slot_of_attribute(uint64_t name)
 {
-    static const uint8_t standard[] = {
+    static const uint8_t standard[UINT8_MAX] = {
         [DW_AT_name] = SLOT_NAME,
         [DW_AT_linkage_name] = SLOT_LINKAGE_NAME,
         [DW_AT_low_pc] = SLOT_LOW_PC,
@@ -72,6 +72,8 @@ static enum slot slot_of_attribute(uint64_t name)
         [DW_AT_rnglists_base] = SLOT_RNGLISTS_BASE,
         [DW_AT_dwo_name] = SLOT_DWO_NAME,
     };
+    if (LIKELY(name < COUNT_OF(standard)))
+        return standard[name];
     switch (name) {
     case DW_AT_MIPS_linkage_name:
         return SLOT_LINKAGE_NAME;
@@ -86,7 +88,7 @@ static enum slot slot_of_attribute(uint64_t name)
     case DW_AT_LLVM_stmt_sequence:
         return SLOT_STMT_SEQUENCE;
     default:
-        return name < COUNT_OF(standard) ? standard[name] : SLOT_NONE;
+        return SLOT_NONE;
     }
 }
 
@@ -94,18 +96,16 @@ static enum slot slot_of_attribute(uint64_t name)
 static ALWAYS_INLINE void extend_program(struct program *program, struct step *steps,
                                          struct form form, enum slot slot, uint64_t constant)
 {
-    if (slot == SLOT_NONE && form.encoding <= ENCODING_FIXED_16) {
-        program->tail = (uint16_t)(program->tail + form.encoding);
-        return;
-    }
-    steps[program->count++] = (struct step){constant, program->tail, form, (uint8_t)slot};
-    program->tail = 0;
+    const uint16_t is_step = (slot != SLOT_NONE) | (form.encoding > ENCODING_FIXED_16);
+    steps[program->count] = (struct step){constant, program->tail, form, (uint8_t)slot};
+    program->count = (uint16_t)(program->count + is_step);
+    program->tail = (uint16_t)((program->tail + form.encoding) & (is_step - 1));
 }
 
 _Static_assert(MAX_ATTRIBUTES < UINT16_MAX / ENCODING_FIXED_16, "a merged skip must fit in a tail");
 
-static bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor,
-                           const struct form *standard_forms, struct error *error)
+static ALWAYS_INLINE bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor,
+                                         struct error *error)
 {
     if (!vector_reserve(&table->steps, (size_t)2 * MAX_ATTRIBUTES) ||
         !vector_reserve(&table->abbrevs, 1))
@@ -114,17 +114,19 @@ static bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor,
     struct step *captures = skips + MAX_ATTRIBUTES;
     struct abbrev abbrev = {.kind = (uint8_t)kind_of_tag(cursor_uleb(cursor))};
     abbrev.has_children = cursor_u8(cursor) != 0;
+    bool is_declaration = false;
     struct attribute attribute;
     for (size_t count = 0; read_attribute(cursor, &attribute); count++) {
         if (count == MAX_ATTRIBUTES)
             return fail(error, ERROR_LIMIT, "an abbreviation has more than %d attributes",
                         MAX_ATTRIBUTES);
         const struct form form = attribute.form <= DW_FORM_addrx4
-                                     ? standard_forms[attribute.form]
+                                     ? table->standard_forms[attribute.form]
                                      : form_describe(attribute.form, table->format);
         if (attribute.name == DW_AT_sibling && attribute.form == DW_FORM_ref4 &&
             abbrev.skip.count == 0)
             abbrev.sibling = (uint16_t)(abbrev.skip.tail + 1);
+        is_declaration |= attribute.name == DW_AT_declaration;
         extend_program(&abbrev.skip, skips, form, SLOT_NONE, 0);
         if (abbrev.kind >= DIE_RECORD) {
             const enum slot slot = slot_of_attribute(attribute.name);
@@ -132,6 +134,8 @@ static bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor,
             extend_program(&abbrev.capture, captures, form, slot, attribute.constant);
         }
     }
+    if (abbrev.kind == DIE_SUBPROGRAM && is_declaration && !abbrev_has_addresses(&abbrev))
+        abbrev.kind = DIE_DECLARATION;
     memmove(skips + abbrev.skip.count, captures, abbrev.capture.count * sizeof *captures);
     abbrev.skip.first = (uint32_t)table->steps.count;
     abbrev.capture.first = abbrev.skip.first + abbrev.skip.count;
@@ -147,21 +151,20 @@ bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint6
     if (offset >= section.size)
         return fail(error, ERROR_DAMAGED,
                     "its abbreviations at 0x%" PRIx64 " are outside .debug_abbrev", offset);
-    if (table->compiled_from == section.data + offset &&
-        memcmp(&table->format, &format, sizeof format) == 0)
+    const bool is_same_format = memcmp(&table->format, &format, sizeof format) == 0;
+    if (table->compiled_from == section.data + offset && is_same_format)
         return true;
     table->abbrevs.count = table->steps.count = table->dense_count = 0;
     table_deinit(&table->sparse);
     table->compiled_from = NULL;
     table->format = format;
-    struct form standard_forms[DW_FORM_addrx4 + 1];
-    for (size_t code = 0; code < COUNT_OF(standard_forms); code++)
-        standard_forms[code] = form_describe(code, format);
+    for (size_t code = 0; !is_same_format && code < COUNT_OF(table->standard_forms); code++)
+        table->standard_forms[code] = form_describe(code, format);
 
     struct cursor cursor = cursor_at(section, offset, false);
     bool sound = true;
     for (uint64_t code; sound && cursor_left(&cursor) && (code = cursor_uleb(&cursor)) != 0;) {
-        if (!compile_abbrev(table, &cursor, standard_forms, error))
+        if (!compile_abbrev(table, &cursor, error))
             sound = false;
         else if (code == table->abbrevs.count && code == table->dense_count + 1)
             table->dense_count++;

@@ -41,6 +41,7 @@ enum die_kind {
     DIE_RECORD,    /* struct, class or union */
     DIE_NAMESPACE,
     DIE_SUBPROGRAM,
+    DIE_DECLARATION, /* of a subprogram */
     DIE_INLINED_CALL,
     DIE_CALL_SITE,
     DIE_UNIT,
@@ -71,6 +72,11 @@ struct abbrev {
     bool has_children;
 };
 
+static inline bool abbrev_has_addresses(const struct abbrev *abbrev)
+{
+    return abbrev->slots & (1U << SLOT_LOW_PC | 1U << SLOT_RANGES);
+}
+
 /* All zeros is an empty table. */
 struct abbrev_table {
     VECTOR(struct abbrev) abbrevs;
@@ -79,8 +85,9 @@ struct abbrev_table {
     struct table sparse;
     const uint8_t *compiled_from;
     struct dwarf_format format;
-    size_t bytes_read; /* by the last abbrev_table_compile */
-    bool is_borrowed;  /* a copy of another, which owns the memory */
+    struct form standard_forms[DW_FORM_addrx4 + 1]; /* in that format */
+    size_t bytes_read;                              /* by the last abbrev_table_compile */
+    bool is_borrowed;                               /* a copy of another, which owns the memory */
 };
 
 enum { MAX_ATTRIBUTES = 1024 };

@@ -62,24 +62,11 @@ static ALWAYS_INLINE struct value form_read(struct cursor *cursor, struct form f
     if (UNLIKELY(form.encoding == ENCODING_INDIRECT))
         form = form_describe(cursor_uleb(cursor), format);
     struct value value = {0, form.class};
+    if (LIKELY(form.encoding <= sizeof(uint64_t))) {
+        value.number = cursor_uint(cursor, form.encoding);
+        return value;
+    }
     switch (form.encoding) {
-    case 0:
-        break;
-    case 1:
-        value.number = cursor_u8(cursor);
-        break;
-    case 2:
-        value.number = cursor_u16(cursor);
-        break;
-    case 3:
-        value.number = cursor_fixed(cursor, 3);
-        break;
-    case 4:
-        value.number = cursor_u32(cursor);
-        break;
-    case 8:
-        value.number = cursor_u64(cursor);
-        break;
     case ENCODING_FIXED_16:
         cursor_skip(cursor, ENCODING_FIXED_16);
         break;

@@ -6,10 +6,7 @@ struct line_header {
     struct dwarf_format format;
     const uint8_t *section;
     const uint8_t *operand_counts; /* of the standard opcodes, from opcode 1 */
-    uint8_t instruction_size;
-    int8_t line_base;
-    uint8_t line_range;
-    uint8_t opcode_base;
+    struct line_coding coding;
 };
 
 static struct value read_inline_string(const struct line_header *header, struct cursor *cursor,
@@ -96,19 +93,19 @@ static bool read_header(struct line_table *table, struct line_header *header,
     if (table->version >= 5)
         cursor_skip(program, 2); /* address and segment selector sizes */
     struct cursor cursor = cursor_take(program, cursor_uint(program, header->format.offset_size));
-    header->instruction_size = cursor_u8(&cursor);
+    header->coding.instruction_size = cursor_u8(&cursor);
     cursor_skip(&cursor, table->version >= 4 ? 2 : 1); /* operations an instruction, is_stmt */
-    header->line_base = (int8_t)cursor_u8(&cursor);
-    header->line_range = cursor_u8(&cursor);
-    header->opcode_base = cursor_u8(&cursor);
+    header->coding.line_base = (int8_t)cursor_u8(&cursor);
+    header->coding.line_range = cursor_u8(&cursor);
+    header->coding.opcode_base = cursor_u8(&cursor);
     header->operand_counts = cursor.at;
-    cursor_skip(&cursor, header->opcode_base - 1U);
+    cursor_skip(&cursor, header->coding.opcode_base - 1U);
     const bool stored = table->version >= 5 ? read_list(table, header, &cursor, false) &&
                                                   read_list(table, header, &cursor, true)
                                             : read_old_lists(table, header, &cursor);
     if (!stored)
         return fail_memory(error);
-    if (cursor.failed || header->line_range == 0 || header->opcode_base == 0) {
+    if (cursor.failed || header->coding.line_range == 0 || header->coding.opcode_base == 0) {
         table->files.count = 0;
         return fail(error, ERROR_DAMAGED, "the header of its line table is malformed");
     }
@@ -122,41 +119,46 @@ struct machine {
     bool is_dead;
 };
 
-static ALWAYS_INLINE bool emit_row(struct line_table *table, const struct machine *machine)
+/* Drops the rows that no address leads to, and returns the end of those that are left. */
+static struct line_row *drop_needless_rows(struct line_row *first, const struct line_row *end,
+                                           uint64_t end_address)
 {
-    if (UNLIKELY(!vector_reserve(&table->rows, 1)))
-        return false;
-    struct line_row *rows = table->rows.items;
-    const struct line_row row = machine->row;
-    size_t count = table->rows.count;
-    /* An advance that wraps around must not unsort the sequence. */
-    if (UNLIKELY(count > machine->first_row && rows[count - 1].address > row.address))
-        return true;
-    /* Neither test can be predicted, so both are arithmetic instead of branches. */
-    if (LIKELY(count > machine->first_row))
-        count -= rows[count - 1].address == row.address;
-    rows[count] = row;
-    if (LIKELY(count > machine->first_row))
-        count += (rows[count - 1].file != row.file) | (rows[count - 1].line != row.line);
-    else
-        count++;
-    table->rows.count = count;
-    return true;
+    struct line_row *out = first;
+    uint64_t kept = ~first->place;
+    struct line_row open = *first;
+    for (const struct line_row *next = first + 1; next < end; next++) {
+        const struct line_row row = *next;
+        /* An advance that wraps around must not unsort the sequence. */
+        if (UNLIKELY(row.address < open.address))
+            continue;
+        /* Neither test can be predicted, so both are arithmetic instead of branches. */
+        const bool stays = (row.address != open.address) & (open.place != kept);
+        *out = open;
+        out += stays;
+        kept ^= (kept ^ open.place) & -(uint64_t)stays;
+        open = row;
+    }
+    *out = open;
+    out += open.place != kept;
+    while (out > first && out[-1].address >= end_address)
+        out--;
+    return out;
 }
 
 /* Closes the open sequence at the current address. */
 static bool end_sequence(struct line_table *table, struct machine machine)
 {
-    size_t count = machine.is_dead ? machine.first_row : table->rows.count;
-    while (count > machine.first_row && table->rows.items[count - 1].address >= machine.row.address)
-        count--;
-    table->rows.count = count;
-    if (count == machine.first_row)
-        return true;
-    const uint64_t start = table->rows.items[machine.first_row].address;
-    return vector_push(&table->sequences,
-                       (struct line_sequence){start, machine.row.address, machine.offset,
-                                              machine.first_row, count - machine.first_row});
+    struct line_row *first = table->rows.items + machine.first_row;
+    const struct line_row *end = table->rows.items + table->rows.count;
+    const size_t count =
+        machine.is_dead || first == end
+            ? 0
+            : (size_t)(drop_needless_rows(first, end, machine.row.address) - first);
+    table->rows.count = machine.first_row + count;
+    return count == 0 ||
+           vector_push(&table->sequences,
+                       (struct line_sequence){first->address, machine.row.address, machine.offset,
+                                              machine.first_row, count});
 }
 
 static ALWAYS_INLINE bool run_extended(struct line_table *table, const struct line_header *header,
@@ -188,59 +190,100 @@ static ALWAYS_INLINE bool run_extended(struct line_table *table, const struct li
     return stored;
 }
 
+static struct line_action action_of(struct line_coding coding, uint32_t opcode)
+{
+    const bool is_special = opcode >= coding.opcode_base;
+    const uint32_t adjusted = (is_special ? opcode : MAX_OPCODE) - coding.opcode_base;
+    const uint16_t step = (uint16_t)(adjusted / coding.line_range * coding.instruction_size);
+    if (is_special)
+        return (struct line_action){
+            .address_step = step,
+            .line_step = (int16_t)(coding.line_base + (int)(adjusted % coding.line_range)),
+            .emits = true};
+    switch (opcode) {
+    case DW_LNS_copy:
+        return (struct line_action){.emits = true};
+    case DW_LNS_advance_pc:
+        return (struct line_action){.address_scale = coding.instruction_size};
+    case DW_LNS_advance_line:
+        return (struct line_action){.line_scale = 1};
+    case DW_LNS_set_file:
+        return (struct line_action){.file_scale = 1};
+    case DW_LNS_const_add_pc:
+        return (struct line_action){.address_step = step};
+    case DW_LNS_set_column:
+    case DW_LNS_negate_stmt:
+        return (struct line_action){0};
+    default:
+        return (struct line_action){.is_rare = true};
+    }
+}
+
 /* False if memory runs out. */
-static ALWAYS_INLINE bool run_opcode(struct line_table *table, const struct line_header *header,
-                                     struct cursor *cursor, struct machine *machine)
+static ALWAYS_INLINE bool run_rare_opcode(struct line_table *table,
+                                          const struct line_header *header, struct cursor *cursor,
+                                          struct machine *machine)
 {
     const uint8_t opcode = cursor_u8(cursor);
-    struct line_row *row = &machine->row;
-    if (opcode >= header->opcode_base) {
-        const uint8_t adjusted = (uint8_t)(opcode - header->opcode_base);
-        row->address += (uint64_t)(adjusted / header->line_range) * header->instruction_size;
-        row->line += (uint32_t)(header->line_base + adjusted % header->line_range);
-        return emit_row(table, machine);
-    }
-    switch (opcode) {
-    case DW_LNS_extended_op:
+    if (opcode == DW_LNS_extended_op)
         return run_extended(table, header, cursor, machine);
-    case DW_LNS_copy:
-        return emit_row(table, machine);
-    case DW_LNS_advance_pc:
-        row->address += cursor_uleb(cursor) * header->instruction_size;
-        break;
-    case DW_LNS_advance_line:
-        row->line += (uint32_t)cursor_sleb(cursor);
-        break;
-    case DW_LNS_set_file:
-        row->file = (uint32_t)cursor_uleb(cursor);
-        break;
-    case DW_LNS_set_column:
-        cursor_uleb(cursor);
-        break;
-    case DW_LNS_negate_stmt:
-        break;
-    case DW_LNS_const_add_pc:
-        row->address += (uint64_t)((MAX_OPCODE - header->opcode_base) / header->line_range) *
-                        header->instruction_size;
-        break;
-    case DW_LNS_fixed_advance_pc:
-        row->address += cursor_u16(cursor);
-        break;
-    default:
+    if (opcode == DW_LNS_fixed_advance_pc)
+        machine->row.address += cursor_u16(cursor);
+    else
         for (uint8_t left = header->operand_counts[opcode - 1]; left; left--)
             cursor_uleb(cursor);
-    }
     return true;
+}
+
+/*
+ * Runs opcodes up to a rare one, or until the rows are full. Their order cannot be predicted, so
+ * all take one path: each adds its share of an operand to each register, and stores a row.
+ */
+static ALWAYS_INLINE void run_common_opcodes(struct line_table *table, struct cursor *cursor,
+                                             struct line_row *registers)
+{
+    const uint32_t operand_limit = MIN(table->coding.opcode_base, DW_LNS_set_column + 1U);
+    const uint32_t with_operands = MAX(operand_limit, DW_LNS_advance_pc) - DW_LNS_advance_pc;
+    struct line_row *out = table->rows.items + table->rows.count;
+    const struct line_row *const full = table->rows.items + table->rows.capacity;
+    uint64_t address = registers->address;
+    uint32_t file = registers->file;
+    uint32_t line = registers->line;
+    while (cursor_left(cursor) && out < full) {
+        const uint32_t opcode = *cursor->at;
+        const struct line_action *action = &table->actions[opcode];
+        if (UNLIKELY(action->is_rare))
+            break;
+        cursor->at++;
+        const uint64_t operand =
+            cursor_leb_if(cursor, opcode - DW_LNS_advance_pc < with_operands, action->line_scale);
+        address += action->address_step + operand * action->address_scale;
+        line += (uint32_t)action->line_step + (uint32_t)operand * action->line_scale;
+        file += ((uint32_t)operand - file) & -(uint32_t)action->file_scale;
+        *out = (struct line_row){.address = address, .file = file, .line = line};
+        out += action->emits;
+    }
+    *registers = (struct line_row){.address = address, .file = file, .line = line};
+    table->rows.count = (size_t)(out - table->rows.items);
 }
 
 static bool run_program(struct line_table *table, const struct line_header header,
                         struct cursor cursor, struct error *error)
 {
+    if (memcmp(&table->coding, &header.coding, sizeof header.coding) != 0)
+        for (uint32_t opcode = 0; opcode <= MAX_OPCODE; opcode++)
+            table->actions[opcode] = action_of(header.coding, opcode);
+    table->coding = header.coding;
     struct machine machine = {.row = {.file = 1, .line = 1},
                               .offset = (uint64_t)(cursor.at - header.section)};
-    while (cursor_left(&cursor))
-        if (UNLIKELY(!run_opcode(table, &header, &cursor, &machine)))
+    while (cursor_left(&cursor)) {
+        if (!vector_reserve(&table->rows, 1))
             return fail_memory(error);
+        if (!table->actions[*cursor.at].is_rare)
+            run_common_opcodes(table, &cursor, &machine.row);
+        else if (!run_rare_opcode(table, &header, &cursor, &machine))
+            return fail_memory(error);
+    }
     return !cursor.failed || fail(error, ERROR_DAMAGED, "its line program is cut short");
 }
 

@@ -6,8 +6,13 @@
 
 struct line_row {
     uint64_t address;
-    uint32_t file;
-    uint32_t line;
+    union {
+        struct {
+            uint32_t file;
+            uint32_t line;
+        };
+        uint64_t place; /* both, to compare them at once */
+    };
 };
 
 /* Rows with rising addresses, the first of them at `start`. */
@@ -24,6 +29,25 @@ struct line_file {
     uint64_t directory;
 };
 
+/* The fields of a table's header that give opcodes their meaning. */
+struct line_coding {
+    uint8_t instruction_size;
+    int8_t line_base;
+    uint8_t line_range;
+    uint8_t opcode_base;
+};
+
+/* What an opcode does. The scales say how much of its operand goes to each register. */
+struct line_action {
+    _Alignas(16) uint16_t address_step;
+    int16_t line_step;
+    uint8_t address_scale;
+    bool line_scale;
+    bool file_scale;
+    bool emits;
+    bool is_rare; /* it does something else */
+};
+
 /* All zeros is ready for use, and the memory is reused from unit to unit. */
 struct line_table {
     uint16_t version;
@@ -31,6 +55,8 @@ struct line_table {
     VECTOR(struct line_file) files; /* by the index that rows use */
     VECTOR(struct line_row) rows;
     VECTOR(struct line_sequence) sequences;
+    struct line_coding coding; /* that `actions` was made for */
+    struct line_action actions[UINT8_MAX + 1];
 };
 
 /*

@@ -35,8 +35,8 @@ struct family {
     struct reference members[MAX_NAME_REFERENCES];
     bool is_inlined_call[MAX_NAME_REFERENCES];
     size_t count;
-    struct text name;
-    struct text linkage_name;
+    const char *name;
+    const char *linkage_name;
 };
 
 static void add_member(struct family *family, struct reference member)
@@ -50,7 +50,7 @@ static void read_family(struct family *family, struct reference first, bool unti
                         bool *is_late)
 {
     family->count = 0;
-    family->name = family->linkage_name = (struct text){0};
+    family->name = family->linkage_name = NULL;
     add_member(family, first);
     for (size_t i = 0; i < family->count; i++) {
         struct dwarf_unit *unit = family->members[i].unit;
@@ -60,12 +60,12 @@ static void read_family(struct family *family, struct reference first, bool unti
         if (!readable)
             continue;
         if (until_linkage_name) {
-            family->linkage_name = die_string(unit, &die, SLOT_LINKAGE_NAME);
-            if (family->linkage_name.size)
+            family->linkage_name = die_name(unit, &die, SLOT_LINKAGE_NAME);
+            if (family->linkage_name)
                 return;
         }
-        if (family->name.size == 0)
-            family->name = die_string(unit, &die, SLOT_NAME);
+        if (!family->name)
+            family->name = die_name(unit, &die, SLOT_NAME);
         add_member(family, follow(unit, &die, SLOT_SPECIFICATION, is_late));
         add_member(family, follow(unit, &die, SLOT_ORIGIN, is_late));
     }
@@ -137,17 +137,18 @@ struct dwarf_name dwarf_name(struct dwarf_unit *unit, uint64_t offset, bool scop
     struct dwarf_name result = {0};
     struct family family;
     read_family(&family, (struct reference){unit, offset}, true, &result.is_late);
-    result.is_linkage_name = family.linkage_name.size != 0;
-    result.text = result.is_linkage_name ? family.linkage_name : family.name;
-    if (result.is_linkage_name || result.is_late || !scoped || result.text.size == 0 ||
-        is_mangled_clone(result.text))
+    result.text = family.linkage_name ?: family.name;
+    if (family.linkage_name || !family.name || result.is_late || !scoped)
+        return result;
+    const struct text own = dwarf_measure(unit->file, family.name);
+    if (is_mangled_clone(own))
         return result;
 
     struct text scopes[MAX_NAME_SCOPES];
     size_t count = 0;
     for (struct reference parent; count < MAX_NAME_SCOPES && (parent = parent_of(&family)).unit;) {
         read_family(&family, parent, false, &result.is_late);
-        scopes[count++] = family.name;
+        scopes[count++] = dwarf_measure(unit->file, family.name);
     }
     if (count == 0)
         return result;
@@ -155,8 +156,8 @@ struct dwarf_name dwarf_name(struct dwarf_unit *unit, uint64_t offset, bool scop
     while (count--)
         if (scopes[count].size)
             append_scope(storage, scopes[count]);
-    buffer_append(storage, result.text.data, result.text.size);
-    result.text = buffer_text(storage);
+    buffer_append(storage, own.data, own.size);
+    result.text = buffer_string(storage);
     return result;
 }
 

@@ -8,9 +8,8 @@
 enum { MAX_NAME_REFERENCES = 16, MAX_NAME_SCOPES = 64 };
 
 struct dwarf_name {
-    struct text text; /* empty if there is none; in the sections, or in the caller's buffer */
-    bool is_linkage_name;
-    bool is_late; /* it is in a unit that is not inflated yet: ask again once all are */
+    const char *text; /* NULL if there is none; in the sections, or in the caller's buffer */
+    bool is_late;     /* it is in a unit that is not inflated yet: ask again once all are */
 };
 
 /*

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+enum { PREFETCH_DISTANCE = 1024 };
+
 /* An open DIE that matters to those below it. */
 struct outline_frame {
     size_t depth; /* the depth of its children */
@@ -26,15 +28,10 @@ bool dwarf_language_is_scoped(uint64_t language)
            language == DW_LANG_ObjC_plus_plus || language == DW_LANG_C;
 }
 
-static bool is_plain_c(uint64_t language)
+bool dwarf_language_is_c(uint64_t language)
 {
     return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11 ||
            language == DW_LANG_C17;
-}
-
-static bool has_addresses(const struct abbrev *abbrev)
-{
-    return abbrev->slots & (1U << SLOT_LOW_PC | 1U << SLOT_RANGES);
 }
 
 static ALWAYS_INLINE bool append_call(struct outline *outline, struct outline_list *list,
@@ -72,9 +69,9 @@ static ALWAYS_INLINE bool enter(struct walk *walk, const struct abbrev *abbrev, 
     } else {
         frame.is_scope = walk->wants_scopes;
     }
-    if (abbrev->kind == DIE_SUBPROGRAM) {
+    if (abbrev->kind == DIE_SUBPROGRAM || abbrev->kind == DIE_DECLARATION) {
         walk->top.holds_function = true;
-        if (has_addresses(abbrev)) {
+        if (abbrev_has_addresses(abbrev)) {
             frame.function = (uint32_t)outline->functions.count;
             if (!vector_push(&outline->functions, (struct outline_function){.offset = offset}))
                 return false;
@@ -136,13 +133,18 @@ bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool a
     outline->functions.count = outline->calls.count = outline->frames.count = unit->scopes.count =
         0;
 
-    /* Sets of kinds. A C++ class can hold a lambda's code, but a C struct holds none. */
-    const uint32_t noted = 1U << DIE_SUBPROGRAM |
+    /*
+     * Sets of kinds. A C++ class can hold a lambda's code, but a C struct holds none, and a
+     * declaration holds only parameters.
+     */
+    const uint32_t noted = 1U << DIE_SUBPROGRAM | 1U << DIE_DECLARATION |
                            (outline->wants_inlined ? 1U << DIE_INLINED_CALL : 0) |
                            (outline->wants_sites ? 1U << DIE_CALL_SITE : 0) |
                            (walk.wants_scopes ? 1U << DIE_RECORD | 1U << DIE_NAMESPACE : 0);
-    const uint32_t barren = ~noted & (1U << DIE_LEAF_TYPE | 1U << DIE_CALL_SITE |
-                                      (is_plain_c(unit->language) ? 1U << DIE_RECORD : 0));
+    const uint32_t barren =
+        1U << DIE_DECLARATION |
+        (~noted & (1U << DIE_LEAF_TYPE | 1U << DIE_CALL_SITE |
+                   (dwarf_language_is_c(unit->language) ? 1U << DIE_RECORD : 0)));
 
     const uint8_t *const section = unit->file->info.data;
     struct cursor cursor = dwarf_unit_cursor(unit, unit->first_die);
@@ -150,6 +152,7 @@ bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool a
     uint64_t offset = 0;
     while (cursor_left(&cursor)) {
         offset = (uint64_t)(cursor.at - section);
+        __builtin_prefetch(cursor.at + PREFETCH_DISTANCE);
         const uint64_t code = cursor_uleb(&cursor);
         if (code == 0) {
             if (depth == 0)
@@ -161,8 +164,10 @@ bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool a
         const struct abbrev *abbrev = abbrev_find(&unit->abbrevs, code);
         if (UNLIKELY(!abbrev))
             return fail_at(error, "has an unknown abbreviation", offset);
-        if (barren >> abbrev->kind & 1 && jump_to_sibling(unit, abbrev, &cursor))
+        if (barren >> abbrev->kind & 1 && jump_to_sibling(unit, abbrev, &cursor)) {
+            walk.top.holds_function |= abbrev->kind == DIE_DECLARATION;
             continue;
+        }
         dwarf_run_program(unit, abbrev->skip, &cursor, NULL);
         depth += abbrev->has_children;
         if (noted >> abbrev->kind & 1) {

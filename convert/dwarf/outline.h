@@ -44,3 +44,4 @@ void dwarf_outline_deinit(struct outline *outline);
 
 /* Whether plain names in this language are given the names of their scopes, as LLVM does. */
 bool dwarf_language_is_scoped(uint64_t language);
+bool dwarf_language_is_c(uint64_t language);

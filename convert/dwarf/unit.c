@@ -237,28 +237,58 @@ struct text dwarf_string_at(const struct dwarf_file *file, struct span section, 
     return text;
 }
 
-struct text dwarf_string(const struct dwarf_unit *unit, struct value value)
+/* The section that holds a value's string; an empty one if there is none. */
+static ALWAYS_INLINE struct span locate_string(const struct dwarf_unit *unit, struct value value,
+                                               uint64_t *offset)
 {
     const struct dwarf_file *file = unit->file;
-    uint64_t offset = value.number;
+    *offset = value.number;
     switch (value.class) {
     case VALUE_STRING_INLINE:
-        return dwarf_string_at(file, file->info, offset);
+        return file->info;
     case VALUE_STRING:
-        return dwarf_string_at(file, file->str, offset);
+        return file->str;
     case VALUE_STRING_LINE:
-        return dwarf_string_at(file, file->line_str, offset);
+        return file->line_str;
     case VALUE_STRING_SUPPLEMENTARY:
-        return file->supplementary ? dwarf_string_at(file, file->supplementary->str, offset)
-                                   : (struct text){0};
+        return file->supplementary ? file->supplementary->str : (struct span){0};
     case VALUE_STRING_INDEX:
-        if (dwarf_table_entry(unit, file->str_offsets, unit->str_offsets_base, value.number,
-                              unit->format.offset_size, &offset))
-            return dwarf_string_at(file, file->str, offset);
-        return (struct text){0};
+        return dwarf_table_entry(unit, file->str_offsets, unit->str_offsets_base, value.number,
+                                 unit->format.offset_size, offset)
+                   ? file->str
+                   : (struct span){0};
     default:
-        return (struct text){0};
+        return (struct span){0};
     }
+}
+
+struct text dwarf_string(const struct dwarf_unit *unit, struct value value)
+{
+    uint64_t offset;
+    const struct span section = locate_string(unit, value, &offset);
+    return dwarf_string_at(unit->file, section, offset);
+}
+
+const char *die_name(const struct dwarf_unit *unit, const struct die *die, enum slot slot)
+{
+    if (!die_has(die, slot))
+        return NULL;
+    uint64_t offset;
+    const struct span section = locate_string(unit, die->values[slot], &offset);
+    if (offset >= section.size || section.data[offset] == 0)
+        return NULL;
+    /* The end of an inline string was found when its DIE was read. */
+    const bool surely_ends =
+        die->values[slot].class == VALUE_STRING_INLINE || section.data[section.size - 1] == 0;
+    return surely_ends ? (const char *)section.data + offset
+                       : dwarf_string_at(unit->file, section, offset).data;
+}
+
+struct text dwarf_measure(const struct dwarf_file *file, const char *string)
+{
+    const struct text text = text_of(string && !dwarf_is_overdrawn(file) ? string : "");
+    dwarf_charge(file, text.size);
+    return text;
 }
 
 bool dwarf_address(const struct dwarf_unit *unit, struct value value, uint64_t *address)

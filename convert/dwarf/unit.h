@@ -158,6 +158,12 @@ static inline struct text die_string(const struct dwarf_unit *unit, const struct
     return die_has(die, slot) ? dwarf_string(unit, die->values[slot]) : (struct text){0};
 }
 
+/* Like die_string, but it leaves the string unmeasured, and is NULL instead of empty. */
+const char *die_name(const struct dwarf_unit *unit, const struct die *die, enum slot slot);
+
+/* Measures such a string, paying from the budget. */
+struct text dwarf_measure(const struct dwarf_file *file, const char *string);
+
 bool dwarf_address(const struct dwarf_unit *unit, struct value value, uint64_t *address);
 
 /* Entry `index` of a table of `size`-byte numbers that starts at `base` in `section`. */

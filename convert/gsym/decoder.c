@@ -86,12 +86,6 @@ static bool decode_file_table(struct decoder *decoder)
     return true;
 }
 
-/* Old converters gave some functions no size; such a one reaches as far as it says. */
-static uint32_t reach_of(const struct gsym_function *function)
-{
-    return function->size ?: UINT32_MAX;
-}
-
 static bool decode_lines(struct decoder *decoder, struct cursor item,
                          struct gsym_function *function)
 {
@@ -99,7 +93,7 @@ static bool decode_lines(struct decoder *decoder, struct cursor item,
     decoder->rows.count = 0;
     while (gsym_lines_next(&lines)) {
         struct gsym_row row = {.offset = (uint32_t)lines.offset, .line = lines.line};
-        if (lines.offset > reach_of(function))
+        if (lines.offset > gsym_function_reach(function))
             return fault(decoder, "a line row is past the function's end");
         if (!decode_file(decoder, lines.file, &row.file))
             return false;
@@ -134,7 +128,7 @@ static bool decode_ranges(struct decoder *decoder, struct gsym_node node,
         const uint64_t offset = cursor_uleb(&node.ranges);
         const uint64_t size = cursor_uleb(&node.ranges);
         const struct gsym_range range = {(uint32_t)(base + offset), (uint32_t)size};
-        if (!fits_within(offset, size, reach_of(function) - base) ||
+        if (!fits_within(offset, size, gsym_function_reach(function) - base) ||
             (!is_root && !parent_holds(decoder, range)))
             return fault(decoder, "an inlined call lies outside its caller");
         if (range.offset < previous_end)

@@ -80,6 +80,12 @@ static inline uint64_t gsym_function_end(const struct gsym_function *function)
     return function->start + function->size;
 }
 
+/* Other converters give some functions no size. Such a one answers for any offset. */
+static inline uint32_t gsym_function_reach(const struct gsym_function *function)
+{
+    return function->size ?: UINT32_MAX;
+}
+
 static inline struct gsym_extras gsym_function_extras(const struct gsym_function *function)
 {
     return function->extras ? *function->extras : (struct gsym_extras){0};

@@ -2,7 +2,7 @@
 
 #include "convert/gsym/format.h"
 
-/* A special opcode steps the line within this window, and the address by up to 31. */
+/* A special opcode steps the line within this window, and the address by up to 30. */
 enum { SMALLEST_STEP = -2, LARGEST_STEP = 5, STEP_COUNT = LARGEST_STEP - SMALLEST_STEP + 1 };
 
 enum { MAX_U32_LEB_SIZE = 5, MAX_ROW_SIZE = 3 * (1 + MAX_U32_LEB_SIZE) };
@@ -29,26 +29,24 @@ static size_t begin_item(struct buffer *out, enum gsym_item type)
     return begin_length(out);
 }
 
+/* Which opcodes a row needs cannot be predicted, so each is written and then kept or not. */
+static ALWAYS_INLINE uint8_t *keep_if(bool is_needed, uint8_t *start, const uint8_t *end)
+{
+    return start + ((size_t)(end - start) & -(size_t)is_needed);
+}
+
 static ALWAYS_INLINE uint8_t *store_row(uint8_t *at, uint64_t address_step, int64_t line_step)
 {
-    uint64_t opcode = GSYM_LINE_FIRST_SPECIAL + address_step * STEP_COUNT;
-    const bool in_window = line_step >= SMALLEST_STEP && line_step <= LARGEST_STEP;
-    if (in_window && opcode + (uint64_t)(line_step - SMALLEST_STEP) <= GSYM_LINE_LAST_SPECIAL) {
-        *at++ = (uint8_t)(opcode + (uint64_t)(line_step - SMALLEST_STEP));
-        return at;
-    }
-    if (line_step) {
-        *at++ = GSYM_LINE_ADVANCE_LINE;
-        at = store_sleb(at, line_step);
-    }
-    /* A special opcode that leaves the line alone is a byte shorter than the general form. */
-    opcode += -SMALLEST_STEP;
-    if (opcode <= GSYM_LINE_LAST_SPECIAL) {
-        *at++ = (uint8_t)opcode;
-        return at;
-    }
-    *at++ = GSYM_LINE_ADVANCE_ADDRESS;
-    return store_uleb(at, address_step);
+    const uint64_t lowest = GSYM_LINE_FIRST_SPECIAL + address_step * STEP_COUNT;
+    const bool is_near = lowest + STEP_COUNT - 1 <= GSYM_LINE_LAST_SPECIAL;
+    const bool is_special = is_near & ((uint64_t)(line_step - SMALLEST_STEP) < STEP_COUNT);
+    *at = GSYM_LINE_ADVANCE_LINE;
+    at = keep_if(!is_special & (line_step != 0), at, store_sleb(at + 1, line_step));
+    const uint64_t special =
+        lowest + (uint64_t)-SMALLEST_STEP + ((uint64_t)line_step & -(uint64_t)is_special);
+    *at++ = (uint8_t)(GSYM_LINE_ADVANCE_ADDRESS +
+                      ((special - GSYM_LINE_ADVANCE_ADDRESS) & -(uint64_t)is_near));
+    return keep_if(!is_near, at, store_uleb(at, address_step));
 }
 
 static void write_lines(struct buffer *out, const struct gsym_numbering *numbering,
@@ -63,10 +61,8 @@ static void write_lines(struct buffer *out, const struct gsym_numbering *numberi
     for (const struct gsym_row *next = function->rows, *end = next + function->row_count;
          next < end; next++) {
         const struct gsym_row row = {next->offset, numbering->file_indexes[next->file], next->line};
-        if (row.file != previous.file) {
-            *at++ = GSYM_LINE_SET_FILE;
-            at = store_uleb(at, row.file);
-        }
+        *at = GSYM_LINE_SET_FILE;
+        at = keep_if(row.file != previous.file, at, store_uleb(at + 1, row.file));
         at = store_row(at, row.offset - previous.offset, (int64_t)row.line - previous.line);
         previous = row;
     }
@@ -106,7 +102,8 @@ static void write_inlines(struct record_writer *writer, const struct gsym_number
     }
     uint32_t *bases = writer->bases.items;
     const struct gsym_inline root = {.name = function->name, .range_count = 1};
-    write_call(&writer->out, numbering, root, &(struct gsym_range){0, function->size}, 0, 1);
+    write_call(&writer->out, numbering, root,
+               &(struct gsym_range){0, gsym_function_reach(function)}, 0, 1);
     bases[0] = 0;
     const struct gsym_range *ranges = function->ranges;
     for (const struct gsym_inline *call = function->inlines, *end = call + function->inline_count;

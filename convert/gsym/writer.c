@@ -7,10 +7,13 @@
 
 #include <inttypes.h>
 
-enum { FUNCTIONS_PER_BATCH = 256 };
+enum { FUNCTIONS_PER_BATCH = 256, PREFETCH_DISTANCE = 4 };
 
 /* The order of a file's pieces. A batch of records follows for each FUNCTIONS_PER_BATCH. */
 enum { PIECE_TABLES, PIECE_STRINGS, PIECE_FIRST_BATCH };
+
+/* What is numbered side by side. */
+enum { NUMBER_FILES, NUMBER_NAMES, NUMBER_PART_COUNT };
 
 struct used_file {
     struct text path;
@@ -36,9 +39,10 @@ struct encoder {
     VECTOR(struct used_file) files;
     VECTOR(uint32_t) names; /* in the order of the string table */
     uint32_t *file_indexes;
-    uint64_t *name_offsets;
+    VECTOR(uint64_t) name_offsets;
     uint64_t strings_size;
     uint64_t *record_offsets; /* within their batches */
+    bool has_files;
     bool out_of_memory;
     struct encoder_thread threads[POOL_MAX_THREADS];
 };
@@ -72,8 +76,13 @@ static bool number_files(struct encoder *encoder)
     uint32_t *indexes = encoder->file_indexes = calloc(limit, sizeof *indexes);
     if (!indexes)
         return false;
-    for (size_t i = 0; i < encoder->count; i++)
-        count_files(indexes, &encoder->functions[i]);
+    for (const struct gsym_function *function = encoder->functions,
+                                    *end = function + encoder->count;
+         function < end; function++) {
+        __builtin_prefetch(
+            function[function + PREFETCH_DISTANCE < end ? PREFETCH_DISTANCE : 0].rows);
+        count_files(indexes, function);
+    }
     indexes[0] = 0;
     for (uint32_t number = 1; number < limit; number++)
         if (indexes[number] &&
@@ -102,9 +111,9 @@ static void split_paths(struct encoder *encoder)
 
 static ALWAYS_INLINE void place_name(struct encoder *encoder, uint32_t name)
 {
-    if (name == 0 || encoder->name_offsets[name])
+    if (name == 0 || encoder->name_offsets.items[name])
         return;
-    encoder->name_offsets[name] = encoder->strings_size;
+    encoder->name_offsets.items[name] = encoder->strings_size;
     encoder->strings_size += string_table_get(encoder->model->names, name).size + 1;
     encoder->out_of_memory |= !vector_push(&encoder->names, name);
 }
@@ -123,28 +132,42 @@ static void place_function_names(struct encoder *encoder, const struct gsym_func
 }
 
 /* Names stand in the order of first use, so that one lookup touches few pages. */
-static bool place_names(struct encoder *encoder)
+static void number_part(void *context, size_t part, uint32_t thread)
 {
-    encoder->name_offsets =
-        calloc(string_table_limit(encoder->model->names), sizeof *encoder->name_offsets);
-    if (!encoder->name_offsets)
+    struct encoder *encoder = context;
+    (void)thread;
+    if (part == NUMBER_FILES)
+        encoder->has_files = number_files(encoder);
+    for (size_t i = 0; part == NUMBER_NAMES && i < encoder->count; i++)
+        place_function_names(encoder, &encoder->functions[i]);
+}
+
+/* Gives `name_offsets` an entry for each name that the model has now. */
+static bool cover_names(struct encoder *encoder)
+{
+    const size_t known = encoder->name_offsets.count;
+    const size_t added = string_table_limit(encoder->model->names) - known;
+    if (!vector_reserve(&encoder->name_offsets, added))
         return false;
+    memset(encoder->name_offsets.items + known, 0, added * sizeof(uint64_t));
+    encoder->name_offsets.count += added;
+    return true;
+}
+
+static bool number_everything(struct encoder *encoder, struct pool *pool)
+{
     encoder->strings_size = 1;
+    if (!cover_names(encoder))
+        return false;
+    pool_for(pool, 0, NUMBER_PART_COUNT, number_part, encoder);
+    split_paths(encoder);
+    if (!encoder->has_files || !cover_names(encoder))
+        return false;
     VECTOR_EACH (file, &encoder->files) {
         place_name(encoder, file->directory);
         place_name(encoder, file->basename);
     }
-    for (size_t i = 0; i < encoder->count; i++)
-        place_function_names(encoder, &encoder->functions[i]);
-    return !encoder->out_of_memory;
-}
-
-static bool number_everything(struct encoder *encoder)
-{
-    if (!number_files(encoder))
-        return false;
-    split_paths(encoder);
-    return place_names(encoder) && !string_table_failed(encoder->model->names) &&
+    return !encoder->out_of_memory && !string_table_failed(encoder->model->names) &&
            !string_table_failed(encoder->model->paths);
 }
 
@@ -158,7 +181,7 @@ static struct span encode_strings(const struct encoder *encoder, struct arena *a
     table[0] = 0;
     VECTOR_EACH (name, &encoder->names) {
         const struct text text = string_table_get(encoder->model->names, *name);
-        memcpy(table + encoder->name_offsets[*name], text.data, text.size + 1);
+        memcpy(table + encoder->name_offsets.items[*name], text.data, text.size + 1);
     }
     memset(table + encoder->strings_size, 0, size - encoder->strings_size);
     return (struct span){table, size};
@@ -291,8 +314,8 @@ static void write_tables(struct buffer *out, const struct encoder *encoder,
     buffer_uint(out, layout->word, 0);
     buffer_uint(out, layout->word, 0);
     VECTOR_EACH (file, &encoder->files) {
-        buffer_uint(out, layout->word, encoder->name_offsets[file->directory]);
-        buffer_uint(out, layout->word, encoder->name_offsets[file->basename]);
+        buffer_uint(out, layout->word, encoder->name_offsets.items[file->directory]);
+        buffer_uint(out, layout->word, encoder->name_offsets.items[file->basename]);
     }
 }
 
@@ -300,11 +323,11 @@ static bool encode(struct encoder *encoder, struct pool *pool, struct error *err
 {
     struct gsym_output *output = encoder->output;
     encoder->record_offsets = calloc(encoder->count, sizeof *encoder->record_offsets);
-    if (!encoder->record_offsets || !number_everything(encoder) ||
+    if (!encoder->record_offsets || !number_everything(encoder, pool) ||
         !vector_resize(&output->pieces,
                        PIECE_FIRST_BATCH + batch_count(encoder->count, FUNCTIONS_PER_BATCH)))
         return fail_memory(error);
-    encoder->numbering = (struct gsym_numbering){encoder->name_offsets, encoder->file_indexes,
+    encoder->numbering = (struct gsym_numbering){encoder->name_offsets.items, encoder->file_indexes,
                                                  encoder->encoding.version == 1 ? sizeof(uint32_t)
                                                                                 : sizeof(uint64_t)};
     pool_for(pool, 0, output->pieces.count - PIECE_STRINGS, encode_piece, encoder);
@@ -358,7 +381,7 @@ bool gsym_encode(struct gsym_model *model, size_t first, size_t count,
     vector_deinit(&encoder.files);
     vector_deinit(&encoder.names);
     free(encoder.file_indexes);
-    free(encoder.name_offsets);
+    vector_deinit(&encoder.name_offsets);
     free(encoder.record_offsets);
     return encoded;
 }

@@ -164,6 +164,18 @@ bool section_data_load(struct section_data *data, const struct object *object,
 
 void section_data_release(struct section_data *data, size_t offset)
 {
-    if (offset > HISTORY_SIZE && (data->pages || data->object->source.is_mapping))
-        data->released = pages_release(data->released, data->bytes.data + offset - HISTORY_SIZE);
+    if (!data->pages && data->object->source.is_mapping)
+        data->released = pages_release(data->released, data->bytes.data + offset);
+}
+
+void section_data_recycle(struct section_data *data, size_t offset)
+{
+    const size_t from = (size_t)(data->released - data->bytes.data);
+    const size_t to = MAX(align_up(data->ready, HUGE_PAGE_SIZE), data->recycled_end);
+    if (from + HUGE_PAGE_SIZE + HISTORY_SIZE > offset || to >= data->bytes.size ||
+        to - data->ready >= HUGE_PAGE_SIZE)
+        return;
+    pages_move(data->pages + from, data->pages + to, HUGE_PAGE_SIZE);
+    data->released += HUGE_PAGE_SIZE;
+    data->recycled_end = to + HUGE_PAGE_SIZE;
 }

@@ -20,6 +20,7 @@ struct section_data {
     struct span packed; /* input not yet inflated */
     const uint8_t *packed_released;
     const uint8_t *released;
+    size_t recycled_end;
     struct inflate_state *zlib;
     struct ZSTD_DCtx_s *zstd;
 };
@@ -36,8 +37,8 @@ bool section_data_advance(struct section_data *data, size_t step, struct error *
 bool section_data_load(struct section_data *data, const struct object *object,
                        const struct section *section, struct error *error);
 
-/*
- * Gives back the memory of bytes before `offset`. If they were a copy they are lost; if not they
- * can still be read. It may run while another thread advances.
- */
+/* Gives back the memory of a mapped file's bytes before `offset`. They can still be read. */
 void section_data_release(struct section_data *data, size_t offset);
+
+/* Lets the next step of inflation reuse the memory of bytes before `offset`, which are lost. */
+void section_data_recycle(struct section_data *data, size_t offset);

@@ -11,7 +11,7 @@
 /* A number with this bit is an index into the late names. */
 #define LATE_NAME (1U << 31)
 
-enum { LATE_NAMES_PER_BATCH = 512 };
+enum { LATE_NAMES_PER_BATCH = 512, LEAST_MEMO_SHIFT = 4, MAX_MEMO_ENTRIES = 1 << 19 };
 
 uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct die *die)
 {
@@ -50,13 +50,37 @@ static struct dwarf_name read_name(struct dwarf_file *file, struct dwarf_unit *n
     return dwarf_name(unit, offset, key & KEY_SCOPED, storage);
 }
 
-static uint32_t add_name(struct transform *transform, struct workspace *workspace, struct text text)
+bool string_memo_init(struct transform *transform)
+{
+    const uint64_t size = MIN(transform->sections[SECTION_STR].bytes.size, UINT32_MAX);
+    transform->string_memo_shift = LEAST_MEMO_SHIFT;
+    while (size >> transform->string_memo_shift > MAX_MEMO_ENTRIES)
+        transform->string_memo_shift++;
+    transform->string_memo = calloc((size >> transform->string_memo_shift) + 1, sizeof(uint64_t));
+    return transform->string_memo != NULL;
+}
+
+/* Many units name one string of .debug_str. The memo spares measuring and hashing it again. */
+static uint32_t add_name(struct transform *transform, struct workspace *workspace, const char *name)
 {
     if (workspace->text.failed)
         conversion_out_of_memory(transform->conversion);
-    return charge_work(transform, workspace, text.size / WORK_PER_BYTE)
-               ? string_table_add(transform->conversion->model->names, text)
-               : 0;
+    if (!name)
+        return 0;
+    const uint64_t offset = (uintptr_t)name - (uintptr_t)transform->file.str.data;
+    _Atomic uint64_t *memo = offset < MIN(transform->file.str.size, UINT32_MAX)
+                                 ? &transform->string_memo[offset >> transform->string_memo_shift]
+                                 : NULL;
+    const uint64_t known = memo ? atomic_load_explicit(memo, memory_order_relaxed) : 0;
+    if (known && known >> 32 == offset)
+        return (uint32_t)known;
+    const struct text text = dwarf_measure(&transform->file, name);
+    const uint32_t number = charge_work(transform, workspace, text.size / WORK_PER_BYTE)
+                                ? string_table_add(transform->conversion->model->names, text)
+                                : 0;
+    if (memo)
+        atomic_store_explicit(memo, offset << 32 | number, memory_order_relaxed);
+    return number;
 }
 
 static uint32_t put_off(struct transform *transform, uint64_t key)

@@ -182,5 +182,6 @@ bool plan_unit(struct unit_work *unit, struct workspace *workspace, uint32_t num
     report_add(unit->transform->conversion->report, COUNT_REJECTED_RANGES, rejected);
     return intervals_flatten(&workspace->closed, &workspace->segments, &workspace->scratch) &&
            plan_leftover_lines(unit, &workspace->segments) &&
-           (unit->transform->options->merged_functions || drop_duplicates(unit, number));
+           (unit->transform->options->merged_functions ||
+            dwarf_language_is_c(unit->dies->language) || drop_duplicates(unit, number));
 }

@@ -50,10 +50,21 @@ static void advance(struct transform *transform, enum section_id id, size_t step
 
 /* The functions from here on are entered and left with the lock held. */
 
+/* No byte before this is needed any more. */
+static uint64_t finished_size(const struct schedule *schedule)
+{
+    uint64_t oldest = schedule->can_release ? schedule->next_offset : 0;
+    for (uint32_t thread = 0; thread < pool_threads(schedule->transform->pool); thread++)
+        oldest = MIN(oldest, schedule->reading[thread]);
+    return oldest;
+}
+
 static void inflate_more(struct schedule *schedule)
 {
+    const uint64_t finished = finished_size(schedule);
     schedule->is_inflating = true;
     pthread_mutex_unlock(&schedule->lock);
+    section_data_recycle(schedule->info, finished);
     advance(schedule->transform, SECTION_INFO, INFLATE_STEP);
     pthread_mutex_lock(&schedule->lock);
     schedule->is_inflating = false;
@@ -100,11 +111,8 @@ static uint64_t claimable_end(const struct schedule *schedule)
 
 static void release_finished(struct schedule *schedule)
 {
-    uint64_t oldest = schedule->next_offset;
-    for (uint32_t thread = 0; thread < pool_threads(schedule->transform->pool); thread++)
-        oldest = MIN(oldest, schedule->reading[thread]);
-    if (!schedule->can_release || schedule->is_releasing ||
-        oldest - schedule->released < RELEASE_STEP)
+    const uint64_t oldest = finished_size(schedule);
+    if (schedule->is_releasing || oldest - schedule->released < RELEASE_STEP)
         return;
     schedule->is_releasing = true;
     schedule->released = oldest;

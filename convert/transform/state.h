@@ -89,6 +89,10 @@ struct transform {
     struct dwarf_companion supplementary;
     struct workspace *workspaces;
 
+    /* By offset in .debug_str, shifted: that offset, and below it the string's number as a name. */
+    _Atomic uint64_t *string_memo;
+    uint32_t string_memo_shift;
+
     pthread_mutex_t lock; /* for the rest */
     struct dwarf_companion package;
     bool sought_package;
@@ -128,7 +132,10 @@ bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
 bool build_inline_tree(struct unit_work *unit, struct workspace *workspace,
                        struct gsym_function *piece);
 
-/* names.c. A key stands for the DIE whose name is wanted; DIEs with one origin share it. */
+/* names.c: makes `string_memo`, once the sections' sizes are known. */
+bool string_memo_init(struct transform *transform);
+
+/* A key stands for the DIE whose name is wanted; DIEs with one origin share it. */
 uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct die *die);
 
 /* The model's number for a name; 0 if there is none. It may be a stand-in until the end. */

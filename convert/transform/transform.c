@@ -15,6 +15,11 @@ static uint64_t size_of_symbol_at_zero(const symbol_list *symbols)
 static void finish_workspace(struct transform *transform, struct workspace *workspace,
                              piece_list *out)
 {
+    if (out->count < workspace->pieces.count) {
+        const piece_list shorter = *out;
+        *out = workspace->pieces;
+        workspace->pieces = shorter;
+    }
     if (!vector_reserve(out, workspace->pieces.count))
         conversion_out_of_memory(transform->conversion);
     else
@@ -52,18 +57,13 @@ static bool open_sections(struct transform *transform)
 static void run(struct transform *transform, piece_list *out)
 {
     const uint32_t threads = pool_threads(transform->pool);
-    transform->workspaces = pages_allocate(threads * sizeof *transform->workspaces);
-    if (!transform->workspaces) {
-        conversion_out_of_memory(transform->conversion);
-        return;
-    }
     dwarf_file_bind(&transform->file, transform->sections, transform->input->object.big_endian);
+    memset(transform->workspaces, 0, threads * sizeof *transform->workspaces);
     convert_all_units(transform);
     if (!transform->conversion->failed)
         resolve_late_names(transform);
     for (uint32_t thread = 0; thread < threads; thread++)
         finish_workspace(transform, &transform->workspaces[thread], out);
-    pages_free(transform->workspaces, threads * sizeof *transform->workspaces);
     dwarf_file_deinit(&transform->file);
 }
 
@@ -90,8 +90,13 @@ bool transform_dwarf(struct conversion *conversion, const struct input *input,
         .unknown_file = string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN)),
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
     };
-    if (open_sections(&transform))
+    const size_t workspaces_size = pool_threads(transform.pool) * sizeof *transform.workspaces;
+    transform.workspaces = pages_allocate(workspaces_size);
+    if (open_sections(&transform) && ((transform.workspaces && string_memo_init(&transform)) ||
+                                      conversion_out_of_memory(conversion)))
         run(&transform, out);
+    pages_free(transform.workspaces, workspaces_size);
+    free(transform.string_memo);
     for (size_t id = 0; id < SECTION_DWARF_COUNT; id++)
         section_data_deinit(&transform.sections[id]);
     dwarf_companion_close(&transform.supplementary);

@@ -179,6 +179,7 @@ static enum status run(struct options *options)
         return complain_of_usage(&convert_command, "-o takes one input; use --output-dir for more");
     if (options->output && options->json && strcmp(options->output, "-") == 0)
         return complain_of_usage(&convert_command, "--json and -o - cannot share standard output");
+    dedicate_heap_to_conversion();
     struct error error;
     struct batch batch = {.options = options, .output = options->service.output};
     batch.discovery = discovery_create(&options->service.sources, &(struct view){0},

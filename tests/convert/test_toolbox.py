@@ -71,6 +71,12 @@ class SmallFile(ConverterCase):
                 self.assertRegex(done.stderr, f"{bad}: .*{cause}")
                 self.assertIn(f"{self.path}: sound", done.stdout)
 
+    def test_function_without_a_size_keeps_its_calls_when_transcoded(self):
+        content = bytearray(self.path.read_bytes())
+        content[struct.unpack_from("<I", content, 52)[0]] = 0
+        gsymfs("transcode", self.write("sizeless.gsym", content), "-o", self.path)
+        self.assertEqual(Result(self.path).at(TEXT + 8), [("g", "a.c", 20), ("_ZN5space1fEi", "a.c", 7)])
+
     def test_every_command_refuses_a_cut_file(self):
         bad = self.write("bad.gsym", self.path.read_bytes()[:60])
         for command, *rest in (["lookup", "1000"], ["dump"], ["verify"], ["transcode", "-o", self.folder / "out"],

@@ -15,6 +15,8 @@ from support.base import run
 SEPARATOR = b"\n-next-\n"
 # As in enum section_id.
 SECTIONS = "info abbrev str line rnglists ranges line_str str_offsets addr cu_index sup".split()
+NAMES = [b"0123456789abcdef.gsym", b"01234567-89AB-CDEF-0123-456789ABCDEF.GSYM.info", b"App.x86-64.gsym.txt",
+         b"..gsym", b"folder/App.arm64"]
 SMALL = ["-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code"]
 
 
@@ -129,7 +131,7 @@ def main(out):
         folder = pathlib.Path(scratch).resolve()
         groups = list(elf_groups(folder))
         targets = {"elf": elf_seeds(folder, groups), "dwarf": (dwarf_of(*group) for group in groups),
-                   "macho": macho_seeds(folder / "apple"), "gsym": gsym_seeds(folder, groups)}
+                   "macho": macho_seeds(folder / "apple"), "gsym": gsym_seeds(folder, groups), "name": NAMES}
         for target, seeds in targets.items():
             shutil.rmtree(out / target, ignore_errors=True)
             (out / target).mkdir(parents=True)

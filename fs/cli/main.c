@@ -84,9 +84,9 @@ static enum status dispatch(int count, char *const *arguments)
     const struct command *second = count > 2 ? find_command(arguments[2]) : NULL;
     if (find_command(first))
         return run(find_command(first), arguments + 2);
-    /* mount(8) runs "gsymfs SOURCE MOUNTPOINT -o OPTIONS". */
+    /* mount(8) runs "gsymfs SOURCE MOUNTPOINT -o OPTIONS", always with suid or nosuid. */
     if (count == 5 && arguments[2][0] == '/' && strcmp(arguments[3], "-o") == 0 &&
-        arguments[4][0] == 'r' && strchr(arguments[4], ','))
+        strstr(arguments[4], "suid"))
         return run(&mount_command, arguments + 2);
     if (strcmp(first, "--complete") == 0)
         return complete(second);

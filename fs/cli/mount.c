@@ -82,11 +82,13 @@ static enum status run(struct options *options)
     struct service_settings *settings = &options->service;
     struct start start;
     struct error error;
-    if (!mountpoint_prepare(options->operands.count ? options->operands.items[0]
-                                                    : DEFAULT_MOUNTPOINT,
-                            settings->sources.is_shared, start.mountpoint, &error) ||
+    const char *given = options->operands.count ? options->operands.items[0] : DEFAULT_MOUNTPOINT;
+    /* A container ends with its first process. */
+    const bool is_foreground = options->foreground || getpid() == 1;
+    if (!mountpoint_prepare(given, options->makes_mountpoint, start.mountpoint, &error) ||
+        !mountpoint_check_rights(start.mountpoint, settings->sources.is_shared, &error) ||
         !settle_paths(settings, &error) || !keeps_clear(settings, start.mountpoint, &error) ||
-        !daemon_start(&start.daemon, options->foreground, &error))
+        !daemon_start(&start.daemon, is_foreground, &error))
         return complain(error.message);
     struct service *service = open_service(settings, start.mountpoint, &error);
     if (!service)

@@ -31,6 +31,8 @@ const struct option_row option_table[] = {
      "stay in the foreground, and log to standard error"},
     {NULL, 'o', FOR_MOUNT, OPTION_MOUNT_LIST, 0, "NAME[=VALUE],...",
      "any of these flags, as fstab gives them"},
+    {"mkdir", 0, FOR_MOUNT, OPTION_SWITCH, AT(makes_mountpoint), NULL,
+     "create the mountpoint if it is missing"},
     {"allow-other", 0, FOR_MOUNT, OPTION_SWITCH, AT(service.sources.is_shared), NULL,
      "let other users reach the mount"},
     {"root", 0, FOR_MOUNT, OPTION_TEXT, AT(service.root), "DIR",

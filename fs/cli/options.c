@@ -126,9 +126,11 @@ static const char *value_in(const char *word)
 static bool is_generic_mount_option(const char *word)
 {
     static const char *const names[] = {
-        "",       "defaults", "rw",    "ro",      "dev",      "nodev",      "suid",  "nosuid",
-        "exec",   "noexec",   "atime", "noatime", "relatime", "nodiratime", "async", "auto",
-        "noauto", "nofail",   "user",  "users",   "nouser",   "_netdev"};
+        "",         "defaults",   "rw",       "ro",          "dev",       "nodev",
+        "suid",     "nosuid",     "exec",     "noexec",      "atime",     "noatime",
+        "relatime", "nodiratime", "async",    "auto",        "noauto",    "nofail",
+        "user",     "users",      "nouser",   "_netdev",     "owner",     "group",
+        "sync",     "dirsync",    "lazytime", "strictatime", "norelatime"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(word, names[i]) == 0)
             return true;

@@ -31,7 +31,7 @@ struct options {
     char *output_dir;
     uint32_t endian; /* an enum byte_order */
     uint64_t segment_size;
-    bool foreground, recursive, json, quiet, verbose, demangle, pin, all, help;
+    bool foreground, makes_mountpoint, recursive, json, quiet, verbose, demangle, pin, all, help;
 };
 
 /* Call options_deinit even if it fails. */

@@ -78,24 +78,28 @@ static bool may_allow_other(void)
     return false;
 }
 
-static bool check_folder(const char *path, struct error *error)
+static bool refuse_place(const char *path, struct error *error)
 {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return errno == ENOENT ? fail(error, ERROR_NOT_FOUND,
-                                      "%s: the mountpoint does not exist. Create it with `mkdir "
-                                      "-p`, or name another folder",
-                                      path)
-                               : fail_errno(error, "%s", path);
-    if (!S_ISDIR(status.st_mode))
-        return fail(error, ERROR_NOT_FOUND, "%s: the mountpoint must be a folder", path);
-    return geteuid() == 0 || faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 ||
-           fail(error, ERROR_DENIED,
+    return fail(error, ERROR_DENIED,
                 "%s: you may not mount here. Use sudo, or name a folder of your own", path);
 }
 
-bool mountpoint_prepare(const char *given, bool allows_other, char path[PATH_MAX],
-                        struct error *error)
+static bool check_folder(const char *path, bool creates, struct error *error)
+{
+    struct stat status;
+    if (creates && !make_directories(path, S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH))
+        return errno == EACCES ? refuse_place(path, error)
+                               : fail_errno(error, "%s: cannot create the mountpoint", path);
+    if (stat(path, &status) == 0)
+        return S_ISDIR(status.st_mode) ||
+               fail(error, ERROR_NOT_FOUND, "%s: the mountpoint must be a folder", path);
+    if (errno == ENOENT)
+        return fail(error, ERROR_NOT_FOUND,
+                    "%s: the mountpoint does not exist. Create it, or add --mkdir", path);
+    return errno == EACCES ? refuse_place(path, error) : fail_errno(error, "%s", path);
+}
+
+bool mountpoint_prepare(const char *given, bool creates, char path[PATH_MAX], struct error *error)
 {
     if (is_mounted_descriptor(given)) {
         enum { DECIMAL = 10 };
@@ -103,7 +107,8 @@ bool mountpoint_prepare(const char *given, bool allows_other, char path[PATH_MAX
         return (format_into(path, PATH_MAX, "%s", given) &&
                 fcntl((int)strtol(path_basename(given), NULL, DECIMAL), F_SETFD, FD_CLOEXEC) ==
                     0) ||
-               fail_errno(error, "%s", given);
+               fail(error, ERROR_NOT_FOUND,
+                    "%s: no such descriptor. It must be an open and mounted " DEVICE, given);
     }
     if (!canonical(given, path, error))
         return false;
@@ -116,9 +121,16 @@ bool mountpoint_prepare(const char *given, bool allows_other, char path[PATH_MAX
     if (is_gsymfs_mountpoint(path))
         return fail(error, ERROR_BUSY,
                     "%s: gsymfs is mounted here already. `fusermount3 -u` ends that mount", path);
-    if (strcmp(path, DEFAULT_MOUNTPOINT) == 0)
-        make_directories(path, S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH);
-    return check_folder(path, error) && check_device(error) &&
+    return check_folder(path, creates || strcmp(path, DEFAULT_MOUNTPOINT) == 0, error);
+}
+
+bool mountpoint_check_rights(const char *path, bool allows_other, struct error *error)
+{
+    if (is_mounted_descriptor(path))
+        return true;
+    if (geteuid() != 0 && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
+        return refuse_place(path, error);
+    return check_device(error) &&
            (!allows_other || may_allow_other() ||
             fail(error, ERROR_DENIED,
                  "--allow-other needs root, or the line user_allow_other in " FUSE_SETTINGS));
@@ -135,6 +147,9 @@ bool mountpoint_is_alive(const char *given, struct error *error)
                     "%s: the mount is dead. Starting gsymfs again clears it", path);
     if (join_path(status, path, ".gsymfs/status") && access(status, R_OK) == 0)
         return true;
+    if (errno == EACCES && is_gsymfs_mountpoint(path))
+        return fail(error, ERROR_DENIED,
+                    "%s: this is another user's mount, made without --allow-other", path);
     return errno == ENOENT ? fail(error, ERROR_NOT_FOUND, "%s: gsymfs is not mounted here", path)
                            : fail_errno(error, "%s", path);
 }

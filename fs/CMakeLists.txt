@@ -5,7 +5,7 @@ gsymfs_part(gsymfs_library SHARED library)
 target_link_libraries(gsymfs_library PRIVATE gsymfs_local)
 target_include_directories(gsymfs_library INTERFACE library)
 set_target_properties(gsymfs_library PROPERTIES OUTPUT_NAME gsymfs VERSION ${PROJECT_VERSION}
-                      SOVERSION 0 PUBLIC_HEADER library/gsymfs.h)
+                      SOVERSION 0 PUBLIC_HEADER ${CMAKE_CURRENT_SOURCE_DIR}/library/gsymfs.h)
 
 gsymfs_part(gsymfs_worker worker)
 target_link_libraries(gsymfs_worker PUBLIC gsymfs_convert PRIVATE PkgConfig::libseccomp)
@@ -28,3 +28,5 @@ find_library(IBERTY iberty REQUIRED)
 gsymfs_part(gsymfs PROGRAM cli)
 target_link_libraries(gsymfs PRIVATE gsymfs_local gsymfs_mount ${IBERTY})
 add_dependencies(gsymfs gsymfs-worker)
+
+add_subdirectory(packaging)

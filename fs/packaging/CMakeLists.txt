@@ -1,0 +1,32 @@
+install(TARGETS gsymfs gsymfs_library)
+install(TARGETS gsymfs-worker DESTINATION ${worker_destination})
+install(FILES gsymfs.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES completion.bash RENAME gsymfs
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+
+configure_file(install.cmake.in install.cmake @ONLY)
+install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install.cmake)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_STRIP_FILES ON)
+# So that install.cmake sees the real prefix, not a staging folder.
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_PACKAGE_CONTACT "The gsymfs project")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+    "A symbolizer opens /var/lib/gsym/<build-id>.gsym as a plain file. gsymfs finds
+the debug information, converts it on that first open, and caches the result.
+This package has the program, its systemd unit and the C library.")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# dpkg-shlibdeps sees neither fusermount3 nor the libraries that are loaded on first use.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "fuse3, libarchive13, libcurl4")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+include(CPack)

@@ -1,0 +1,44 @@
+"""The recipes in examples/sidecar, each turned into what `podman run` needs for its containers."""
+import dataclasses
+import json
+
+from support.base import SOURCE, run
+
+FOLDER = SOURCE / "examples/sidecar"
+PROPAGATION = {"Bidirectional": "rshared", "HostToContainer": "rslave", None: "rw"}
+
+
+@dataclasses.dataclass
+class Container:
+    flags: list
+    volumes: list  # of (source, place in the container, mode)
+    arguments: list
+    probes: list
+
+
+def load(name):
+    """Debian's own Python is the one that has python3-yaml."""
+    script = "import json, sys, yaml; json.dump(yaml.safe_load(sys.stdin), sys.stdout)"
+    return json.loads(run("/usr/bin/python3", "-c", script, input=(FOLDER / name).read_text()).stdout)
+
+
+def from_compose(service):
+    flags = [f"--{flag}={value}" for key, flag in (("devices", "device"), ("cap_drop", "cap-drop"),
+                                                   ("cap_add", "cap-add"), ("security_opt", "security-opt"))
+             for value in service.get(key, [])]
+    flags += ["--read-only"] * service.get("read_only", False) + [f"--user={service.get('user', 0)}"]
+    return Container(flags, [tuple(f"{volume}:rw".split(":")[:3]) for volume in service["volumes"]],
+                     service.get("command", []), [service["healthcheck"]["test"][1:]] if "healthcheck" in service else [])
+
+
+def from_kubernetes(container):
+    context = container["securityContext"]
+    flags = [f"--user={context.get('runAsUser', 0)}:{context.get('runAsGroup', 0)}",
+             *(f"--cap-drop={name}" for name in context.get("capabilities", {}).get("drop", [])),
+             *["--privileged"] * context.get("privileged", False),
+             *["--read-only"] * context.get("readOnlyRootFilesystem", False)]
+    volumes = [(volume["name"], volume["mountPath"],
+                "ro" if volume.get("readOnly") else PROPAGATION[volume.get("mountPropagation")])
+               for volume in container["volumeMounts"]]
+    return Container(flags, volumes, container.get("args", []),
+                     [probe["exec"]["command"] for key, probe in container.items() if key.endswith("Probe")])

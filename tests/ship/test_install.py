@@ -90,6 +90,7 @@ class Package(machine.MachineTestCase):
         self.check_dependencies(package, tree)
 
         run("dpkg", "--no-triggers", "--purge", "gsymfs")
+        run("rm", "-f", "/etc/default/gsymfs")
         run("dpkg", "--no-triggers", "--install", package)
         self.assertEqual(os.stat("/etc/default/gsymfs").st_mode & 0o777, 0o600)
         self.assertIn("/etc/default/gsymfs", run("dpkg-query", "-W", "-f", "${Conffiles}", "gsymfs").stdout)

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* In seconds: for another command to end, or a mount to start or stop; and for the last writes. */
-#define CACHE_PATIENCE 10.0
+#define CACHE_PATIENCE 30.0
 #define ENDING_TIME 3600.0
 enum { RETRY_MICROSECONDS = 20000 };
 

@@ -11,6 +11,7 @@
 
 /* In seconds. A mount that was just unmounted holds its cache while it stores its last results. */
 #define CACHE_PATIENCE 4.5
+#define LIVE_PATIENCE 0.5
 #define FLUSH_TIME 3.0
 enum { ENDING_TIME = 4, RETRY_MICROSECONDS = 20000 };
 
@@ -31,11 +32,15 @@ static struct service *open_service(const struct service_settings *settings, con
                                     struct error *error)
 {
     char owner[2 * PATH_MAX];
-    const double deadline = clock_seconds() + CACHE_PATIENCE;
+    const double start = clock_seconds();
+    struct error ignored;
     format_array(owner, "the mount at %s (process %d)", mountpoint, getpid());
     for (;;) {
         struct service *service = service_create(settings, owner, error);
-        if (service || error->kind != ERROR_BUSY || clock_seconds() > deadline)
+        if (service || error->kind != ERROR_BUSY ||
+            clock_seconds() - start > (control_send(settings->cache, NULL, NULL, &ignored)
+                                           ? LIVE_PATIENCE
+                                           : CACHE_PATIENCE))
             return service;
         usleep(RETRY_MICROSECONDS);
     }

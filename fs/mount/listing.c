@@ -6,6 +6,9 @@
 
 #include <dirent.h>
 
+/* In larger sources, opening every file would make `ls` slow, so the names are believed. */
+enum { MAX_CHECKED_IDS = 2000 };
+
 struct listing {
     struct mount *mount;
     struct caller *caller;
@@ -114,15 +117,26 @@ static bool list_paths(struct listing *listing, struct error *error)
     return is_listed;
 }
 
+/* A debug folder also files what gives no GSYM, such as dwz's common files and dangling links. */
+static bool is_served(const struct listing *listing, const char *id)
+{
+    CLEANUP(answer_deinit) struct answer answer;
+    return service_resolve(listing->mount->service, listing->caller, id, GOAL_PEEK, &answer)
+               ? answer.quality
+               : exists_despite(&answer.error);
+}
+
 static void list_top(struct listing *listing)
 {
     struct service *service = listing->mount->service;
     CLEANUP(string_list_deinit) string_list ids = {0};
     struct error ignored;
-    cache_list_ids(service->cache, service->options, &ids);
     discovery_list_ids(service->discovery, &ids);
+    const size_t checked = ids.count <= MAX_CHECKED_IDS ? ids.count : 0;
+    cache_list_ids(service->cache, service->options, &ids);
     VECTOR_EACH (id, &ids)
-        if (strlen(*id) >= BUILD_ID_MIN_DIGITS)
+        if (strlen(*id) >= BUILD_ID_MIN_DIGITS &&
+            (id >= ids.items + checked || is_served(listing, *id)))
             add(listing, DT_REG, *id, "", ".gsym");
     add(listing, DT_DIR, path_basename(CONTROL_FOLDER), "", "");
     if (!service->settings->hide_paths)

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* For each user. */
-enum { MAX_SLOW_REQUESTS = 1024, MAX_QUICK_REQUESTS = 256 };
+enum { MAX_SLOW_REQUESTS = 1024, MAX_QUICK_REQUESTS = 1024 };
 #define MAX_HANDLE_WEIGHT GIB
 
 #if FUSE_VERSION < FUSE_MAKE_VERSION(3, 17)

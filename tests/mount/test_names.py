@@ -3,6 +3,7 @@ import errno
 import lzma
 import os
 import pathlib
+import re
 import shutil
 import subprocess
 import uuid
@@ -10,7 +11,7 @@ import uuid
 from support import mount
 from support.base import LIBC, build_id, run, wait_until
 from support.mount import read
-from support.programs import build_elf, objcopy
+from support.programs import build_dwz_pair, build_elf, objcopy
 from support.samples import id_path, install_sample, mark, sample, sample_id, split_program
 
 
@@ -85,7 +86,10 @@ class Names(mount.TestCase):
 
     def test_top_lists_ids_and_folders(self):
         digits = install_sample(self.debug, 1)
+        id_path(self.debug, sample_id(2)).symlink_to("nothing")
+        self.install(build_dwz_pair(self.folder / "dwz", "common.debug")[2])
         names = set(os.listdir(self.mount().point))
+        self.assertEqual([name for name in names if re.fullmatch(r"[0-9a-f]{8,}\.gsym", name)], [f"{digits}.gsym"])
         self.assertLessEqual({f"{digits}.gsym", "usr", "etc"}, names)
         self.assertFalse(names & {"proc", "sys", "dev"})
 

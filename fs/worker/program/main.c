@@ -119,6 +119,7 @@ int main(void)
         fputs(WORKER_NAME " is started by gsymfs, and is not for direct use\n", stderr);
         return EXIT_FAILURE;
     }
+    dedicate_heap_to_conversion();
     prepare(&work);
     const bool is_done =
         sandbox_enter(work.order.max_memory, MAX_WORK_OUTPUT, error) &&

@@ -38,14 +38,9 @@ bool local_job_judge(const struct local_job *local, bool converted, struct error
 json_t *local_job_report(const struct local_job *local, const struct report *report)
 {
     json_t *json = report_to_json(report);
-    add_search_warnings(json, &local->search);
-    return json;
-}
-
-void add_search_warnings(json_t *report, const struct search *search)
-{
-    report_json_warn(report, WARNING_REFUSED_COMPANION, search->mismatches,
-                     search->mismatch.message);
-    report_json_warn(report, WARNING_FAILED_REQUEST, search->failed_requests,
+    const struct search *search = &local->search;
+    report_json_warn(json, WARNING_REFUSED_COMPANION, search->mismatches, search->mismatch.message);
+    report_json_warn(json, WARNING_FAILED_REQUEST, search->failed_requests,
                      search->failure.message);
+    return json;
 }

@@ -24,6 +24,3 @@ bool local_job_judge(const struct local_job *local, bool converted, struct error
 
 /* The report with the search's warnings. A new reference. */
 json_t *local_job_report(const struct local_job *local, const struct report *report);
-
-/* Adds refused debug files and failed requests to a report's JSON form. */
-void add_search_warnings(json_t *report, const struct search *search);

@@ -199,6 +199,8 @@ static bool store(struct run *run, struct work *work, struct answer *answer)
         (job->image.slice.id.size && !build_id_equal(&id, &job->image.slice.id)))
         return fail(&answer->error, ERROR_CRASHED, "%s: the worker's result is malformed",
                     job->image.file.path);
+    /* Refused candidates stay out: they are not in the trace, so another reader may not see them.
+     */
     report_json_warn(work->report, WARNING_FAILED_REQUEST, job->search.failed_requests,
                      job->search.failure.message);
     CLEANUP(free_string) char *report = json_dumps(work->report, JSON_COMPACT);

@@ -94,10 +94,9 @@ struct victim {
 static struct victim oldest(struct cache *cache, enum standing standing)
 {
     CLEANUP(query_end)
-    sqlite3_stmt *row =
-        query(&cache->writer,
-              "SELECT result, used, size FROM uses WHERE standing = ? ORDER BY used", "i",
-              (int64_t)standing);
+    sqlite3_stmt *row = query(
+        &cache->writer, "SELECT result, used, size FROM uses WHERE standing = ? ORDER BY used", "i",
+        (int64_t)standing);
     while (query_next(&cache->writer, row)) {
         pthread_mutex_lock(&cache->lock);
         const bool is_held = find_held(cache, sqlite3_column_int64(row, 0)) != NULL;

@@ -170,10 +170,9 @@ static struct result *load(struct cache *cache, int64_t number)
     if (result || is_gone)
         return is_gone ? NULL : result;
     CLEANUP(query_end)
-    sqlite3_stmt *row =
-        query(&cache->reader,
-              "SELECT " FACT_COLUMNS ", report, trace FROM results r WHERE number = ?", "i",
-              number);
+    sqlite3_stmt *row = query(
+        &cache->reader, "SELECT " FACT_COLUMNS ", report, trace FROM results r WHERE number = ?",
+        "i", number);
     if (!query_next(&cache->reader, row))
         return NULL;
     struct result_facts facts = facts_of_row(row);

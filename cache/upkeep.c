@@ -6,7 +6,7 @@
 
 #define ENTRIES                                                                                    \
     "SELECT " FACT_COLUMNS ", used, standing, EXISTS (SELECT 1 FROM ids WHERE result = number) "   \
-                           "FROM results r JOIN uses ON result = number"
+    "FROM results r JOIN uses ON result = number"
 
 enum { FLUSH_SECONDS = 30 };
 

@@ -10,11 +10,11 @@ bool conversion_abort(struct conversion *conversion, const struct error *error)
     return false;
 }
 
-bool conversion_out_of_memory(struct conversion *conversion)
+void conversion_abort_for_memory(struct conversion *conversion)
 {
     struct error error;
     error_set(&error, ERROR_SYSTEM, "%s: out of memory", conversion->job->image->path);
-    return conversion_abort(conversion, &error);
+    conversion_abort(conversion, &error);
 }
 
 bool conversion_spend(struct conversion *conversion, uint64_t work)

@@ -38,7 +38,13 @@ struct conversion {
 
 /* Ends the conversion, from any thread. The first error stands. Always false. */
 bool conversion_abort(struct conversion *conversion, const struct error *error);
-bool conversion_out_of_memory(struct conversion *conversion);
+void conversion_abort_for_memory(struct conversion *conversion);
+
+static inline bool conversion_out_of_memory(struct conversion *conversion)
+{
+    conversion_abort_for_memory(conversion);
+    return false;
+}
 
 /*
  * DIEs may share range lists, rows and strings, so a small file can describe a vast result.

@@ -58,7 +58,7 @@ static bool store(struct transfer *transfer, const char *data, size_t size)
 {
     const struct http_request *request = transfer->request;
     transfer->done += size;
-    const uint64_t in_flight = transfer->http->bytes_in_flight += size;
+    const uint64_t in_flight = atomic_fetch_add(&transfer->http->bytes_in_flight, size) + size;
     if (MAX(transfer->done, transfer_total(transfer)) > request->policy->size_limit)
         return fail_too_large(transfer);
     if (in_flight / PARALLEL_LARGEST > MAX(request->policy->size_limit, GIB))
@@ -222,6 +222,7 @@ static bool follow_redirect(struct transfer *transfer, long status)
     CLEANUP(free_string) char *url = strdup(location);
     if (url)
         send_request(transfer, url);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not know CLEANUP. */
     return url != NULL;
 }
 

@@ -8,12 +8,14 @@
 #include <curl/curl.h>
 #include <stdatomic.h>
 
-#define CURL_FUNCTIONS(X)                                                                          \
-    X(curl_global_init)                                                                            \
-    X(curl_easy_init) X(curl_easy_setopt) X(curl_easy_getinfo) X(curl_easy_cleanup)                \
-        X(curl_easy_strerror) X(curl_slist_append) X(curl_slist_free_all) X(curl_multi_init)       \
-            X(curl_multi_add_handle) X(curl_multi_remove_handle) X(curl_multi_perform)             \
-                X(curl_multi_poll) X(curl_multi_info_read) X(curl_multi_cleanup)
+/* clang-format off */
+#define CURL_FUNCTIONS(X) \
+    X(curl_global_init) X(curl_easy_init) X(curl_easy_setopt) \
+    X(curl_easy_getinfo) X(curl_easy_cleanup) X(curl_easy_strerror) \
+    X(curl_slist_append) X(curl_slist_free_all) X(curl_multi_init) \
+    X(curl_multi_add_handle) X(curl_multi_remove_handle) X(curl_multi_perform) \
+    X(curl_multi_poll) X(curl_multi_info_read) X(curl_multi_cleanup)
+/* clang-format on */
 
 struct curl_functions {
     CURL_FUNCTIONS(LIBRARY_FIELD)

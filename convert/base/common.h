@@ -55,7 +55,7 @@ static inline struct text text_of(const char *string)
 /* Like span_string, but in bounded time, and "" on failure. */
 static inline const char *span_name(struct span table, uint64_t offset)
 {
-    const bool ends = offset < table.size &&
+    const bool ends = table.data && offset < table.size &&
                       (table.data[table.size - 1] == 0 ||
                        memchr(table.data + offset, 0, MIN(table.size - offset, (size_t)PATH_MAX)));
     return ends ? (const char *)table.data + offset : "";

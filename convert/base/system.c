@@ -97,6 +97,7 @@ bool make_directories(const char *path, uint32_t mode)
         mkdir(copy, mode); /* A failure here shows up below. */
         *slash = '/';
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not know CLEANUP. */
     return mkdir(copy, mode) == 0 || errno == EEXIST;
 }
 

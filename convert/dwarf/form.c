@@ -1,5 +1,6 @@
 #include "convert/dwarf/form.h"
 
+/* NOLINTNEXTLINE(readability-function-size): one case for each form. */
 struct form form_describe(uint64_t code, struct dwarf_format format)
 {
     switch (code) {

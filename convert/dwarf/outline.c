@@ -110,9 +110,10 @@ static ALWAYS_INLINE bool jump_to_sibling(const struct dwarf_unit *unit,
     struct cursor attribute = *cursor;
     cursor_skip(&attribute, abbrev->sibling - 1U);
     const uint64_t target = unit->offset + cursor_u32(&attribute);
-    if (target < (uint64_t)(attribute.at - unit->file->info.data) || target > unit->end)
+    const uint64_t position = (uint64_t)(attribute.at - unit->file->info.data);
+    if (target < position || target > unit->end)
         return false;
-    cursor->at = unit->file->info.data + target;
+    cursor->at = attribute.at + (target - position);
     return true;
 }
 

@@ -122,7 +122,7 @@ bool dwarf_unit_load(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t 
     dwarf_charge(file, unit->abbrevs.bytes_read);
     if (!compiled)
         return false;
-    struct die root;
+    struct die root = {0};
     if (!dwarf_die_read(unit, unit->first_die, &root) || root.kind < DIE_UNIT)
         return fail(error, ERROR_DAMAGED, "its first DIE is malformed");
     read_root(unit, &root, skeleton);

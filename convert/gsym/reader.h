@@ -9,10 +9,10 @@
 struct gsym_reader {
     uint32_t version;
     bool big_endian;
+    struct build_id id;
     size_t address_width;
     size_t word; /* the size of record and string offsets */
     uint64_t base;
-    struct build_id id;
     uint32_t function_count;
     uint32_t file_count;
     struct span addresses, offsets, files, strings, records;

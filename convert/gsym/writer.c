@@ -149,7 +149,8 @@ static bool cover_names(struct encoder *encoder)
     const size_t added = string_table_limit(encoder->model->names) - known;
     if (!vector_reserve(&encoder->name_offsets, added))
         return false;
-    memset(encoder->name_offsets.items + known, 0, added * sizeof(uint64_t));
+    if (added)
+        memset(encoder->name_offsets.items + known, 0, added * sizeof(uint64_t));
     encoder->name_offsets.count += added;
     return true;
 }

@@ -11,9 +11,9 @@
 struct source {
     const uint8_t *memory; /* NULL to read from the descriptor */
     int descriptor;
+    bool is_mapping; /* pages of `memory` can be dropped and will come back */
     uint64_t origin; /* where the bytes start in the descriptor's file */
     uint64_t size;
-    bool is_mapping; /* pages of `memory` can be dropped and will come back */
 };
 
 static inline struct source source_of_memory(struct span span)

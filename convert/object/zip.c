@@ -12,11 +12,13 @@
 #define LIBARCHIVE_SONAME "libarchive.so.13"
 #define FIRST_READ_SIZE 16
 
-#define ARCHIVE_FUNCTIONS(X)                                                                       \
-    X(archive_read_new)                                                                            \
-    X(archive_read_support_format_zip) X(archive_read_open_memory) X(archive_read_next_header)     \
-        X(archive_read_data) X(archive_read_free) X(archive_error_string)                          \
-            X(archive_entry_pathname) X(archive_entry_filetype) X(archive_entry_size)
+/* clang-format off */
+#define ARCHIVE_FUNCTIONS(X) \
+    X(archive_read_new) X(archive_read_support_format_zip) X(archive_read_open_memory) \
+    X(archive_read_next_header) X(archive_read_data) X(archive_read_free) \
+    X(archive_error_string) X(archive_entry_pathname) X(archive_entry_filetype) \
+    X(archive_entry_size)
+/* clang-format on */
 
 struct zip {
     struct {

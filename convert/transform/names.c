@@ -56,7 +56,8 @@ bool string_memo_init(struct transform *transform)
     transform->string_memo_shift = LEAST_MEMO_SHIFT;
     while (size >> transform->string_memo_shift > MAX_MEMO_ENTRIES)
         transform->string_memo_shift++;
-    transform->string_memo = calloc((size >> transform->string_memo_shift) + 1, sizeof(uint64_t));
+    transform->string_memo =
+        calloc((size >> transform->string_memo_shift) + 1, sizeof *transform->string_memo);
     return transform->string_memo != NULL;
 }
 

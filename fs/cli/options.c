@@ -8,8 +8,8 @@
 enum { MAX_COUNT = 4096, MAX_SECONDS = 1000000000, HELP_COLUMN = 28 };
 
 #define EACH_OPTION(row, wanted)                                                                   \
-    for (const struct option_row *row = option_table; row->help; row++)                            \
-        if (row->groups & (wanted))
+    for (const struct option_row *(row) = option_table; (row)->help; (row)++)                      \
+        if ((row)->groups & (wanted))
 
 static bool apply_mount_list(struct options *options, uint32_t groups, const char *list,
                              struct error *error);
@@ -149,6 +149,7 @@ static bool apply_mount_list(struct options *options, uint32_t groups, const cha
         if (!row || !apply(options, groups, row, value_in(word), error))
             return false;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not know CLEANUP. */
     return true;
 }
 

@@ -37,7 +37,7 @@ static struct gsymfs_model *convert(struct convert_job job, const struct local_j
         ((model && gsym_model_init(&model->model) && report && job.pool) || fail_memory(&error)) &&
         convert_to_model(&job, &model->model, report, &error);
     if (local)
-        converted = local_job_judge(local, converted, &error);
+        converted = local_job_judge(local, converted, &error) && converted;
     if (converted) {
         json_auto_t *json = local ? local_job_report(local, report) : report_to_json(report);
         model->threads = job.options.threads;

@@ -53,7 +53,7 @@ int obtain_content(struct request *request, struct result **result, bool *has_wa
     struct cache *cache = request->mount->service->cache;
     struct node_facts *facts = &request->node.facts;
     const bool is_pending = facts->content.result == 0;
-    struct error error;
+    struct error error = {.kind = ERROR_SYSTEM};
     if (!is_for_caller(request))
         return ESTALE;
     *result = is_pending || facts->is_provisional ? NULL

@@ -199,7 +199,7 @@ static void on_readdir(fuse_req_t req, fuse_ino_t node, size_t size, off_t offse
 {
     (void)node;
     const string_list *names = &handle_of(file)->names;
-    CLEANUP(free_string) char *data = malloc(size);
+    char *data = malloc(size);
     size_t used = 0;
     for (size_t i = (size_t)offset; data && i < names->count; i++) {
         const struct stat status = {.st_ino = UNKNOWN_SERIAL,
@@ -214,6 +214,7 @@ static void on_readdir(fuse_req_t req, fuse_ino_t node, size_t size, off_t offse
         fuse_reply_buf(req, data, used);
     else
         fuse_reply_err(req, ENOMEM);
+    free(data);
 }
 
 void add_handle_operations(struct fuse_lowlevel_ops *operations)

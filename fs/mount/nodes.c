@@ -146,6 +146,7 @@ static struct node *create(struct nodes *nodes, uint64_t key, const char *subjec
         LIST_INSERT_HEAD(&nodes->by_key[key % BUCKETS], node, by_key);
     struct shelf *shelf = shelf_of(nodes, node);
     while (shelf->bytes > MAX_BYTES)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): drop() takes it off its shelf. */
         drop(nodes, TAILQ_FIRST(&shelf->nodes));
     shelve(nodes, node);
     return node;

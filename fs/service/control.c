@@ -106,7 +106,7 @@ static json_t *carry_out(struct service *service, struct caller *caller,
 void control_handle(struct service *service, struct caller *caller,
                     const struct control_request *request, struct buffer *reply)
 {
-    struct error error;
+    struct error error = {.kind = ERROR_SYSTEM};
     json_t *outcome = NULL;
     if (request->version != CONTROL_VERSION || request->action >= CONTROL_ACTION_COUNT ||
         request->slice.id.size > BUILD_ID_MAX_SIZE)

@@ -153,8 +153,10 @@ static bool send_files(const struct worker *worker, const void *data, size_t siz
                        size_t count)
 {
     CLEANUP(close_descriptor) int copy = -1;
-    if (count && (fcntl(files[0], F_GETFL) & O_ACCMODE) != O_RDONLY)
-        files[0] = copy = reopen_descriptor(files[0], O_RDONLY | O_CLOEXEC);
+    if (count && (fcntl(files[0], F_GETFL) & O_ACCMODE) != O_RDONLY) {
+        copy = reopen_descriptor(files[0], O_RDONLY | O_CLOEXEC);
+        files[0] = copy;
+    }
     return packet_send(worker->socket, data, size, files, count);
 }
 

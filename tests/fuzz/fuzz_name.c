@@ -21,9 +21,9 @@ static void check_id(const struct name *name)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    CLEANUP(free_string) char *entry = strndup((const char *)data, size);
+    char *entry = strndup((const char *)data, size);
     const struct name name = name_parse(entry);
-    CLEANUP(free_string) char *stem = strndup(name.stem.data, name.stem.size);
+    char *stem = strndup(name.stem.data, name.stem.size);
     promise(name.stem.data == entry && name.stem.size <= strlen(entry), "a stem is no prefix");
     promise((name.form == FORM_PLAIN) == (name.stem.size == strlen(entry)), "a suffix is lost");
     promise(name.form == FORM_PLAIN ||
@@ -35,5 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const size_t length = name_split_arch(stem, arch);
     promise(length == 0 || (stem[length] == '.' && length + 1 + strlen(arch) == strlen(stem)),
             "an architecture is not the last suffix");
+    free(stem);
+    free(entry);
     return 0;
 }

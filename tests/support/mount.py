@@ -35,7 +35,8 @@ class Mount:
             self.point.mkdir(parents=True, exist_ok=True)
         if "--debug-dir" not in flags:
             flags += ("--debug-dir", self.point.parent / "debug")
-        with open(self.log_path, "wb") as log:
+        self.log_path.unlink(missing_ok=True)
+        with open(self.log_path, "ab") as log:
             self.process = subprocess.Popen(
                 [str(word) for word in (*program, "mount", "-f", point, "--cache", cache, *flags)],
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, env={**os.environ, **(env or {})}, **options)

@@ -7,6 +7,7 @@
 #include "fs/worker/protocol.h"
 #include "fs/worker/sandbox.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -114,9 +115,12 @@ int main(void)
     struct error *error = &work.outcome.error;
     prctl(PR_SET_NAME, WORKER_NAME);
     closefrom(STDERR_FILENO + 1);
+    errno = 0;
     if (!packet_receive(STDIN_FILENO, &work.order, sizeof work.order, work.files,
                         WORK_FILE_COUNT)) {
-        fputs(WORKER_NAME " is started by gsymfs, and is not for direct use\n", stderr);
+        /* With a socket, the daemon died before it gave the order. */
+        if (errno == ENOTSOCK)
+            fputs(WORKER_NAME " is started by gsymfs, and is not for direct use\n", stderr);
         return EXIT_FAILURE;
     }
     dedicate_heap_to_conversion();

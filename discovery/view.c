@@ -10,6 +10,7 @@
 #include <linux/magic.h>
 #include <stdint.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 enum { MAX_LINKS = 40, MAX_STEPS = 1 << 14 };
@@ -66,7 +67,18 @@ struct walker {
     char rest[PATH_MAX];
     const char *next;
     uint32_t links;
+    bool must_be_public;
 };
+
+/* Where POSIX ACLs are not supported, as on NFS 4 or FUSE, the mode may not be the whole truth. */
+static bool all_may_search(const struct found *folder)
+{
+    const mode_t all = S_IXUSR | S_IXGRP | S_IXOTH;
+    char link[32];
+    format_array(link, "/proc/self/fd/%d", folder->descriptor);
+    return (folder->status.st_mode & all) == all &&
+           getxattr(link, "system.posix_acl_access", NULL, 0) < 0 && errno == ENODATA;
+}
 
 /* Starts again at the root, with `folder` and `link` put before the names still to be walked. */
 static bool restart(struct walker *walker, struct text folder, const char *link,
@@ -96,6 +108,8 @@ static bool step(struct walker *walker, const char *name, struct error *error)
     struct found *at = walker->at;
     const size_t size = strlen(at->path);
     const dev_t device = at->status.st_dev;
+    if (walker->must_be_public && !all_may_search(at))
+        return fail_to_open(error, EACCES);
     if (strcmp(name, "..") == 0) {
         /* Opening ".." could leave the root while a folder is being moved. */
         if (faccessat(at->descriptor, ".", X_OK, AT_EACCESS) != 0)
@@ -111,10 +125,11 @@ static bool step(struct walker *walker, const char *name, struct error *error)
     return at->status.st_dev == device || may_enter_filesystem(at, error);
 }
 
-static bool walk(const struct view *view, const char *path, struct found *found,
-                 struct error *error)
+static bool walk(const struct view *view, const char *path, bool must_be_public,
+                 struct found *found, struct error *error)
 {
-    struct walker walker = {.view = view, .at = found, .next = path};
+    struct walker walker = {
+        .view = view, .at = found, .next = path, .must_be_public = must_be_public};
     if (!restart(&walker, text_of(""), "", error))
         return false;
     for (uint32_t steps = 0; *(walker.next += strspn(walker.next, "/")); steps++) {
@@ -156,12 +171,19 @@ bool view_find(const struct view *view, const char *path, struct found *found, s
     if (!rights_assume(view->caller, view->own, error))
         return false;
     const bool exists =
-        view->is_guarded ? walk(view, path, found, error) : find_plainly(path, found, error);
+        view->is_guarded ? walk(view, path, false, found, error) : find_plainly(path, found, error);
     rights_restore(view->caller, view->own);
     if (exists && is_acceptable(view, &found->status, error))
         return true;
     found_close(found);
     return false;
+}
+
+bool view_is_public(const struct view *view, const char *path)
+{
+    CLEANUP(found_close) struct found found = FOUND_NOTHING;
+    struct error ignored;
+    return walk(view, path, true, &found, &ignored);
 }
 
 bool view_reopen(const struct view *view, struct found *found, struct error *error)

@@ -34,6 +34,9 @@ void found_close(struct found *found);
 /* Finds a regular file or a folder, and opens it with O_PATH. Errors do not repeat the path. */
 bool view_find(const struct view *view, const char *path, struct found *found, struct error *error);
 
+/* Whether any user at all could find this path in a guarded view. In doubt, false. */
+bool view_is_public(const struct view *view, const char *path);
+
 /* Makes what view_find found readable. It is closed on failure. */
 bool view_reopen(const struct view *view, struct found *found, struct error *error);
 

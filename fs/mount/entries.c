@@ -9,6 +9,7 @@
 
 #define ATTRIBUTE_PREFIX "user.gsymfs."
 #define SETTLED_TIMEOUT 86400.0
+#define FOLDER_TIMEOUT 1.0
 
 enum { BLOCK_SIZE = 512, BEST_READ_SIZE = 1 << 17, PAGE_BYTES = 4096 };
 
@@ -20,6 +21,12 @@ static bool is_file(const struct node_facts *facts)
 static bool is_pending(const struct node_facts *facts)
 {
     return is_file(facts) && facts->content.result == 0;
+}
+
+/* The kernel may keep a subfolder's entry, so stat is where it is checked. */
+static bool is_subfolder(const struct node_facts *facts)
+{
+    return facts->kind == NODE_FOLDER && facts->number != ROOT_NODE;
 }
 
 /* Returns how long the kernel may keep them. */
@@ -44,7 +51,7 @@ static double describe(const struct mount *mount, const struct node_facts *facts
                                        : facts->kind == NODE_LINK
                                            ? S_IFLNK | ACCESSPERMS
                                            : S_IFDIR | readable | S_IXUSR | S_IXGRP | S_IXOTH};
-    return is_pending(facts) ? 0 : SETTLED_TIMEOUT;
+    return is_pending(facts) || is_subfolder(facts) ? 0 : SETTLED_TIMEOUT;
 }
 
 static struct node_facts facts_of_entry(struct request *request, const struct entry *entry)
@@ -68,7 +75,10 @@ static struct node_facts facts_of_entry(struct request *request, const struct en
     return facts;
 }
 
-/* No entry is cached, because each answer depends on who asks and on what is on disk now. */
+/*
+ * An answer depends on who asks and on what is on disk now, so the kernel keeps only the entries
+ * of common folders. Whatever is asked below one is resolved from the root again.
+ */
 static void answer_lookup(struct request *request)
 {
     struct mount *mount = request->mount;
@@ -82,7 +92,8 @@ static void answer_lookup(struct request *request)
         request_fail(request, ENOMEM);
         return;
     }
-    struct fuse_entry_param reply = {.ino = facts.number};
+    struct fuse_entry_param reply = {.ino = facts.number,
+                                     .entry_timeout = entry.is_common ? FOLDER_TIMEOUT : 0};
     reply.attr_timeout = describe(mount, &facts, entry.subject, &reply.attr);
     if (!request_claim(request) || fuse_reply_entry(request->req, &reply) != 0)
         nodes_forget(mount->nodes, facts.number, 1);
@@ -136,6 +147,21 @@ static void answer_getattr(struct request *request)
         reply_attributes(request->req, &request->node);
 }
 
+/* ESTALE makes the kernel look the name up again, and so find what has taken the folder's place. */
+static void answer_folder_getattr(struct request *request)
+{
+    char parent[PATH_MAX];
+    const char *path = request->node.subject;
+    const char *name = path_basename(path);
+    CLEANUP(entry_deinit) struct entry entry;
+    format_array(parent, "%.*s", (int)(name - path - 1), path);
+    if (!namespace_lookup(request->mount, &request->caller, parent, name, &entry) ||
+        entry.kind != NODE_FOLDER)
+        request_fail(request, ESTALE);
+    else if (request_claim(request))
+        reply_attributes(request->req, &request->node);
+}
+
 /* The top folder's must be answered here, because the daemon's own path walks ask for them. */
 static void on_getattr(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
 {
@@ -147,6 +173,10 @@ static void on_getattr(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *f
     if (is_pending(facts) &&
         (facts->is_provisional || request->mount->service->settings->exact_size)) {
         request_park(request, answer_getattr, true);
+        return;
+    }
+    if (is_subfolder(facts)) {
+        request_park(request, answer_folder_getattr, false);
         return;
     }
     reply_attributes(req, &request->node);
@@ -236,8 +266,9 @@ static void on_getxattr(fuse_req_t req, fuse_ino_t node, const char *name, size_
         request_park(request, answer_xattr, false);
         return;
     }
+    /* Told that labels and ACLs are not supported, `ls -l` stops asking for each file's. */
     if (name[0] || size)
-        fuse_reply_err(req, name[0] ? ENODATA : 0);
+        fuse_reply_err(req, !name[0] ? 0 : starts_with(name, "user.") ? ENODATA : ENOTSUP);
     else
         fuse_reply_xattr(req, 0);
     free(request);

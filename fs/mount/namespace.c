@@ -60,6 +60,9 @@ static bool find_folder(struct mount *mount, struct caller *caller, const char *
         return (format_array(target, "%s%s", place.prefix, found.path) || fail_to_find(error)) &&
                make_link(entry, folder, target, "");
     entry->kind = NODE_FOLDER;
+    entry->is_common =
+        !path_is_within(path, PROC_FOLDER) && name_parse(name).form == FORM_PLAIN &&
+        (!mount->service->settings->sources.is_shared || view_is_public(&place.view, path));
     memcpy(entry->subject, path, sizeof path);
     return true;
 }
@@ -124,6 +127,7 @@ bool namespace_lookup(struct mount *mount, struct caller *caller, const char *fo
     struct error ignored;
     answer_init(&entry->answer);
     entry->kind = NODE_FOLDER;
+    entry->is_common = false;
     format_array(entry->subject, CONTROL_FOLDER);
     if (!folder[0] && strcmp(entry_name, path_basename(CONTROL_FOLDER)) == 0)
         return true;

@@ -8,6 +8,7 @@
 struct entry {
     enum node_kind kind;
     char subject[PATH_MAX]; /* as for a node */
+    bool is_common;         /* a folder that all who reach the mount may know of */
     struct answer answer;
 };
 

@@ -84,6 +84,19 @@ class Names(mount.TestCase):
         self.assertEqual(sorted(os.listdir(fs / self.folder)), ["cache", "debug"])
         run("umount", self.folder / "bound")
 
+    def test_replaced_folder_is_seen_at_once(self):
+        old, new = self.write("current/app", sample(1)), self.write("next/app", sample(2))
+        fs = self.mount()
+        self.assertIn(mark(1), read(fs.gsym(old)))
+        shutil.rmtree(old.parent)
+        self.assertFalse((fs / old.parent).exists())
+        self.write("current/app", sample(3))
+        self.assertIn(mark(3), read(fs.gsym(old)))
+        shutil.rmtree(old.parent)
+        old.parent.symlink_to(new.parent)
+        self.assertIn(mark(2), read(fs.gsym(old)))
+        self.assertTrue((fs / old.parent).is_symlink())
+
     def test_top_lists_ids_and_folders(self):
         digits = install_sample(self.debug, 1)
         id_path(self.debug, sample_id(2)).symlink_to("nothing")

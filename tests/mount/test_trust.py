@@ -3,6 +3,7 @@ import errno
 import json
 import os
 import shutil
+import struct
 import subprocess
 
 from support import base, mount
@@ -84,6 +85,19 @@ class PrivateFiles(Shared):
         read(fs.gsym(there))
         for name in there, there.with_name("absent"), self.folder / "private/absent/x":
             self.assertEqual(set(ask(BOB, fs.gsym(name)).values()), {DENIED})
+
+    def test_kernel_keeps_no_private_folder_for_others_to_find(self):
+        # A POSIX ACL: everyone may search, except Bob.
+        entries = [(0x01, 7, -1), (0x02, 0, BOB), (0x04, 5, -1), (0x10, 5, -1), (0x20, 5, -1)]
+        acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+        folders = [self.write(f"{name}/sub/app", sample(1)).parent for name in ("by-mode", "by-acl", "public")]
+        folders[0].parent.chmod(0o700)
+        os.setxattr(folders[1].parent, "system.posix_acl_access", acl)
+        fs = self.mount()
+        # O_PATH is answered from the kernel's cache alone, if the entry is there.
+        script = f"import os, sys; os.open(sys.argv[1], os.O_PATH); os.setuid({BOB}); os.open(sys.argv[1], os.O_PATH)"
+        errors = [run("python3", "-c", script, fs / folder, status=None).stderr for folder in folders]
+        self.assertEqual([DENIED in error for error in errors], [True, True, False], errors)
 
     def test_groups_and_later_changes_of_mode_count(self):
         path = self.write("app", sample(1))

@@ -151,7 +151,8 @@ static void expect_same_function(struct pair pair, const struct gsym_function *l
     const struct gsym_extras one = gsym_function_extras(left);
     const struct gsym_extras other = gsym_function_extras(right);
     expect(one.site_count == other.site_count && one.merged_count == other.merged_count);
-    for (size_t i = 0; i < MIN(one.site_count, other.site_count); i++) {
+    for (size_t i = 0; i < one.site_count; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): sites that are counted exist. */
         expect(one.sites[i].return_offset == other.sites[i].return_offset &&
                one.sites[i].flags == other.sites[i].flags &&
                one.sites[i].callee_count == other.sites[i].callee_count);

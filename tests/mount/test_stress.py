@@ -33,7 +33,7 @@ class Stress(mount.TestCase):
 
     def replace(self, number):
         self.begun[number] += 1
-        self.write("next", sample(number, SIZES[number // 2 % len(SIZES)], self.begun[number])).rename(self.path(number))
+        self.write("staging/next", sample(number, SIZES[number // 2 % len(SIZES)], self.begun[number])).rename(self.path(number))
         self.ended[number] += 1
 
     def pick(self, generator):

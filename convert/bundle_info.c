@@ -62,6 +62,9 @@ static bool read_plist(struct report *report, struct span bytes, struct error *r
     if (bytes.size > MAX_PLIST_SIZE || expands_too_far(bytes) ||
         count_of(bytes, "<dict") + count_of(bytes, "<array") > MAX_PLIST_CONTAINERS)
         return fail(refusal, ERROR_LIMIT, "it is too large for an Info.plist");
+    /* libplist takes no byte order mark. */
+    if (bytes.size > 3 && memcmp(bytes.data, BYTE_ORDER_MARK, 3) == 0)
+        bytes = (struct span){bytes.data + 3, bytes.size - 3};
     plist_t root = NULL;
     plist_from_memory((const char *)bytes.data, (uint32_t)bytes.size, &root);
     const bool is_dictionary = plist_get_node_type(root) == PLIST_DICT;

@@ -21,6 +21,18 @@ static bool has_role(const struct conversion *conversion, enum input_role role)
     return conversion->job->given_roles >> role & 1;
 }
 
+/* Without two IDs to compare, a file that the user named is known by where its code is. */
+static bool has_same_code(const struct object *candidate, const struct object *image)
+{
+    CLEANUP(intervals_deinit) interval_list theirs = {0};
+    CLEANUP(intervals_deinit) interval_list ours = {0};
+    if ((candidate->id.size && image->id.size) || !object_code_ranges(candidate, &theirs) ||
+        !object_code_ranges(image, &ours) || theirs.count == 0 || ours.count == 0)
+        return true;
+    return theirs.items[0].start == ours.items[0].start &&
+           vector_last(&theirs)->end == vector_last(&ours)->end;
+}
+
 static bool check_debug_file(void *context, struct input *candidate, struct error *refusal)
 {
     const struct object *image = context;
@@ -30,7 +42,11 @@ static bool check_debug_file(void *context, struct input *candidate, struct erro
             return fail(refusal, ERROR_DAMAGED, "its CRC-32 is %08x, and the debug link wants %08x",
                         crc, image->debuglink_crc);
     }
-    return input_matches(candidate, image, &image->id, refusal);
+    return input_matches(candidate, image, &image->id, refusal) &&
+           (candidate->origin != ORIGIN_USER || has_same_code(&candidate->object, image) ||
+            fail(refusal, ERROR_DAMAGED,
+                 "there is no build ID to compare, and its code is at other addresses than the "
+                 "image's"));
 }
 
 static void find_companion(struct conversion *conversion, enum input_role role, struct input *image,
@@ -39,8 +55,13 @@ static void find_companion(struct conversion *conversion, enum input_role role, 
     struct companion_request request;
     companion_request_init(&request, role, &image->object, text_of(image->object.debuglink));
     request.id = image->object.id;
-    if (input_find(conversion, &request, check_debug_file, &image->object, out))
-        report_input(conversion->report, role, out->path);
+    if (!input_find(conversion, &request, check_debug_file, &image->object, out))
+        return;
+    report_input(conversion->report, role, out->path);
+    if (out->origin == ORIGIN_USER && request.id.size && !out->object.id.size)
+        report_warn(conversion->report, WARNING_UNVERIFIED_COMPANION, role,
+                    "%s: unlike the image it has no build ID, so it may be another build's",
+                    out->path);
 }
 
 /* MiniDebugInfo: a small ELF file of the symbols that .dynsym lacks, packed inside the image. */
@@ -116,7 +137,7 @@ static bool open_inputs(struct conversion *conversion, struct inputs *inputs)
         job->options.no_dwarf ? has_symbols(image) : object_has_dwarf(&image->object);
     if (!is_enough || has_role(conversion, ROLE_DEBUG))
         find_companion(conversion, ROLE_DEBUG, image, &inputs->debug);
-    else if (!job->options.no_dwarf)
+    if (is_enough && !job->options.no_dwarf && !object_has_dwarf(&inputs->debug.object))
         report_input(conversion->report, ROLE_DEBUG, image->path);
     if (has_role(conversion, ROLE_SYMBOLS))
         find_companion(conversion, ROLE_SYMBOLS, image, &inputs->symbols);

@@ -3,6 +3,7 @@
  * of each object went. Objects are converted at their own addresses, and the pieces then moved.
  */
 #include "convert/apple.h"
+#include "convert/base/table.h"
 #include "convert/base/text.h"
 #include "convert/claims.h"
 #include "convert/object/ar.h"
@@ -51,6 +52,29 @@ static size_t locate_functions(struct map_entry *entry, const struct object *obj
     return found;
 }
 
+/*
+ * Reproducible links store no time. But a linker cuts an object at its symbols, so in an unchanged
+ * one each function still ends at a symbol or with its section.
+ */
+static bool has_linked_sizes(const struct map_entry *entry, const struct object *object)
+{
+    if (entry->stab.type != N_OSO || entry->stab.value)
+        return true;
+    CLEANUP(table_deinit) struct table ends = {0};
+    struct macho_symbol symbol;
+    for (uint64_t index = 0; macho_symbol_at(object, index, &symbol); index++) {
+        const struct section_header *section = macho_code_section(object, &symbol);
+        if (section && !(table_set(&ends, symbol.value, 1) &&
+                         table_set(&ends, section->address + section->size, 1)))
+            return conversion_out_of_memory(entry->conversion);
+    }
+    VECTOR_EACH (function, &entry->functions)
+        if (function->object_address != UINT64_MAX &&
+            !table_get(&ends, function->object_address + function->size))
+            return false;
+    return true;
+}
+
 /* A library may be universal, and if its times are zeroed only the symbols tell namesakes apart. */
 static bool open_member(struct map_entry *entry, struct input *library, struct error *refusal)
 {
@@ -69,7 +93,8 @@ static bool open_member(struct map_entry *entry, struct input *library, struct e
             if (object_init(&library->object, &member, refusal) &&
                 library->object.format == FORMAT_MACHO &&
                 strcmp(library->object.arch, entry->program->arch) == 0 &&
-                locate_functions(entry, &library->object) == entry->functions.count)
+                locate_functions(entry, &library->object) == entry->functions.count &&
+                has_linked_sizes(entry, &library->object))
                 return true;
         }
     }
@@ -81,7 +106,6 @@ static bool check_object(void *context, struct input *candidate, struct error *r
     struct map_entry *entry = context;
     if (entry->member[0])
         return open_member(entry, candidate, refusal);
-    /* Reproducible links store no time. */
     if (entry->stab.type == N_OSO && entry->stab.value &&
         candidate->modified != (int64_t)entry->stab.value)
         return fail(refusal, ERROR_DAMAGED, "it has changed since the link");
@@ -89,8 +113,10 @@ static bool check_object(void *context, struct input *candidate, struct error *r
         return false;
     if (!object_has_dwarf(&candidate->object))
         return fail(refusal, ERROR_NOT_FOUND, "it has no DWARF");
-    return locate_functions(entry, &candidate->object) ||
-           fail(refusal, ERROR_DAMAGED, "it has none of the program's functions");
+    if (!locate_functions(entry, &candidate->object))
+        return fail(refusal, ERROR_DAMAGED, "it has none of the program's functions");
+    return has_linked_sizes(entry, &candidate->object) ||
+           fail(refusal, ERROR_DAMAGED, "its functions have changed size since the link");
 }
 
 /* Moves the parts of the claimed pieces that lie in one function to where the linker put it. */
@@ -105,8 +131,11 @@ static bool move_pieces(struct map_entry *entry, const struct mapped_function *f
     for (size_t i = intervals_first_after(cover, start);
          start < end && i < cover->count && cover->items[i].start < end; i++) {
         const struct piece *whole = &pieces->items[claim_owner(claims, cover->items[i].rank)];
+        if (whole->kind == PIECE_PADDING)
+            continue;
+        /* Of an object's functions that were folded into one, dsymutil puts the last first. */
         struct piece moved = {
-            .unit = entry->number, .position = whole->position, .kind = whole->kind};
+            .unit = entry->number, .position = ~whole->position, .kind = whole->kind};
         if (!conversion_spend(conversion, 1 + (uint64_t)whole->function.inline_count) ||
             !gsym_function_slice(&whole->function, MAX(cover->items[i].start, start),
                                  MIN(cover->items[i].end, end), &conversion->model->arena,

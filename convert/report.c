@@ -32,7 +32,7 @@ struct report {
 static const char *const warning_names[WARNING_KIND_COUNT] = {
     "damaged_unit",       "damaged_line_table",      "missing_supplementary", "missing_split_unit",
     "missing_object",     "unsupported_relocations", "malformed_range_list",  "missing_file",
-    "unusable_debugdata", "refused_companion",       "failed_request"};
+    "unusable_debugdata", "refused_companion",       "unverified_companion",  "failed_request"};
 
 static const char *const count_names[COUNT_KIND_COUNT] = {
     "symbol_functions",  "dwarf_functions", "units",        "split_units",

@@ -3,6 +3,8 @@
 
 #include "convert/base/buffer.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
 bool ends_with_any_case(const char *string, const char *suffix);

@@ -119,11 +119,26 @@ static uint32_t richness(const struct slice_summary *slice)
     return 2U * slice->has_dwarf + slice->has_symbols;
 }
 
+static const char *usual_arch_name(const char *name)
+{
+    static const char *const aliases[][2] = {
+        {"aarch64", "arm64"}, {"amd64", "x86_64"}, {"x86-64", "x86_64"}, {"x64", "x86_64"}};
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        if (strcasecmp(name, aliases[i][0]) == 0)
+            return aliases[i][1];
+    return name;
+}
+
+bool arch_is_named(const char *arch, const char *name)
+{
+    return strcasecmp(usual_arch_name(arch), usual_arch_name(name)) == 0;
+}
+
 static bool slice_matches(const struct slice_summary *slice, const struct slice_selector *selector)
 {
     if (selector->id.size)
         return build_id_equal(&selector->id, &slice->id);
-    return !selector->arch[0] || strcasecmp(selector->arch, slice->arch) == 0;
+    return !selector->arch[0] || arch_is_named(slice->arch, selector->arch);
 }
 
 static const struct slice_summary *fail_listing_choices(const slice_list *slices,
@@ -163,8 +178,8 @@ const struct slice_summary *slice_select(const slice_list *slices,
         const bool arch_helps = strcmp(slice->arch, best->arch) != 0;
         return fail_listing_choices(
             slices, "more than one binary could be meant",
-            arch_helps ? "; choose one with --arch, or as <path>.<arch>.gsym"
-                       : "; unpack it, or publish them all with `gsymfs cache add`",
+            arch_helps ? "; choose one with --arch, or in the mount as <path>.<arch>.gsym"
+                       : "; take them all with `gsymfs convert --output-dir` or `gsymfs cache add`",
             error);
     }
     return best;
@@ -198,11 +213,11 @@ static void zip_listing_deinit(struct zip_listing *listing)
 
 static bool list_zip(struct span archive, struct zip_listing *listing, struct error *error)
 {
-    error_set(&listing->damage, ERROR_NOT_FOUND, "the zip holds no ELF or Mach-O file");
     if (!zip_visit(archive, looks_like_binary, list_member, listing, error))
         return false;
-    if (listing->slices.count == 0)
-        *error = listing->damage;
+    *error = listing->damage;
+    if (listing->slices.count == 0 && error->kind == ERROR_NONE)
+        error_set(error, ERROR_NOT_FOUND, "the zip holds no ELF or Mach-O file");
     return listing->slices.count != 0;
 }
 
@@ -228,6 +243,7 @@ bool container_list(const struct source *source, slice_list *slices, char debugl
 {
     const struct span bytes = {source->memory, source->size};
     enum container_kind kind;
+    error->kind = ERROR_NONE;
     if (!container_identify(source, &kind, error))
         return false;
     if (!container_is_packed(kind))

@@ -44,7 +44,8 @@ void slice_list_deinit(slice_list *slices);
 
 /*
  * Appends a summary of each object. A packed source must be in memory. `debuglink`, if not NULL,
- * receives the name in an ELF file's link.
+ * receives the name in an ELF file's link. On success, `error` tells of a damaged member of a zip
+ * that was passed over, or has the kind ERROR_NONE.
  */
 bool container_list(const struct source *source, slice_list *slices, char debuglink[NAME_MAX + 1],
                     struct error *error);
@@ -55,6 +56,9 @@ struct slice_selector {
     char arch[ARCH_NAME_SIZE];
     bool only_among_several; /* a lone object is taken as it is, for the caller to judge */
 };
+
+/* Whether a name that a user gave, in any of its usual spellings, is that of the architecture. */
+bool arch_is_named(const char *arch, const char *name);
 
 /* Picks the best match. It fails, listing the choices, if none or several different ones match. */
 const struct slice_summary *

@@ -36,7 +36,7 @@ static void name_architecture(struct object *object)
         {EM_ARM, "arm", "arm"},      {EM_AARCH64, "aarch64_32", "aarch64"},
         {EM_PPC, "ppc", "ppc"},      {EM_PPC64, "ppc64", "ppc64"},
         {EM_MIPS, "mips", "mips64"}, {EM_RISCV, "riscv32", "riscv64"},
-        {EM_S390, "s390", "s390x"},
+        {EM_S390, "s390", "s390x"},  {EM_LOONGARCH, "loongarch32", "loongarch64"},
     };
     format_array(object->arch, "elf%u-%u", object->address_size * 8U, object->machine);
     for (size_t i = 0; i < COUNT_OF(names); i++)

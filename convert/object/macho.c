@@ -119,10 +119,17 @@ static bool read_section(struct object *object, struct cursor *cursor, size_t wo
         return fail_memory(error);
     if (cursor->failed || strcmp(segment, "__DWARF") != 0 || !starts_with(name, "__"))
         return true;
-    for (enum section_id id = 0; id < SECTION_DWARF_COUNT; id++)
-        if (strncmp(name + 2, section_name(id) + 1, NAME_SIZE - 2) == 0)
-            return locate(object, header.offset, header.size, section_name(id),
-                          &object->sections[id], error);
+    /* Go's linker compresses them, and calls them __zdebug_*. */
+    const bool is_packed = starts_with(name, "__z");
+    const size_t skipped = strlen("__") + is_packed;
+    for (enum section_id id = 0; id < SECTION_DWARF_COUNT; id++) {
+        if (strncmp(name + skipped, section_name(id) + 1, NAME_SIZE - skipped) != 0)
+            continue;
+        if (!locate(object, header.offset, header.size, section_name(id), &object->sections[id],
+                    error))
+            return false;
+        object->sections[id].packing = is_packed ? PACKING_ZDEBUG : PACKING_NONE;
+    }
     return true;
 }
 

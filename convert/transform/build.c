@@ -181,7 +181,8 @@ static bool build_piece(struct unit_work *unit, struct workspace *workspace, siz
     struct piece piece = {
         .function = {.start = plan->start, .size = (uint32_t)(plan->end - plan->start)},
         .unit = unit->header.offset,
-        .position = plan->function};
+        /* Of folded functions, DWARF symbolizers give the lines of the first sequence. */
+        .position = plan->sequence != NO_INDEX ? plan->sequence : plan->function};
     if (!gather_rows(unit, workspace, plan))
         return false;
     if (plan->function == NO_INDEX) {

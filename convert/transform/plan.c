@@ -29,12 +29,16 @@ static uint64_t sequence_rank(const struct transform *transform,
 
 static bool cover_with_sequences(struct unit_work *unit, struct workspace *workspace)
 {
+    /* Only an assembler makes code that has rows and no symbol with a size. */
+    const bool zero_is_dead = unit->transform->size_at_zero == UINT64_MAX &&
+                              unit->dies->language != DW_LANG_Mips_Assembler;
     unit->sequences.count = 0;
     for (size_t index = 0; index < unit->lines.sequences.count; index++) {
         const struct line_sequence *sequence = &unit->lines.sequences.items[index];
         struct interval range = {sequence->start, sequence->end,
                                  sequence_rank(unit->transform, sequence, index)};
-        if (keep_if_live(unit->transform, &range) && !vector_push(&unit->sequences, range))
+        if ((range.start || !zero_is_dead) && keep_if_live(unit->transform, &range) &&
+            !vector_push(&unit->sequences, range))
             return false;
     }
     return intervals_flatten(&unit->sequences, &unit->line_cover, &workspace->scratch);
@@ -83,9 +87,21 @@ static uint32_t sequence_of_folded(const struct unit_work *unit, uint64_t die_of
     return best;
 }
 
+/* What a unit's functions turned out to be. */
+struct tally {
+    uint64_t rejected;
+    struct table dead_ends; /* of ranges at address 0, noted only if there is code at 0 */
+    bool lives_at_zero;
+};
+
+static void tally_deinit(struct tally *tally)
+{
+    table_deinit(&tally->dead_ends);
+}
+
 /* Plans the function's live ranges, and adds them to `workspace->closed`. */
 static bool plan_function(struct unit_work *unit, struct workspace *workspace, uint32_t function,
-                          uint64_t *rejected)
+                          struct tally *tally)
 {
     struct transform *transform = unit->transform;
     const uint64_t offset = unit->outline.functions.items[function].offset;
@@ -104,9 +120,13 @@ static bool plan_function(struct unit_work *unit, struct workspace *workspace, u
         const bool is_dead_at_zero =
             range->start == 0 && transform->size_at_zero && range->end != transform->size_at_zero;
         if (is_dead_at_zero || !keep_if_live(transform, range)) {
-            ++*rejected;
+            tally->rejected++;
+            if (is_dead_at_zero && unit->sequences.count && unit->sequences.items[0].start == 0 &&
+                !table_set(&tally->dead_ends, range->end, 1))
+                return false;
             continue;
         }
+        tally->lives_at_zero |= range->start == 0;
         uint32_t sequence =
             die_has(&die, SLOT_STMT_SEQUENCE)
                 ? sequence_at_offset(unit, die.values[SLOT_STMT_SEQUENCE].number, range->start)
@@ -121,8 +141,23 @@ static bool plan_function(struct unit_work *unit, struct workspace *workspace, u
     return true;
 }
 
-/* Plans the addresses that have rows but lie in none of `functions`, which is sorted and disjoint.
- */
+/* A discarded function's rows would otherwise go to whatever has none, such as start-up code. */
+static bool drop_dead_sequences(struct unit_work *unit, struct workspace *workspace,
+                                const struct tally *tally)
+{
+    if (tally->dead_ends.count == 0)
+        return true;
+    size_t kept = 0;
+    VECTOR_EACH (range, &unit->sequences) {
+        const uint64_t end = unit->lines.sequences.items[sequence_of_rank(range->rank)].end;
+        if (range->start || (tally->lives_at_zero && !table_get(&tally->dead_ends, end)))
+            unit->sequences.items[kept++] = *range;
+    }
+    unit->sequences.count = kept;
+    return intervals_flatten(&unit->sequences, &unit->line_cover, &workspace->scratch);
+}
+
+/* Plans the addresses that have rows but lie in none of the sorted, disjoint `functions`. */
 static bool plan_leftover_lines(struct unit_work *unit, const interval_list *functions)
 {
     size_t next = 0;
@@ -172,15 +207,16 @@ static bool drop_duplicates(struct unit_work *unit, uint32_t number)
 
 bool plan_unit(struct unit_work *unit, struct workspace *workspace, uint32_t number)
 {
-    uint64_t rejected = 0;
+    CLEANUP(tally_deinit) struct tally tally = {0};
     unit->plans.count = workspace->closed.count = 0;
     if (!cover_with_sequences(unit, workspace))
         return false;
     for (uint32_t function = 0; function < unit->outline.functions.count; function++)
-        if (!plan_function(unit, workspace, function, &rejected))
+        if (!plan_function(unit, workspace, function, &tally))
             return false;
-    report_add(unit->transform->conversion->report, COUNT_REJECTED_RANGES, rejected);
-    return intervals_flatten(&workspace->closed, &workspace->segments, &workspace->scratch) &&
+    report_add(unit->transform->conversion->report, COUNT_REJECTED_RANGES, tally.rejected);
+    return drop_dead_sequences(unit, workspace, &tally) &&
+           intervals_flatten(&workspace->closed, &workspace->segments, &workspace->scratch) &&
            plan_leftover_lines(unit, &workspace->segments) &&
            (unit->transform->options->merged_functions ||
             dwarf_language_is_c(unit->dies->language) || drop_duplicates(unit, number));

@@ -80,7 +80,7 @@ struct transform {
     struct pool *pool;
     const struct input *input;
     const interval_list *code;
-    uint64_t size_at_zero; /* of the function symbol at address 0, or 0 */
+    uint64_t size_at_zero; /* of the function at address 0: 0 if unknown, UINT64_MAX if none */
     uint32_t unknown_name;
     uint32_t unknown_file;
 

@@ -6,10 +6,13 @@
 /* Where code really starts at 0, its symbol tells it from dead code that the linker left there. */
 static uint64_t size_of_symbol_at_zero(const symbol_list *symbols)
 {
-    VECTOR_EACH (symbol, symbols)
+    bool has_sizes = false;
+    VECTOR_EACH (symbol, symbols) {
         if (symbol->start == 0 && symbol->has_size)
             return symbol->end;
-    return 0;
+        has_sizes |= symbol->has_size;
+    }
+    return has_sizes ? UINT64_MAX : 0;
 }
 
 static void finish_workspace(struct transform *transform, struct workspace *workspace,

@@ -66,7 +66,8 @@ struct gsymfs_model *gsymfs_convert_path(const char *path, const struct gsymfs_o
 {
     struct gsymfs_options known;
     struct convert_job job = {0};
-    if (!read_options(options, &known, &job, error))
+    if (!(path || refuse(error, EINVAL, "the path is NULL")) ||
+        !read_options(options, &known, &job, error))
         return NULL;
     CLEANUP(discovery_settings_deinit)
     struct discovery_settings settings = {.no_discovery = known.flags & GSYMFS_NO_DISCOVERY,

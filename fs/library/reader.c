@@ -26,7 +26,9 @@ static struct gsymfs_reader *open_reader(const char *path, struct span bytes,
 
 struct gsymfs_reader *gsymfs_reader_open(const char *path, struct gsymfs_error *error)
 {
-    return open_reader(path, (struct span){0}, error);
+    return path || refuse(error, EINVAL, "the path is NULL")
+               ? open_reader(path, (struct span){0}, error)
+               : NULL;
 }
 
 struct gsymfs_reader *gsymfs_reader_open_memory(const void *data, size_t size,

@@ -1,5 +1,7 @@
 #include "fs/local/local_job.h"
 
+#include <unistd.h>
+
 bool local_job_init(struct local_job *local, struct discovery *discovery, const char *path,
                     char *const *given, struct convert_job *job, struct error *error)
 {
@@ -9,6 +11,13 @@ bool local_job_init(struct local_job *local, struct discovery *discovery, const 
     search_set_image(&local->search, &local->image);
     binary_as_input(&local->image, &local->input);
     for (enum input_role role = 0; given && role < ROLE_COUNT; role++) {
+        /* A file that turns out not to be needed must still exist. */
+        if (given[role] && access(given[role], R_OK) != 0) {
+            error_set_errno(error, "%s: refused as the %s file: cannot open", given[role],
+                            input_role_name(role));
+            error->kind = ERROR_DAMAGED;
+            return false;
+        }
         local->search.given[role] = given[role];
         job->given_roles |= (uint32_t)(given[role] != NULL) << role;
     }

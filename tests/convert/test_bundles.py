@@ -52,6 +52,16 @@ class Shapes(Case):
                 self.assert_whole(f"{self.folder / top}/")
                 self.assert_whole(self.zip("upload.zip", members))
 
+    def test_damaged_bundle_among_others_is_a_failure_of_its_own(self):
+        members = {f"A.xcarchive/dSYMs/App.dSYM/{INNER}/App": self.dwarf, f"A.xcarchive/dSYMs/Kit.dSYM/{INNER}/Kit": self.other_dwarf()[:300]}
+        for member, content in members.items():
+            self.write(member, content)
+        self.write(f"tree/App.dSYM/{INNER}/App", self.dwarf)
+        self.write(f"tree/Kit.dSYM/{INNER}/Kit", "version https://git-lfs.github.com/spec/v1\n")
+        for source in self.folder / "A.xcarchive", self.zip("all.zip", members), self.folder / "tree":
+            done = gsymfs("convert", source, "--recursive", "--output-dir", self.folder / "out", status=1)
+            self.assertRegex(done.stderr, "Kit.*\n1 converted, 1 failed")
+
     def test_flat_file(self):
         self.assert_whole(self.write("App.dwarf", self.dwarf))
 

@@ -51,6 +51,7 @@ class OneInput(Case):
     def test_wrong_usage(self):
         for words, message in (([], "give either -o"), (["-o", "a", self.program], "-o takes one input"),
                                (["-o", "a", "--no-inlines"], "did you mean --no-inline"),
+                               (["-o", "a", "-json"], "did you mean --json"), (["-o", "--json"], "needs a value"),
                                (["-o", "a", "--gsym-version", "3"], "needs 1|2"),
                                (["-o", "a", "--no-dwarf", "--no-symbols"], "nothing to convert")):
             self.assertIn(message, gsymfs("convert", self.program, *words, status=2, cwd=self.folder).stderr)

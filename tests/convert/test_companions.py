@@ -100,6 +100,18 @@ class SeparateDebugFile(ConverterCase):
         self.assertEqual(result.names(), programs.FUNCTIONS | {"walk.cold"})
         self.assertEqual(result.report["inputs"]["symbols"], str(symbols))
 
+    def test_explicit_file_without_an_id_is_judged_by_its_code(self):
+        same = objcopy(self.program, self.folder / "same", "--remove-section=.note.gnu.build-id")
+        self.assertIn(str(same), self.convert(self.image, "--debug", same).warnings["unverified_companion"]["example"])
+        other = programs.build_elf(self.folder / "other", "-O0", link_flags=["-Wl,--build-id=none"])
+        self.assert_refused(self.image, "damaged", "its code is at other addresses", "--debug", other, culprit=other)
+
+    def test_report_names_the_file_whose_dwarf_was_used(self):
+        self.assertEqual(self.convert(self.program, "--debug", self.image).report["inputs"]["debug"], str(self.program))
+
+    def test_explicit_file_must_exist_even_if_it_is_not_needed(self):
+        self.assert_refused(self.program, "damaged", "No such file", "--dwp", self.folder / "absent", culprit=self.folder / "absent")
+
     def test_explicit_file_that_disagrees_is_refused(self):
         wrong_id = self.other_build(self.folder / "wrong-id")
         wrong_machine = self.other_build(self.folder / "wrong-machine", "-m32")

@@ -2,7 +2,7 @@
 import itertools
 import re
 
-from convert.checks import ConverterCase, Result, short
+from convert.checks import ConverterCase, Result, name_only, short
 from support import agree, programs
 from support.base import LIBC, build_id, run, symbol_address
 
@@ -159,6 +159,21 @@ class Linkers(ConverterCase):
         self.assertEqual(result.functions()[0][0], 0)
         self.assert_agrees(program, result)
 
+    def test_discarded_code_does_not_hide_firmware_that_starts_with_vectors(self):
+        start = self.write("start.S", '.section .vectors, "ax"\n.zero 8\n.globl reset\n.type reset, %function\n'
+                           "reset: nop; nop; nop; nop\n.size reset, . - reset\n")
+        unused = self.write("unused.c", "volatile int v;\nint unused(void) { v = 1; v = 2; v = 3; v = 4; return v; }\n")
+        script = self.write("script", "SECTIONS { .text 0 : { KEEP(*(.vectors)) *(.text*) } /DISCARD/ : { *(.ARM.exidx* .eh_frame) } }\n")
+        for target in "thumbv7m-none-eabi", "riscv32-unknown-elf", "x86_64-linux-gnu":
+            with self.subTest(target):
+                objects = programs.compile_objects(self.folder, f"--target={target}", "-ffunction-sections", compiler="clang-22")
+                run("clang-22", f"--target={target}", "-c", start, cwd=self.folder)
+                run("clang-22", f"--target={target}", "-c", "-g", "-ffunction-sections", unused, cwd=self.folder)
+                run("ld.lld-22", "--gc-sections", "-e", "main", "-T", script, "start.o", "unused.o", *objects, "-o", "app", cwd=self.folder)
+                result = self.convert(self.folder / "app")
+                self.assertEqual([result.at(0), result.at(8)], [[], name_only("reset")])
+                self.assert_is_the_program(result)
+
     def test_folded_function_has_the_line_of_its_name(self):
         for linker in LLD, "-fuse-ld=gold":
             with self.subTest(linker=linker):
@@ -232,6 +247,14 @@ class Languages(ConverterCase):
         result = self.convert(self.folder / "app")
         self.assert_agrees(self.folder / "app", result, percent=99.9)
         self.assertEqual(result.at(symbol_address(self.folder / "app", "main.main")), [("main.main", "app.go", 3)])
+
+    def test_go_for_macos_with_its_compressed_sections(self):
+        source = self.write("app.go", 'package main\n\nfunc main() {\n\tprintln("a")\n}\n')
+        run("go", "build", "-o", self.folder / "app", source, env={
+            "GOCACHE": str(self.folder / "cache"), "GOPATH": str(self.folder / "go"), "GOPROXY": "off", "GOOS": "darwin"})
+        result = self.convert(self.folder / "app")
+        start, = (start for start, _, name in result.functions() if name == "main.main")
+        self.assertEqual(result.at(start), [("main.main", "app.go", 3)])
 
     def test_the_systems_libc(self):
         digits = build_id(LIBC)

@@ -22,8 +22,7 @@ class DebugMap(ConverterCase):
         self.assertGreater(result.report["counts"]["debug_map_objects"], 0)
         bundle = apple.make_dsym(program)
         self.assert_agrees(apple.dwarf_file(bundle), result, arch)
-        addresses = agree.dwarf_answers(apple.dwarf_file(bundle),
-                                        agree.sample_addresses(apple.dwarf_file(bundle), arch), arch)
+        addresses = agree.sample_addresses(apple.dwarf_file(bundle), arch)
         self.assertEqual(agree.gsym_answers(result.path, addresses),
                          agree.gsym_answers(self.convert(bundle, *flags).path, addresses))
         shutil.rmtree(bundle)
@@ -65,6 +64,23 @@ class DebugMap(ConverterCase):
             self.assertIn(str(second), result.warnings["missing_object"]["example"])
             self.assertEqual(result.at(symbol_address(program, "_walk")), name_only("walk"))
             self.assertEqual(result.at(symbol_address(program, "_main"))[-1][:2], ("main", "first.c"))
+
+    def test_rebuilt_object_is_noticed_without_a_time(self):
+        first, second = self.objects()
+        for path in first, second:
+            os.utime(path, (0, 0))
+        program = apple.link_program(self.folder / "App", first, second)
+        self.assert_answers_as_its_dsym(program)
+        programs.compile_objects(self.folder, apple.target("arm64"), "-O0", compiler="clang-22", suffix="-new")[1].rename(second)
+        result = self.convert(program)
+        self.assertIn(str(second), result.warnings["missing_object"]["example"])
+        self.assertEqual(result.at(symbol_address(program, "_walk")), name_only("walk"))
+
+    def test_folded_functions(self):
+        source = self.write("a.c", "volatile int v;\nint first(void) { return v + 1; }\nint second(void) { return v + 1; }\n"
+                            "int main(void) { return first() + second(); }\n")
+        run("clang-22", apple.target("arm64"), "-g", "-c", source, "-o", self.folder / "a.o")
+        self.assert_answers_as_its_dsym(apple.link_program(self.folder / "App", self.folder / "a.o", "--icf=all", "--keep-icf-stabs"))
 
     def test_no_discovery_leaves_the_objects_alone(self):
         self.assertEqual(self.convert(apple.build_program(self.folder), "--no-discovery").report["quality"], "symbols")

@@ -182,6 +182,7 @@ START_TEST(failures_have_a_code_and_a_cause)
     struct gsymfs_input inputs[] = {map_self(GSYMFS_IMAGE), {GSYMFS_SYMBOLS, "text", 4}};
     expect_failure(gsymfs_convert_path("/no/such/file", NULL, &error), ENOENT, "/no/such/file");
     expect_failure(gsymfs_convert_path(SELF, &(struct gsymfs_options){0}, &error), EINVAL, "size");
+    expect_failure(gsymfs_convert_path(NULL, NULL, &error), EINVAL, "NULL");
     expect_failure(gsymfs_convert_memory(inputs + 1, 1, NULL, &error), EINVAL, "one image");
     expect_failure(gsymfs_convert_memory(inputs, 2, NULL, &error), ENOENT, "as the symbols file");
     expect_failure(gsymfs_reader_open(SELF, &error), EIO, "not a GSYM file");

@@ -91,6 +91,9 @@ void result_release(struct result **result);
 bool result_read(struct result *result, void *data, size_t size, uint64_t offset,
                  struct error *error);
 
+/* Appends the options for which the ID has a stored result. */
+void cache_list_options(struct cache *cache, const char *build_id, string_list *options);
+
 /* Appends the published IDs that have a result for these options. */
 void cache_list_ids(struct cache *cache, const char *options, string_list *ids);
 
@@ -117,8 +120,7 @@ struct cache_entry {
 typedef void cache_visitor(void *context, const struct cache_entry *entry);
 bool cache_list(struct cache *cache, cache_visitor *visit, void *context, struct error *error);
 
-/* Removes the results of an ID, or those from a path or below it, or else all that are not pinned.
- */
+/* Removes the results of an ID; or else those that are not pinned, at or below `path` if given. */
 bool cache_remove(struct cache *cache, const char *build_id, const char *path, uint64_t *count,
                   struct error *error);
 

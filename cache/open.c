@@ -37,13 +37,16 @@ static bool take_ownership(struct cache *cache, struct error *error)
     char path[PATH_MAX];
     format_array(path, "%s.lock", cache->path);
     cache->lock_file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    /* On a read-only disk, the name in the file is an earlier owner's. */
+    const bool is_stale = cache->lock_file < 0 && errno == EROFS;
     if (cache->lock_file < 0)
         cache->lock_file = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (cache->lock_file < 0)
         return true;
     if (flock(cache->lock_file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         CLEANUP(buffer_deinit) struct buffer owner = {0};
-        read_file(AT_FDCWD, path, PATH_MAX, &owner);
+        if (!is_stale)
+            read_file(AT_FDCWD, path, PATH_MAX, &owner);
         return fail(error, ERROR_BUSY, "the cache is in use by %s",
                     owner.size ? buffer_string(&owner) : "another process");
     }

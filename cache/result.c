@@ -247,6 +247,21 @@ struct result *cache_find_id(struct cache *cache, const char *build_id, const ch
     return result;
 }
 
+static void append_texts(struct cache *cache, const char *sql, const char *key, string_list *out)
+{
+    pthread_mutex_lock(&cache->read_lock);
+    sqlite3_stmt *row = query(&cache->reader, sql, "t", key);
+    while (query_next(&cache->reader, row))
+        string_list_add(out, text_of(column_text(row, 0)));
+    query_end(&row);
+    end_reading(cache, NULL);
+}
+
+void cache_list_options(struct cache *cache, const char *build_id, string_list *options)
+{
+    append_texts(cache, "SELECT options FROM ids WHERE build_id = ?", build_id, options);
+}
+
 void cache_list_ids(struct cache *cache, const char *options, string_list *ids)
 {
     pthread_mutex_lock(&cache->lock);
@@ -255,13 +270,7 @@ void cache_list_ids(struct cache *cache, const char *options, string_list *ids)
         if (is_named_for(result, options))
             string_list_add(ids, text_of(result->facts.build_id));
     pthread_mutex_unlock(&cache->lock);
-    pthread_mutex_lock(&cache->read_lock);
-    sqlite3_stmt *row =
-        query(&cache->reader, "SELECT build_id FROM ids WHERE options = ?", "t", options);
-    while (query_next(&cache->reader, row))
-        string_list_add(ids, text_of(column_text(row, 0)));
-    query_end(&row);
-    end_reading(cache, NULL);
+    append_texts(cache, "SELECT build_id FROM ids WHERE options = ?", options, ids);
 }
 
 /* Needs `lock`. The result becomes the newest of the recent ones. */

@@ -96,8 +96,7 @@ static bool is_meant(const struct result_facts *facts, bool is_pinned, const cha
                      const char *path)
 {
     return build_id ? strcmp(facts->build_id, build_id) == 0
-           : path   ? path_is_within(facts->source, path)
-                    : !is_pinned;
+                    : !is_pinned && (!path || path_is_within(facts->source, path));
 }
 
 /* Returns how many there were. */

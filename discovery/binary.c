@@ -49,6 +49,7 @@ static bool list_file(const struct view *view, struct found *file, struct conten
     enum container_kind kind;
     if (!container_identify(&source, &kind, error))
         return false;
+    error->kind = ERROR_NONE;
     contents->is_packed = container_is_packed(kind);
     return contents->is_packed || container_list(&source, &contents->slices, debuglink, error);
 }
@@ -93,13 +94,15 @@ static bool list_bundle(const struct view *view, const char *path, struct conten
 {
     struct bundle_walk walk = {view, contents, error, 0};
     char own[PATH_MAX];
-    error_set(error, ERROR_NOT_FOUND,
-              is_bundle_name(path) ? "the bundle has no Mach-O file in Contents/Resources/DWARF"
-                                   : "a folder, not a file or a dSYM bundle");
+    error->kind = ERROR_NONE;
     if (format_array(own, "%s" DWARF_FOLDER, path))
         walk_tree(view, own, visit_member, &walk);
     if (contents->slices.count == 0 && is_bundle_name(path))
         walk_tree(view, path, visit_member, &walk);
+    if (contents->slices.count == 0 && error->kind == ERROR_NONE)
+        error_set(error, ERROR_NOT_FOUND,
+                  is_bundle_name(path) ? "the bundle has no Mach-O file in Contents/Resources/DWARF"
+                                       : "a folder, not a file or a dSYM bundle");
     return contents->slices.count != 0;
 }
 

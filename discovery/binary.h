@@ -35,7 +35,10 @@ struct contents {
 
 void contents_deinit(struct contents *contents);
 
-/* Lists what view_find found. A file is left open for reading. Errors do not repeat the path. */
+/*
+ * Lists what view_find found. A file is left open for reading. Errors do not repeat the path. On
+ * success, `error` tells of a damaged file in a bundle that was passed over, or is ERROR_NONE.
+ */
 bool contents_list(const struct view *view, struct found *found, struct contents *contents,
                    struct error *error);
 

@@ -13,7 +13,6 @@
 
 #define SYSTEM_URL_FILES "/etc/debuginfod/*.urls"
 #define SPACE " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { DEFAULT_TIMEOUT = 90, DEFAULT_RETRIES = 2, MAX_RETRIES = 20, MAX_SERVERS = 64 };
 

@@ -46,6 +46,7 @@ static bool configure(struct discovery *discovery, const struct scan_services *s
     if (!settings->no_debuginfod &&
         !debuginfod_init(&discovery->debuginfod, &settings->debuginfod_urls, max_download, error))
         return false;
+    discovery->debuginfod.policy.fallback_limit = settings->fallback_wait;
     if (settings->remote && !remote_init(&discovery->remote, settings->remote, max_download, error))
         return false;
     if (discovery->scan_dirs.count == 0)

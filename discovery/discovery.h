@@ -17,6 +17,7 @@ struct discovery_settings {
     bool no_discovery;
     uint64_t max_download;
     double miss_ttl;
+    double fallback_wait; /* for a server's first byte, if there is a lesser result without it */
     char *remote;
     bool is_shared; /* other users see what an ID yields, so its files must be in a source */
 };

@@ -109,6 +109,7 @@ static bool run(struct transfer model, struct server *servers, size_t count, int
     for (size_t i = 0; i < count; i++) {
         transfers[i] = model;
         transfers[i].server = &servers[i];
+        servers[i].requests++;
         transfer_start(&transfers[i]);
     }
     struct transfer *winner = race(transfers, count);
@@ -118,8 +119,10 @@ static bool run(struct transfer model, struct server *servers, size_t count, int
         *server = winner->server;
         winner->descriptor = -1;
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         transfer_deinit(&transfers[i]);
+        servers[i].requests--;
+    }
     curl->curl_multi_cleanup(model.multi);
     const bool succeeded = winner != NULL;
     free(transfers);

@@ -26,6 +26,7 @@ static inline void wait_end(const struct wait_hooks *hooks)
 /* How a group of servers is spoken to. Times are in seconds, and 0 is no limit. */
 struct http_policy {
     double stall_limit;
+    double fallback_limit; /* on the wait for the first byte, for a request with a fallback */
     double time_limit;
     uint64_t size_limit; /* on decoded bytes */
     uint32_t retries;
@@ -40,7 +41,8 @@ struct http_request {
     const struct http_policy *policy;
     const char *path;   /* below each server's URL */
     const char *folder; /* where the download's nameless file is made; NULL for a private place */
-    bool has_fallback;  /* so a server that was silent last time is given little time */
+    bool has_fallback;  /* something can be served without it */
+    bool is_probe;      /* only whether the file exists is asked */
     const struct wait_hooks *hooks;
     struct buffer *log; /* gets a line for each server */
 

@@ -52,12 +52,16 @@ static bool add_signature(struct http_policy *policy, const char *key, const cha
 bool remote_init(struct remote *remote, const char *url, uint64_t max_download, struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer expanded = {0};
+    if (!strstr(url, "://"))
+        return fail(error, ERROR_DAMAGED,
+                    "--remote needs a URL that starts with s3://, https://, http:// or file://");
     if (strncasecmp(url, S3_SCHEME, strlen(S3_SCHEME)) == 0)
         expand_s3_url(url, &expanded);
     else
         buffer_printf(&expanded, "%s", url);
     remote->is_configured = true;
     remote->policy = (struct http_policy){.stall_limit = STALL_SECONDS,
+                                          .fallback_limit = STALL_SECONDS,
                                           .time_limit = FETCH_SECONDS,
                                           .size_limit = max_download,
                                           .retries = 1};
@@ -87,6 +91,15 @@ bool remote_fetch(void *context, struct download *download, struct error *error)
     format_array(download->url, "%s/%s", query->remote->server.label, request.path);
     return http_get(query->http, &query->remote->server, 1, &request, &download->descriptor,
                     &winner, error);
+}
+
+bool remote_has(const struct remote_query *query)
+{
+    struct http_request request = query->request;
+    struct error ignored;
+    request.policy = &query->remote->policy;
+    request.is_probe = true;
+    return http_get(query->http, &query->remote->server, 1, &request, NULL, NULL, &ignored);
 }
 
 bool remote_upload(const struct remote_query *query, int descriptor, uint64_t size,

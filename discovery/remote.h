@@ -23,5 +23,8 @@ struct remote_query {
 /* A download_fetcher for a query. The file is not checked. */
 bool remote_fetch(void *context, struct download *download, struct error *error);
 
+/* Whether the store says that it has the file. */
+bool remote_has(const struct remote_query *query);
+
 bool remote_upload(const struct remote_query *query, int descriptor, uint64_t size,
                    struct error *error);

@@ -26,6 +26,9 @@ bool server_init(struct server *server, struct text url, struct error *error)
     *server = (struct server){.lock = PTHREAD_MUTEX_INITIALIZER};
     const bool is_bare = !memmem(url.data, url.size, "://", strlen("://"));
     char *base = NULL;
+    if (is_bare && url.size && (url.data[0] == '/' || url.data[0] == '.'))
+        return fail(error, ERROR_DAMAGED, "%.*s: it is not a URL; a folder is file:///PATH",
+                    TEXT_ARGUMENTS(url));
     if (asprintf(&base, "%s%.*s", is_bare ? "http://" : "", TEXT_ARGUMENTS(url)) < 0)
         return fail_memory(error);
     server->base = base;
@@ -61,7 +64,7 @@ struct server_health server_health(struct server *server)
     return health;
 }
 
-void server_record(struct server *server, enum reply reply, double seconds)
+void server_record(struct server *server, enum reply reply, double seconds, bool was_hasty)
 {
     struct server_health *health = &server->health;
     const double now = clock_seconds();
@@ -70,10 +73,11 @@ void server_record(struct server *server, enum reply reply, double seconds)
     if (reply != REPLY_SILENCE) {
         health->silences = 0;
         health->retry_at = 0;
-    } else if (now - seconds >= health->retry_at) {
+    } else if (now - seconds >= health->retry_at || (health->may_be_slow && !was_hasty)) {
         /* Requests that were under way together count as one. */
         health->retry_at = now + MAX(seconds, (double)(1U << MIN(health->silences, MAX_DOUBLINGS)));
         health->silences++;
+        health->may_be_slow = was_hasty;
     }
     pthread_mutex_unlock(&server->lock);
 }

@@ -152,6 +152,7 @@ static void send_request(struct transfer *transfer, const char *url)
     curl->curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
     curl->curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_data);
     curl->curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+    curl->curl_easy_setopt(easy, CURLOPT_NOBODY, (long)transfer->request->is_probe);
     if (transfer->upload >= 0) {
         curl->curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
         curl->curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)transfer->upload_size);
@@ -178,10 +179,12 @@ void transfer_start(struct transfer *transfer)
     const struct server_health health = server_health(transfer->server);
     transfer->start = clock_seconds();
     transfer->reply = REPLY_FAILURE;
-    transfer->stall_limit = health.silences && transfer->request->has_fallback
-                                ? SECONDS_FOR_A_SUSPECT
-                                : transfer->request->policy->stall_limit;
-    if (transfer->start < health.retry_at)
+    const bool has_fallback = transfer->request->has_fallback;
+    const double limit = has_fallback ? transfer->request->policy->fallback_limit : 0;
+    transfer->first_byte_limit = has_fallback && health.silences
+                                     ? MIN(limit ?: SECONDS_FOR_A_SUSPECT, SECONDS_FOR_A_SUSPECT)
+                                     : limit;
+    if (transfer->start < health.retry_at && (has_fallback || !health.may_be_slow))
         error_set(&transfer->error, ERROR_UNREACHABLE,
                   "it did not answer lately, and is not asked for another %.0f s",
                   health.retry_at - transfer->start);
@@ -189,26 +192,29 @@ void transfer_start(struct transfer *transfer)
         send_first_request(transfer);
 }
 
-static void conclude(struct transfer *transfer, enum reply reply)
+static void conclude(struct transfer *transfer, enum reply reply, bool is_hasty)
 {
     stop(transfer);
     transfer->reply = reply;
-    server_record(transfer->server, reply, clock_seconds() - transfer->start);
+    server_record(transfer->server, reply, clock_seconds() - transfer->start, is_hasty);
 }
 
 void transfer_check_time(struct transfer *transfer)
 {
     const double now = clock_seconds();
-    const double time_limit = transfer->request->policy->time_limit;
+    const struct http_policy *policy = transfer->request->policy;
     if (transfer->done >= transfer->mark + STALL_BYTES) {
         transfer->mark = transfer->done;
         transfer->mark_time = now;
     }
-    if ((transfer->stall_limit > 0 && now - transfer->mark_time > transfer->stall_limit) ||
-        (time_limit > 0 && now - transfer->start > time_limit)) {
+    const bool is_late =
+        (policy->stall_limit > 0 && now - transfer->mark_time > policy->stall_limit) ||
+        (policy->time_limit > 0 && now - transfer->start > policy->time_limit);
+    if (is_late || (transfer->done == 0 && transfer->first_byte_limit > 0 &&
+                    now - transfer->start > transfer->first_byte_limit)) {
         error_set(&transfer->error, ERROR_UNREACHABLE, "timed out after %.0f s",
                   now - transfer->start);
-        conclude(transfer, transfer->done ? REPLY_FAILURE : REPLY_SILENCE);
+        conclude(transfer, transfer->done ? REPLY_FAILURE : REPLY_SILENCE, !is_late);
     }
 }
 
@@ -229,7 +235,7 @@ static bool follow_redirect(struct transfer *transfer, long status)
 static enum reply judge_body(struct transfer *transfer)
 {
     const struct http_request *request = transfer->request;
-    if (transfer->upload >= 0)
+    if (transfer->upload >= 0 || request->is_probe)
         return REPLY_HIT;
     if (transfer->descriptor < 0)
         error_set(&transfer->error, ERROR_DAMAGED, "it is empty");
@@ -280,5 +286,5 @@ void transfer_finish(struct transfer *transfer, CURLcode code)
     if (may_retry && transfer->attempts++ < transfer->request->policy->retries)
         send_first_request(transfer);
     else
-        conclude(transfer, reply);
+        conclude(transfer, reply, false);
 }

@@ -41,8 +41,9 @@ struct transfer {
     uint32_t attempts, redirects;
     int descriptor;
     uint64_t done; /* bytes */
-    double start, stall_limit;
-    double mark_time; /* when `done` last passed a mark */
+    double start;
+    double first_byte_limit; /* 0 if the policy's stall limit is all that applies */
+    double mark_time;        /* when `done` last passed a mark */
     uint64_t mark;
     enum reply reply;
     struct error error;

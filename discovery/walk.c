@@ -2,6 +2,7 @@
 
 #include "convert/base/table.h"
 #include "convert/object/container.h"
+#include "discovery/mounts.h"
 
 struct tree_walk {
     const struct view *view;
@@ -19,11 +20,17 @@ static bool is_first_visit(struct tree_walk *walk, const struct stat *status)
 }
 
 /* False to end the whole walk. */
-static bool walk_from(struct tree_walk *walk, const char *path, uint32_t depth)
+static bool walk_from(struct tree_walk *walk, const char *path, uint32_t depth, dev_t parent)
 {
     struct found *found = &walk->found;
     if (!view_find(walk->view, path, found, &walk->ignored))
         return true;
+    const dev_t device = found->status.st_dev;
+    /* Opening the files of a mount would convert them all. A guarded view never gets there. */
+    if (!walk->view->is_guarded && device != parent && is_gsymfs_device(device)) {
+        found_close(found);
+        return true;
+    }
     const bool is_folder = S_ISDIR(found->status.st_mode);
     const bool is_new =
         !is_folder || (depth < MAX_WALK_DEPTH && is_first_visit(walk, &found->status));
@@ -35,7 +42,7 @@ static bool walk_from(struct tree_walk *walk, const char *path, uint32_t depth)
     VECTOR_EACH (name, &names) {
         char child[PATH_MAX];
         if (!is_litter(*name) && join_path(child, path, *name) &&
-            !walk_from(walk, child, depth + 1))
+            !walk_from(walk, child, depth + 1, device))
             return false;
     }
     return choice != WALK_STOP;
@@ -44,6 +51,6 @@ static bool walk_from(struct tree_walk *walk, const char *path, uint32_t depth)
 void walk_tree(const struct view *view, const char *path, walk_visitor *visit, void *context)
 {
     struct tree_walk walk = {.view = view, .visit = visit, .context = context};
-    walk_from(&walk, path, 0);
+    walk_from(&walk, path, 0, 0);
     table_deinit(&walk.seen);
 }

@@ -13,5 +13,5 @@ enum walk_choice { WALK_ON, WALK_SKIP, WALK_STOP };
  */
 typedef enum walk_choice walk_visitor(void *context, const char *path, struct found *found);
 
-/* What cannot be read, and macOS litter, are left out. */
+/* What cannot be read, macOS litter and gsymfs mounts are left out. */
 void walk_tree(const struct view *view, const char *path, walk_visitor *visit, void *context);

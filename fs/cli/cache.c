@@ -85,7 +85,11 @@ static enum status ask(struct client *client, const struct options *options,
         return complain(error.message);
     print_reply(options, action, outcome, entries);
     if (subject[0] && number_at(outcome, "removed") == 0)
-        error_set(&error, ERROR_NOT_FOUND, "%s: the cache has nothing for it", subject);
+        error_set(&error, ERROR_NOT_FOUND, "%s: the cache has nothing for it%s", subject,
+                  is_path_subject(request.subject)
+                      ? ". A result that is pinned, or that a stripped file shares with its ID, is "
+                        "removed by that ID"
+                      : "");
     else if (action == CONTROL_CHECK && json_array_size(entries))
         error_set(&error, ERROR_DAMAGED, "%zu results were damaged, and have been dropped",
                   json_array_size(entries));

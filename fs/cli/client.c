@@ -6,37 +6,75 @@
 #include "fs/service/name.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
 /* In seconds: for another command to end, or a mount to start or stop; and for the last writes. */
 #define CACHE_PATIENCE 30.0
 #define ENDING_TIME 3600.0
+#define QUIET_WAIT 2.0
+#define SQLITE_MAGIC "SQLite format 3"
 enum { RETRY_MICROSECONDS = 20000 };
+
+/* A damaged cache is set aside. That must not befall a file that was named by a slip. */
+static bool could_be_cache(const char *path, struct error *error)
+{
+    char lock[PATH_MAX];
+    char magic[sizeof SQLITE_MAGIC] = "";
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
+        (format_array(lock, "%s.lock", path) && access(lock, F_OK) == 0))
+        return true;
+    CLEANUP(close_descriptor) int file = open(path, O_RDONLY | O_CLOEXEC);
+    return file < 0 ||
+           (read_all_at(file, magic, sizeof magic, 0) &&
+            memcmp(magic, SQLITE_MAGIC, sizeof magic) == 0) ||
+           fail(error, ERROR_DENIED,
+                "%s: it is not a cache, or is damaged; give another --cache, or move it away",
+                path);
+}
+
+static bool has_own_sources(const struct service_settings *settings)
+{
+    const struct discovery_settings *sources = &settings->sources;
+    const struct convert_options *output = &settings->output;
+    return sources->debug_dirs.count || sources->scan_dirs.count ||
+           sources->debuginfod_urls.count || sources->remote || output->gsym_version ||
+           output->no_dwarf || output->no_symbols || output->no_inline || output->call_sites ||
+           output->merged_functions;
+}
 
 bool client_open(struct client *client, struct service_settings *settings, struct error *error)
 {
     *client = (struct client){.settings = settings};
     format_array(client->owner, "a gsymfs command (process %d)", getpid());
-    if (!settle_paths(settings, error))
+    if (!settle_paths(settings, error) || !could_be_cache(settings->cache, error))
         return false;
     log_without_outcomes();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    for (const double deadline = clock_seconds() + CACHE_PATIENCE;; usleep(RETRY_MICROSECONDS)) {
-        if (control_send(settings->cache, NULL, NULL, error))
+    bool has_told = false;
+    for (const double start = clock_seconds();; usleep(RETRY_MICROSECONDS)) {
+        if (control_send(settings->cache, NULL, NULL, error)) {
+            if (has_own_sources(settings))
+                log_line("a mount has this cache, so its sources and options apply, not those "
+                         "given here");
             return true;
+        }
         if (error->kind == ERROR_NOT_FOUND)
             client->service = service_create(settings, client->owner, error);
-        if (client->service || error->kind != ERROR_BUSY || clock_seconds() > deadline)
+        const double waited = clock_seconds() - start;
+        if (client->service || error->kind != ERROR_BUSY || waited > CACHE_PATIENCE)
             return client->service != NULL;
+        if (waited > QUIET_WAIT && !has_told)
+            log_line("%s; waiting for up to %.0f s", error->message, CACHE_PATIENCE);
+        has_told = waited > QUIET_WAIT;
     }
 }
 
 void client_close(struct client *client)
 {
-    while (client->service && client->service->uploading)
-        usleep(RETRY_MICROSECONDS);
     if (client->service && service_stop(client->service, clock_seconds() + ENDING_TIME))
         service_destroy(client->service);
 }

@@ -65,6 +65,10 @@ static bool keeps_inputs(const struct batch *batch, struct task *task)
 static bool convert_one(struct batch *batch, struct task *task)
 {
     struct convert_job job = {.slice = task->item->slice, .options = batch->output};
+    if (task->item->fault) {
+        task->error = *task->item->fault;
+        return false;
+    }
     if (!local_job_init(&task->local, batch->discovery, task->item->path, batch->options->given,
                         &job, &task->error) ||
         !choose_output(batch, task))
@@ -119,7 +123,7 @@ static void run_task(void *context, size_t index, uint32_t thread)
 {
     (void)thread;
     struct batch *batch = context;
-    struct task task = {.item = &batch->inputs.items[index]};
+    struct task task = {.item = &batch->inputs.items[index], .local.image = BINARY_NOTHING};
     const bool converted = convert_one(batch, &task);
     progress_pause(&batch->progress);
     print_outcome(batch->options, &task);

@@ -15,6 +15,10 @@ struct filling {
 static json_t *fill_one(struct filling *filling, const struct input_item *item, struct error *error)
 {
     struct control_request request;
+    if (item->fault) {
+        *error = *item->fault;
+        return NULL;
+    }
     if (!request_init(&request, filling->action, item->path, error))
         return NULL;
     request.pin = filling->options->pin;

@@ -4,7 +4,6 @@
 #include "discovery/walk.h"
 
 #include <stdio.h>
-#include <strings.h>
 
 struct gathering {
     input_list *inputs;
@@ -19,6 +18,7 @@ void input_list_deinit(input_list *inputs)
     VECTOR_EACH (item, inputs) {
         free(item->path);
         free(item->name);
+        free(item->fault);
     }
     vector_deinit(inputs);
 }
@@ -29,6 +29,9 @@ static void add_item(const struct gathering *gathering, const char *path,
     const size_t skipped = strlen(gathering->operand);
     const char *name =
         path[skipped] ? path + skipped + strspn(path + skipped, "/") : path_basename(path);
+    char real[PATH_MAX];
+    if ((strcmp(name, ".") == 0 || strcmp(name, "..") == 0) && realpath(path, real))
+        name = path_basename(real);
     struct input_item item = {.path = strdup(path)};
     format_array(item.slice.arch, "%s", slice ? slice->arch : gathering->arch ?: "");
     if (slice)
@@ -36,6 +39,18 @@ static void add_item(const struct gathering *gathering, const char *path,
     if (!item.path || asprintf(&item.name, "%s%s%s", name, suffix[0] ? "." : "", suffix) < 0 ||
         !vector_push(gathering->inputs, item))
         free(item.path);
+}
+
+static void add_fault(const struct gathering *gathering, const char *path, struct error *error)
+{
+    const size_t count = gathering->inputs->count;
+    add_item(gathering, path, NULL, "unreadable");
+    error_prefix(error, path);
+    struct error *copy = gathering->inputs->count > count ? malloc(sizeof *copy) : NULL;
+    if (copy) {
+        *copy = *error;
+        vector_last(gathering->inputs)->fault = copy;
+    }
 }
 
 static void add_slices(const struct gathering *gathering, const char *path,
@@ -53,7 +68,7 @@ static void add_slices(const struct gathering *gathering, const char *path,
             is_only_of_arch &= is_same || strcmp(slice->arch, other->arch) != 0;
         }
         if (!is_repeat && slice->has_code &&
-            (!gathering->arch || strcasecmp(gathering->arch, slice->arch) == 0))
+            (!gathering->arch || arch_is_named(slice->arch, gathering->arch)))
             add_item(gathering, path, slice,
                      is_alone          ? ""
                      : is_only_of_arch ? slice->arch
@@ -77,8 +92,10 @@ static enum walk_choice visit(void *context, const char *path, struct found *fou
     const size_t count = gathering->inputs->count;
     if (is_listed)
         add_slices(gathering, path, &contents.slices);
-    if (gathering->inputs->count == count &&
-        (is_named || (!is_listed && error.kind != ERROR_NOT_FOUND)))
+    if (error.kind == ERROR_NOT_FOUND ? !is_listed && (is_named || is_bundle_name(path))
+                                      : error.kind != ERROR_NONE)
+        add_fault(gathering, path, &error);
+    else if (is_named && gathering->inputs->count == count)
         add_item(gathering, path, NULL, "");
     return WALK_SKIP;
 }

@@ -7,6 +7,7 @@ struct input_item {
     char *path;
     char *name; /* for its output: the path below the operand, and the slice if there are several */
     struct slice_selector slice;
+    struct error *fault; /* NULL unless the item stands for something that could not be listed */
 };
 
 typedef VECTOR(struct input_item) input_list;
@@ -15,6 +16,7 @@ void input_list_deinit(input_list *inputs);
 
 /*
  * Adds an item for each slice, or only for those of `arch` if that is not NULL. In folders, what
- * is not a binary is left out. A named file that cannot be listed is added, to fail in its turn.
+ * is not a binary is left out. A named file, a bundle or a member that cannot be listed is added,
+ * to fail in its turn.
  */
 void input_list_add(input_list *inputs, const char *operand, bool is_recursive, const char *arch);

@@ -8,7 +8,6 @@
 #include <libiberty/demangle.h>
 
 #define SEPARATORS " \t\r\n,"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* A mangled name can stand for a text that is exponentially longer. */
 enum { MAX_MANGLED_SIZE = 16 * 1024, USUAL_DEPTH = 64 };
@@ -76,9 +75,9 @@ static bool answer(struct session *session, const char *word)
 {
     struct error error;
     uint64_t address = 0;
+    const bool is_address = parse_address(word, &address);
     const bool is_sound =
-        (parse_address(word, &address) ||
-         fail(&error, ERROR_DAMAGED, "\"%s\" is not a hexadecimal address", word)) &&
+        (is_address || fail(&error, ERROR_DAMAGED, "\"%s\" is not a hexadecimal address", word)) &&
         (find_frames(session, address) != GSYM_DAMAGED ||
          fail(&error, ERROR_DAMAGED, "%s: the record for 0x%" PRIx64 " is damaged",
               session->options->operands.items[0], address));
@@ -87,13 +86,15 @@ static bool answer(struct session *session, const char *word)
         session->frames.count = 0;
     }
     session->text.size = 0;
-    if (is_sound)
+    if (is_address)
         buffer_printf(&session->text, "0x%" PRIx64, address);
     else
         append_escaped(&session->text, text_of(word));
     json_auto_t *json = session->options->json ? json_pack("{ss s[]}", "address",
                                                            buffer_string(&session->text), "frames")
                                                : NULL;
+    if (json && !is_sound)
+        json_object_set_new(json, "error", json_of_text(error.message));
     buffer_printf(&session->text, session->frames.count ? ": " : ": not found\n");
     const int indent = (int)session->text.size;
     VECTOR_EACH (frame, &session->frames)

@@ -109,7 +109,7 @@ const struct command mount_command = {
     .usage = "mount [MOUNTPOINT] [OPTION]...",
     .details =
         "Mounts at MOUNTPOINT (" DEFAULT_MOUNTPOINT "), and returns once the mount answers.\n"
-        "`fusermount3 -u MOUNTPOINT`, SIGTERM or SIGINT ends it. In the mount:\n\n"
+        "`fusermount3 -u MOUNTPOINT`, SIGTERM, SIGINT or SIGHUP ends it. In the mount:\n\n"
         "  <build-id>.gsym        by ELF build ID or Mach-O UUID\n"
         "  <path>.gsym            by the path of a binary, debug file or dSYM\n"
         "  proc/<pid>/exe.gsym    a running program\n"

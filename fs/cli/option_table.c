@@ -44,6 +44,8 @@ const struct option_row option_table[] = {
      "convert on stat, for tar and rsync"},
     {"max-wait", 0, FOR_MOUNT, OPTION_SECONDS, AT(service.max_wait), "SECONDS",
      "how long a caller waits; 0 is for ever (300)"},
+    {"fallback-wait", 0, FOR_MOUNT, OPTION_SECONDS, AT(service.sources.fallback_wait), "SECONDS",
+     "how long a local file waits for a silent server (4)"},
     {"miss-ttl", 0, FOR_MOUNT, OPTION_SECONDS, AT(service.sources.miss_ttl), "SECONDS",
      "how long a miss is remembered (60)"},
 

@@ -97,8 +97,9 @@ static bool apply(struct options *options, uint32_t groups, const struct option_
            fail(error, ERROR_DAMAGED, "--%s needs %s, not \"%s\"", row->name, wanted, value);
 }
 
-/* `word` is NAME or NAME=VALUE. Mount options are often spelt with underscores. */
-static const struct option_row *find_by_name(uint32_t groups, const char *word, struct error *error)
+/* `word` is NAME or NAME=VALUE, and followed `dashes`. Mount options often have underscores. */
+static const struct option_row *find_by_name(uint32_t groups, const char *dashes, const char *word,
+                                             struct error *error)
 {
     char name[64];
     format_array(name, "%.*s", (int)strcspn(word, "="), word);
@@ -111,9 +112,10 @@ static const struct option_row *find_by_name(uint32_t groups, const char *word, 
         if (row->name)
             suggestion_consider(&suggestion, row->name);
     }
-    error_set(error, ERROR_DAMAGED, "unknown option --%s%s%s%s", name,
-              suggestion.best ? "; did you mean --" : "", suggestion.best ?: "",
-              suggestion.best ? "?" : "");
+    error_set(error, ERROR_DAMAGED, "unknown option %s%.*s", dashes, (int)strcspn(word, "="), word);
+    if (suggestion.best)
+        error_set(error, ERROR_DAMAGED, "%s; did you mean %s%s?", error->message, dashes,
+                  suggestion.best);
     return NULL;
 }
 
@@ -145,7 +147,7 @@ static bool apply_mount_list(struct options *options, uint32_t groups, const cha
     for (const char *word; (word = strsep(&rest, ","));) {
         if (is_generic_mount_option(word))
             continue;
-        const struct option_row *row = find_by_name(groups, word, error);
+        const struct option_row *row = find_by_name(groups, "-o ", word, error);
         if (!row || !apply(options, groups, row, value_in(word), error))
             return false;
     }
@@ -169,14 +171,17 @@ static bool take_option(struct options *options, uint32_t groups, char *const **
 {
     const char *word = *(*next)++;
     const bool is_long = word[1] == '-';
+    /* LLVM's tools take long options with one dash. */
+    if (!is_long && find_by_name(groups, "-", word + 1, error))
+        return fail(error, ERROR_DAMAGED, "unknown option %s; did you mean -%s?", word, word);
     for (const char *letter = word + 1; *letter; letter++) {
-        const struct option_row *row = is_long ? find_by_name(groups, word + 2, error)
+        const struct option_row *row = is_long ? find_by_name(groups, "--", word + 2, error)
                                                : find_by_letter(groups, word, letter, error);
         if (!row)
             return false;
         const bool takes_value = row->type != OPTION_SWITCH;
         const char *value = is_long ? value_in(word) : takes_value && letter[1] ? letter + 1 : NULL;
-        if (takes_value && !value && **next)
+        if (takes_value && !value && **next && !starts_with(**next, "--"))
             value = *(*next)++;
         if (!apply(options, groups, row, value, error))
             return false;
@@ -189,9 +194,11 @@ static bool take_option(struct options *options, uint32_t groups, char *const **
 bool options_parse(struct options *options, uint32_t groups, char *const *arguments,
                    struct error *error)
 {
-    *options = (struct options){.service = {.sources.miss_ttl = DEFAULT_MISS_TTL,
-                                            .max_wait = DEFAULT_MAX_WAIT,
-                                            .max_job_time = DEFAULT_JOB_TIME}};
+    *options = (struct options){
+        .service = {.sources.miss_ttl = DEFAULT_MISS_TTL,
+                    .sources.fallback_wait = groups & FOR_MOUNT ? DEFAULT_FALLBACK_WAIT : 0,
+                    .max_wait = DEFAULT_MAX_WAIT,
+                    .max_job_time = DEFAULT_JOB_TIME}};
     for (bool are_options_over = false; *arguments;) {
         const char *word = *arguments;
         if (are_options_over || word[0] != '-' || !word[1]) {

@@ -4,6 +4,7 @@
 #include "fs/local/errors.h"
 #include "fs/mount/contents.h"
 #include "fs/mount/namespace.h"
+#include "fs/service/fleet.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -125,6 +126,8 @@ static void answer_open(struct request *request)
     }
     if (is_gsym) {
         cache_touch(draft.result);
+        if (!is_path_subject(request->node.subject))
+            fleet_offer(mount->service, draft.result, has_waited);
         ++*(has_waited ? &mount->service->counters.misses : &mount->service->counters.hits);
     } else {
         draft.weight = TEXT_WEIGHT + request->node.facts.content.size / TEXT_BYTES_PER_WEIGHT;

@@ -1,7 +1,9 @@
 /* What a folder shows: its subfolders, and a .gsym for each thing that can be converted. */
+#include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "discovery/binary.h"
 #include "fs/mount/namespace.h"
+#include "fs/service/job.h"
 #include "fs/service/place.h"
 
 #include <dirent.h>
@@ -9,12 +11,17 @@
 /* In larger sources, opening every file would make `ls` slow, so the names are believed. */
 enum { MAX_CHECKED_IDS = 2000 };
 
+/* Only unpacking tells which names a zip gives, so a listing spends this much on them. */
+#define MAX_LISTED_ZIP_SIZE (64 * MIB)
+#define ZIP_SECONDS 2.0
+
 struct listing {
     struct mount *mount;
     struct caller *caller;
     const char *folder;
     struct place place;
     string_list *names;
+    double zip_seconds;
     bool has_failed;
 };
 
@@ -50,11 +57,14 @@ static void add_slices(struct listing *listing, uint8_t type, const char *name,
     }
 }
 
-/* Only unpacking could tell what is in a zip, so the name has to say so. */
-static bool promises_binary(const char *name)
+static void look_into_zip(struct listing *listing, const struct found *zip, slice_list *slices)
 {
-    return is_packed_name(name) && (!ends_with_any_case(name, ".zip") || strcasestr(name, "dsym") ||
-                                    strcasestr(name, "xcarchive"));
+    const char *name = path_basename(zip->path);
+    const double start = clock_seconds();
+    if ((strcasestr(name, "dsym") || strcasestr(name, "xcarchive")) &&
+        (uint64_t)zip->status.st_size <= MAX_LISTED_ZIP_SIZE && listing->zip_seconds < ZIP_SECONDS)
+        list_packed_at_once(listing->mount->service, zip, slices);
+    listing->zip_seconds += clock_seconds() - start;
 }
 
 static void add_entry(struct listing *listing, const char *name)
@@ -74,7 +84,9 @@ static void add_entry(struct listing *listing, const char *name)
     if ((is_folder && !is_bundle_name(found.path)) ||
         !contents_list(view, &found, &contents, &ignored))
         return;
-    if (contents.is_packed && promises_binary(name))
+    if (contents.is_packed && ends_with_any_case(found.path, ".zip"))
+        look_into_zip(listing, &found, &contents.slices);
+    else if (contents.is_packed && is_packed_name(found.path))
         add(listing, type, name, "", ".gsym");
     add_slices(listing, type, name, &contents.slices);
 }

@@ -48,7 +48,8 @@ static bool canonical(const char *given, char path[PATH_MAX], struct error *erro
 {
     char bare[PATH_MAX];
     format_array(bare, "%s", given);
-    for (size_t size = strlen(bare); size > 1 && bare[size - 1] == '/'; size--)
+    for (size_t size = strlen(bare); size > 1 && (ends_with(bare, "/") || ends_with(bare, "/."));
+         size--)
         bare[size - 1] = 0;
     return absolute_path(bare, path) || fail_errno(error, "%s", given);
 }

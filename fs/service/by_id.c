@@ -67,15 +67,13 @@ static bool could_improve(const struct job *job, const struct result *named)
            (job->image.slice.has_symbols || strcmp(facts->identity, job->image.identity) == 0);
 }
 
-static void settle_name(struct job *job, struct result *named, struct answer *answer)
+static void settle_name(struct result *named, struct answer *answer)
 {
     const uint32_t quality = result_facts(answer->result)->quality;
     if (named && result_facts(named)->quality > quality)
         answer_take(answer, result_retain(named));
     else if (answer->result != named)
         cache_publish(answer->result, false);
-    if (job->has_converted && quality == QUALITY_FULL)
-        fleet_owe(job->service, answer->result);
 }
 
 static bool fail_for_no_source(const struct job *job, const struct id_query *query,
@@ -84,7 +82,8 @@ static bool fail_for_no_source(const struct job *job, const struct id_query *que
     error_set(&answer->error, ERROR_NOT_FOUND,
               job->image.file.descriptor >= 0
                   ? "the file with ID %s has no DWARF for code and no function names"
-                  : "no source has ID %s",
+              : job->search.failure.kind != ERROR_NONE ? "ID %s could not be had"
+                                                       : "no source has ID %s",
               build_id_format(&query->id).digits);
     search_blame(&job->search, &answer->error);
     return false;
@@ -103,7 +102,7 @@ static bool make_from_sources(struct job *job, const struct id_query *query, str
         if (tries < MAX_TRIES && (job->has_changed || needs_file))
             continue;
         if (answer->result) {
-            settle_name(job, named, answer);
+            settle_name(named, answer);
         } else {
             answer->quality = job->image.slice.has_dwarf ? QUALITY_FULL : QUALITY_SYMBOLS;
             format_array(answer->source, "%s", job->image.file.path);
@@ -138,12 +137,9 @@ bool resolve_id(struct job *job, const struct id_query *query, struct answer *an
     struct result *named =
         cache_find_id(service->cache, build_id_format(&query->id).digits, service->options);
     answer->id = query->id;
-    if (is_final(named))
-        answer_take(answer, result_retain(named));
-    else if (!improve(job, query, named, answer))
-        return false;
-    if (answer->result && !query->image)
-        fleet_pay(service, answer->result);
+    if (!is_final(named))
+        return improve(job, query, named, answer);
+    answer_take(answer, result_retain(named));
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "fs/service/fleet.h"
 
 static void append_json(struct buffer *reply, json_t *json)
 {
@@ -41,7 +42,10 @@ static bool warm(struct service *service, struct caller *caller,
     format_array(subject, "%s%s%s", request->subject + (is_path ? strlen(root) : 0),
                  request->slice.arch[0] ? "." : "", request->slice.arch);
     return service_resolve(service, caller, subject, GOAL_CONVERT, answer) && answer->result &&
-           (cache_await(answer->result, &answer->error) || fail_in(&answer->error, subject));
+           ((cache_await(answer->result, &answer->error) &&
+             (is_path ||
+              fleet_upload(service, answer->result, answer->has_waited, &answer->error))) ||
+            fail_in(&answer->error, subject));
 }
 
 static json_t *make_result(struct service *service, struct caller *caller,

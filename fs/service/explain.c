@@ -12,13 +12,33 @@ static void advise(struct buffer *out, const char *advice)
     buffer_printf(out, "  - %s\n", advice);
 }
 
-static void advise_on_sources(const struct service *service, const char *subject,
+static void advise_on_options(const struct service *service, const struct build_id *id,
                               struct buffer *out)
 {
+    CLEANUP(string_list_deinit) string_list kept = {0};
+    cache_list_options(service->cache, build_id_format(id).digits, &kept);
+    VECTOR_EACH (options, &kept)
+        if (strcmp(*options, service->options) != 0)
+            buffer_printf(
+                out,
+                "  - The cache has this ID for the output options %s, and this mount has %s. "
+                "Mount with those, or `gsymfs cache add` the file again.\n",
+                *options, service->options);
+}
+
+static void advise_on_sources(const struct service *service, const char *subject,
+                              const struct build_id *id, struct buffer *out)
+{
+    advise_on_options(service, id, out);
     if (service->settings->sources.no_discovery)
         advise(out, "Mount without --no-discovery, so that debug files are sought.");
     advise(out, "Install its debug package (-dbgsym, -dbg or -debuginfo), or build it with -g and "
                 "do not strip it. No remount is needed.");
+    if (id->size == 0) {
+        advise(out, "It has no build ID, so only a .gnu_debuglink can lead to its debug file. Link "
+                    "it with --build-id.");
+        return;
+    }
     advise(out, "If its debug file or dSYM is elsewhere, publish it with `gsymfs cache add FILE`, "
                 "or mount with --debug-dir DIR or --scan DIR.");
     if (service->discovery->debuginfod.servers.count == 0)
@@ -52,7 +72,8 @@ static const char *advice_for(enum error_kind kind)
 static void append_advice(const struct service *service, const char *subject,
                           const struct answer *answer, struct buffer *out)
 {
-    const bool is_binary = answer->stamp || !is_path_subject(subject);
+    const bool is_binary =
+        (answer->stamp && !ends_with_any_case(subject, ".zip")) || !is_path_subject(subject);
     if (answer->result ? answer->quality == QUALITY_FULL || service->settings->output.no_dwarf
                        : answer->error.kind == ERROR_NOT_FOUND && !is_binary)
         return;
@@ -61,7 +82,7 @@ static void append_advice(const struct service *service, const char *subject,
         advise(out, "Supply what the warnings name, at one of the places tried. The result is then "
                     "made again.");
     else if (answer->result || answer->error.kind == ERROR_NOT_FOUND)
-        advise_on_sources(service, subject, out);
+        advise_on_sources(service, subject, &answer->id, out);
     else
         advise(out, advice_for(answer->error.kind));
 }

@@ -10,6 +10,9 @@
 
 enum { KEY_SIZE = 256, MAX_UPLOADS = 256, UPLOAD_TRIES = 3, COPY_SIZE = 1 << 16 };
 
+/* The store may expire a file, so an open offers it again after a while. */
+enum { OFFER_SECONDS = 3600, RETRY_SECONDS = 60, MAX_OFFERS = 1 << 16 };
+
 /* Other releases read and write these names, so they must not change. */
 static void key_for(const struct service *service, const char *digits, char key[KEY_SIZE])
 {
@@ -128,11 +131,6 @@ int copy_result(struct result *result, struct error *error)
     return file;
 }
 
-struct upload {
-    struct service *service;
-    struct result *result;
-};
-
 /* An upload may outlast the onlooker. */
 static bool is_running(void *service, uint64_t done, uint64_t total)
 {
@@ -141,72 +139,101 @@ static bool is_running(void *service, uint64_t done, uint64_t total)
     return !((const struct service *)service)->is_stopping;
 }
 
-static bool send_result(struct service *service, struct result *result, struct error *error)
+/* What `cache add` published has no identity. What came from the store does not go back. */
+static bool is_shareable(const struct service *service, const struct result_facts *facts)
 {
-    const struct result_facts *facts = result_facts(result);
-    const struct wait_hooks hooks = {.context = service, .progress = is_running};
-    CLEANUP(buffer_deinit) struct buffer log = {0};
-    CLEANUP(close_descriptor) int file = copy_result(result, error);
-    char key[KEY_SIZE];
-    key_for(service, facts->build_id, key);
-    const struct remote_query query = {&service->discovery->remote,
-                                       service->discovery->http,
-                                       {.path = key, .hooks = &hooks, .log = &log}};
-    for (uint32_t tries = 0; file >= 0 && tries < UPLOAD_TRIES; tries++) {
-        if (remote_upload(&query, file, facts->size, error))
-            return true;
-        if (service->is_stopping)
-            break;
-    }
-    return false;
+    return service->settings->remote_write && service->discovery->remote.is_configured &&
+           facts->quality == QUALITY_FULL && facts->revision == CONVERTER_REVISION &&
+           facts->identity[0] && !starts_with(facts->identity, REMOTE_IDENTITY);
 }
 
 /* One at a time, because each holds a copy of its result in memory. */
+static bool send_result(struct service *service, const struct remote_query *query,
+                        struct result *result, struct error *error)
+{
+    pthread_mutex_lock(&service->upload_lock);
+    int file = service->is_stopping ? -1 : copy_result(result, error);
+    bool is_sent = false;
+    for (uint32_t tries = 0; file >= 0 && !is_sent && tries < UPLOAD_TRIES && !service->is_stopping;
+         tries++)
+        is_sent = remote_upload(query, file, result_facts(result)->size, error);
+    close_descriptor(&file);
+    pthread_mutex_unlock(&service->upload_lock);
+    return is_sent || (service->is_stopping && fail(error, ERROR_SYSTEM, "gsymfs is stopping"));
+}
+
+bool fleet_upload(struct service *service, struct result *result, bool is_new, struct error *error)
+{
+    const struct result_facts *facts = result_facts(result);
+    if (!is_shareable(service, facts))
+        return true;
+    const struct wait_hooks hooks = {.context = service, .progress = is_running};
+    char key[KEY_SIZE];
+    key_for(service, facts->build_id, key);
+    const struct remote_query query = {
+        &service->discovery->remote, service->discovery->http, {.path = key, .hooks = &hooks}};
+    if (!is_new && remote_has(&query))
+        return true;
+    if (!send_result(service, &query, result, error)) {
+        service->counters.failed_uploads++;
+        return fail_in(error, "not uploaded");
+    }
+    service->counters.uploads++;
+    log_outcome("%s: uploaded to %s", facts->build_id, service->discovery->remote.server.label);
+    return true;
+}
+
+/* Keeps the result from being offered for a while. False if it is kept already, unless forced. */
+static bool hold_back(struct service *service, const struct result *result, uint64_t seconds,
+                      bool is_forced)
+{
+    const uint64_t now = (uint64_t)clock_seconds();
+    const uint64_t number = (uint64_t)result_number(result);
+    pthread_mutex_lock(&service->offer_lock);
+    if (service->offers.count >= MAX_OFFERS)
+        table_deinit(&service->offers);
+    const bool is_held = (is_forced || table_get(&service->offers, number) <= now) &&
+                         table_set(&service->offers, number, now + seconds);
+    pthread_mutex_unlock(&service->offer_lock);
+    return is_held;
+}
+
+struct upload {
+    struct service *service;
+    struct result *result;
+    bool is_new;
+};
+
+static void end_upload(struct upload *upload)
+{
+    struct service *service = upload->service;
+    result_release(&upload->result);
+    free(upload);
+    service->uploading--;
+}
+
 static void run_upload(void *context)
 {
     struct upload *upload = context;
     struct service *service = upload->service;
-    const char *digits = result_facts(upload->result)->build_id;
     struct error error;
-    pthread_mutex_lock(&service->upload_lock);
-    if (!service->is_stopping && send_result(service, upload->result, &error)) {
-        service->counters.uploads++;
-        log_outcome("%s: uploaded to %s", digits, service->discovery->remote.server.label);
-    } else if (!service->is_stopping) {
-        service->counters.failed_uploads++;
-        log_line("%s: not uploaded: %s", digits, error.message);
+    if (!fleet_upload(service, upload->result, upload->is_new, &error) && !service->is_stopping) {
+        log_line("%s: %s", result_facts(upload->result)->build_id, error.message);
+        hold_back(service, upload->result, RETRY_SECONDS, true);
     }
-    pthread_mutex_unlock(&service->upload_lock);
-    result_release(&upload->result);
-    free(upload);
-    service->uploading--;
+    end_upload(upload);
 }
 
-static _Atomic int64_t *slot_of(struct service *service, const struct result *result)
+void fleet_offer(struct service *service, struct result *result, bool is_new)
 {
-    return &service->owed[result_number(result) % OWED_SLOTS];
-}
-
-void fleet_owe(struct service *service, const struct result *result)
-{
-    if (service->settings->remote_write && service->discovery->remote.is_configured)
-        *slot_of(service, result) = result_number(result);
-}
-
-void fleet_pay(struct service *service, struct result *result)
-{
-    int64_t number = result_number(result);
-    if (service->uploading >= MAX_UPLOADS ||
-        !atomic_compare_exchange_strong(slot_of(service, result), &number, 0))
+    if (!is_shareable(service, result_facts(result)) || service->uploading >= MAX_UPLOADS ||
+        !hold_back(service, result, OFFER_SECONDS, false))
         return;
     struct upload *upload = malloc(sizeof *upload);
     if (!upload)
         return;
-    *upload = (struct upload){service, result_retain(result)};
+    *upload = (struct upload){service, result_retain(result), is_new};
     service->uploading++;
-    if (threads_run(&service->threads, run_upload, upload))
-        return;
-    service->uploading--;
-    result_release(&upload->result);
-    free(upload);
+    if (!threads_run(&service->threads, run_upload, upload))
+        end_upload(upload);
 }

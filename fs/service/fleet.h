@@ -6,11 +6,14 @@
 /* If the store has a sound result for the ID, caches it and makes it the answer's. */
 bool fleet_fetch(struct job *job, const struct build_id *id, struct answer *answer);
 
-/* Notes that the store may get this result. */
-void fleet_owe(struct service *service, const struct result *result);
+/*
+ * Uploads the result that an ID gave, if this node writes and the result may be shared. One that
+ * is not new is sent only if the store lacks it.
+ */
+bool fleet_upload(struct service *service, struct result *result, bool is_new, struct error *error);
 
-/* Starts the upload of a result that is owed, once it has been asked for by its ID. */
-void fleet_pay(struct service *service, struct result *result);
+/* The same in the background, unless it was done lately. */
+void fleet_offer(struct service *service, struct result *result, bool is_new);
 
 /* Copies a result into a new file, and gives its descriptor or -1. */
 int copy_result(struct result *result, struct error *error);

@@ -233,10 +233,10 @@ static bool convert(struct run *run, struct answer *answer)
     const double start = clock_seconds();
     work_init(&work, WORK_CONVERT, job->image.file.descriptor, job->image.file.path);
     restart_search(run);
-    job->has_converted = run_worker(run, &work, &answer->error) && store(run, &work, answer);
+    const bool is_done = run_worker(run, &work, &answer->error) && store(run, &work, answer);
     const double seconds = clock_seconds() - start;
     service->counters.conversion_microseconds += (uint64_t)(seconds * MICROSECONDS);
-    if (job->has_converted) {
+    if (is_done) {
         CLEANUP(buffer_deinit) struct buffer size = {0};
         append_size(&size, work.size);
         service->counters.conversions++;
@@ -310,17 +310,12 @@ bool run_in_turn(struct service *service, uint32_t uid, struct work *work, struc
     return is_done;
 }
 
-bool list_packed(struct service *service, uint32_t uid, const struct found *file,
-                 slice_list *slices, struct error *error)
+static bool read_slices(const struct work *work, slice_list *slices, struct error *error)
 {
-    CLEANUP(work_deinit) struct work work;
-    work_init(&work, WORK_LIST, file->descriptor, file->path);
-    if (!run_in_turn(service, uid, &work, error))
-        return false;
-    for (uint64_t i = 0; i < MIN(work.size / sizeof(struct slice_summary), MAX_SLICES); i++) {
+    for (uint64_t i = 0; i < MIN(work->size / sizeof(struct slice_summary), MAX_SLICES); i++) {
         uint8_t bytes[sizeof(struct slice_summary)];
         struct slice_summary slice;
-        if (!read_all_at(work.output, bytes, sizeof bytes, i * sizeof bytes))
+        if (!read_all_at(work->output, bytes, sizeof bytes, i * sizeof bytes))
             return fail_errno(error, "cannot read the list");
         /* The flags come last. */
         for (size_t at = offsetof(struct slice_summary, is_macho); at < sizeof bytes; at++)
@@ -332,4 +327,27 @@ bool list_packed(struct service *service, uint32_t uid, const struct found *file
             return fail_memory(error);
     }
     return true;
+}
+
+bool list_packed(struct service *service, uint32_t uid, const struct found *file,
+                 slice_list *slices, struct error *error)
+{
+    CLEANUP(work_deinit) struct work work;
+    work_init(&work, WORK_LIST, file->descriptor, file->path);
+    return run_in_turn(service, uid, &work, error) && read_slices(&work, slices, error);
+}
+
+bool list_packed_at_once(struct service *service, const struct found *file, slice_list *slices)
+{
+    CLEANUP(work_deinit) struct work work;
+    struct error ignored;
+    struct timespec deadline;
+    work_init(&work, WORK_LIST, file->descriptor, file->path);
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_mutex_timedlock(&service->listing_lock, &deadline) != 0)
+        return false;
+    const bool is_done = workers_run(&service->workers, &work, &ignored);
+    pthread_mutex_unlock(&service->listing_lock);
+    return is_done && read_slices(&work, slices, &ignored);
 }

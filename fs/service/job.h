@@ -21,7 +21,6 @@ struct job {
     struct binary image;
 
     bool has_changed; /* an input, while it was being read: open it again */
-    bool has_converted;
 };
 
 void job_init(struct job *job, struct service *service, const char *subject, enum goal goal,
@@ -50,6 +49,10 @@ bool check_gsym(const struct service *service, int descriptor, struct build_id *
 
 /* Makes the result the answer's, taking the reference. */
 void answer_take(struct answer *answer, struct result *result);
+
+/* The same for a listing, which must not wait for conversions. It gives up after a second's wait.
+ */
+bool list_packed_at_once(struct service *service, const struct found *file, slice_list *slices);
 
 /* Counts and logs the answer's error, once. */
 void answer_log_failure(struct service *service, const char *subject, struct answer *answer);

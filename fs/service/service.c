@@ -149,7 +149,9 @@ struct service *service_create(const struct service_settings *settings, const ch
     service->system.root = service->paths.root = -1;
     service->threads = THREADS_INITIAL;
     pthread_mutex_init(&service->failures.lock, NULL);
+    pthread_mutex_init(&service->offer_lock, NULL);
     pthread_mutex_init(&service->upload_lock, NULL);
+    pthread_mutex_init(&service->listing_lock, NULL);
     describe_options(&settings->output, service->options);
     queue_init(&service->queue, job_limit(settings));
     if (workers_init(&service->workers, settings, error) && open_views(service, error) &&
@@ -175,6 +177,7 @@ void service_destroy(struct service *service)
     discovery_destroy(service->discovery);
     cache_close(service->cache);
     failures_clear(&service->failures);
+    table_deinit(&service->offers);
     queue_deinit(&service->queue);
     workers_deinit(&service->workers);
     close_descriptor(&service->system.root);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cache/cache.h"
+#include "convert/base/table.h"
 #include "fs/service/caller.h"
 #include "fs/service/failures.h"
 #include "fs/service/queue.h"
@@ -10,7 +11,7 @@
 
 #include <stdatomic.h>
 
-enum { OPTIONS_SIZE = 64, OWED_SLOTS = 1024 };
+enum { OPTIONS_SIZE = 64 };
 
 struct counters {
     _Atomic uint64_t hits, misses, not_found, conversions, conversion_microseconds;
@@ -36,9 +37,12 @@ struct service {
     atomic_bool is_stopping;
     struct wait_hooks onlooker; /* a command may set this, to be told of downloads' progress */
 
-    _Atomic int64_t owed[OWED_SLOTS]; /* results that the remote store has yet to get */
+    pthread_mutex_t offer_lock;
+    struct table
+        offers; /* by result: the second until which it is not offered to the store again */
     _Atomic uint32_t uploading;
     pthread_mutex_t upload_lock;
+    pthread_mutex_t listing_lock; /* for the worker that looks into zips for listings */
 };
 
 /* The settings' paths must be settled. Fails with ERROR_BUSY while another process has the cache.

@@ -6,7 +6,12 @@
 
 #define DEFAULT_CACHE_SIZE (10 * GIB)
 
-enum { DEFAULT_MAX_WAIT = 300, DEFAULT_MISS_TTL = 60, DEFAULT_JOB_TIME = 900 };
+enum {
+    DEFAULT_MAX_WAIT = 300,
+    DEFAULT_FALLBACK_WAIT = 4,
+    DEFAULT_MISS_TTL = 60,
+    DEFAULT_JOB_TIME = 900
+};
 
 struct service_settings {
     struct discovery_settings sources;

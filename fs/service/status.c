@@ -38,6 +38,8 @@ static void describe_server(struct buffer *out, const char *kind, struct server 
     char state[64] = "ready";
     if (rest > 0)
         format_array(state, "backed off for %.0f s more", rest);
+    else if (server->requests)
+        format_array(state, "answering %u requests", (uint32_t)server->requests);
     add_field(out, kind, "%s: %s; %" PRIu64 " hits, %" PRIu64 " misses, %" PRIu64 " failures",
               server->label, state, health.replies[REPLY_HIT], health.replies[REPLY_MISS],
               health.replies[REPLY_FAILURE] + health.replies[REPLY_SILENCE]);

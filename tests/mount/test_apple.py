@@ -72,6 +72,8 @@ class Apple(mount.TestCase):
         fs = self.mount()
         self.assertAgrees(bundle, fs.gsym(f"{bundle}.zip.arm64"), "arm64")
         self.assertEqual([fs.gsym(self.folder / name).exists() for name in ("App.dSYM.zip", "notes.zip")], [False, False])
+        self.assertEqual({name for name in os.listdir(fs / self.folder) if ".zip" in name},
+                         {"App.dSYM.zip.arm64.gsym", "App.dSYM.zip.x86_64.gsym"})
 
     def test_server_is_asked_with_plain_digits_and_may_give_every_slice(self):
         bundle = make_dsym(build_program(self.folder, archs=BOTH))

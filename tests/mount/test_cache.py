@@ -79,6 +79,7 @@ class Eviction(CacheCase):
         self.use(fs, *range(10, 16))
         fs.command("cache", "prune", "--cache-size", "1K")
         fs.command("cache", "remove", "--all")
+        fs.command("cache", "remove", uploads[0].parent, status=1)
         self.assertEqual(self.cached(fs), [1, 2, 3, 4])
         fs.command("cache", "remove", sample_id(1).upper())
         self.assertEqual(self.cached(fs), [2, 3, 4])
@@ -158,6 +159,22 @@ class Commands(CacheCase):
             self.command("cache", *words, status=2)
         self.assertIn("did you mean list?", self.command("cache", "lsit", status=2).stderr)
         self.assertIn(sample_id(1), self.command("cache", "list").stdout)
+
+    def test_file_named_as_the_cache_by_a_slip_is_left_alone(self):
+        program = self.write("slip/app", sample(1))
+        self.assertIn("not a cache", gsymfs("cache", "add", "--cache", program, program, status=1).stderr)
+        self.assertEqual([read(path) for path in program.parent.iterdir()], [sample(1)])
+
+    def test_upload_made_with_other_options_is_explained(self):
+        self.command("cache", "add", self.write("app", sample(1)))
+        self.assertIn("options v1, and this mount has v1-callsites", self.mount("--call-sites").info(sample_id(1)))
+
+    def test_folder_with_a_mount_in_it_is_walked_without_the_mount(self):
+        install_sample(self.debug, 1)
+        self.write("home/app", sample(2))
+        fs = self.mount("--debug-dir", self.debug, name="home/gsym")
+        self.assertEqual([line["build_id"] for line in fs.command("warm", self.folder / "home")], [sample_id(2)])
+        self.assertEqual(fs.conversions, 1)
 
     def test_second_mount_is_refused_and_told_of_the_first(self):
         fs = self.mount()

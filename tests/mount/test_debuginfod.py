@@ -9,6 +9,7 @@ import urllib.request
 from support import mount
 from support.base import build_id, convert, gsymfs, run, wait_until
 from support.mount import read
+from support.namespace import run_with_bind
 from support.programs import build_dwz_pair, objcopy
 from support.samples import install_sample, mark, sample, sample_id, split_program
 from support.servers import MockServer, free_port, start_server
@@ -165,6 +166,19 @@ class MisbehavingServer(mount.TestCase):
         silent.gate.set()
         self.assertEqual({stat.result(30) for stat in stats}, {False})
 
+    def test_stripped_file_waits_only_briefly_and_gains_its_lines_from_a_slow_server(self):
+        whole = self.write("whole", sample(1))
+        stripped = objcopy(whole, self.folder / "stripped", "--strip-debug")
+        self.server.otherwise = self.server.held(sample(1))
+        fs = self.mount("--fallback-wait", "0.3")
+        self.assertRegex(self.threads.submit(fs.info, stripped).result(30), "quality: +symbols")
+        # The server may only be slow, so a name with no other source still asks it.
+        by_id = self.threads.submit(read, fs.gsym(ID))
+        wait_until(lambda: len(self.server.requests) == 2)
+        self.server.gate.set()
+        self.assertEqual(by_id.result(30), self.converted(whole))
+        self.assertEqual(read(fs.gsym(stripped)), self.converted(whole))
+
     def test_silent_server_is_backed_off(self):
         self.server.otherwise = self.server.held(b"", 404)
         fs = self.mount(env={"DEBUGINFOD_TIMEOUT": "1"})
@@ -234,9 +248,8 @@ class Settings(mount.TestCase):
     def test_system_list_is_read_only_when_named(self):
         server = MockServer(self, sample(1))
         self.write("urls/local.urls", f"{server.url}\r\n")
-        script = f'mount --bind {self.folder}/urls /etc/debuginfod && exec "$@"'
         for flags, wanted in ((), "symbols"), (("--debuginfod", "system"), "full"):
-            done = run("unshare", "--mount", "sh", "-c", script, "-", mount.GSYMFS, "convert", self.bare, "-o", self.folder / "out", *flags)
+            done = run_with_bind(self.folder / "urls", "/etc/debuginfod", mount.GSYMFS, "convert", self.bare, "-o", self.folder / "out", *flags)
             self.assertRegex(done.stdout, f"quality: +{wanted}")
 
     def test_file_url_is_a_folder(self):
@@ -254,6 +267,6 @@ class Settings(mount.TestCase):
         context.load_cert_chain(certificate, key)
         url = MockServer(self, sample(1), context).url
         self.assertRegex(gsymfs("convert", self.bare, "-o", self.folder / "out", "--debuginfod", url).stdout, "failed_request.*certificate")
-        done = run("unshare", "--mount", "sh", "-c", f'mount --bind {certificate.parent} /etc/ssl/certs && exec "$@"', "-",
+        done = run_with_bind(certificate.parent, "/etc/ssl/certs",
                    mount.GSYMFS, "convert", self.bare, "-o", self.folder / "out", "--debuginfod", url)
         self.assertRegex(done.stdout, "quality: +full")

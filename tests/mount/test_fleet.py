@@ -61,6 +61,25 @@ class WebDav(FleetCase):
         revision = gsymfs("--version").stdout.split()[-1].strip(")")
         self.assertEqual(set(os.listdir(self.store)), {f"{digits}-r{revision}-{options}.gsym" for options in ("v1", "v1-noinline", "v2")})
 
+    def test_cached_result_is_uploaded_when_the_store_lacks_it(self):
+        digits = install_sample(self.debug, 2)
+        warm = "warm", digits, "--debug-dir", self.debug, "--cache", self.cache, "--remote-write", "--remote"
+        self.assertRegex(gsymfs(*warm, self.url.replace("hushhush", "mistaken"), status=1).stderr, "not uploaded: .*401")
+        gsymfs(*warm, self.url)
+        stored, = self.store.iterdir()
+        os.utime(stored, (1e9, 1e9))
+        gsymfs(*warm, self.url)
+        self.assertEqual(stored.stat().st_mtime, 1e9)
+        stored.unlink()
+        fs = self.mount("--remote", self.url, "--remote-write")
+        content = read(fs.gsym(digits))
+        wait_until(stored.exists)
+        self.assertEqual(read(stored), content)
+
+    def test_store_must_be_a_url(self):
+        for name in "store", self.store:
+            self.assertIn("needs a URL", gsymfs("warm", sample_id(1), "--cache", self.cache, "--remote", name, status=1).stderr)
+
     def test_refused_upload_is_logged_and_fails_no_name(self):
         fs = self.node("writer", self.url.replace("hushhush", "mistaken"), "--remote-write")
         self.assertIn(mark(1), read(fs.gsym(sample_id(1))))

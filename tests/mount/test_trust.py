@@ -169,7 +169,7 @@ class PrivateFiles(Shared):
     def test_jobs_of_others_are_neither_named_nor_shared(self):
         server = MockServer(self)
         program = program_that_waits(self.folder, server)
-        fs = self.mount("--debuginfod", server.url)
+        fs = self.mount("--debuginfod", server.url, "--fallback-wait", "0")
         waiters = [self.threads.submit(run_as, uid, "cat", fs.gsym(program)) for uid in (ALICE, ALICE, BOB)]
         base.wait_until(lambda: fs.status.count("waiting for a server") == 2 and " 2 waiting" in fs.status)
         counts = [run_as(uid, "cat", fs / ".gsymfs/status").stdout.count(str(program)) for uid in (0, ALICE, STAFF)]

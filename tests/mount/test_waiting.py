@@ -29,7 +29,7 @@ class Waiting(mount.TestCase):
         self.program = program_that_waits(self.folder, self.server)
 
     def mount(self, *flags, **options):
-        return super().mount("--debuginfod", self.server.url, *flags, **options)
+        return super().mount("--debuginfod", self.server.url, "--fallback-wait", "0", *flags, **options)
 
     def await_waiters(self, fs, count):
         wait_until(lambda: "waiting for a server, " in fs.status and f" {count} waiting\n" in fs.status)

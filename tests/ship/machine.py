@@ -1,5 +1,4 @@
 """A machine to install on: this one, with every change kept in a private mount namespace."""
-import ctypes
 import os
 import pathlib
 import re
@@ -7,27 +6,11 @@ import subprocess
 
 from support import agree, mount, programs
 from support.base import BUILD, LIBC, build_id, run, wait_until
+from support.namespace import enter_private_namespace
 
-CLONE_NEWNS = 0x20000
 NOBODY = 65534
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
 SANITIZERS = re.search(r"^GSYMFS_SANITIZE:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
-
-
-def enter_private_namespace():
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS):
-        raise OSError(ctypes.get_errno(), "these tests need root")
-    if "/" not in mount.mounted_types():
-        # In a plain chroot, / is no mount and so cannot be made private. A copy of it can.
-        run("mount", "--make-rprivate", "/proc")
-        run("mount", "--rbind", "/", "/proc/fs")
-        os.chroot("/proc/fs")
-        os.chdir("/")
-    run("mount", "--make-rprivate", "/")
-    # A copy here would keep another test's mount alive after that test has unmounted it.
-    for point, kind in mount.mounted_types().items():
-        if kind == "fuse.gsymfs":
-            run("umount", "--lazy", "--no-canonicalize", point, status=None)
 
 
 def install(prefix):
@@ -105,7 +88,7 @@ class MachineTestCase(TestCase):
 
     def daemon_of(self, cache):
         """The process that has a cache open."""
-        holders = run("find", *pathlib.Path("/proc").glob("[0-9]*/fd"), "-lname", cache, status=None).stdout
+        holders = run("find", *pathlib.Path("/proc").glob("[0-9]*/fd"), "-lname", f"*{cache}", status=None).stdout
         (process,) = {int(path.split("/")[2]) for path in holders.split()}
         return process
 

@@ -89,7 +89,7 @@ class MountCommand(TestCase):
 
     def test_a_mistyped_option_is_named(self):
         done = run("mount", "-t", "fuse.gsymfs", "-o", "alow_other", "gsymfs", self.point, status=2)
-        self.assertIn("did you mean --allow-other?", done.stderr)
+        self.assertIn("did you mean -o allow-other?", done.stderr)
 
     def test_drop_privileges_leaves_a_daemon_with_no_capability(self):
         run("mount", "-t", "fuse.gsymfs", "-o", f"drop_privileges,allow_other,{self.options}", "gsymfs", self.point)

@@ -3,12 +3,6 @@
 #include "fs/local/errors.h"
 #include "fs/service/texts.h"
 
-struct content content_of(const struct result *result)
-{
-    const struct result_facts *facts = result_facts(result);
-    return (struct content){result_number(result), facts->size, facts->digest, facts->created};
-}
-
 bool is_for_caller(struct request *request)
 {
     const uint64_t owner = request->node.facts.owner;
@@ -48,27 +42,39 @@ static struct result *make(struct request *request, bool *has_waited, struct err
                                                        node->subject, answer.result, error);
 }
 
-int obtain_content(struct request *request, struct result **result, bool *has_waited)
+static int make_and_bind(struct request *request, struct result **result, bool *has_waited)
 {
-    struct cache *cache = request->mount->service->cache;
+    struct nodes *nodes = request->mount->nodes;
     struct node_facts *facts = &request->node.facts;
     const bool is_pending = facts->content.result == 0;
     struct error error = {.kind = ERROR_SYSTEM};
-    if (!is_for_caller(request))
-        return ESTALE;
-    *result = is_pending || facts->is_provisional ? NULL
-                                                  : cache_find_number(cache, facts->content.result);
-    if (*result)
-        return 0;
     *result = make(request, has_waited, &error);
     if (!*result)
         return errno_of(error.kind);
-    const struct content content = content_of(*result);
-    if (nodes_bind(request->mount->nodes, facts, &content))
+    if (nodes_bind(nodes, facts, *result))
         return 0;
     result_release(result);
     /* Another open of the same pending node came first, and its bytes are as good. */
-    if (is_pending && facts->content.result)
-        *result = cache_find_number(cache, facts->content.result);
+    if (is_pending)
+        *result = nodes_kept_result(nodes, facts->number)
+                      ?: cache_find_number(request->mount->service->cache, facts->content.result);
     return *result ? 0 : ESTALE;
+}
+
+int obtain_content(struct request *request, struct result **result, bool *has_waited)
+{
+    struct cache *cache = request->mount->service->cache;
+    const struct node_facts *facts = &request->node.facts;
+    if (!is_for_caller(request))
+        return ESTALE;
+    *result = facts->content.result == 0 || facts->is_provisional
+                  ? NULL
+                  : cache_find_number(cache, facts->content.result);
+    if (*result)
+        return 0;
+    if (!nodes_open(request->mount->nodes, facts->number))
+        return ESTALE;
+    const int number = make_and_bind(request, result, has_waited);
+    nodes_close(request->mount->nodes, facts->number);
+    return number;
 }

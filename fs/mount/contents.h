@@ -3,8 +3,6 @@
 
 #include "fs/mount/requests.h"
 
-struct content content_of(const struct result *result);
-
 /* A node that is made for one caller is of no use to another, who must look the name up again. */
 bool is_for_caller(struct request *request);
 

@@ -18,6 +18,7 @@ struct node {
     uint64_t lookups;
     uint32_t opens;
     double bound_at;
+    struct result *kept; /* only while it is open */
     LIST_ENTRY(node) by_number, by_key;
     TAILQ_ENTRY(node) by_age; /* while it is not open */
     char subject[];
@@ -67,6 +68,7 @@ static void drop(struct nodes *nodes, struct node *node)
     if (node->opens == 0)
         unshelve(nodes, node);
     LIST_REMOVE(node, by_number);
+    result_release(&node->kept);
     free(node);
 }
 
@@ -206,15 +208,27 @@ bool nodes_get(struct nodes *nodes, uint64_t number, struct node_copy *copy)
     return node != NULL;
 }
 
-bool nodes_bind(struct nodes *nodes, struct node_facts *facts, const struct content *content)
+bool nodes_bind(struct nodes *nodes, struct node_facts *facts, struct result *result)
 {
+    const struct content content = content_of(result);
     pthread_mutex_lock(&nodes->lock);
     struct node *node = find(nodes, facts->number);
-    const bool is_bound = node && bind_node(node, content);
+    const bool is_bound = node && bind_node(node, &content);
+    if (is_bound && node->opens && !node->kept)
+        node->kept = result_retain(result);
     if (node)
         *facts = node->facts;
     pthread_mutex_unlock(&nodes->lock);
     return is_bound;
+}
+
+struct result *nodes_kept_result(struct nodes *nodes, uint64_t number)
+{
+    pthread_mutex_lock(&nodes->lock);
+    const struct node *node = find(nodes, number);
+    struct result *result = node && node->kept ? result_retain(node->kept) : NULL;
+    pthread_mutex_unlock(&nodes->lock);
+    return result;
 }
 
 bool nodes_open(struct nodes *nodes, uint64_t number)
@@ -231,7 +245,9 @@ void nodes_close(struct nodes *nodes, uint64_t number)
 {
     pthread_mutex_lock(&nodes->lock);
     struct node *node = find(nodes, number);
-    if (node && --node->opens == 0)
+    if (node && --node->opens == 0) {
         shelve(nodes, node);
+        result_release(&node->kept);
+    }
     pthread_mutex_unlock(&nodes->lock);
 }

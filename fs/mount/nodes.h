@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "convert/base/common.h"
+#include "cache/cache.h"
 
 #include <limits.h>
 
@@ -25,6 +25,12 @@ struct content {
     uint64_t size, digest;
     int64_t created;
 };
+
+static inline struct content content_of(const struct result *result)
+{
+    const struct result_facts *facts = result_facts(result);
+    return (struct content){result_number(result), facts->size, facts->digest, facts->created};
+}
 
 struct node_facts {
     uint64_t number;
@@ -57,8 +63,14 @@ void nodes_forget(struct nodes *nodes, uint64_t number, uint64_t lookups);
 
 bool nodes_get(struct nodes *nodes, uint64_t number, struct node_copy *copy);
 
-/* Sets the content unless the node has other bytes already, and updates the facts either way. */
-bool nodes_bind(struct nodes *nodes, struct node_facts *facts, const struct content *content);
+/*
+ * Makes `result` the content unless the node has other bytes already, and updates the facts either
+ * way. A node that is open keeps its first result, so that no eviction takes it from other opens.
+ */
+bool nodes_bind(struct nodes *nodes, struct node_facts *facts, struct result *result);
+
+/* A new reference to the result that an open node keeps, or NULL. */
+struct result *nodes_kept_result(struct nodes *nodes, uint64_t number);
 
 /* A node that is open is never dropped. */
 bool nodes_open(struct nodes *nodes, uint64_t number);

@@ -197,11 +197,25 @@ class Waiting(mount.TestCase):
             waiter.result(120)
         self.assertIn(single, [line for line in fs.log.splitlines() if "converted" in line][1])
 
+    def test_slow_open_gets_the_bytes_of_a_quicker_one_even_if_they_were_evicted(self):
+        fs = self.mount()
+        node = os.open(fs.gsym(self.program), os.O_PATH)
+        self.addCleanup(os.close, node)
+        slow = self.threads.submit(read, f"/proc/self/fd/{node}")
+        self.await_waiters(fs, 1)
+        self.write("next", sample(1)).rename(self.program)
+        self.assertIn(mark(1), read(f"/proc/self/fd/{node}"))
+        fs.command("cache", "remove", "--all")
+        self.write("next", sample(2)).rename(self.program)
+        self.server.gate.set()
+        self.assertIn(mark(1), slow.result(30))
+
     def test_flood_of_waiters_is_bounded_and_starves_nobody(self):
         digits, other = self.install(self.program)[0], install_sample(self.debug, 1)
         fs = self.mount("--allow-other")
         flood = """
-import sys, threading
+import resource, sys, threading
+resource.setrlimit(resource.RLIMIT_NOFILE, (2048, 2048))
 threading.stack_size(1 << 16)
 def ask():
     try:

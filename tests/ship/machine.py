@@ -89,7 +89,9 @@ class MachineTestCase(TestCase):
     def daemon_of(self, cache):
         """The process that has a cache open."""
         holders = run("find", *pathlib.Path("/proc").glob("[0-9]*/fd"), "-lname", f"*{cache}", status=None).stdout
-        (process,) = {int(path.split("/")[2]) for path in holders.split()}
+        # In another namespace, the same path is another file.
+        (process,) = {int(path.split("/")[2]) for path in holders.split()
+                      if os.path.exists(path) and os.path.samefile(path, cache)}
         return process
 
     def assertEndsAfter(self, cache, *command):

@@ -56,6 +56,22 @@ void pages_free(void *pages, size_t size)
         munmap(pages, rounded_size(size));
 }
 
+void *block_grow(void *block, size_t used, size_t size)
+{
+    if (size < 2 * HUGE_PAGE_SIZE)
+        return realloc(block, size);
+    /* realloc would copy first, and a page that has been touched stays small. */
+    uint8_t *larger = malloc(size);
+    if (!larger)
+        return NULL;
+    const size_t before = (uintptr_t)larger % (size_t)getpagesize();
+    madvise(larger - before, before + size, MADV_HUGEPAGE);
+    if (used)
+        memcpy(larger, block, used);
+    free(block);
+    return larger;
+}
+
 void dedicate_heap_to_conversion(void)
 {
     /* Another allocator, such as a sanitizer's, refuses these. */

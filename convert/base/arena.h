@@ -15,6 +15,9 @@ void dedicate_heap_to_conversion(void);
 void *pages_allocate(size_t size);
 void pages_free(void *pages, size_t size);
 
+/* Like realloc, for a block whose first `used` bytes matter. A large one gets huge pages. */
+void *block_grow(void *block, size_t used, size_t size);
+
 /*
  * Gives the kernel back a mapped file's whole huge pages between two addresses, and returns where
  * that ended. They read as before.

@@ -1,5 +1,7 @@
 #include "convert/base/vector.h"
 
+#include "convert/base/arena.h"
+
 enum { FIRST_CAPACITY = 16 };
 
 bool vector_grow(void *items_pointer, size_t *capacity, size_t count, size_t extra,
@@ -10,7 +12,9 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t count, size_t ext
     const size_t wanted = MAX(count + extra, MAX(*capacity * 2, (size_t)FIRST_CAPACITY));
     void *items;
     memcpy(&items, items_pointer, sizeof items);
-    items = reallocarray(items, wanted, item_size);
+    items = wanted <= SIZE_MAX / item_size
+                ? block_grow(items, count * item_size, wanted * item_size)
+                : NULL;
     if (!items)
         return false;
     memcpy(items_pointer, &items, sizeof items);

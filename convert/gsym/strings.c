@@ -14,6 +14,7 @@ enum {
     SHARD_BITS = 4,
     SHARD_COUNT = 1 << SHARD_BITS,
     FIRST_SLOTS = 256,
+    MANY_SLOTS = 1 << 14,
     MAX_SHARD_STRINGS = (1 << (31 - SHARD_BITS)) - 1
 };
 
@@ -66,7 +67,9 @@ void string_table_destroy(struct string_table *table)
 
 static bool grow_slots(struct shard *shard)
 {
-    const size_t count = shard->slot_count ? shard->slot_count * 4 : FIRST_SLOTS;
+    /* A small table saves steps. In a large one, fresh pages and cache misses cost more. */
+    const size_t count =
+        shard->slot_count * (shard->slot_count < MANY_SLOTS ? 4 : 2) ?: FIRST_SLOTS;
     struct string_slot *slots = calloc(count, sizeof *slots);
     if (!slots)
         return false;
@@ -87,7 +90,7 @@ static bool grow_slots(struct shard *shard)
 /* The string's index in the shard, or 0 on failure. */
 static uint32_t find_or_add(struct shard *shard, struct text text, uint32_t hash)
 {
-    if (shard->strings.count >= shard->slot_count / 2 && !grow_slots(shard))
+    if (shard->strings.count >= shard->slot_count / 8 * 5 && !grow_slots(shard))
         return 0;
     size_t place = hash & (shard->slot_count - 1);
     for (; shard->slots[place].index; place = (place + 1) & (shard->slot_count - 1)) {

@@ -15,7 +15,7 @@ import time
 
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
 from support.agree import sample_addresses
-from support.base import BUILD, GSYMFS, gsymfs
+from support.base import BUILD, GSYMFS, gsymfs, run
 from support.mount import Mount, status_of
 from support.samples import install_sample, sample, sample_id
 
@@ -76,8 +76,12 @@ def warm_reads(folder, path):
     """The cache and plain.gsym hold the result for `path`."""
     with mounted(folder) as fs:
         read_through(fs.gsym(path))
-        row(f"Reading {LARGE} from the page cache; against a plain file", *medians(
-            lambda: (timed(read_through, fs.gsym(path)), timed(read_through, folder / "plain.gsym")), 51), "1.20")
+        # A kernel with large folios gives a file pages as large as the writes that made it.
+        run("dd", f"if={folder}/plain.gsym", f"of={folder}/paged.gsym", "bs=4k")
+        ours, plain, paged = medians(lambda: [timed(read_through, name) for name in (
+            fs.gsym(path), folder / "plain.gsym", folder / "paged.gsym")], 51)
+        row(f"Reading {LARGE} from the page cache; against a plain file", ours, plain, "1.20")
+        row("The same; against a plain file that is cached in 4 KiB pages", ours, paged, "1.20")
     library = ctypes.CDLL(BUILD / "libgsymfs.so")
     library.gsymfs_reader_open.restype = ctypes.c_void_p
     addresses = sample_addresses(path, count=15)

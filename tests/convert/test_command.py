@@ -3,12 +3,14 @@ import json
 import os
 import pty
 import resource
+import select
 import signal
 import subprocess
+import time
 
 from convert.checks import ConverterCase
 from support import apple, programs
-from support.base import GSYMFS, build_id, gsymfs
+from support.base import GSYMFS, build_id, gsymfs, run
 
 
 def limit_file_size():
@@ -88,14 +90,18 @@ class ManyInputs(Case):
     def test_bar_is_drawn_on_a_terminal_once_work_takes_long(self):
         out = self.folder / "out"
         out.mkdir()
-        os.mkfifo(out / "a.gsym")
-        inputs = [self.write(name, self.program.read_bytes()) for name in "ab"]
+        for name in "ab":
+            os.mkfifo(out / f"{name}.gsym")
+        inputs = [self.write(name, self.program.read_bytes()) for name in "abc"]
         terminal, device = pty.openpty()
         self.addCleanup(os.close, terminal)
         self.addCleanup(os.close, device)
-        with subprocess.Popen(["timeout", "30", GSYMFS, "convert", *inputs, "--output-dir", out, "--jobs", "1"],
-                              stdout=subprocess.PIPE, stderr=device) as process:
-            with self.assertRaises(subprocess.TimeoutExpired):
-                process.wait(2)
-            self.assertEqual((out / "a.gsym").read_bytes(), self.plain.content)
-        self.assertRegex(os.read(terminal, 4096).decode(), r"\[#+ +\] 1 of 2")
+        with subprocess.Popen(["timeout", "120", GSYMFS, "convert", *inputs, "--output-dir", out, "--jobs", "1"],
+                              stdout=subprocess.DEVNULL, stderr=device) as process:
+            # The first output shows that the work has begun, however slowly the program started.
+            for name, seconds in ("a", 0), ("b", 2):
+                time.sleep(seconds)
+                self.assertEqual(run("cat", out / f"{name}.gsym", text=False, timeout=60).stdout, self.plain.content)
+        self.assertEqual(process.returncode, 0)
+        self.assertTrue(select.select([terminal], [], [], 10)[0])
+        self.assertRegex(os.read(terminal, 4096).decode(), r"\[#+ +\] 2 of 3")

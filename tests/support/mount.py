@@ -118,6 +118,9 @@ class TestCase(base.TestCase):
         for point in sorted(mounted_types(), reverse=True):
             if point.startswith(f"{self.folder}/"):
                 run("umount", "-l", point)
+        # A daemon closes its cache after its mount has gone, and that deletes files.
+        for lock in *self.folder.glob("*.lock"), *self.folder.glob("*/*.lock"):
+            run("flock", "--wait", 10, lock, "true", status=None)
 
     def mount(self, *flags, name="mnt", cache=None, **options):
         mount = Mount(self.folder / name, cache or self.cache, *flags, **options)

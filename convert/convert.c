@@ -1,9 +1,9 @@
 /* Chooses the inputs of a conversion and runs its phases. */
 #include "convert/convert.h"
 
-#include "convert/apple.h"
+#include "convert/apple/apple.h"
 #include "convert/base/text.h"
-#include "convert/merge.h"
+#include "convert/merge/merge.h"
 #include "convert/object/unpack.h"
 #include "convert/transform/transform.h"
 

@@ -3,7 +3,7 @@
 
 #include "convert/gsym/writer.h"
 #include "convert/object/container.h"
-#include "convert/report.h"
+#include "convert/report/report.h"
 
 /* Raise this whenever the same inputs and options would give other bytes. */
 enum { CONVERTER_REVISION = 1 };

@@ -1,7 +1,7 @@
 /* Opens a binary, a debug file or a dSYM bundle, reading its headers only. */
 #pragma once
 
-#include "convert/companion.h"
+#include "convert/object/companion.h"
 #include "convert/object/container.h"
 #include "discovery/view.h"
 

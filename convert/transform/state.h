@@ -3,7 +3,7 @@
 
 #include "convert/dwarf/lines.h"
 #include "convert/dwarf/outline.h"
-#include "convert/dwarf_input.h"
+#include "convert/inputs/dwarf_input.h"
 
 /* A range that one piece will be built for. */
 struct plan {

@@ -1,5 +1,5 @@
 #include "convert/base/text.h"
-#include "convert/report_text.h"
+#include "convert/report/report_text.h"
 #include "fs/cli/filling.h"
 #include "fs/cli/suggest.h"
 

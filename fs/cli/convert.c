@@ -1,6 +1,6 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "convert/report_text.h"
+#include "convert/report/report_text.h"
 #include "fs/cli/command.h"
 #include "fs/cli/inputs.h"
 #include "fs/cli/output_file.h"

@@ -2,7 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "convert/report_text.h"
+#include "convert/report/report_text.h"
 #include "fs/service/fleet.h"
 
 #include <sys/mman.h>

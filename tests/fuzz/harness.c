@@ -3,7 +3,7 @@
 #include "convert/base/text.h"
 #include "convert/convert.h"
 #include "convert/gsym/decoder.h"
-#include "convert/report_text.h"
+#include "convert/report/report_text.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* Opened inputs, and the gate that every companion passes. Private to convert/. */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/inputs/conversion.h"
 
 /* A file, unwrapped down to one ELF or Mach-O object. All zeros is a closed one. */
 struct input {

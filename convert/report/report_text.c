@@ -1,7 +1,7 @@
-#include "convert/report_text.h"
+#include "convert/report/report_text.h"
 
 #include "convert/base/text.h"
-#include "convert/report.h"
+#include "convert/report/report.h"
 
 enum { VALUE_COLUMN = 20 };
 

@@ -1,7 +1,7 @@
 /* What a conversion used, made and had to leave out. */
 #pragma once
 
-#include "convert/companion.h"
+#include "convert/object/companion.h"
 #include "convert/object/object.h"
 
 #include <jansson.h>

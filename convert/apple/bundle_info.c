@@ -1,4 +1,4 @@
-#include "convert/apple.h"
+#include "convert/apple/apple.h"
 #include "convert/base/text.h"
 
 #include <plist/plist.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "convert/dwarf/unit.h"
-#include "convert/input.h"
+#include "convert/inputs/input.h"
 #include "convert/object/section_data.h"
 
 /* A companion with all its DWARF loaded. All zeros is a closed one. */

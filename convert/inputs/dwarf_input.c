@@ -1,4 +1,4 @@
-#include "convert/dwarf_input.h"
+#include "convert/inputs/dwarf_input.h"
 
 #include "convert/base/text.h"
 #include "convert/dwarf/split.h"

@@ -1,7 +1,7 @@
 /* What is particular to Apple's toolchain, beyond the Mach-O format. Private to convert/. */
 #pragma once
 
-#include "convert/input.h"
+#include "convert/inputs/input.h"
 
 /* Puts what the Info.plist of the input's bundle says, if there is one, into the report. */
 void describe_bundle(struct conversion *conversion, const struct input *input);

@@ -1,4 +1,4 @@
-#include "convert/claims.h"
+#include "convert/merge/claims.h"
 
 /* Orders two intervals with one start, the less preferred first. */
 typedef int tie_breaker(const void *left, const void *right, void *owners);

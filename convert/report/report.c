@@ -1,4 +1,4 @@
-#include "convert/report.h"
+#include "convert/report/report.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"

@@ -1,8 +1,8 @@
 /* A DWARF function wins its addresses. Symbols fill in the rest, with any lines that lie there. */
-#include "convert/merge.h"
+#include "convert/merge/merge.h"
 
 #include "convert/base/text.h"
-#include "convert/claims.h"
+#include "convert/merge/claims.h"
 
 /* Who can own an address, from weakest to strongest. */
 enum layer { LAYER_LINES, LAYER_SYMBOLS, LAYER_FUNCTIONS, LAYER_COUNT };

@@ -1,4 +1,4 @@
-#include "convert/conversion.h"
+#include "convert/inputs/conversion.h"
 
 bool conversion_abort(struct conversion *conversion, const struct error *error)
 {

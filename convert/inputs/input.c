@@ -1,4 +1,4 @@
-#include "convert/input.h"
+#include "convert/inputs/input.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"

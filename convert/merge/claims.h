@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "convert/conversion.h"
+#include "convert/inputs/conversion.h"
 
 /* A rank's low half is a position in `sorted`, whose ranks in turn index the pieces or symbols. */
 struct claims {

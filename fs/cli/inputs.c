@@ -1,7 +1,7 @@
 #include "fs/cli/inputs.h"
 
 #include "convert/base/text.h"
-#include "discovery/walk.h"
+#include "discovery/files/walk.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* Turns the files, bundles and folders that a user names into the objects to convert. */
 #pragma once
 
-#include "discovery/binary.h"
+#include "discovery/files/binary.h"
 
 struct input_item {
     char *path;

@@ -1,7 +1,7 @@
 /* A bar on standard error, drawn only on a terminal and only once work has taken a while. */
 #pragma once
 
-#include "discovery/http.h"
+#include "discovery/net/http.h"
 
 struct progress {
     pthread_mutex_t lock;

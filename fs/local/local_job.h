@@ -3,7 +3,7 @@
 #pragma once
 
 #include "convert/convert.h"
-#include "discovery/search.h"
+#include "discovery/search/search.h"
 
 struct local_job {
     struct search search;

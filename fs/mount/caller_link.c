@@ -1,7 +1,7 @@
 #include "fs/mount/caller_link.h"
 
 #include "convert/base/text.h"
-#include "discovery/binary.h"
+#include "discovery/files/binary.h"
 #include "fs/mount/maps.h"
 #include "fs/service/place.h"
 

@@ -1,7 +1,7 @@
 /* What a folder shows: its subfolders, and a .gsym for each thing that can be converted. */
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "discovery/binary.h"
+#include "discovery/files/binary.h"
 #include "fs/mount/namespace.h"
 #include "fs/service/job.h"
 #include "fs/service/place.h"

@@ -3,7 +3,7 @@
 
 #include "convert/base/buffer.h"
 #include "convert/base/vector.h"
-#include "discovery/view.h"
+#include "discovery/files/view.h"
 
 struct mapping {
     uint64_t start, size;

@@ -2,7 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "discovery/mounts.h"
+#include "discovery/files/mounts.h"
 #include "fs/service/log.h"
 #include "fs/service/settings.h"
 

@@ -1,7 +1,7 @@
 /* Who is asking. */
 #pragma once
 
-#include "discovery/rights.h"
+#include "discovery/files/rights.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 /* One opened input's way to a result. Private to the service. */
 #pragma once
 
-#include "discovery/search.h"
+#include "discovery/search/search.h"
 #include "fs/service/service.h"
 
 #define DOWNLOAD_IDENTITY "debuginfod:"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "convert/convert.h"
-#include "discovery/discovery.h"
+#include "discovery/search/discovery.h"
 
 #define DEFAULT_CACHE_SIZE (10 * GIB)
 

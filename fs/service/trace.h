@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "discovery/search.h"
+#include "discovery/search/search.h"
 
 /* `identity` is empty if nothing was found. Traces are stored in caches. */
 void trace_add(struct buffer *trace, const struct companion_request *request, const char *identity);

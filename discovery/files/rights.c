@@ -1,0 +1,95 @@
+/* These are raw system calls, because glibc's wrappers change every thread. */
+#include "discovery/files/rights.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifdef SYS_setgroups32
+#define SETGROUPS SYS_setgroups32
+#else
+#define SETGROUPS SYS_setgroups
+#endif
+
+struct capabilities {
+    struct __user_cap_header_struct header;
+    struct __user_cap_data_struct words[_LINUX_CAPABILITY_U32S_3];
+};
+
+static bool get_capabilities(struct capabilities *sets)
+{
+    *sets = (struct capabilities){.header.version = _LINUX_CAPABILITY_VERSION_3};
+    return syscall(SYS_capget, &sets->header, sets->words) == 0;
+}
+
+static bool set_effective_capabilities(uint64_t wanted)
+{
+    struct capabilities sets;
+    if (!get_capabilities(&sets))
+        return false;
+    sets.words[0].effective = sets.words[0].permitted & (uint32_t)wanted;
+    sets.words[1].effective = sets.words[1].permitted & (uint32_t)(wanted >> 32);
+    return syscall(SYS_capset, &sets.header, sets.words) == 0;
+}
+
+void credentials_of_process(struct credentials *credentials)
+{
+    struct capabilities sets;
+    get_capabilities(&sets);
+    *credentials = (struct credentials){.uid = geteuid(),
+                                        .gid = getegid(),
+                                        .capabilities = sets.words[0].effective |
+                                                        (uint64_t)sets.words[1].effective << 32};
+    const int count = getgroups(MAX_GROUPS, credentials->groups);
+    credentials->group_count = (uint32_t)MAX(count, 0);
+}
+
+static bool have_same_groups(const struct credentials *left, const struct credentials *right)
+{
+    return left->group_count == right->group_count &&
+           memcmp(left->groups, right->groups, left->group_count * sizeof(uint32_t)) == 0;
+}
+
+/* An ordinary user's daemon has nothing to take from that same user. */
+static bool differ(const struct credentials *caller, const struct credentials *own)
+{
+    if (!caller || (caller->uid == own->uid && own->capabilities == 0))
+        return false;
+    return caller->uid != own->uid || caller->gid != own->gid ||
+           (own->capabilities & ~caller->capabilities) || !have_same_groups(caller, own);
+}
+
+static bool become(const struct credentials *to, const struct credentials *from)
+{
+    if (!have_same_groups(to, from) && syscall(SETGROUPS, to->group_count, to->groups) != 0)
+        return false;
+    /* These two report no errors, but an invalid ID makes them tell the current one. */
+    setfsgid(to->gid);
+    setfsuid(to->uid);
+    return (uint32_t)setfsgid((gid_t)-1) == to->gid && (uint32_t)setfsuid((uid_t)-1) == to->uid &&
+           set_effective_capabilities(to->capabilities);
+}
+
+bool rights_assume(const struct credentials *caller, const struct credentials *own,
+                   struct error *error)
+{
+    if (!differ(caller, own) || become(caller, own))
+        return true;
+    rights_restore(caller, own);
+    return fail(error, ERROR_DENIED,
+                "gsymfs cannot act for user %u: serving paths to other users needs root, with "
+                "CAP_SETUID and CAP_SETGID",
+                caller->uid);
+}
+
+void rights_restore(const struct credentials *caller, const struct credentials *own)
+{
+    const int saved = errno;
+    if (differ(caller, own)) {
+        set_effective_capabilities(own->capabilities);
+        become(own, caller);
+    }
+    errno = saved;
+}

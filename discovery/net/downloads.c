@@ -1,0 +1,183 @@
+#include "discovery/net/downloads.h"
+
+#include "convert/base/system.h"
+#include "convert/base/table.h"
+#include "convert/base/text.h"
+
+#include <fcntl.h>
+#include <sys/queue.h>
+#include <sys/random.h>
+#include <xxhash.h>
+
+enum { MISS_SLOTS = 1 << 14, MAX_HELD = 8, HOLD_SECONDS = 60 };
+
+/* A new miss takes the place of any other with the same slot, which bounds the memory. */
+struct miss {
+    uint64_t hash;
+    double until;
+};
+
+struct entry {
+    TAILQ_ENTRY(entry) link;
+    uint64_t hash;
+    uint32_t users;
+    bool is_fetching;
+    double until;
+    struct download download;
+    struct error error;
+};
+
+struct downloads {
+    double miss_seconds;
+    uint64_t seed; /* so that nobody can choose a name whose miss stands for another's */
+    pthread_mutex_t lock;
+    pthread_cond_t fetched;
+    TAILQ_HEAD(, entry) entries; /* newest first */
+    struct miss misses[MISS_SLOTS];
+};
+
+struct downloads *downloads_create(double miss_seconds)
+{
+    struct downloads *downloads = calloc(1, sizeof *downloads);
+    if (!downloads || getrandom(&downloads->seed, sizeof downloads->seed, 0) < 0) {
+        free(downloads);
+        return NULL;
+    }
+    downloads->miss_seconds = miss_seconds;
+    pthread_mutex_init(&downloads->lock, NULL);
+    pthread_cond_init(&downloads->fetched, NULL);
+    TAILQ_INIT(&downloads->entries);
+    return downloads;
+}
+
+static void sweep(struct downloads *downloads, uint32_t keep)
+{
+    const double now = clock_seconds();
+    for (struct entry *entry = TAILQ_FIRST(&downloads->entries), *next; entry; entry = next) {
+        next = TAILQ_NEXT(entry, link);
+        if (entry->users)
+            continue;
+        if (keep && now < entry->until) {
+            keep--;
+            continue;
+        }
+        TAILQ_REMOVE(&downloads->entries, entry, link);
+        close_descriptor(&entry->download.descriptor);
+        free(entry);
+    }
+}
+
+void downloads_destroy(struct downloads *downloads)
+{
+    if (downloads)
+        sweep(downloads, 0);
+    free(downloads);
+}
+
+void downloads_expire(struct downloads *downloads)
+{
+    pthread_mutex_lock(&downloads->lock);
+    sweep(downloads, MAX_HELD);
+    pthread_mutex_unlock(&downloads->lock);
+}
+
+static uint64_t hash_of(const struct downloads *downloads, const char *name)
+{
+    return XXH3_64bits_withSeed(name, strlen(name), downloads->seed);
+}
+
+static struct entry *find(struct downloads *downloads, uint64_t hash)
+{
+    for (struct entry *entry = TAILQ_FIRST(&downloads->entries); entry;
+         entry = TAILQ_NEXT(entry, link))
+        if (entry->hash == hash && (entry->is_fetching || entry->until > 0))
+            return entry;
+    return NULL;
+}
+
+void downloads_drop(struct downloads *downloads, const char *name)
+{
+    pthread_mutex_lock(&downloads->lock);
+    struct entry *entry = find(downloads, hash_of(downloads, name));
+    if (entry)
+        entry->until = 0;
+    sweep(downloads, MAX_HELD);
+    pthread_mutex_unlock(&downloads->lock);
+}
+
+static bool copy_out(const struct entry *entry, struct download *download, struct error *error)
+{
+    if (entry->download.descriptor < 0) {
+        *error = entry->error;
+        return false;
+    }
+    *download = entry->download;
+    download->descriptor = fcntl(entry->download.descriptor, F_DUPFD_CLOEXEC, 0);
+    return download->descriptor >= 0 || fail_errno(error, "%s", download->url);
+}
+
+/* The lock is held on entry and on return. */
+static void fetch(struct downloads *downloads, struct download_request *request,
+                  struct entry *entry)
+{
+    pthread_mutex_unlock(&downloads->lock);
+    const bool fetched = request->fetch(request->context, &entry->download, &entry->error);
+    pthread_mutex_lock(&downloads->lock);
+    request->was_fetched = true;
+    entry->is_fetching = false;
+    if (fetched)
+        entry->until = clock_seconds() + HOLD_SECONDS;
+    else if (entry->error.kind == ERROR_NOT_FOUND)
+        downloads->misses[entry->hash % MISS_SLOTS] =
+            (struct miss){entry->hash, clock_seconds() + downloads->miss_seconds};
+    pthread_cond_broadcast(&downloads->fetched);
+}
+
+static bool fetch_or_join(struct downloads *downloads, struct download_request *request,
+                          uint64_t hash, struct download *download, struct error *error)
+{
+    pthread_mutex_lock(&downloads->lock);
+    struct entry *entry = find(downloads, hash);
+    if (entry) {
+        entry->users++;
+    } else if ((entry = malloc(sizeof *entry))) {
+        *entry = (struct entry){
+            .hash = hash, .users = 1, .is_fetching = true, .download.descriptor = -1};
+        TAILQ_INSERT_HEAD(&downloads->entries, entry, link);
+        fetch(downloads, request, entry);
+    }
+    while (entry && entry->is_fetching)
+        pthread_cond_wait(&downloads->fetched, &downloads->lock);
+    const bool found = entry ? copy_out(entry, download, error) : fail_memory(error);
+    if (entry)
+        entry->users--;
+    sweep(downloads, MAX_HELD);
+    pthread_mutex_unlock(&downloads->lock);
+    return found;
+}
+
+bool downloads_get(struct downloads *downloads, struct download_request *request,
+                   struct download *download, struct error *error)
+{
+    const uint64_t hash = hash_of(downloads, request->name);
+    pthread_mutex_lock(&downloads->lock);
+    const struct miss miss = downloads->misses[hash % MISS_SLOTS];
+    const struct entry *entry = find(downloads, hash);
+    const bool is_held = entry && !entry->is_fetching && copy_out(entry, download, error);
+    pthread_mutex_unlock(&downloads->lock);
+    if (is_held)
+        return true;
+    if (miss.hash == hash && clock_seconds() < miss.until)
+        return fail(
+            error, ERROR_NOT_FOUND,
+            "not found (HTTP 404) a moment ago; it is asked for again in %.0f s (see --miss-ttl)",
+            miss.until - clock_seconds());
+    request->is_unknown = !request->may_wait;
+    if (!request->may_wait)
+        return fail(error, ERROR_NOT_FOUND, "not asked yet");
+    if (!wait_begin(request->hooks, error))
+        return false;
+    const bool found = fetch_or_join(downloads, request, hash, download, error);
+    wait_end(request->hooks);
+    return found;
+}

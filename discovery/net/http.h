@@ -1,0 +1,68 @@
+/* Downloads and uploads, over libcurl. */
+#pragma once
+
+#include "convert/base/vector.h"
+#include "discovery/net/server.h"
+
+/* How whoever is waiting takes part in a wait. Each function may be NULL. */
+struct wait_hooks {
+    void *context;
+    bool (*begin)(void *context, struct error *error); /* false refuses the wait */
+    void (*end)(void *context);
+    bool (*progress)(void *context, uint64_t done, uint64_t total); /* false gives up */
+};
+
+static inline bool wait_begin(const struct wait_hooks *hooks, struct error *error)
+{
+    return !hooks->begin || hooks->begin(hooks->context, error);
+}
+
+static inline void wait_end(const struct wait_hooks *hooks)
+{
+    if (hooks->end)
+        hooks->end(hooks->context);
+}
+
+/* How a group of servers is spoken to. Times are in seconds, and 0 is no limit. */
+struct http_policy {
+    double stall_limit;
+    double fallback_limit; /* on the wait for the first byte, for a request with a fallback */
+    double time_limit;
+    uint64_t size_limit; /* on decoded bytes */
+    uint32_t retries;
+    string_list headers; /* these and the signature go to a server's own host only */
+    char *signature;     /* libcurl's CURLOPT_AWS_SIGV4, or NULL */
+    char *key, *secret;
+};
+
+void http_policy_deinit(struct http_policy *policy);
+
+struct http_request {
+    const struct http_policy *policy;
+    const char *path;   /* below each server's URL */
+    const char *folder; /* where the download's nameless file is made; NULL for a private place */
+    bool has_fallback;  /* something can be served without it */
+    bool is_probe;      /* only whether the file exists is asked */
+    const struct wait_hooks *hooks;
+    struct buffer *log; /* gets a line for each server */
+
+    /* Judges a finished download. A refusal is a passing failure of that server. May be NULL. */
+    bool (*check)(void *context, int descriptor, struct error *refusal);
+    void *check_context;
+};
+
+struct http;
+
+struct http *http_create(void);
+void http_destroy(struct http *http);
+
+/*
+ * Asks all the servers at once, and gives the first sound reply. ERROR_NOT_FOUND means that every
+ * one of them said that it has no such file.
+ */
+bool http_get(struct http *http, struct server *servers, size_t count,
+              const struct http_request *request, int *descriptor, const struct server **winner,
+              struct error *error);
+
+bool http_put(struct http *http, struct server *server, const struct http_request *request,
+              int descriptor, uint64_t size, struct error *error);

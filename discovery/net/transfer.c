@@ -1,0 +1,290 @@
+#include "discovery/net/transfer.h"
+
+#include "convert/base/text.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    MAX_REDIRECTS = 6,
+    CONNECT_MILLISECONDS = 5000,
+    SECONDS_FOR_A_SUSPECT = 2,
+    STALL_BYTES = 1024,   /* fewer within the stall limit is a stall */
+    PARALLEL_LARGEST = 8, /* all downloads together may hold this many times the size limit */
+};
+
+enum {
+    HTTP_OK = 200,
+    HTTP_REDIRECT = 300,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_NOT_FOUND = 404,
+    HTTP_TOO_LARGE = 406,
+    HTTP_GONE = 410,
+    HTTP_SERVER_ERROR = 500
+};
+
+static long status_of(const struct transfer *transfer)
+{
+    long status = 0;
+    transfer->http->curl.curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+/* A file URL has status 0. */
+static bool is_success(const struct transfer *transfer, long status)
+{
+    return status == 0 || status == HTTP_OK ||
+           (transfer->upload >= 0 && status > HTTP_OK && status < HTTP_REDIRECT);
+}
+
+uint64_t transfer_total(const struct transfer *transfer)
+{
+    curl_off_t total = 0;
+    transfer->http->curl.curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T,
+                                           &total);
+    return total > 0 ? (uint64_t)total : 0;
+}
+
+static bool fail_too_large(struct transfer *transfer)
+{
+    return fail(&transfer->error, ERROR_LIMIT,
+                "larger than the limit of %" PRIu64 " bytes (see --max-download)",
+                transfer->request->policy->size_limit);
+}
+
+static bool store(struct transfer *transfer, const char *data, size_t size)
+{
+    const struct http_request *request = transfer->request;
+    transfer->done += size;
+    const uint64_t in_flight = atomic_fetch_add(&transfer->http->bytes_in_flight, size) + size;
+    if (MAX(transfer->done, transfer_total(transfer)) > request->policy->size_limit)
+        return fail_too_large(transfer);
+    if (in_flight / PARALLEL_LARGEST > MAX(request->policy->size_limit, GIB))
+        return fail(&transfer->error, ERROR_BUSY, "too much is being downloaded at once");
+    if (transfer->descriptor < 0)
+        transfer->descriptor =
+            request->folder ? open(request->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR) : -1;
+    if (transfer->descriptor < 0)
+        transfer->descriptor = open_temporary_file();
+    return (transfer->descriptor >= 0 && write_all(transfer->descriptor, data, size)) ||
+           fail(&transfer->error, ERROR_SYSTEM, "cannot store the download: %m");
+}
+
+/* The body of any other reply is not wanted, so it ends the transfer. */
+static size_t on_data(char *data, size_t one, size_t size, void *context)
+{
+    struct transfer *transfer = context;
+    return is_success(transfer, status_of(transfer)) &&
+                   (transfer->upload >= 0 || store(transfer, data, size))
+               ? one * size
+               : 0;
+}
+
+static size_t on_read(char *data, size_t one, size_t size, void *context)
+{
+    struct transfer *transfer = context;
+    const ssize_t count = pread(transfer->upload, data, one * size, (off_t)transfer->done);
+    if (count < 0)
+        return CURL_READFUNC_ABORT;
+    transfer->done += (uint64_t)count;
+    return (size_t)count;
+}
+
+static void stop(struct transfer *transfer)
+{
+    const struct curl_functions *curl = &transfer->http->curl;
+    if (transfer->easy) {
+        curl->curl_multi_remove_handle(transfer->multi, transfer->easy);
+        curl->curl_easy_cleanup(transfer->easy);
+    }
+    curl->curl_slist_free_all(transfer->headers);
+    transfer->easy = NULL;
+    transfer->headers = NULL;
+}
+
+void transfer_deinit(struct transfer *transfer)
+{
+    stop(transfer);
+    close_descriptor(&transfer->descriptor);
+    if (transfer->upload < 0)
+        transfer->http->bytes_in_flight -= transfer->done;
+    transfer->done = transfer->mark = 0;
+}
+
+static void add_credentials(struct transfer *transfer)
+{
+    const struct curl_functions *curl = &transfer->http->curl;
+    const struct http_policy *policy = transfer->request->policy;
+    VECTOR_EACH (header, &policy->headers)
+        transfer->headers =
+            curl->curl_slist_append(transfer->headers, *header) ?: transfer->headers;
+    curl->curl_easy_setopt(transfer->easy, CURLOPT_HTTPHEADER, transfer->headers);
+    if (policy->signature) {
+        curl->curl_easy_setopt(transfer->easy, CURLOPT_AWS_SIGV4, policy->signature);
+        curl->curl_easy_setopt(transfer->easy, CURLOPT_USERNAME, policy->key);
+        curl->curl_easy_setopt(transfer->easy, CURLOPT_PASSWORD, policy->secret);
+    }
+}
+
+/* libcurl would send custom headers on to any host, so redirects are followed here. */
+static void send_request(struct transfer *transfer, const char *url)
+{
+    const struct curl_functions *curl = &transfer->http->curl;
+    const char *home = transfer->server->base;
+    transfer_deinit(transfer);
+    transfer->mark_time = clock_seconds();
+    transfer->error.kind = ERROR_NONE;
+    CURL *easy = transfer->easy = curl->curl_easy_init();
+    if (!easy) {
+        error_set(&transfer->error, ERROR_SYSTEM, "out of memory");
+        return;
+    }
+    curl->curl_easy_setopt(easy, CURLOPT_URL, url);
+    curl->curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR,
+                           transfer->redirects ? "http,https" : "http,https,file");
+    curl->curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl->curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+    curl->curl_easy_setopt(easy, CURLOPT_USERAGENT, "gsymfs/" GSYMFS_VERSION);
+    curl->curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
+    curl->curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MILLISECONDS);
+    curl->curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
+    curl->curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_data);
+    curl->curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+    curl->curl_easy_setopt(easy, CURLOPT_NOBODY, (long)transfer->request->is_probe);
+    if (transfer->upload >= 0) {
+        curl->curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+        curl->curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)transfer->upload_size);
+        curl->curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_read);
+        curl->curl_easy_setopt(easy, CURLOPT_READDATA, transfer);
+    }
+    if (url_origin_size(url) == url_origin_size(home) &&
+        strncasecmp(url, home, url_origin_size(home)) == 0)
+        add_credentials(transfer);
+    curl->curl_multi_add_handle(transfer->multi, easy);
+}
+
+static void send_first_request(struct transfer *transfer)
+{
+    CLEANUP(buffer_deinit) struct buffer url = {0};
+    buffer_printf(&url, "%s/%s%s", transfer->server->base, transfer->request->path,
+                  transfer->server->query);
+    transfer->redirects = 0;
+    send_request(transfer, buffer_string(&url));
+}
+
+void transfer_start(struct transfer *transfer)
+{
+    const struct server_health health = server_health(transfer->server);
+    transfer->start = clock_seconds();
+    transfer->reply = REPLY_FAILURE;
+    const bool has_fallback = transfer->request->has_fallback;
+    const double limit = has_fallback ? transfer->request->policy->fallback_limit : 0;
+    transfer->first_byte_limit = has_fallback && health.silences
+                                     ? MIN(limit ?: SECONDS_FOR_A_SUSPECT, SECONDS_FOR_A_SUSPECT)
+                                     : limit;
+    if (transfer->start < health.retry_at && (has_fallback || !health.may_be_slow))
+        error_set(&transfer->error, ERROR_UNREACHABLE,
+                  "it did not answer lately, and is not asked for another %.0f s",
+                  health.retry_at - transfer->start);
+    else
+        send_first_request(transfer);
+}
+
+static void conclude(struct transfer *transfer, enum reply reply, bool is_hasty)
+{
+    stop(transfer);
+    transfer->reply = reply;
+    server_record(transfer->server, reply, clock_seconds() - transfer->start, is_hasty);
+}
+
+void transfer_check_time(struct transfer *transfer)
+{
+    const double now = clock_seconds();
+    const struct http_policy *policy = transfer->request->policy;
+    if (transfer->done >= transfer->mark + STALL_BYTES) {
+        transfer->mark = transfer->done;
+        transfer->mark_time = now;
+    }
+    const bool is_late =
+        (policy->stall_limit > 0 && now - transfer->mark_time > policy->stall_limit) ||
+        (policy->time_limit > 0 && now - transfer->start > policy->time_limit);
+    if (is_late || (transfer->done == 0 && transfer->first_byte_limit > 0 &&
+                    now - transfer->start > transfer->first_byte_limit)) {
+        error_set(&transfer->error, ERROR_UNREACHABLE, "timed out after %.0f s",
+                  now - transfer->start);
+        conclude(transfer, transfer->done ? REPLY_FAILURE : REPLY_SILENCE, !is_late);
+    }
+}
+
+static bool follow_redirect(struct transfer *transfer, long status)
+{
+    const char *location = NULL;
+    transfer->http->curl.curl_easy_getinfo(transfer->easy, CURLINFO_REDIRECT_URL, &location);
+    if (status < HTTP_REDIRECT || status >= HTTP_BAD_REQUEST || !location ||
+        transfer->redirects++ == MAX_REDIRECTS)
+        return false;
+    CLEANUP(free_string) char *url = strdup(location);
+    if (url)
+        send_request(transfer, url);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not know CLEANUP. */
+    return url != NULL;
+}
+
+static enum reply judge_body(struct transfer *transfer)
+{
+    const struct http_request *request = transfer->request;
+    if (transfer->upload >= 0 || request->is_probe)
+        return REPLY_HIT;
+    if (transfer->descriptor < 0)
+        error_set(&transfer->error, ERROR_DAMAGED, "it is empty");
+    else if (!request->check ||
+             request->check(request->check_context, transfer->descriptor, &transfer->error))
+        return REPLY_HIT;
+    error_prefix(&transfer->error, "its reply was refused");
+    transfer->error.kind = ERROR_UNREACHABLE;
+    return REPLY_FAILURE;
+}
+
+/* Messages never quote libcurl's own, which can hold a URL with its secrets. */
+static enum reply judge(struct transfer *transfer, CURLcode code, long status, bool *may_retry)
+{
+    if (transfer->error.kind != ERROR_NONE)
+        return REPLY_FAILURE;
+    if (code == CURLE_FILE_COULDNT_READ_FILE || status == HTTP_NOT_FOUND || status == HTTP_GONE) {
+        error_set(&transfer->error, ERROR_NOT_FOUND, "not found%s", status ? " (HTTP 404)" : "");
+        return REPLY_MISS;
+    }
+    if (status == HTTP_TOO_LARGE) {
+        fail_too_large(transfer);
+        return REPLY_FAILURE;
+    }
+    if (!is_success(transfer, status)) {
+        error_set(&transfer->error, ERROR_UNREACHABLE, "HTTP %ld%s", status,
+                  transfer->redirects > MAX_REDIRECTS ? ", after too many redirects" : "");
+        *may_retry = status >= HTTP_SERVER_ERROR;
+        return REPLY_FAILURE;
+    }
+    if (code == CURLE_OK)
+        return judge_body(transfer);
+    error_set(&transfer->error, ERROR_UNREACHABLE, "%s",
+              transfer->http->curl.curl_easy_strerror(code));
+    const bool is_silent = code == CURLE_OPERATION_TIMEDOUT || code == CURLE_COULDNT_CONNECT ||
+                           code == CURLE_COULDNT_RESOLVE_HOST;
+    *may_retry = !is_silent;
+    return is_silent && transfer->redirects == 0 ? REPLY_SILENCE : REPLY_FAILURE;
+}
+
+void transfer_finish(struct transfer *transfer, CURLcode code)
+{
+    const long status = status_of(transfer);
+    if (follow_redirect(transfer, status))
+        return;
+    bool may_retry = false;
+    const enum reply reply = judge(transfer, code, status, &may_retry);
+    if (may_retry && transfer->attempts++ < transfer->request->policy->retries)
+        send_first_request(transfer);
+    else
+        conclude(transfer, reply, false);
+}

@@ -1,0 +1,63 @@
+/* One request to one server, through its redirects. Private to the HTTP client. */
+#pragma once
+
+#include "convert/base/system.h"
+#include "discovery/net/http.h"
+
+#define CURL_DISABLE_TYPECHECK
+#include <curl/curl.h>
+#include <stdatomic.h>
+
+/* clang-format off */
+#define CURL_FUNCTIONS(X) \
+    X(curl_global_init) X(curl_easy_init) X(curl_easy_setopt) \
+    X(curl_easy_getinfo) X(curl_easy_cleanup) X(curl_easy_strerror) \
+    X(curl_slist_append) X(curl_slist_free_all) X(curl_multi_init) \
+    X(curl_multi_add_handle) X(curl_multi_remove_handle) X(curl_multi_perform) \
+    X(curl_multi_poll) X(curl_multi_info_read) X(curl_multi_cleanup)
+/* clang-format on */
+
+struct curl_functions {
+    CURL_FUNCTIONS(LIBRARY_FIELD)
+};
+
+struct http {
+    pthread_mutex_t lock;
+    bool is_loaded;
+    struct curl_functions curl;
+    _Atomic uint64_t bytes_in_flight;
+};
+
+struct transfer {
+    struct http *http;
+    CURLM *multi;
+    const struct http_request *request;
+    struct server *server;
+    int upload; /* -1 for a download */
+    uint64_t upload_size;
+
+    CURL *easy; /* NULL unless it is running */
+    struct curl_slist *headers;
+    uint32_t attempts, redirects;
+    int descriptor;
+    uint64_t done; /* bytes */
+    double start;
+    double first_byte_limit; /* 0 if the policy's stall limit is all that applies */
+    double mark_time;        /* when `done` last passed a mark */
+    uint64_t mark;
+    enum reply reply;
+    struct error error;
+};
+
+/* Starts it, or fails it at once if its server is being left alone. */
+void transfer_start(struct transfer *transfer);
+
+/* Takes libcurl's verdict. A redirect or a retry leaves it running. */
+void transfer_finish(struct transfer *transfer, CURLcode code);
+
+/* Fails it if it has run or stalled for too long. */
+void transfer_check_time(struct transfer *transfer);
+
+/* The size that the server announced, or 0. */
+uint64_t transfer_total(const struct transfer *transfer);
+void transfer_deinit(struct transfer *transfer);

@@ -1,0 +1,45 @@
+/* The configured sources of debug information. Any thread may search them. */
+#pragma once
+
+#include "discovery/net/debuginfod.h"
+#include "discovery/net/remote.h"
+#include "discovery/scan/scan.h"
+
+#define DEFAULT_DEBUG_DIR "/usr/lib/debug"
+#define DEFAULT_MAX_DOWNLOAD GIB
+
+/* All zeros gives the defaults. */
+struct discovery_settings {
+    string_list debug_dirs;
+    string_list scan_dirs;
+    string_list debuginfod_urls;
+    bool no_debuginfod;
+    bool no_discovery;
+    uint64_t max_download;
+    double miss_ttl;
+    double fallback_wait; /* for a server's first byte, if there is a lesser result without it */
+    char *remote;
+    bool is_shared; /* other users see what an ID yields, so its files must be in a source */
+};
+
+void discovery_settings_deinit(struct discovery_settings *settings);
+
+struct discovery {
+    const struct discovery_settings *settings;
+    struct view view;
+    string_list debug_dirs, scan_dirs, all_dirs; /* canonical */
+    struct scan *scan;                           /* NULL if no tree is scanned */
+    struct debuginfod debuginfod;
+    struct remote remote;
+    struct http *http;
+    struct downloads *downloads;
+};
+
+/* The sources lie in `view`. `settings` must outlive the result. NULL on failure. */
+struct discovery *discovery_create(const struct discovery_settings *settings,
+                                   const struct view *view, const struct scan_services *services,
+                                   struct error *error);
+void discovery_destroy(struct discovery *discovery);
+
+/* Appends the IDs that local sources have. There may be repeats. */
+void discovery_list_ids(struct discovery *discovery, string_list *ids);

@@ -1,0 +1,254 @@
+#include "discovery/search/gate.h"
+
+#include "convert/base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static bool wants_dwarf(const struct gate *gate)
+{
+    return gate->request->role == ROLE_DEBUG || gate->request->role == ROLE_LIBRARY;
+}
+
+/* The places before a refused candidate were logged when it was offered. */
+static void note(const struct gate *gate, const char *path, const char *outcome)
+{
+    if (gate->to_skip == 0)
+        search_note(gate->search, path, outcome);
+}
+
+/* Always false. */
+static bool count_mismatch(const struct gate *gate, const char *path, const struct error *refusal)
+{
+    struct search *search = gate->search;
+    if (gate->to_skip == 0 && search->mismatches++ == 0) {
+        search->mismatch = *refusal;
+        error_prefix(&search->mismatch, path);
+    }
+    return false;
+}
+
+static bool check_debug_file(const struct gate *gate, uint32_t place, struct error *refusal)
+{
+    const struct companion_request *request = gate->request;
+    const struct binary *candidate = gate->out;
+    const struct build_id *id = &candidate->slice.id;
+    if (candidate->is_packed)
+        return place == PLACE_BY_ID || place & PLACE_LINK ||
+               fail(refusal, ERROR_NOT_FOUND, "it is compressed, so its ID is unknown");
+    if (request->id.size && !build_id_equal(id, &request->id) &&
+        (id->size || !(place & PLACE_LINK)))
+        return fail(refusal, ERROR_NOT_FOUND, "its %s is %s, not %s",
+                    candidate->slice.is_macho ? "UUID" : "build ID",
+                    id->size ? build_id_format(id).digits : "missing",
+                    build_id_format(&request->id).digits) ||
+               count_mismatch(gate, candidate->file.path, refusal);
+    if (request->arch[0] && strcmp(request->arch, candidate->slice.arch) != 0)
+        return fail(refusal, ERROR_NOT_FOUND, "its architecture is %s, not %s",
+                    candidate->slice.arch, request->arch);
+    return strcmp(candidate->file.path, gate->search->image) != 0 ||
+           fail(refusal, ERROR_NOT_FOUND, "it is the image itself");
+}
+
+static bool open_candidate(const struct gate *gate, uint32_t place, const char *path,
+                           struct error *refusal)
+{
+    const struct search *search = gate->search;
+    struct binary *candidate = gate->out;
+    struct view view = place & PLACE_NAMED ? search->view : search->discovery->view;
+    view.caller = search->view.caller;
+    *candidate = BINARY_NOTHING;
+    candidate->origin = place & PLACE_LINK ? ORIGIN_DEBUGLINK : ORIGIN_SEARCH;
+    candidate->is_filed_by_id = place == PLACE_BY_ID;
+    const bool exists = wants_dwarf(gate) ? view_find(&view, path, &candidate->file, refusal)
+                                          : view_open(&view, path, &candidate->file, refusal);
+    /* One answer for both cases, so that a report does not tell what exists elsewhere. */
+    if (search->is_confined && place != PLACE_BY_ID &&
+        !(exists && is_within_any(candidate->file.path, &search->discovery->all_dirs)))
+        return fail(refusal, ERROR_NOT_FOUND, "no such file in a configured source");
+    if (!exists)
+        return false;
+    if (!wants_dwarf(gate)) {
+        found_identity(&candidate->file, candidate->identity);
+        return true;
+    }
+    struct slice_selector selector = {.id = gate->request->id, .only_among_several = true};
+    memcpy(selector.arch, gate->request->arch, sizeof selector.arch);
+    return binary_select(&view, &selector, candidate, refusal)
+               ? check_debug_file(gate, place, refusal)
+               : is_bundle_name(path) && count_mismatch(gate, path, refusal);
+}
+
+static bool offer(struct gate *gate)
+{
+    if (gate->to_skip == 0) {
+        note(gate, gate->out->file.path, "found");
+        return true;
+    }
+    gate->to_skip--;
+    binary_close(gate->out);
+    return false;
+}
+
+static uint32_t worth(const struct binary *binary)
+{
+    return binary->file.descriptor < 0
+               ? 0
+               : 1U + binary->slice.has_some_names + binary->slice.has_symbols;
+}
+
+/* A sound file with no DWARF is kept aside, in case nothing better turns up. */
+static bool admit(struct gate *gate)
+{
+    struct binary *candidate = gate->out;
+    if (!wants_dwarf(gate) || candidate->slice.has_dwarf)
+        return offer(gate);
+    note(gate, candidate->file.path, "it has no DWARF");
+    if (worth(candidate) > worth(gate->fallback)) {
+        binary_close(gate->fallback);
+        *gate->fallback = *candidate;
+        candidate->file.descriptor = -1;
+    }
+    binary_close(candidate);
+    return false;
+}
+
+bool gate_try_fallback(struct gate *gate)
+{
+    const bool adds_nothing = gate->search->image[0] && !gate->fallback->slice.has_symbols;
+    if (gate->fallback->file.descriptor < 0 || adds_nothing)
+        return false;
+    *gate->out = *gate->fallback;
+    gate->fallback->file.descriptor = -1;
+    return offer(gate);
+}
+
+bool gate_try(struct gate *gate, uint32_t place, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    const int size = vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    struct error refusal;
+    if (size < 0 || size >= PATH_MAX)
+        return false;
+    if (open_candidate(gate, place, path, &refusal))
+        return admit(gate);
+    binary_close(gate->out);
+    note(gate, path, refusal.message);
+    gate->search->was_denied |= refusal.kind == ERROR_DENIED;
+    error_prefix(&refusal, path);
+    if (place == PLACE_BY_ID)
+        search_record_failure(gate->search, &refusal);
+    return false;
+}
+
+static bool try_indexed(struct gate *gate, string_list *tried)
+{
+    CLEANUP(string_list_deinit) string_list paths = {0};
+    scan_find(gate->search->discovery->scan, &gate->request->id, &paths);
+    VECTOR_EACH (path, &paths)
+        if (!string_list_contains(tried, *path) && string_list_add(tried, text_of(*path)) &&
+            gate_try(gate, PLACE_BY_ID, "%s", *path))
+            return true;
+    return false;
+}
+
+static bool refresh_scan(struct search *search)
+{
+    struct error error;
+    if (search->has_refreshed || !scan_is_worth_waiting_for(search->discovery->scan))
+        return false;
+    if (search->reach != REACH_ALL) {
+        search->is_unsure = true;
+        return false;
+    }
+    if (!wait_begin(&search->hooks, &error)) {
+        search_record_failure(search, &error);
+        return false;
+    }
+    scan_refresh(search->discovery->scan);
+    wait_end(&search->hooks);
+    search->has_refreshed = true;
+    return true;
+}
+
+bool gate_try_scan(struct gate *gate)
+{
+    CLEANUP(string_list_deinit) string_list tried = {0};
+    if (!gate->search->discovery->scan || !gate->request->id.size)
+        return false;
+    if (try_indexed(gate, &tried) || (refresh_scan(gate->search) && try_indexed(gate, &tried)))
+        return true;
+    if (tried.count == 0)
+        VECTOR_EACH (folder, &gate->search->discovery->scan_dirs)
+            note(gate, *folder, "no scanned file has this ID");
+    return false;
+}
+
+static bool download(struct gate *gate, const char *kind, const char *name, struct download *file)
+{
+    struct search *search = gate->search;
+    struct discovery *discovery = search->discovery;
+    struct debuginfod_query query = {
+        &discovery->debuginfod,
+        discovery->http,
+        gate->request->id,
+        gate->request->arch,
+        kind,
+        {.has_fallback = search->has_fallback || gate->fallback->file.descriptor >= 0,
+         .hooks = &search->hooks,
+         .log = &search->log}};
+    struct download_request request = {.name = name,
+                                       .may_wait = search->reach == REACH_ALL,
+                                       .hooks = &search->hooks,
+                                       .fetch = debuginfod_fetch,
+                                       .context = &query};
+    struct error error;
+    if (debuginfod_open_cached(&query, file) ||
+        downloads_get(discovery->downloads, &request, file, &error))
+        return true;
+    if (!request.was_fetched)
+        VECTOR_EACH (server, &discovery->debuginfod.servers)
+            buffer_printf(&search->log, "%s/buildid/%s/%s: %s\n", server->label,
+                          build_id_format(&query.id).digits, kind, error.message);
+    search->is_unsure |= request.is_unknown;
+    search->failed_requests += error.kind != ERROR_NOT_FOUND;
+    search_record_failure(search, &error);
+    return false;
+}
+
+bool gate_try_servers(struct gate *gate, const char *kind)
+{
+    struct search *search = gate->search;
+    struct binary *candidate = gate->out;
+    if (search->discovery->debuginfod.servers.count == 0 || search->reach == REACH_LOCAL ||
+        !gate->request->id.size)
+        return false;
+    *candidate = BINARY_NOTHING;
+    candidate->is_filed_by_id = candidate->is_download = true;
+    format_array(candidate->identity, "debuginfod:%s:%s",
+                 build_id_format(&gate->request->id).digits, kind);
+    if (search->assumed && strcmp(search->assumed, candidate->identity) == 0) {
+        format_array(candidate->file.path, "%s", candidate->identity);
+        return offer(gate);
+    }
+    struct download file;
+    if (!download(gate, kind, candidate->identity, &file))
+        return false;
+    candidate->file.descriptor = file.descriptor;
+    format_array(candidate->file.path, "%s", file.url);
+    CLEANUP(slice_list_deinit) slice_list slices = {0};
+    struct error ignored;
+    fstat(file.descriptor, &candidate->file.status);
+    const struct source source =
+        source_of_descriptor(file.descriptor, (uint64_t)candidate->file.status.st_size);
+    const struct slice_summary *slice =
+        container_list(&source, &slices, NULL, &ignored)
+            ? slice_select(&slices, &(struct slice_selector){.id = gate->request->id}, &ignored)
+            : NULL;
+    if (slice)
+        candidate->slice = *slice;
+    return admit(gate);
+}

@@ -16,10 +16,11 @@ target_link_libraries(gsymfs-worker PRIVATE gsymfs_worker PkgConfig::libxxhash)
 # The program finds its worker by a relative path, so an installed tree can be moved.
 set(worker_destination ${CMAKE_INSTALL_LIBEXECDIR}/gsymfs)
 file(RELATIVE_PATH worker_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/gsymfs)
-gsymfs_part(gsymfs_service service)
+gsymfs_part(gsymfs_service service service/common service/control service/jobs service/names
+            service/resolve service/texts)
 target_compile_definitions(gsymfs_service PRIVATE GSYMFS_WORKER_FOLDER="${worker_folder}")
 target_link_libraries(gsymfs_service PUBLIC gsymfs_worker gsymfs_discovery gsymfs_cache
-                      PRIVATE PkgConfig::libxxhash)
+                      PRIVATE PkgConfig::fuse3 PkgConfig::libxxhash)
 
 gsymfs_part(gsymfs_mount mount)
 target_link_libraries(gsymfs_mount PUBLIC gsymfs_service PRIVATE PkgConfig::fuse3 PkgConfig::libxxhash)

@@ -2,8 +2,8 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "fs/service/log.h"
-#include "fs/service/name.h"
+#include "fs/service/common/log.h"
+#include "fs/service/resolve/name.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/cli/command.h"
-#include "fs/service/control.h"
+#include "fs/service/control/control.h"
 
 struct client {
     const struct service_settings *settings;

@@ -3,9 +3,9 @@
 #include "convert/base/text.h"
 #include "fs/cli/command.h"
 #include "fs/cli/daemon.h"
-#include "fs/mount/mountpoint.h"
-#include "fs/service/control.h"
-#include "fs/service/log.h"
+#include "fs/cli/mountpoint.h"
+#include "fs/service/common/log.h"
+#include "fs/service/control/control.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* The one table that defines each flag: its parsing, its -o form and its help. */
 #pragma once
 
-#include "fs/service/settings.h"
+#include "fs/service/common/settings.h"
 
 #include <stdio.h>
 

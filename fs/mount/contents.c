@@ -1,7 +1,7 @@
 #include "fs/mount/contents.h"
 
 #include "fs/local/errors.h"
-#include "fs/service/texts.h"
+#include "fs/service/texts/texts.h"
 
 bool is_for_caller(struct request *request)
 {

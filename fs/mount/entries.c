@@ -2,7 +2,7 @@
 #include "convert/base/text.h"
 #include "fs/local/errors.h"
 #include "fs/mount/contents.h"
-#include "fs/mount/namespace.h"
+#include "fs/service/names/namespace.h"
 
 #include <unistd.h>
 #include <xxhash.h>

@@ -3,8 +3,8 @@
 #include "convert/base/text.h"
 #include "fs/local/errors.h"
 #include "fs/mount/contents.h"
-#include "fs/mount/namespace.h"
-#include "fs/service/fleet.h"
+#include "fs/service/names/namespace.h"
+#include "fs/service/resolve/fleet.h"
 
 #include <dirent.h>
 #include <fcntl.h>

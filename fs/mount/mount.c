@@ -2,7 +2,7 @@
 
 #include "convert/base/text.h"
 #include "fs/mount/requests.h"
-#include "fs/service/log.h"
+#include "fs/service/common/log.h"
 
 #include <errno.h>
 #include <linux/fuse.h>

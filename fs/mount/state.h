@@ -4,8 +4,8 @@
 #define FUSE_USE_VERSION 312
 
 #include "fs/mount/nodes.h"
-#include "fs/mount/readers.h"
-#include "fs/service/quota.h"
+#include "fs/service/common/quota.h"
+#include "fs/service/names/readers.h"
 #include "fs/service/service.h"
 
 #include <fuse_lowlevel.h>

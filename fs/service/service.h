@@ -3,11 +3,11 @@
 
 #include "cache/cache.h"
 #include "convert/base/table.h"
-#include "fs/service/caller.h"
-#include "fs/service/failures.h"
-#include "fs/service/queue.h"
-#include "fs/service/threads.h"
-#include "fs/service/workers.h"
+#include "fs/service/common/caller.h"
+#include "fs/service/common/threads.h"
+#include "fs/service/jobs/queue.h"
+#include "fs/service/jobs/workers.h"
+#include "fs/service/resolve/failures.h"
 
 #include <stdatomic.h>
 

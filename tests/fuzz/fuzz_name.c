@@ -1,6 +1,6 @@
 /* A name in the mount, held to what fs/service/name.h promises. */
 #include "convert/base/text.h"
-#include "fs/service/name.h"
+#include "fs/service/resolve/name.h"
 #include "tests/fuzz/harness.h"
 
 static void promise(bool holds, const char *broken)

@@ -1,7 +1,7 @@
 /* What an ID gives. Only configured sources and uploads have a say in it. */
 #include "convert/base/text.h"
-#include "fs/service/fleet.h"
-#include "fs/service/job.h"
+#include "fs/service/resolve/fleet.h"
+#include "fs/service/resolve/job.h"
 
 enum { MAX_TRIES = 3 };
 

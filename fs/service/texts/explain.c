@@ -1,9 +1,9 @@
-#include "fs/service/texts.h"
+#include "fs/service/texts/texts.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
-#include "fs/service/fleet.h"
+#include "fs/service/resolve/fleet.h"
 
 #include <sys/mman.h>
 

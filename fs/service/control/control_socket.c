@@ -1,4 +1,4 @@
-#include "fs/service/control.h"
+#include "fs/service/control/control.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"

@@ -1,8 +1,8 @@
-#include "fs/service/control.h"
+#include "fs/service/control/control.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "fs/service/fleet.h"
+#include "fs/service/resolve/fleet.h"
 
 static void append_json(struct buffer *reply, json_t *json)
 {

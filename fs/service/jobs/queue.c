@@ -1,4 +1,4 @@
-#include "fs/service/queue.h"
+#include "fs/service/jobs/queue.h"
 
 #include "convert/base/system.h"
 

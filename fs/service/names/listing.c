@@ -2,9 +2,9 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "discovery/files/binary.h"
-#include "fs/mount/namespace.h"
-#include "fs/service/job.h"
-#include "fs/service/place.h"
+#include "fs/service/names/namespace.h"
+#include "fs/service/resolve/job.h"
+#include "fs/service/resolve/place.h"
 
 #include <dirent.h>
 

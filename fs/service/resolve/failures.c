@@ -1,4 +1,4 @@
-#include "fs/service/failures.h"
+#include "fs/service/resolve/failures.h"
 
 #include "convert/base/system.h"
 

@@ -1,10 +1,10 @@
-#include "fs/mount/mountpoint.h"
+#include "fs/cli/mountpoint.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "discovery/files/mounts.h"
-#include "fs/service/log.h"
-#include "fs/service/settings.h"
+#include "fs/service/common/log.h"
+#include "fs/service/common/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* What a path gives. Every file is opened with the caller's rights, on cache hits too. */
 #include "convert/base/text.h"
-#include "fs/service/job.h"
-#include "fs/service/name.h"
-#include "fs/service/place.h"
+#include "fs/service/resolve/job.h"
+#include "fs/service/resolve/name.h"
+#include "fs/service/resolve/place.h"
 
 #include <xxhash.h>
 

@@ -1,4 +1,4 @@
-#include "fs/service/threads.h"
+#include "fs/service/common/threads.h"
 
 #include "convert/base/system.h"
 

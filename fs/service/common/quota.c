@@ -1,4 +1,4 @@
-#include "fs/service/quota.h"
+#include "fs/service/common/quota.h"
 
 void quota_deinit(struct quota *quota)
 {

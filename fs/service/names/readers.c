@@ -1,4 +1,4 @@
-#include "fs/mount/readers.h"
+#include "fs/service/names/readers.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"

@@ -1,4 +1,4 @@
-#include "fs/service/settings.h"
+#include "fs/service/common/settings.h"
 
 #include "convert/base/text.h"
 

@@ -1,9 +1,9 @@
-#include "fs/mount/namespace.h"
+#include "fs/service/names/namespace.h"
 
 #include "convert/base/text.h"
-#include "fs/mount/caller_link.h"
-#include "fs/service/name.h"
-#include "fs/service/place.h"
+#include "fs/service/names/caller_link.h"
+#include "fs/service/resolve/name.h"
+#include "fs/service/resolve/place.h"
 
 void entry_deinit(struct entry *entry)
 {

@@ -1,7 +1,7 @@
 /* The way in to the service, and what it gives back. */
 #include "convert/base/text.h"
-#include "fs/service/job.h"
-#include "fs/service/log.h"
+#include "fs/service/common/log.h"
+#include "fs/service/resolve/job.h"
 
 void answer_init(struct answer *answer)
 {

@@ -1,7 +1,7 @@
 /* The tier that a fleet shares: finished results of IDs, in a remote store. */
 #pragma once
 
-#include "fs/service/job.h"
+#include "fs/service/resolve/job.h"
 
 /* If the store has a sound result for the ID, caches it and makes it the answer's. */
 bool fleet_fetch(struct job *job, const struct build_id *id, struct answer *answer);

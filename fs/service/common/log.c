@@ -1,4 +1,4 @@
-#include "fs/service/log.h"
+#include "fs/service/common/log.h"
 
 #include "convert/base/error.h"
 #include "convert/base/system.h"

@@ -1,4 +1,4 @@
-#include "fs/service/workers.h"
+#include "fs/service/jobs/workers.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"

@@ -1,4 +1,4 @@
-#include "fs/service/trace.h"
+#include "fs/service/resolve/trace.h"
 
 #include "convert/base/text.h"
 

@@ -1,8 +1,8 @@
-#include "fs/service/fleet.h"
+#include "fs/service/resolve/fleet.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "fs/service/log.h"
+#include "fs/service/common/log.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "fs/service/place.h"
+#include "fs/service/resolve/place.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"

@@ -1,4 +1,4 @@
-#include "fs/service/caller.h"
+#include "fs/service/common/caller.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"

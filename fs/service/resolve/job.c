@@ -1,10 +1,10 @@
-#include "fs/service/job.h"
+#include "fs/service/resolve/job.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "convert/gsym/reader.h"
-#include "fs/service/log.h"
-#include "fs/service/trace.h"
+#include "fs/service/common/log.h"
+#include "fs/service/resolve/trace.h"
 
 #include <fcntl.h>
 #include <xxhash.h>

@@ -1,4 +1,4 @@
-#include "fs/mount/maps.h"
+#include "fs/service/names/maps.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"

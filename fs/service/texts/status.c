@@ -1,4 +1,4 @@
-#include "fs/service/texts.h"
+#include "fs/service/texts/texts.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"

@@ -1,7 +1,7 @@
 /* Starts workers and speaks to them. Nothing that they say is trusted. */
 #pragma once
 
-#include "fs/service/settings.h"
+#include "fs/service/common/settings.h"
 #include "fs/worker/protocol.h"
 
 #include <sys/queue.h>

@@ -1,4 +1,4 @@
-#include "fs/service/name.h"
+#include "fs/service/resolve/name.h"
 
 #include "convert/base/text.h"
 

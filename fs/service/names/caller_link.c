@@ -1,9 +1,9 @@
-#include "fs/mount/caller_link.h"
+#include "fs/service/names/caller_link.h"
 
 #include "convert/base/text.h"
 #include "discovery/files/binary.h"
-#include "fs/mount/maps.h"
-#include "fs/service/place.h"
+#include "fs/service/names/maps.h"
+#include "fs/service/resolve/place.h"
 
 #include <unistd.h>
 

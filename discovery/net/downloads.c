@@ -175,8 +175,7 @@ bool downloads_get(struct downloads *downloads, struct download_request *request
     request->is_unknown = !request->may_wait;
     if (!request->may_wait)
         return fail(error, ERROR_NOT_FOUND, "not asked yet");
-    if (!wait_begin(request->hooks, error))
-        return false;
+    wait_begin(request->hooks);
     const bool found = fetch_or_join(downloads, request, hash, download, error);
     wait_end(request->hooks);
     return found;

@@ -67,8 +67,7 @@ static struct transfer *race(struct transfer *transfers, size_t count)
             if (transfer->easy && (!leader || transfer->done > leader->done))
                 leader = transfer;
         }
-        if (!leader || (hooks->progress &&
-                        !hooks->progress(hooks->context, leader->done, transfer_total(leader))))
+        if (!leader || !wait_goes_on(hooks, leader->done, transfer_total(leader)))
             return NULL;
         transfers->http->curl.curl_multi_poll(transfers->multi, NULL, 0, POLL_MILLISECONDS, NULL);
     }

@@ -2,26 +2,8 @@
 #pragma once
 
 #include "convert/base/vector.h"
+#include "convert/base/waiting.h"
 #include "discovery/net/server.h"
-
-/* How whoever is waiting takes part in a wait. Each function may be NULL. */
-struct wait_hooks {
-    void *context;
-    bool (*begin)(void *context, struct error *error); /* false refuses the wait */
-    void (*end)(void *context);
-    bool (*progress)(void *context, uint64_t done, uint64_t total); /* false gives up */
-};
-
-static inline bool wait_begin(const struct wait_hooks *hooks, struct error *error)
-{
-    return !hooks->begin || hooks->begin(hooks->context, error);
-}
-
-static inline void wait_end(const struct wait_hooks *hooks)
-{
-    if (hooks->end)
-        hooks->end(hooks->context);
-}
 
 /* How a group of servers is spoken to. Times are in seconds, and 0 is no limit. */
 struct http_policy {

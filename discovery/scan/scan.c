@@ -247,15 +247,17 @@ bool scan_is_worth_waiting_for(struct scan *scan)
     return is_worth;
 }
 
-void scan_refresh(struct scan *scan)
+void scan_refresh(struct scan *scan, const struct wait_hooks *hooks)
 {
+    wait_begin(hooks);
     pthread_mutex_lock(&scan->lock);
     const uint64_t pass = scan->finished ? scan->started + 1 : 1;
     scan->wanted = MAX(scan->wanted, pass);
     pthread_cond_broadcast(&scan->changed);
-    while (scan->finished < pass && !scan->stopping)
-        pthread_cond_wait(&scan->changed, &scan->lock);
+    while (scan->finished < pass && !scan->stopping && wait_goes_on(hooks, 0, 0))
+        condition_wait_until(&scan->changed, &scan->lock, clock_seconds() + WAIT_POLL);
     pthread_mutex_unlock(&scan->lock);
+    wait_end(hooks);
 }
 
 struct scan_state scan_state(struct scan *scan)

@@ -1,6 +1,7 @@
 /* Indexes trees of binaries by ID, on a thread of its own, and keeps the index fresh by polling. */
 #pragma once
 
+#include "convert/base/waiting.h"
 #include "discovery/files/binary.h"
 
 /* What the scan needs from its owner. The functions are called on the scan's thread. */
@@ -32,8 +33,9 @@ void scan_list(struct scan *scan, string_list *ids);
 /* Whether a miss should wait for scan_refresh. If not, a pass may be started in the background. */
 bool scan_is_worth_waiting_for(struct scan *scan);
 
-/* Returns once the first pass, or else one that began after this call, has ended. */
-void scan_refresh(struct scan *scan);
+/* Returns once the first pass, or else one that began after this call, has ended, or the hooks give
+ * up. */
+void scan_refresh(struct scan *scan, const struct wait_hooks *hooks);
 
 struct scan_state {
     uint64_t passes;

@@ -157,19 +157,13 @@ static bool try_indexed(struct gate *gate, string_list *tried)
 
 static bool refresh_scan(struct search *search)
 {
-    struct error error;
     if (search->has_refreshed || !scan_is_worth_waiting_for(search->discovery->scan))
         return false;
     if (search->reach != REACH_ALL) {
         search->is_unsure = true;
         return false;
     }
-    if (!wait_begin(&search->hooks, &error)) {
-        search_record_failure(search, &error);
-        return false;
-    }
-    scan_refresh(search->discovery->scan);
-    wait_end(&search->hooks);
+    scan_refresh(search->discovery->scan, &search->hooks);
     search->has_refreshed = true;
     return true;
 }

@@ -47,7 +47,7 @@ static bool try_remote(struct job *job, const struct id_query *query, struct ans
     search->reach = REACH_LOCAL;
     bool is_local = find_source(job, query, NULL) && job->image.slice.has_dwarf;
     if (!is_local && search->is_unsure && reach == REACH_ALL) {
-        scan_refresh(job->service->discovery->scan);
+        scan_refresh(job->service->discovery->scan, &search->hooks);
         search->has_refreshed = true;
         search->is_unsure = false;
         is_local = find_source(job, query, NULL) && job->image.slice.has_dwarf;

@@ -147,12 +147,10 @@ static bool find_companion(void *context, const struct companion_request *reques
     return is_found;
 }
 
-static bool pause_turn(void *context, struct error *error)
+static void pause_turn(void *context)
 {
-    (void)error;
     struct run *run = context;
     queue_pause(&run->job->service->queue, &run->ticket);
-    return true;
 }
 
 static void resume_turn(void *context)

@@ -8,6 +8,8 @@
 #include "convert/base/error.h"
 #include "convert/base/vector.h"
 
+#include <sys/types.h>
+
 /* What a result is. The cache compares these and attaches no meaning to them. */
 struct result_facts {
     const char *identity; /* of the main input; empty if it cannot be made again */
@@ -45,6 +47,18 @@ struct cache_settings {
  */
 struct cache *cache_open(const struct cache_settings *settings, struct error *error);
 
+/*
+ * cache_open sets a damaged file aside, which must not befall a file that was named by a slip.
+ * This fails for a file that is no database and was never a cache. Call it before cache_open.
+ */
+bool cache_check_path(const char *path, struct error *error);
+
+/*
+ * Whether this is the database, its log, the log's index or the lock file. The process must not
+ * open these: closing any descriptor of a file drops all of SQLite's locks on it. It is cheap.
+ */
+bool cache_owns_file(struct cache *cache, dev_t device, ino_t inode);
+
 /* Every result must have been released. What is still to be stored is dropped: flush first. */
 void cache_close(struct cache *cache);
 
@@ -71,6 +85,16 @@ struct result *cache_wrap(struct cache *cache, int descriptor, uint64_t size);
 
 /* Makes the result the one for its ID and options. An ID that is pinned stays pinned. */
 void cache_publish(struct result *result, bool pin);
+
+/*
+ * In one step, makes the candidate the result of its ID and options unless the ID has a better one.
+ * Gives a new reference to the result that the ID has afterwards.
+ *
+ * The higher quality wins, then the higher revision, then an upload, and then the candidate.
+ * `pin` pins the winner, and an ID that is pinned stays pinned. A stored result is removed only in
+ * the commit that stores its successor.
+ */
+struct result *cache_publish_if_better(struct result *candidate, bool pin);
 
 /* Counts as a use, for eviction. */
 void cache_touch(struct result *result);
@@ -101,6 +125,18 @@ void cache_list_ids(struct cache *cache, const char *options, string_list *ids);
 void cache_save_note(struct cache *cache, const char *name, struct span data);
 void cache_load_note(struct cache *cache, const char *name, struct buffer *out);
 
+/* Whether the result with this identity could be made again from `source`. */
+typedef bool cache_source_check(void *context, const char *identity, const char *source);
+
+/*
+ * Marks the results whose source is gone, which decides what is evicted first and what is spared.
+ * `has_source` is called with no lock or transaction held, so it may hang or call the cache.
+ */
+void cache_survey(struct cache *cache, cache_source_check *has_source, void *context);
+
+/* Whether storing this much more would probably evict, and a survey is due. It runs no SQL. */
+bool cache_wants_survey(struct cache *cache, uint64_t incoming_bytes);
+
 struct cache_stats {
     uint64_t results, ids, pinned;
     uint64_t result_bytes, file_bytes, size_limit;
@@ -124,7 +160,9 @@ bool cache_list(struct cache *cache, cache_visitor *visit, void *context, struct
 bool cache_remove(struct cache *cache, const char *build_id, const char *path, uint64_t *count,
                   struct error *error);
 
-/* Removes path results whose source is gone, then evicts down to `size`, or the limit if that is 0.
+/*
+ * Removes the path results whose source a survey found gone. Then evicts down to `size`, or to the
+ * limit if that is 0.
  */
 bool cache_prune(struct cache *cache, uint64_t size, uint64_t *count, struct error *error);
 

@@ -52,6 +52,8 @@ void survey_sources(struct cache *cache)
 {
     struct database *writer = &cache->writer;
     const double start = clock_seconds();
+    if (!cache->settings.has_source)
+        return;
     CLEANUP(query_end)
     sqlite3_stmt *row = query(writer,
                               "SELECT number, identity, source, EXISTS (SELECT 1 FROM ids WHERE "
@@ -121,7 +123,8 @@ static void log_loss(struct cache *cache, int64_t number)
 bool make_room(struct cache *cache, uint64_t needed, uint64_t limit)
 {
     struct database *writer = &cache->writer;
-    if (bytes_in_use(writer) + needed <= limit)
+    cache->bytes_in_use = bytes_in_use(writer) + needed;
+    if (cache->bytes_in_use <= limit)
         return true;
     save_touches(cache);
     if (clock_seconds() >= cache->next_survey)
@@ -157,4 +160,35 @@ void shrink_file(struct cache *cache)
     database_script(&cache->writer, "PRAGMA wal_checkpoint(TRUNCATE)");
     if (cache->writer.connection)
         sqlite3_db_release_memory(cache->writer.connection);
+}
+
+bool cache_wants_survey(struct cache *cache, uint64_t incoming_bytes)
+{
+    return cache->bytes_in_use + incoming_bytes + MIB > cache->settings.size_limit &&
+           clock_seconds() >= cache->next_survey;
+}
+
+void cache_survey(struct cache *cache, cache_source_check *has_source, void *context)
+{
+    CLEANUP(number_list_deinit) number_list numbers = {0};
+    struct error ignored;
+    const double start = clock_seconds();
+    pthread_mutex_lock(&cache->read_lock);
+    query_numbers(&cache->reader, query(&cache->reader, "SELECT result FROM uses", ""), &numbers);
+    end_reading(cache, NULL);
+    VECTOR_EACH (number, &numbers) {
+        CLEANUP(result_release) struct result *result = cache_find_number(cache, *number);
+        if (!result)
+            continue;
+        const int64_t is_there = has_source(context, result->facts.identity, result->facts.source);
+        pthread_mutex_lock(&cache->write_lock);
+        execute(&cache->writer,
+                "UPDATE uses SET standing = CASE WHEN ?2 THEN 1 WHEN EXISTS (SELECT 1 FROM ids "
+                "WHERE result = ?1) THEN 2 ELSE 0 END WHERE result = ?1 AND standing != 3",
+                "ii", *number, is_there);
+        database_verdict(&cache->writer, &ignored);
+        pthread_mutex_unlock(&cache->write_lock);
+    }
+    const double seconds = clock_seconds() - start;
+    cache->next_survey = seconds < QUICK_SURVEY ? 0 : start + SURVEY_REST_FACTOR * seconds;
 }

@@ -76,6 +76,49 @@ static void sweep_orphans(struct cache *cache)
         delete_chunks(cache, *number);
 }
 
+static void remember_files(struct cache *cache)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm", ".lock"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char path[PATH_MAX];
+        struct stat status = {0};
+        format_array(path, "%s%s", cache->path, suffixes[i]);
+        stat(path, &status);
+        cache->files[i].device = status.st_dev;
+        cache->files[i].inode = status.st_ino;
+    }
+}
+
+bool cache_owns_file(struct cache *cache, dev_t device, ino_t inode)
+{
+    bool is_own = false;
+    pthread_mutex_lock(&cache->lock);
+    for (size_t i = 0; i < COUNT_OF(cache->files); i++)
+        is_own |= cache->files[i].device == device && cache->files[i].inode == inode;
+    pthread_mutex_unlock(&cache->lock);
+    return is_own;
+}
+
+bool cache_check_path(const char *path, struct error *error)
+{
+    static const char expected[] = "SQLite format 3";
+    char lock[PATH_MAX];
+    char magic[sizeof expected] = "";
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return true;
+    if (format_array(lock, "%s.lock", path) && access(lock, F_OK) == 0)
+        return true;
+    CLEANUP(close_descriptor) int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return true;
+    if (read_all_at(file, magic, sizeof magic, 0) && memcmp(magic, expected, sizeof magic) == 0)
+        return true;
+    return fail(error, ERROR_DENIED,
+                "%s: it is not a cache, or is damaged; give another --cache, or move it away",
+                path);
+}
+
 static bool attach_writable(struct cache *cache, struct error *error)
 {
     struct database *writer = &cache->writer;
@@ -163,6 +206,7 @@ bool replace_damaged_file(struct cache *cache, struct error *error)
             cache_log(cache, "%s: the cache is damaged; it is set aside as %s", cache->path, to);
     }
     cache->is_writable = attach_writable(cache, error);
+    remember_files(cache);
     return cache->is_writable || go_on_without_writing(cache, error);
 }
 
@@ -219,6 +263,7 @@ struct cache *cache_open(const struct cache_settings *settings, struct error *er
     }
     *cache = (struct cache){.settings = *settings,
                             .lock_file = -1,
+                            .publish_lock = PTHREAD_MUTEX_INITIALIZER,
                             .write_lock = PTHREAD_MUTEX_INITIALIZER,
                             .read_lock = PTHREAD_MUTEX_INITIALIZER,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -227,6 +272,7 @@ struct cache *cache_open(const struct cache_settings *settings, struct error *er
                             .recent = TAILQ_HEAD_INITIALIZER(cache->recent)};
     if (choose_path(cache, error) && take_ownership(cache, error) && attach_file(cache, error)) {
         settle_limit(cache);
+        remember_files(cache);
         cache->has_thread = pthread_create(&cache->thread, NULL, run_writer, cache) == 0;
         if (cache->has_thread)
             return cache;

@@ -356,3 +356,29 @@ void cache_load_note(struct cache *cache, const char *name, struct buffer *out)
     query_end(&row);
     end_reading(cache, NULL);
 }
+
+static bool is_better(const struct result_facts *one, const struct result_facts *other)
+{
+    if (one->quality != other->quality)
+        return one->quality > other->quality;
+    if (one->revision != other->revision)
+        return one->revision > other->revision;
+    return !one->identity[0] && other->identity[0];
+}
+
+struct result *cache_publish_if_better(struct result *candidate, bool pin)
+{
+    struct cache *cache = candidate->cache;
+    pthread_mutex_lock(&cache->publish_lock);
+    struct result *winner =
+        cache_find_id(cache, candidate->facts.build_id, candidate->facts.options);
+    const bool is_kept = winner && is_better(&winner->facts, &candidate->facts);
+    if (!is_kept) {
+        result_release(&winner);
+        winner = result_retain(candidate);
+    }
+    if (!is_kept || pin)
+        cache_publish(winner, pin);
+    pthread_mutex_unlock(&cache->publish_lock);
+    return winner;
+}

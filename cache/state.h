@@ -43,8 +43,11 @@ struct cache {
     /* One connection does all writes and checkpoints: SQLite before 3.51.3 needs that. */
     pthread_mutex_t write_lock;
     struct database writer;
-    double next_survey;
+    _Atomic double next_survey;
+    _Atomic uint64_t bytes_in_use;
     bool was_replaced; /* for damage, since the last check */
+
+    pthread_mutex_t publish_lock; /* taken before any other */
 
     pthread_mutex_t read_lock;
     struct database reader;
@@ -59,6 +62,10 @@ struct cache {
     struct table touches; /* from a result's number to its last use */
     number_list doomed;   /* results that were found damaged, or whose chunks can now go */
     struct table leaving; /* results whose removal is not committed yet */
+    struct {
+        dev_t device;
+        ino_t inode;
+    } files[4];
     int64_t last_number;
     bool is_damaged, is_stopping;
 };

@@ -71,9 +71,11 @@ static bool open_debugdata(const struct conversion *conversion, struct inputs *i
     const struct object *image = &inputs->image.object;
     const uint64_t limit = conversion->job->options.max_debugdata ?: DEFAULT_MAX_DEBUGDATA;
     if (!unpack(CONTAINER_XZ, object_bytes(image, image->sections[SECTION_DEBUGDATA]), limit,
-                &inputs->debugdata, error))
-        return fail(error, error->kind, "%s%s", error->message,
-                    error->kind == ERROR_LIMIT ? " (see --max-debugdata)" : "");
+                &inputs->debugdata, error)) {
+        if (error->kind == ERROR_LIMIT)
+            error_reword(error, "%s (see --max-debugdata)", error->message);
+        return false;
+    }
     const struct input_file file = {.descriptor = -1, .memory = buffer_span(&inputs->debugdata)};
     return input_map(&inputs->symbols, &file, error) &&
            input_matches(&inputs->symbols, image, &image->id, error);

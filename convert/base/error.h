@@ -20,15 +20,22 @@ enum { ERROR_MESSAGE_SIZE = 1024 };
 
 struct error {
     enum error_kind kind;
+    int number; /* the errno behind it, or 0; ENOMEM whenever memory ran out */
     char message[ERROR_MESSAGE_SIZE];
 };
 
+/* The arguments may point into the error being replaced. Its number becomes 0. */
 void error_set(struct error *error, enum error_kind kind, const char *format, ...) PRINTF_LIKE(3);
 
 /* Appends the description of errno to the message, and takes the kind from it. */
 void error_set_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
-/* Puts "CONTEXT: " in front of the message. */
+void error_set_memory(struct error *error);
+
+/* Replaces the message as error_set does, but keeps the kind and the number. */
+void error_reword(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+
+/* Puts "CONTEXT: " in front of the message, and keeps the kind and the number. */
 void error_prefix(struct error *error, const char *context);
 
 /* A lowercase identifier, as used in JSON and metrics. */
@@ -37,7 +44,7 @@ const char *error_kind_name(enum error_kind kind);
 /* Each of these fills in the error and is false, for use as `return fail(...)`. */
 #define fail(...) (error_set(__VA_ARGS__), error_result())
 #define fail_errno(...) (error_set_errno(__VA_ARGS__), error_result())
-#define fail_memory(error) fail(error, ERROR_SYSTEM, "out of memory")
+#define fail_memory(error) (error_set_memory(error), error_result())
 #define fail_in(error, context) (error_prefix(error, context), error_result())
 
 static inline bool error_result(void)

@@ -195,7 +195,7 @@ static void *decode_array(struct decoder *decoder, struct cursor *item, size_t i
     }
     void *items = arena_allocate(&decoder->model->arena, *count * item_size);
     if (!items)
-        error_set(decoder->error, ERROR_SYSTEM, "out of memory");
+        error_set_memory(decoder->error);
     return items;
 }
 
@@ -283,9 +283,11 @@ static bool decode_functions(struct decoder *decoder)
     for (uint32_t index = 0; index < reader->function_count; index++) {
         struct gsym_function function = {.start = gsym_reader_start(reader, index)};
         if (!(function.start >= previous || fault(decoder, "the address table is not sorted")) ||
-            !decode_record(decoder, gsym_reader_record(reader, index), false, &function))
-            return fail(error, error->kind, "function %u at 0x%" PRIx64 ": %s", index,
-                        function.start, error->message);
+            !decode_record(decoder, gsym_reader_record(reader, index), false, &function)) {
+            error_reword(error, "function %u at 0x%" PRIx64 ": %s", index, function.start,
+                         error->message);
+            return false;
+        }
         if (!vector_push(&decoder->model->functions, function))
             return fail_memory(error);
         previous = function.start;

@@ -13,7 +13,8 @@ bool conversion_abort(struct conversion *conversion, const struct error *error)
 void conversion_abort_for_memory(struct conversion *conversion)
 {
     struct error error;
-    error_set(&error, ERROR_SYSTEM, "%s: out of memory", conversion->job->image->path);
+    error_set_memory(&error);
+    error_prefix(&error, conversion->job->image->path);
     conversion_abort(conversion, &error);
 }
 

@@ -62,8 +62,8 @@ bool input_find(struct conversion *conversion, struct companion_request *request
         if (accepted)
             return true;
         input_close(out);
-        error_set(&refusal, refusal.kind, "refused as the %s file: %s",
-                  input_role_name(request->role), refusal.message);
+        error_reword(&refusal, "refused as the %s file: %s", input_role_name(request->role),
+                     refusal.message);
         error_prefix(&refusal, file.path);
         if (file.origin == ORIGIN_USER)
             return conversion_abort(conversion, &refusal);

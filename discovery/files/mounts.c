@@ -2,13 +2,15 @@
 
 #include "convert/base/text.h"
 
+#include <fcntl.h>
 #include <mntent.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 bool is_gsymfs_device(dev_t device)
 {
-    FILE *table = fopen("/proc/self/mountinfo", "re");
+    FILE *table = fopen(MOUNT_TABLE, "re");
     if (!table)
         return false;
     char wanted[32];
@@ -34,5 +36,33 @@ bool is_gsymfs_mountpoint(const char *path)
         if (strcmp(entry.mnt_dir, path) == 0)
             found = strcmp(entry.mnt_type, GSYMFS_MOUNT_TYPE) == 0;
     endmntent(table);
+    return found;
+}
+
+static bool get_mount_id(int folder, const char *path, uint64_t *id)
+{
+    struct statx status;
+    if (statx(folder, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) != 0)
+        return false;
+    *id = status.stx_mnt_id;
+    return status.stx_mask & STATX_MNT_ID;
+}
+
+bool is_among_own_mounts(int folder)
+{
+    uint64_t id;
+    uint64_t root_id;
+    if (!get_mount_id(folder, "", &id) || !get_mount_id(AT_FDCWD, "/", &root_id))
+        return false;
+    if (id == root_id)
+        return true;
+    FILE *table = fopen(MOUNT_TABLE, "re");
+    if (!table)
+        return false;
+    CLEANUP(free_string) char *line = NULL;
+    bool found = false;
+    for (size_t capacity = 0; !found && getline(&line, &capacity, table) > 0;)
+        found = strtoull(line, NULL, 10) == id;
+    fclose(table);
     return found;
 }

@@ -1,4 +1,4 @@
-/* Recognises gsymfs mounts in the kernel's table, without touching them. */
+/* Answers from the kernel's mount table, without touching the mounts. */
 #pragma once
 
 #include "convert/base/common.h"
@@ -6,8 +6,12 @@
 #include <sys/types.h>
 
 #define GSYMFS_MOUNT_TYPE "fuse.gsymfs"
+#define MOUNT_TABLE "/proc/self/mountinfo"
 
 bool is_gsymfs_device(dev_t device);
 
 /* Whether the topmost mount at a canonical path is one. */
 bool is_gsymfs_mountpoint(const char *path);
+
+/* Whether an open folder is in this process's mount namespace. In doubt, false. */
+bool is_among_own_mounts(int folder);

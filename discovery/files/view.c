@@ -8,7 +8,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdint.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -27,11 +29,7 @@ bool join_path(char out[PATH_MAX], const char *folder, const char *name)
 
 void found_identity(const struct found *found, char identity[IDENTITY_SIZE])
 {
-    const struct stat *status = &found->status;
-    format_into(identity, IDENTITY_SIZE, "%jx:%jx:%jx:%jx.%lx:%jx.%lx:%s",
-                (uintmax_t)status->st_dev, (uintmax_t)status->st_ino, (uintmax_t)status->st_size,
-                (uintmax_t)status->st_mtime, status->st_mtim.tv_nsec, (uintmax_t)status->st_ctime,
-                status->st_ctim.tv_nsec, found->path);
+    identity_format(&found->status, found->path, identity);
 }
 
 static bool fail_to_open(struct error *error, int number)
@@ -60,14 +58,44 @@ static bool may_enter_filesystem(const struct found *at, struct error *error)
     return true;
 }
 
-/* The kernel would follow a path into this mount, so it is walked a name at a time. */
+/* Opens with O_PATH, under openat2's rules. */
+static int open_path(int folder, const char *path, uint64_t rules)
+{
+    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = rules};
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+/* Call it with the caller's rights. It fails only if they cannot be taken again. */
+static bool add_to_watch(const struct view *view, struct found *at, int *mark, struct error *error)
+{
+    if (!watch_is_active(view->watch))
+        return true;
+    *mark = watch_inode(view->watch, at->descriptor, &at->status);
+    if (*mark == WATCH_DENIED) {
+        /* A caller may search a folder that it cannot read. */
+        rights_restore(view->caller, view->own);
+        *mark = watch_inode(view->watch, at->descriptor, &at->status);
+        if (*mark < 0)
+            watch_give_up(view->watch);
+        if (!rights_assume(view->caller, view->own, error))
+            return false;
+    }
+    /* The status must be no older than the watch. */
+    if (fstat(at->descriptor, &at->status) != 0)
+        watch_give_up(view->watch);
+    return true;
+}
+
+/* The kernel would follow a path into this mount, so links and mounts are crossed by hand. */
 struct walker {
     const struct view *view;
-    struct found *at;
-    char rest[PATH_MAX];
+    struct found *at; /* with no descriptor, the root */
+    char *rest;       /* PATH_MAX bytes, which `next` points into */
     const char *next;
     uint32_t links;
+    int mark; /* of `at`, in the view's watch */
     bool must_be_public;
+    bool may_leap; /* what stopped the last leap is behind */
 };
 
 /* Where POSIX ACLs are not supported, as on NFS 4 or FUSE, the mode may not be the whole truth. */
@@ -89,7 +117,18 @@ static bool restart(struct walker *walker, struct text folder, const char *link,
         return fail_to_open(error, ENAMETOOLONG);
     walker->next = memcpy(walker->rest, path, strlen(path) + 1);
     walker->at->path[0] = 0;
-    return step_to(walker->at, fcntl(walker->view->root, F_DUPFD_CLOEXEC, 0), error);
+    walker->may_leap = true;
+    found_close(walker->at);
+    return true;
+}
+
+static bool stand_on_root(struct walker *walker, struct error *error)
+{
+    const struct view *view = walker->view;
+    if (watch_is_active(view->watch))
+        watch_mounts_below(view->watch, view->root);
+    return step_to(walker->at, fcntl(view->root, F_DUPFD_CLOEXEC, 0), error) &&
+           add_to_watch(view, walker->at, &walker->mark, error);
 }
 
 static bool follow_link(struct walker *walker, struct error *error)
@@ -103,10 +142,33 @@ static bool follow_link(struct walker *walker, struct error *error)
     return restart(walker, text_of(target[0] == '/' ? "" : walker->at->path), target, error);
 }
 
+/* Extends a canonical path. False if it grows too long, or if ".." is among the names. */
+static bool append_names(char path[PATH_MAX], const char *names)
+{
+    size_t end = strlen(path);
+    while (*names) {
+        const size_t size = strcspn(names, "/");
+        const bool is_dot = size == 1 && names[0] == '.';
+        const bool is_dot_dot = size == 2 && names[0] == '.' && names[1] == '.';
+        if (is_dot_dot)
+            return false;
+        if (!is_dot) {
+            if (end + 1 + size >= PATH_MAX)
+                return false;
+            path[end++] = '/';
+            memcpy(path + end, names, size);
+            end += size;
+            path[end] = 0;
+        }
+        names += size;
+        names += strspn(names, "/");
+    }
+    return true;
+}
+
 static bool step(struct walker *walker, const char *name, struct error *error)
 {
     struct found *at = walker->at;
-    const size_t size = strlen(at->path);
     const dev_t device = at->status.st_dev;
     if (walker->must_be_public && !all_may_search(at))
         return fail_to_open(error, EACCES);
@@ -114,33 +176,81 @@ static bool step(struct walker *walker, const char *name, struct error *error)
         /* Opening ".." could leave the root while a folder is being moved. */
         if (faccessat(at->descriptor, ".", X_OK, AT_EACCESS) != 0)
             return fail_to_open(error, errno);
-        return size == 0 || restart(walker, path_directory(at->path), "", error);
+        return at->path[0] == 0 || restart(walker, path_directory(at->path), "", error);
     }
+    watch_name(walker->view->watch, walker->mark, name);
     if (!step_to(at, openat(at->descriptor, name, O_PATH | O_NOFOLLOW | O_CLOEXEC), error))
         return false;
     if (S_ISLNK(at->status.st_mode))
         return follow_link(walker, error);
-    if (strcmp(name, ".") != 0 && !format_into(at->path + size, PATH_MAX - size, "/%s", name))
+    if (!append_names(at->path, name))
         return fail_to_open(error, ENAMETOOLONG);
-    return at->status.st_dev == device || may_enter_filesystem(at, error);
+    walker->may_leap = at->status.st_dev != device;
+    if (at->status.st_dev != device && !may_enter_filesystem(at, error))
+        return false;
+    return add_to_watch(walker->view, at, &walker->mark, error);
+}
+
+enum leap { LEAP_ARRIVED, LEAP_FAILED, LEAP_STOPPED };
+
+/* Takes all the remaining names in one call, unless a link, a mount or ".." is among them. */
+static enum leap leap(struct walker *walker, struct error *error)
+{
+    struct found *at = walker->at;
+    const size_t size = strlen(at->path);
+    walker->may_leap = false;
+    if (append_names(at->path, walker->next)) {
+        const int folder = at->descriptor >= 0 ? at->descriptor : walker->view->root;
+        const int descriptor = open_path(folder, walker->next,
+                                         RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+        if (descriptor >= 0 || errno == ENOENT || errno == EACCES)
+            return step_to(at, descriptor, error) ? LEAP_ARRIVED : LEAP_FAILED;
+    }
+    at->path[size] = 0;
+    return LEAP_STOPPED;
+}
+
+static bool walk_names(struct walker *walker, struct error *error)
+{
+    for (uint32_t steps = 0;; steps++) {
+        walker->next += strspn(walker->next, "/");
+        const size_t size = strcspn(walker->next, "/");
+        const bool needs_each_name = walker->must_be_public || watch_is_active(walker->view->watch);
+        if (size && walker->may_leap && !needs_each_name) {
+            const enum leap outcome = leap(walker, error);
+            if (outcome != LEAP_STOPPED)
+                return outcome == LEAP_ARRIVED;
+        }
+        if (walker->at->descriptor < 0 && !stand_on_root(walker, error))
+            return false;
+        if (size == 0)
+            return true;
+        if (size > NAME_MAX || steps == MAX_STEPS)
+            return fail_to_open(error, ENAMETOOLONG);
+        char name[NAME_MAX + 1];
+        *(char *)mempcpy(name, walker->next, size) = 0;
+        walker->next += size;
+        if (!step(walker, name, error))
+            return false;
+    }
 }
 
 static bool walk(const struct view *view, const char *path, bool must_be_public,
                  struct found *found, struct error *error)
 {
-    struct walker walker = {
-        .view = view, .at = found, .next = path, .must_be_public = must_be_public};
-    if (!restart(&walker, text_of(""), "", error))
+    char rest[PATH_MAX];
+    struct walker walker = {.view = view,
+                            .at = found,
+                            .rest = rest,
+                            .next = rest,
+                            .must_be_public = must_be_public,
+                            .may_leap = true};
+    /* The path may be the one in `found`. It must have room for a slash in front. */
+    if (!memccpy(rest, path, 0, sizeof rest - 1))
+        return fail_to_open(error, ENAMETOOLONG);
+    found->path[0] = 0;
+    if (!walk_names(&walker, error))
         return false;
-    for (uint32_t steps = 0; *(walker.next += strspn(walker.next, "/")); steps++) {
-        char name[NAME_MAX + 1];
-        const size_t size = strcspn(walker.next, "/");
-        if (!format_array(name, "%.*s", (int)size, walker.next) || steps == MAX_STEPS)
-            return fail_to_open(error, ENAMETOOLONG);
-        walker.next += size;
-        if (!step(&walker, name, error))
-            return false;
-    }
     if (found->path[0] == 0)
         format_array(found->path, "/");
     return true;
@@ -160,23 +270,63 @@ static bool is_acceptable(const struct view *view, const struct stat *status, st
 {
     if (!S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode))
         return fail(error, ERROR_NOT_FOUND, "not a regular file");
-    return status->st_ino != view->cache_inode || status->st_dev != view->cache_device ||
-           fail(error, ERROR_NOT_FOUND, "it is the cache of this mount");
+    if (status->st_ino == view->cache_inode && status->st_dev == view->cache_device)
+        return fail(error, ERROR_NOT_FOUND, "it is the cache of this mount");
+    if (S_ISREG(status->st_mode) && view->is_off_limits &&
+        view->is_off_limits(view->off_limits_context, status->st_dev, status->st_ino))
+        return fail(error, ERROR_NOT_FOUND, "it is the cache of this mount");
+    return true;
+}
+
+/* A watch hears of changes to files, but not of the end of a shortage or of a disk's fault. */
+static void doubt_passing_failure(const struct view *view, const struct error *error)
+{
+    if (view->watch && error->kind != ERROR_NOT_FOUND && error->number != EACCES)
+        watch_give_up(view->watch);
 }
 
 bool view_find(const struct view *view, const char *path, struct found *found, struct error *error)
 {
     found->descriptor = -1;
     found->is_link = false;
-    if (!rights_assume(view->caller, view->own, error))
-        return false;
-    const bool exists =
-        view->is_guarded ? walk(view, path, false, found, error) : find_plainly(path, found, error);
-    rights_restore(view->caller, view->own);
+    if (view->watch && !view->is_guarded)
+        watch_give_up(view->watch);
+    bool exists = rights_assume(view->caller, view->own, error);
+    if (exists) {
+        exists = view->is_guarded ? walk(view, path, false, found, error)
+                                  : find_plainly(path, found, error);
+        rights_restore(view->caller, view->own);
+    }
     if (exists && is_acceptable(view, &found->status, error))
         return true;
+    doubt_passing_failure(view, error);
     found_close(found);
     return false;
+}
+
+enum view_glance view_glance(const struct view *view, const char *canonical_path,
+                             struct stat *status)
+{
+    const uint64_t rules = RESOLVE_CACHED | RESOLVE_NO_SYMLINKS;
+    CLEANUP(close_descriptor)
+    int descriptor = view->is_guarded
+                         ? open_path(view->root, canonical_path, rules | RESOLVE_IN_ROOT)
+                         : open_path(AT_FDCWD, canonical_path, rules);
+    if (descriptor < 0)
+        return errno == ENOENT || errno == ENOTDIR ? GLANCE_MISSING : GLANCE_UNKNOWN;
+    struct statx seen;
+    if (statx(descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &seen) != 0)
+        return GLANCE_UNKNOWN;
+    *status = (struct stat){.st_dev = makedev(seen.stx_dev_major, seen.stx_dev_minor),
+                            .st_ino = seen.stx_ino,
+                            .st_mode = seen.stx_mode,
+                            .st_nlink = seen.stx_nlink,
+                            .st_uid = seen.stx_uid,
+                            .st_gid = seen.stx_gid,
+                            .st_size = (off_t)seen.stx_size,
+                            .st_mtim = {seen.stx_mtime.tv_sec, seen.stx_mtime.tv_nsec},
+                            .st_ctim = {seen.stx_ctime.tv_sec, seen.stx_ctime.tv_nsec}};
+    return GLANCE_FOUND;
 }
 
 bool view_is_public(const struct view *view, const char *path)
@@ -186,22 +336,35 @@ bool view_is_public(const struct view *view, const char *path)
     return walk(view, path, true, &found, &ignored);
 }
 
+static bool reopen_as_caller(const struct view *view, struct found *found, struct error *error)
+{
+    /* A folder is opened only to be listed. */
+    if (S_ISDIR(found->status.st_mode)) {
+        int mark = WATCH_FAILED;
+        if (!add_to_watch(view, found, &mark, error))
+            return false;
+        watch_name(view->watch, mark, NULL);
+    }
+    /* Without O_NONBLOCK, the file's owner could hold this up with a lease. */
+    const int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
+    const int descriptor =
+        view->is_guarded ? reopen_descriptor(found->descriptor, flags) : open(found->path, flags);
+    return step_to(found, descriptor, error);
+}
+
 bool view_reopen(const struct view *view, struct found *found, struct error *error)
 {
     bool opened =
         is_acceptable(view, &found->status, error) && rights_assume(view->caller, view->own, error);
     if (opened) {
-        /* Without O_NONBLOCK, the file's owner could hold this up with a lease. */
-        const int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
-        opened = step_to(found,
-                         view->is_guarded ? reopen_descriptor(found->descriptor, flags)
-                                          : open(found->path, flags),
-                         error);
+        opened = reopen_as_caller(view, found, error);
         rights_restore(view->caller, view->own);
     }
-    if (!opened)
-        found_close(found);
-    return opened;
+    if (opened)
+        return true;
+    doubt_passing_failure(view, error);
+    found_close(found);
+    return false;
 }
 
 bool view_open(const struct view *view, const char *path, struct found *found, struct error *error)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "convert/base/vector.h"
+#include "discovery/files/identity.h"
 #include "discovery/files/rights.h"
-
-#include <sys/stat.h>
+#include "discovery/files/watch.h"
 
 /*
  * All zeros is the process's own view, in which paths mean what they mean to open(). A guarded
@@ -18,6 +18,12 @@ struct view {
     const struct credentials *own;
     dev_t cache_device; /* the one regular file that is refused */
     ino_t cache_inode;
+
+    /* Each of these may be NULL. A file that is off limits is never opened but with O_PATH. */
+    bool (*is_off_limits)(void *context, dev_t device, ino_t inode);
+    void *off_limits_context;
+    struct watch *watch;         /* is told of all that the answers depend on */
+    struct spellings *spellings; /* makes view_find_spellings fast */
 };
 
 struct found {
@@ -47,7 +53,15 @@ bool view_open(const struct view *view, const char *path, struct found *found, s
 bool view_list(const struct view *view, struct found *folder, string_list *names,
                struct error *error);
 
-enum { IDENTITY_SIZE = PATH_MAX + 128 };
+enum view_glance { GLANCE_FOUND, GLANCE_MISSING, GLANCE_UNKNOWN };
+
+/*
+ * A stat with the daemon's rights, from the kernel's memory alone, so it never waits for a disk, a
+ * network or FUSE. The status of a remote file is the last that the kernel heard. The answer is
+ * unknown for a path with a link in it, for a missing name on tmpfs, and before Linux 5.12.
+ */
+enum view_glance view_glance(const struct view *view, const char *canonical_path,
+                             struct stat *status);
 
 /* A text that changes whenever the file does. */
 void found_identity(const struct found *found, char identity[IDENTITY_SIZE]);

@@ -138,7 +138,7 @@ static void send_request(struct transfer *transfer, const char *url)
     transfer->error.kind = ERROR_NONE;
     CURL *easy = transfer->easy = curl->curl_easy_init();
     if (!easy) {
-        error_set(&transfer->error, ERROR_SYSTEM, "out of memory");
+        error_set_memory(&transfer->error);
         return;
     }
     curl->curl_easy_setopt(easy, CURLOPT_URL, url);

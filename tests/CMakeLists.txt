@@ -1,6 +1,12 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_subdirectory(unit)
 
+foreach(tool bare_fuse time_opens)
+  add_executable(${tool} bench/${tool}.c)
+  target_compile_options(${tool} PRIVATE -Wall -Wextra $<$<BOOL:${GSYMFS_WERROR}>:-Werror>)
+endforeach()
+target_link_libraries(bare_fuse PRIVATE PkgConfig::fuse3)
+
 # Each test_*.py file is one test for CTest, labelled with its folder.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(suite ${suites})

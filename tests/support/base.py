@@ -51,6 +51,14 @@ def symbol_address(path, name):
     return int(re.search(rf"^(\w+) \w {re.escape(name)}(@.*)?$", run("llvm-nm-22", path).stdout, re.M)[1], 16)
 
 
+def rewrite(path, content):
+    """Writes over a file in place, and puts its modification time back."""
+    status = os.stat(path)
+    with open(path, "r+b") as file:
+        file.write(content)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
 def wait_until(condition, seconds=30):
     """Polls until `condition` gives something true, and returns that."""
     deadline = time.monotonic() + seconds

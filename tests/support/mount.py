@@ -79,6 +79,9 @@ class Mount:
                 pass
         return found
 
+    def thread_count(self):
+        return int(status_of(self.process.pid)["Threads"])
+
     def command(self, *words, **options):
         """Runs `gsymfs WORDS --json` on this mount's cache, and returns its lines."""
         done = base.gsymfs(*words, "--cache", self.cache, "--json", **options)
@@ -126,6 +129,13 @@ class TestCase(base.TestCase):
         mount = Mount(self.folder / name, cache or self.cache, *flags, **options)
         self.addCleanup(mount.stop)
         return mount
+
+    def start(self, *command):
+        """Starts a program that ends with the test at the latest."""
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+        return process
 
     def install(self, debug_file, folder=None):
         """Files a copy under its build ID, and returns that ID and the copy."""

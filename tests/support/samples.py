@@ -1,10 +1,11 @@
 """Cheap inputs for tests of the mount, which need many that differ but little in each."""
 import functools
 import pathlib
+import re
 import tempfile
 
 from support.base import build_id, run
-from support.programs import build_dwz_pair, build_elf, objcopy
+from support.programs import build_dwz_pair, build_elf, link, objcopy
 
 
 @functools.cache
@@ -63,3 +64,31 @@ def program_that_waits(folder, server):
     server.offer(build_id(common), server.held(common.read_bytes()))
     common.unlink()
     return program
+
+
+def inlined_name(number):
+    """The name of a function that only this split unit's .dwo file knows."""
+    return f"inlined_n{number:04}".encode()
+
+
+def program_with_units(program, folder, count, flags=("-gsplit-dwarf",), first_line=""):
+    """Links `program` from `count` units that are built in `folder`, and returns their .dwo files.
+
+    One unit is compiled, and the others are copies with other names and another unit ID."""
+    folder.mkdir(parents=True, exist_ok=True)
+    program.parent.mkdir(parents=True, exist_ok=True)
+    (folder / "unit_n0000.c").write_text(
+        f"{first_line}static volatile int sink;\n"
+        "static inline __attribute__((always_inline)) void inlined_n0000(int value) { sink = value; }\n"
+        "int unit_n0000(int value) { inlined_n0000(value); return sink; }\n")
+    run("gcc", "-O1", "-gdwarf-5", *flags, "-c", "unit_n0000.c", cwd=folder)
+    models = {path.suffix: path.read_bytes() for path in folder.glob("unit_n0000.*o")}
+    unit_ids = re.findall(r"DWO_id = (\w+)", run("llvm-dwarfdump-22", folder / "unit_n0000.o").stdout)
+    for number in range(count):
+        for suffix, model in models.items():
+            content = model.replace(b"_n0000", f"_n{number:04}".encode())
+            for unit_id in unit_ids:
+                content = content.replace(int(unit_id, 16).to_bytes(8, "little"), (number + 1).to_bytes(8, "little"))
+            (folder / f"unit_n{number:04}{suffix}").write_bytes(content)
+    link(program, f"-Wl,--defsym,main=unit_n0000,--build-id=0x{sample_id(count)}", *sorted(folder.glob("*.o")))
+    return sorted(folder.glob("*.dwo"))

@@ -1,8 +1,9 @@
 /* Prints the median time of an open and close of PATH, in milliseconds.
  *
- * usage: time_opens found|missing PATH COUNT MAPPINGS
+ * usage: time_opens found|missing PATH COUNT MAPPINGS memory|file
  *
- * Every open must end as the first word says. The process has MAPPINGS more mappings than it needs.
+ * Every open must end as the first word says. The process first grows to MAPPINGS mappings, of
+ * memory or of a file.
  */
 #include <err.h>
 #include <errno.h>
@@ -29,13 +30,27 @@ static int compare_times(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-/* Neighbours differ in their rights, or the kernel would join them. */
-static void add_mappings(size_t count)
+static size_t count_mappings(void)
 {
-    for (size_t i = 0; i < count; i++) {
-        const int rights = i % 2 ? PROT_READ : PROT_READ | PROT_WRITE;
-        if (mmap(NULL, 1, rights, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
-            err(1, "mmap");
+    FILE *maps = fopen("/proc/self/maps", "r");
+    if (!maps)
+        err(1, "/proc/self/maps");
+    size_t count = 0;
+    for (int letter = getc(maps); letter != EOF; letter = getc(maps))
+        count += letter == '\n';
+    fclose(maps);
+    return count;
+}
+
+/* Neighbours differ in their rights, or the kernel would join them. */
+static void map_until(size_t total, bool of_file)
+{
+    const int file = of_file ? open("/proc/self/exe", O_RDONLY) : -1;
+    const int flags = of_file ? MAP_PRIVATE : MAP_PRIVATE | MAP_ANONYMOUS;
+    for (size_t count = count_mappings(); count < total; count++) {
+        const int rights = count % 2 ? PROT_READ : PROT_READ | PROT_WRITE;
+        if (mmap(NULL, 1, rights, flags, file, 0) == MAP_FAILED)
+            err(1, "cannot make %zu mappings", total);
     }
 }
 
@@ -54,14 +69,14 @@ static double time_open(const char *path, bool should_exist)
 
 int main(int word_count, char **words)
 {
-    if (word_count != 5)
-        errx(2, "usage: time_opens found|missing PATH COUNT MAPPINGS");
+    if (word_count != 6)
+        errx(2, "usage: time_opens found|missing PATH COUNT MAPPINGS memory|file");
     const bool should_exist = strcmp(words[1], "found") == 0;
     const size_t count = strtoul(words[3], NULL, 10);
     double *times = count ? calloc(count, sizeof *times) : NULL;
     if (!times)
         errx(1, "cannot time %s opens", words[3]);
-    add_mappings(strtoul(words[4], NULL, 10));
+    map_until(strtoul(words[4], NULL, 10), strcmp(words[5], "file") == 0);
     for (size_t i = 0; i < count; i++)
         times[i] = time_open(words[2], should_exist);
     qsort(times, count, sizeof *times, compare_times);

@@ -82,6 +82,10 @@ class Mount:
     def thread_count(self):
         return int(status_of(self.process.pid)["Threads"])
 
+    def mebibytes(self, field):
+        """A size in the daemon's /proc/PID/status."""
+        return int(status_of(self.process.pid)[field].split()[0]) / 1024
+
     def command(self, *words, **options):
         """Runs `gsymfs WORDS --json` on this mount's cache, and returns its lines."""
         done = base.gsymfs(*words, "--cache", self.cache, "--json", **options)

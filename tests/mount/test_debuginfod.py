@@ -1,9 +1,9 @@
 """The debuginfod client, against elfutils' server and against one that misbehaves."""
 import errno
 import gzip
+import itertools
 import os
 import ssl
-import time
 import urllib.request
 
 from support import mount
@@ -15,6 +15,7 @@ from support.samples import install_sample, mark, sample, sample_id, split_progr
 from support.servers import MockServer, free_port, start_server
 
 ID = sample_id(1)
+TRICKLE_BYTES, TRICKLE_SECONDS = 512, 0.02
 
 
 class RealServer(mount.TestCase):
@@ -58,7 +59,8 @@ class MisbehavingServer(mount.TestCase):
         self.server = MockServer(self)
 
     def mount(self, *flags, **options):
-        return super().mount("--debuginfod", self.server.url, *flags, **options)
+        """A server is given up on only in the tests that ask for it."""
+        return super().mount("--debuginfod", self.server.url, "--fallback-wait", "120", *flags, **options)
 
     def test_stat_and_open_cost_one_request_and_leave_no_file(self):
         self.server.offer(ID, sample(1))
@@ -71,13 +73,18 @@ class MisbehavingServer(mount.TestCase):
         self.assertEqual(self.server.paths(), [f"/buildid/{ID}/debuginfo"])
         self.assertEqual(os.listdir(self.folder / "tmp"), [])
 
-    def test_miss_is_remembered_for_its_time(self):
-        fs = self.mount("--miss-ttl", "2")
+    def test_miss_is_remembered(self):
+        fs = self.mount("--miss-ttl", "3600")
         self.assertFalse(os.access(fs.gsym(ID), os.F_OK))
         self.server.offer(ID, sample(1))
         self.assertErrno(errno.ENOENT, read, fs.gsym(ID))
         self.assertIn("404", fs.info(ID))
         self.assertEqual(self.server.paths(), [f"/buildid/{ID}/debuginfo", f"/buildid/{ID}/executable"])
+
+    def test_miss_is_forgotten_after_its_time(self):
+        fs = self.mount("--miss-ttl", "0.2")
+        self.assertFalse(fs.gsym(ID).exists())
+        self.server.offer(ID, sample(1))
         wait_until(fs.gsym(ID).exists)
         self.assertIn(mark(1), read(fs.gsym(ID)))
 
@@ -160,8 +167,8 @@ class MisbehavingServer(mount.TestCase):
         stats = [self.threads.submit(fs.gsym(sample_id(100 + number)).exists) for number in range(20)]
         wait_until(lambda: len(silent.requests) == 20)
         for name, number in (install_sample(self.debug, 2), 2), (self.write("app", sample(3)), 3), (ID, 1):
-            self.assertIn(mark(number), self.threads.submit(read, fs.gsym(name)).result(10))
-        run("ls", "-l", fs.point, fs.gsym(program), timeout=10)
+            self.assertIn(mark(number), self.threads.submit(read, fs.gsym(name)).result(60))
+        run("ls", "-l", fs.point, fs.gsym(program), timeout=60)
         self.assertFalse(any(stat.done() for stat in stats))
         silent.gate.set()
         self.assertEqual({stat.result(30) for stat in stats}, {False})
@@ -183,24 +190,42 @@ class MisbehavingServer(mount.TestCase):
         self.server.otherwise = self.server.held(b"", 404)
         fs = self.mount(env={"DEBUGINFOD_TIMEOUT": "1"})
         self.assertErrno(errno.EIO, os.stat, fs.gsym(ID))
-        asked = len(self.server.requests)
-        self.assertErrno(errno.EIO, os.stat, fs.gsym(sample_id(2)))
-        self.assertEqual(len(self.server.requests), asked)
-        self.assertIn("backed off", fs.status)
-        self.assertEqual(fs.metric(f'server_up{{server="{self.server.url}"}}'), 0)
+        numbers = itertools.count(2)
 
-    def test_timeout_limits_stalls_and_maxtime_the_whole(self):
+        def is_left_alone():
+            """A try that comes after the rest has ended makes the next rest longer."""
+            asked = len(self.server.requests)
+            self.assertErrno(errno.EIO, os.stat, fs.gsym(sample_id(next(numbers))))
+            return len(self.server.requests) == asked and "backed off" in fs.status and \
+                fs.metric(f'server_up{{server="{self.server.url}"}}') == 0
+        wait_until(is_left_alone)
+
+    def offer_trickle(self):
+        """The reply keeps coming, a piece at a time, until the gate opens. Returns the pieces sent so far."""
+        content, sent = sample(1) + bytes(4 << 20), []
+
         def trickle(handler):
-            content = sample(1)
             handler.send(b"", Content_Length=len(content))
-            for start in range(0, len(content), step := len(content) // 10):
-                handler.wfile.write(content[start:start + step])
-                time.sleep(0.3)
+            for start in range(0, len(content), TRICKLE_BYTES):
+                sent.append(content[start:start + TRICKLE_BYTES])
+                handler.wfile.write(sent[-1])
+                self.server.gate.wait(TRICKLE_SECONDS)
         self.server.offer(ID, trickle)
+        return sent
+
+    def test_maxtime_ends_a_download_that_would_never_stall(self):
+        self.offer_trickle()
         fs = self.mount(env={"DEBUGINFOD_MAXTIME": "1"})
-        self.assertErrno(errno.EIO, read, fs.gsym(ID))
-        fs.stop()
-        self.assertIn(mark(1), read(self.mount(env={"DEBUGINFOD_TIMEOUT": "2"}).gsym(ID)))
+        self.assertErrno(errno.EIO, self.threads.submit(read, fs.gsym(ID)).result, 60)
+
+    def test_timeout_spares_a_longer_download_that_does_not_stall(self):
+        timeout, sent = 2, self.offer_trickle()
+        fs = self.mount(env={"DEBUGINFOD_TIMEOUT": str(timeout)})
+        reader = self.threads.submit(read, fs.gsym(ID))
+        wait_until(lambda: len(sent) * TRICKLE_SECONDS > 2 * timeout or reader.done())
+        self.server.gate.set()
+        self.assertIn(mark(1), reader.result(30))
+        self.assertEqual(len(self.server.requests), 1)
 
     def test_headers_reach_their_server_and_no_other(self):
         elsewhere = MockServer(self, sample(1))

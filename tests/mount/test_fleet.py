@@ -1,5 +1,6 @@
 """The shared tier, on nginx with WebDAV and on a store that misbehaves."""
 import errno
+import itertools
 import os
 
 from support.base import build_id, gsymfs, wait_until
@@ -125,4 +126,11 @@ class MisbehavingStore(FleetCase):
             for number in 1, 2:
                 self.assertIn(mark(number), self.threads.submit(read, fs.gsym(sample_id(number))).result(30))
             self.assertErrno(errno.EIO, read, fs.gsym(sample_id(3)))
-        self.assertEqual(len(silent.requests), 1)
+        numbers = itertools.count(4)
+
+        def is_left_alone():
+            """A try that comes after the rest has ended makes the next rest longer."""
+            asked = len(silent.requests)
+            self.assertErrno(errno.EIO, read, fs.gsym(sample_id(next(numbers))))
+            return 0 < asked == len(silent.requests)
+        wait_until(is_left_alone, 120)

@@ -5,7 +5,6 @@ import os
 import pathlib
 import re
 import shutil
-import subprocess
 import uuid
 
 from support import mount
@@ -155,12 +154,6 @@ class Names(mount.TestCase):
         self.assertRegex(fs.info(program), "quality: +full")
         self.assertEqual(fs.conversions, 2)
 
-    def start(self, *command):
-        process = subprocess.Popen(command)
-        self.addCleanup(process.wait)
-        self.addCleanup(process.kill)
-        return process.pid
-
     def build_sleeper(self, path):
         path.parent.mkdir(exist_ok=True)
         run("gcc", "-g", "-static", "-o", path, self.write("sleeper.c", "int pause(void);\nint main(void) { return pause(); }"))
@@ -169,7 +162,7 @@ class Names(mount.TestCase):
     def test_running_program_is_served_also_when_deleted(self):
         program = self.folder / "sleeper"
         wanted = self.build_sleeper(program)
-        process = self.start(program)
+        process = self.start(program).pid
         fs = self.mount()
         self.assertEqual(read(fs.gsym(f"proc/{process}/exe")), wanted)
         program.unlink()
@@ -184,7 +177,7 @@ class Names(mount.TestCase):
         wanted = self.build_sleeper(jail / "sleeper")
         self.write(f"jail{LIBC}", sample(1))
         (jail / "libc").symlink_to(LIBC)
-        process = self.start("chroot", jail, "/sleeper")
+        process = self.start("chroot", jail, "/sleeper").pid
         wait_until(lambda: pathlib.Path(f"/proc/{process}/exe").resolve().name == "sleeper")
         fs = self.mount()
         self.assertEqual(read(fs.gsym(f"proc/{process}/exe")), wanted)

@@ -1,6 +1,6 @@
 """Many readers, many names, constant eviction and changing sources, with every byte checked.
 
-GSYMFS_STRESS_SECONDS sets how long it runs."""
+GSYMFS_STRESS_SECONDS sets how long it runs, and GSYMFS_SEED the random choices."""
 import errno
 import mmap
 import os
@@ -10,7 +10,7 @@ import time
 
 from support import mount
 from support.base import run, wait_until
-from support.mount import read, status_of
+from support.mount import read
 from support.samples import install_sample, renumber, sample, sample_id
 
 SECONDS = float(os.environ.get("GSYMFS_STRESS_SECONDS", "12"))
@@ -40,8 +40,8 @@ class Stress(mount.TestCase):
         """Half of all picks fall on a few names, so that readers and replacements meet."""
         return generator.randrange(generator.choice((16, NAMES)))
 
-    def keep_replacing(self):
-        generator = random.Random(0)
+    def keep_replacing(self, seed):
+        generator = random.Random(seed)
         while not self.stop.wait(0.01):
             self.replace(self.pick(generator) | 1)
 
@@ -58,12 +58,12 @@ class Stress(mount.TestCase):
         return count
 
     def usage(self, fs):
-        return int(status_of(fs.process.pid)["RssAnon"].split()[0]) / 1024, len(os.listdir(f"/proc/{fs.process.pid}/fd"))
+        return fs.mebibytes("RssAnon"), len(os.listdir(f"/proc/{fs.process.pid}/fd"))
 
     def run_for(self, fs, seconds):
         self.stop = threading.Event()
-        tasks = [self.threads.submit(self.keep_reading, fs, random.random()) for _ in range(READERS)]
-        replacer = self.threads.submit(self.keep_replacing)
+        tasks = [self.threads.submit(self.keep_reading, fs, self.seeds.random()) for _ in range(READERS)]
+        replacer = self.threads.submit(self.keep_replacing, self.seeds.random())
         deadline = time.monotonic() + seconds
         try:
             while time.monotonic() < deadline and not any(task.done() for task in tasks):
@@ -77,6 +77,7 @@ class Stress(mount.TestCase):
 
     def test_no_wrong_byte_no_hang_and_no_growth(self):
         self.wanted = [self.converted(self.write("model", sample(0, kib))) for kib in SIZES]
+        self.seeds = self.random()
         self.begun, self.ended = [0] * NAMES, [0] * NAMES
         self.path(0).parent.mkdir()
         for number in range(0, NAMES, 2):
@@ -88,11 +89,12 @@ class Stress(mount.TestCase):
         for _ in range(3):
             reads += self.run_for(fs, SECONDS / 3)
             fs.command("cache", "stats")
-            wait_until(lambda: self.usage(fs)[1] <= descriptors + 4 and int(status_of(fs.process.pid)["Threads"]) < 24)
+            wait_until(lambda: self.usage(fs)[1] <= descriptors + 4 and fs.thread_count() < 24)
             time.sleep(1.5)
             memory.append(self.usage(fs)[0])
         print(f"\n{reads} reads, {fs.conversions:.0f} conversions, {fs.metric('cache_evictions_total'):.0f} evictions; "
               f"at rest: {', '.join(f'{size:.1f}' for size in memory)} MiB, {descriptors} then {self.usage(fs)[1]} descriptors")
+        self.assertGreater(reads, 0)
         self.assertGreater(fs.metric("cache_evictions_total"), 0)
         self.assertEqual(fs.command("cache", "check")[0]["damaged"], [])
         # Sanitizers hold on to freed memory.

@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import random
 import re
 import shutil
 import subprocess
@@ -76,6 +77,12 @@ class TestCase(unittest.TestCase):
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="gsymfs-test-")).resolve()
         self.folder.chmod(0o755)
         self.addCleanup(shutil.rmtree, self.folder)
+
+    def random(self):
+        """A generator whose seed is printed, and can be given again in GSYMFS_SEED."""
+        seed = int(os.environ.get("GSYMFS_SEED", random.getrandbits(32)))
+        print(f"\nGSYMFS_SEED={seed}", flush=True)
+        return random.Random(seed)
 
     def write(self, name, content):
         path = self.folder / name

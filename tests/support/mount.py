@@ -95,6 +95,8 @@ class Mount:
         """Leaves a dead mount behind."""
         self.process.kill()
         self.process.wait()
+        if "Sanitizer" in self.log:
+            raise AssertionError(f"a sanitizer reported:\n{self.log[-8000:]}")
 
     def stop(self, number=signal.SIGTERM):
         """Fails unless the daemon ends well within 5 seconds, and takes its mount with it."""
@@ -105,7 +107,7 @@ class Mount:
             self.process.wait(5)
         finally:
             self.kill()
-        if self.process.returncode or str(self.point) in mounted_types() or "Sanitizer" in self.log:
+        if self.process.returncode or str(self.point) in mounted_types():
             raise AssertionError(f"the mount ended with {self.process.returncode}:\n{self.log[-8000:]}")
 
 

@@ -1,9 +1,11 @@
 /* Chooses the inputs of a conversion and runs its phases. */
 #include "convert/convert.h"
 
-#include "convert/apple/apple.h"
+#include "convert/apple/bundle_info.h"
+#include "convert/apple/debug_map.h"
 #include "convert/base/text.h"
 #include "convert/merge/merge.h"
+#include "convert/object/formats.h"
 #include "convert/object/unpack.h"
 #include "convert/transform/transform.h"
 

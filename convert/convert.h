@@ -2,35 +2,11 @@
 #pragma once
 
 #include "convert/gsym/writer.h"
-#include "convert/object/container.h"
+#include "convert/inputs/job.h"
 #include "convert/report/report.h"
 
 /* Raise this whenever the same inputs and options would give other bytes. */
 enum { CONVERTER_REVISION = 1 };
-
-#define DEFAULT_MAX_DEBUGDATA GIB
-
-/* All zeros gives the defaults. */
-struct convert_options {
-    uint32_t gsym_version;
-    uint32_t threads;
-    uint64_t max_debugdata;
-    bool no_dwarf;
-    bool no_symbols;
-    bool no_inline;
-    bool call_sites;
-    bool merged_functions;
-};
-
-struct convert_job {
-    const struct input_file *image; /* stays the caller's */
-    struct slice_selector slice;
-    struct convert_options options;
-    uint32_t given_roles; /* a bit for each role that the user filled, wanted by the image or not */
-    companion_finder *find;
-    void *find_context;
-    struct pool *pool;
-};
 
 /* `model` must be initialised and empty. Errors name the file at fault. */
 bool convert_to_model(const struct convert_job *job, struct gsym_model *model,

@@ -1,4 +1,5 @@
-#include "convert/apple/apple.h"
+#include "convert/apple/bundle_info.h"
+
 #include "convert/base/text.h"
 
 #include <plist/plist.h>

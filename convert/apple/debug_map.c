@@ -2,11 +2,13 @@
  * Apple's linker leaves DWARF in the object files, and writes stabs that say where each function
  * of each object went. Objects are converted at their own addresses, and the pieces then moved.
  */
-#include "convert/apple/apple.h"
+#include "convert/apple/debug_map.h"
+
 #include "convert/base/table.h"
 #include "convert/base/text.h"
 #include "convert/merge/claims.h"
 #include "convert/object/ar.h"
+#include "convert/object/formats.h"
 #include "convert/object/macho.h"
 #include "convert/transform/transform.h"
 

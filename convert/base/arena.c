@@ -1,7 +1,5 @@
 #include "convert/base/arena.h"
 
-#include "convert/base/pool.h"
-
 #include <malloc.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>

@@ -20,6 +20,8 @@
 #define MIB (KIB * KIB)
 #define GIB (KIB * MIB)
 
+enum { CACHE_LINE_SIZE = 64 };
+
 /* Marks the absence of an array index. */
 #define NO_INDEX UINT32_MAX
 

@@ -1,17 +1,14 @@
 /* Parallel loops. A task may start a loop of its own, and threads with nothing to do join in. */
 #pragma once
 
-#include "convert/base/common.h"
+#include "convert/base/processors.h"
 
-enum { POOL_MAX_THREADS = 256, CACHE_LINE_SIZE = 64 };
+enum { POOL_MAX_THREADS = MAX_PROCESSORS };
 
 struct pool;
 
 /* `thread` is below pool_threads(), and no two tasks have the same one at the same time. */
 typedef void pool_task(void *context, size_t index, uint32_t thread);
-
-/* The processors that this process may use, by its affinity and its cgroup's quota. */
-uint32_t available_processors(void);
 
 /* The creator counts as thread 0. Zero threads means available_processors(). NULL on failure. */
 struct pool *pool_create(uint32_t threads);

@@ -1,5 +1,5 @@
-/* How many processors are worth using. */
-#include "convert/base/pool.h"
+#include "convert/base/processors.h"
+
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 
@@ -47,7 +47,7 @@ uint32_t available_processors(void)
     const int64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                               ? CPU_COUNT(&allowed)
                               : sysconf(_SC_NPROCESSORS_ONLN);
-    uint32_t processors = (uint32_t)MIN(MAX(count, 1), POOL_MAX_THREADS);
+    uint32_t processors = (uint32_t)MIN(MAX(count, 1), MAX_PROCESSORS);
 
     CLEANUP(buffer_deinit) struct buffer groups = {0};
     if (!read_file(AT_FDCWD, "/proc/self/cgroup", 64 * KIB, &groups))

@@ -1,7 +1,9 @@
 /* The state of one conversion. Private to convert/. */
 #pragma once
 
-#include "convert/convert.h"
+#include "convert/gsym/model.h"
+#include "convert/inputs/job.h"
+#include "convert/report/report.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "convert/object/formats.h"
 
 enum { MAX_ATTEMPTS = 64 };
 

@@ -1,27 +1,8 @@
 /* The wrappings that a binary arrives in: universal files, compression and zip archives. */
 #pragma once
 
+#include "convert/object/kind.h"
 #include "convert/object/object.h"
-
-enum container_kind {
-    CONTAINER_ELF,
-    CONTAINER_MACHO,
-    CONTAINER_UNIVERSAL,
-    CONTAINER_XZ,
-    CONTAINER_ZSTD,
-    CONTAINER_GZIP,
-    CONTAINER_ZIP
-};
-
-/* Whether its contents are unknown until it has been decompressed, which the daemon never does. */
-static inline bool container_is_packed(enum container_kind kind)
-{
-    return kind >= CONTAINER_XZ;
-}
-
-/* Goes by the first bytes. Anything else is ERROR_NOT_FOUND. */
-bool container_identify(const struct source *source, enum container_kind *kind,
-                        struct error *error);
 
 /* What the headers say about one object in a file. It holds no pointers. */
 struct slice_summary {
@@ -75,6 +56,3 @@ struct unwrapped {
 bool container_unwrap(const struct source *source, const struct slice_selector *selector,
                       struct unwrapped *out, struct error *error);
 void unwrapped_deinit(struct unwrapped *unwrapped);
-
-/* Whether a name is one that macOS or its archivers leave beside real files. */
-bool is_litter(const char *name);

@@ -1,4 +1,3 @@
-/* ELF headers and notes. */
 #include "convert/object/elf.h"
 
 #include "convert/base/text.h"

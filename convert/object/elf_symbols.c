@@ -1,5 +1,4 @@
-/* ELF symbols, and the relocations that refer to them. */
-#include "convert/object/elf.h"
+#include "convert/object/elf_symbols.h"
 
 #include <elf.h>
 

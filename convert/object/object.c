@@ -1,22 +1,5 @@
 #include "convert/object/object.h"
 
-#include "convert/object/container.h"
-#include "convert/object/elf.h"
-#include "convert/object/macho.h"
-
-bool object_init(struct object *object, const struct source *source, struct error *error)
-{
-    *object = (struct object){.source = *source, .base = UINT64_MAX};
-    enum container_kind kind;
-    if (!container_identify(source, &kind, error))
-        return false;
-    if (kind == CONTAINER_ELF)
-        return elf_init(object, error);
-    if (kind == CONTAINER_MACHO)
-        return macho_init(object, error);
-    return fail(error, ERROR_DAMAGED, "an archive or compressed file where a binary should be");
-}
-
 void object_deinit(struct object *object)
 {
     vector_deinit(&object->headers);
@@ -53,11 +36,4 @@ const char *section_name(enum section_id id)
         [SECTION_DEBUGDATA] = ".gnu_debugdata",
     };
     return names[id];
-}
-
-bool object_read_symbols(const struct object *object, const struct symbol_table *table,
-                         symbol_list *out)
-{
-    return object->format == FORMAT_ELF ? elf_read_symbols(object, table, out)
-                                        : macho_read_symbols(object, table, out);
 }

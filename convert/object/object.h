@@ -87,8 +87,6 @@ struct object {
     struct apple_target target;
 };
 
-/* Reads only headers and notes. Call object_deinit whether or not it succeeds. */
-bool object_init(struct object *object, const struct source *source, struct error *error);
 void object_deinit(struct object *object);
 
 static inline bool object_has_dwarf(const struct object *object)
@@ -120,7 +118,3 @@ struct symbol {
 };
 
 typedef VECTOR(struct symbol) symbol_list;
-
-/* Appends the table's symbols that name code. The source must be in memory. */
-bool object_read_symbols(const struct object *object, const struct symbol_table *table,
-                         symbol_list *out);

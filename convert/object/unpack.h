@@ -1,7 +1,7 @@
 /* Decompresses a whole xz, zstd or gzip stream. */
 #pragma once
 
-#include "convert/object/container.h"
+#include "convert/object/kind.h"
 
 #define MAX_UNPACKED_SIZE (8 * GIB)
 #define MAX_UNPACK_RATIO 200

@@ -3,8 +3,11 @@
  * and GSYM allows neither. So each address goes to the last DIE that claims it, as in a DWARF
  * symbolizer, and a call's ranges are rebuilt from the addresses that it and its callees own.
  */
+#include "convert/transform/inlines.h"
+
 #include "convert/dwarf/ranges.h"
-#include "convert/transform/state.h"
+#include "convert/transform/files.h"
+#include "convert/transform/names.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,7 @@
 /* Names on demand, remembered for each thread, and put off when their unit is not inflated yet. */
+#include "convert/transform/names.h"
+
 #include "convert/dwarf/name.h"
-#include "convert/transform/state.h"
 
 /* A key is a DIE's offset, two flags, and above them the name space of a split unit. */
 #define KEY_OFFSET_MASK ((UINT64_C(1) << 36) - 1)

@@ -1,7 +1,7 @@
-/* Which ranges of a unit are live, which rows belong to them, and which another unit has. */
+#include "convert/transform/plan.h"
+
 #include "convert/dwarf/name.h"
 #include "convert/dwarf/ranges.h"
-#include "convert/transform/state.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,9 @@
  * the other sections and then the units fill the remaining threads. Memory is given back behind
  * the oldest unit still being read.
  */
-#include "convert/transform/state.h"
+#include "convert/transform/schedule.h"
+
+#include "convert/transform/unit.h"
 
 #define INFLATE_STEP (256 * KIB)
 

@@ -1,4 +1,4 @@
-/* What the files of convert/transform/ share. */
+/* The data that the files of convert/transform/ share. */
 #pragma once
 
 #include "convert/dwarf/lines.h"
@@ -99,50 +99,6 @@ struct transform {
     struct table claims; /* start of a range to its size and the first unit known to have it */
     VECTOR(struct late_name) late_names;
 };
-
-/* schedule.c: inflates the sections while it hands units to convert_unit. */
-void convert_all_units(struct transform *transform);
-
-/* unit.c. `number` counts units from 0. */
-void convert_unit(struct transform *transform, uint64_t offset, uint32_t number, uint32_t thread);
-void unit_work_deinit(struct unit_work *unit);
-
-/* plan.c: decides which pieces the unit makes. False if the conversion has failed. */
-bool plan_unit(struct unit_work *unit, struct workspace *workspace, uint32_t number);
-
-/* build.c: makes the pieces for plans `first` to `end`, which hold whole functions. */
-bool build_pieces(struct unit_work *unit, struct workspace *workspace, size_t first, size_t end);
-
-/* The model's number for an entry of the line table, or that of the unknown file. */
-uint32_t resolve_file(struct unit_work *unit, struct workspace *workspace, uint64_t index);
-
-static ALWAYS_INLINE uint32_t file_number(struct unit_work *unit, struct workspace *workspace,
-                                          uint64_t index)
-{
-    const uint32_t known =
-        LIKELY(index < unit->file_numbers.count)
-            ? atomic_load_explicit(&unit->file_numbers.items[index], memory_order_relaxed)
-            : 0;
-    return LIKELY(known) ? known : resolve_file(unit, workspace, index);
-}
-
-/* inlines.c: reads a function's calls once, then gives each of its pieces a tree. */
-bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
-                        const struct outline_function *function);
-bool build_inline_tree(struct unit_work *unit, struct workspace *workspace,
-                       struct gsym_function *piece);
-
-/* names.c: makes `string_memo`, once the sections' sizes are known. */
-bool string_memo_init(struct transform *transform);
-
-/* A key stands for the DIE whose name is wanted; DIEs with one origin share it. */
-uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct die *die);
-
-/* The model's number for a name; 0 if there is none. It may be a stand-in until the end. */
-uint32_t name_of_key(struct unit_work *unit, struct workspace *workspace, uint64_t key);
-
-/* Replaces the stand-ins in all workspaces' pieces. */
-void resolve_late_names(struct transform *transform);
 
 /* Charges the thread's work to the budget once enough has gathered. */
 static inline bool charge_work(struct transform *transform, struct workspace *workspace,

@@ -1,7 +1,9 @@
 #include "convert/transform/transform.h"
 
-#include "convert/object/elf.h"
-#include "convert/transform/state.h"
+#include "convert/object/elf_symbols.h"
+#include "convert/transform/names.h"
+#include "convert/transform/schedule.h"
+#include "convert/transform/unit.h"
 
 /* Where code really starts at 0, its symbol tells it from dead code that the linker left there. */
 static uint64_t size_of_symbol_at_zero(const symbol_list *symbols)

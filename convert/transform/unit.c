@@ -1,6 +1,9 @@
 /* One unit from start to end. A large one is shared with any threads that have nothing to do. */
+#include "convert/transform/unit.h"
+
 #include "convert/dwarf/split.h"
-#include "convert/transform/state.h"
+#include "convert/transform/build.h"
+#include "convert/transform/plan.h"
 
 #include <inttypes.h>
 

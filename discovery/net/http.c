@@ -1,14 +1,15 @@
+#include "discovery/net/http.h"
+
 #include "discovery/net/transfer.h"
 
 enum { POLL_MILLISECONDS = 100 };
 
-void http_policy_deinit(struct http_policy *policy)
-{
-    string_list_deinit(&policy->headers);
-    free(policy->signature);
-    free(policy->key);
-    free(policy->secret);
-}
+struct http {
+    pthread_mutex_t lock;
+    bool is_loaded;
+    struct curl_functions curl;
+    _Atomic uint64_t bytes_in_flight;
+};
 
 struct http *http_create(void)
 {
@@ -27,11 +28,12 @@ static bool load_curl(struct http *http, struct error *error)
 {
     static const char *const names[] = {CURL_FUNCTIONS(LIBRARY_NAME)};
     pthread_mutex_lock(&http->lock);
-    if (!http->is_loaded)
-        http->is_loaded =
-            load_library("libcurl.so.4", names, COUNT_OF(names), &http->curl, error) &&
-            (http->curl.curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ||
-             fail(error, ERROR_SYSTEM, "libcurl cannot start"));
+    if (!http->is_loaded &&
+        load_library("libcurl.so.4", names, COUNT_OF(names), &http->curl, error)) {
+        http->is_loaded = http->curl.curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+        if (!http->is_loaded)
+            error_set(error, ERROR_SYSTEM, "libcurl cannot start");
+    }
     const bool is_loaded = http->is_loaded;
     pthread_mutex_unlock(&http->lock);
     return is_loaded;
@@ -39,7 +41,7 @@ static bool load_curl(struct http *http, struct error *error)
 
 static void collect_verdicts(struct transfer *transfers, size_t count)
 {
-    const struct curl_functions *curl = &transfers->http->curl;
+    const struct curl_functions *curl = transfers->curl;
     int ignored = 0;
     curl->curl_multi_perform(transfers->multi, &ignored);
     for (const CURLMsg *message;
@@ -69,7 +71,7 @@ static struct transfer *race(struct transfer *transfers, size_t count)
         }
         if (!leader || !wait_goes_on(hooks, leader->done, transfer_total(leader)))
             return NULL;
-        transfers->http->curl.curl_multi_poll(transfers->multi, NULL, 0, POLL_MILLISECONDS, NULL);
+        transfers->curl->curl_multi_poll(transfers->multi, NULL, 0, POLL_MILLISECONDS, NULL);
     }
 }
 
@@ -92,12 +94,14 @@ static void explain(struct transfer *transfers, size_t count, const struct trans
     }
 }
 
-static bool run(struct transfer model, struct server *servers, size_t count, int *descriptor,
-                const struct server **server, struct error *error)
+static bool run(struct http *http, struct transfer model, struct server *servers, size_t count,
+                int *descriptor, const struct server **server, struct error *error)
 {
-    if (!load_curl(model.http, error))
+    if (!load_curl(http, error))
         return false;
-    const struct curl_functions *curl = &model.http->curl;
+    const struct curl_functions *curl = &http->curl;
+    model.curl = curl;
+    model.bytes_in_flight = &http->bytes_in_flight;
     model.descriptor = -1;
     model.multi = curl->curl_multi_init();
     struct transfer *transfers = model.multi ? calloc(count, sizeof *transfers) : NULL;
@@ -132,15 +136,14 @@ bool http_get(struct http *http, struct server *servers, size_t count,
               const struct http_request *request, int *descriptor, const struct server **winner,
               struct error *error)
 {
-    return run((struct transfer){.http = http, .request = request, .upload = -1}, servers, count,
+    return run(http, (struct transfer){.request = request, .upload = -1}, servers, count,
                descriptor, winner, error);
 }
 
 bool http_put(struct http *http, struct server *server, const struct http_request *request,
               int descriptor, uint64_t size, struct error *error)
 {
-    return run(
-        (struct transfer){
-            .http = http, .request = request, .upload = descriptor, .upload_size = size},
-        server, 1, NULL, NULL, error);
+    return run(http,
+               (struct transfer){.request = request, .upload = descriptor, .upload_size = size},
+               server, 1, NULL, NULL, error);
 }

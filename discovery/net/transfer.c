@@ -10,7 +10,7 @@
 enum {
     MAX_REDIRECTS = 6,
     CONNECT_MILLISECONDS = 5000,
-    SECONDS_FOR_A_SUSPECT = 2,
+    SECONDS_AFTER_A_SILENCE = 2,
     STALL_BYTES = 1024,   /* fewer within the stall limit is a stall */
     PARALLEL_LARGEST = 8, /* all downloads together may hold this many times the size limit */
 };
@@ -28,7 +28,7 @@ enum {
 static long status_of(const struct transfer *transfer)
 {
     long status = 0;
-    transfer->http->curl.curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+    transfer->curl->curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
     return status;
 }
 
@@ -42,8 +42,7 @@ static bool is_success(const struct transfer *transfer, long status)
 uint64_t transfer_total(const struct transfer *transfer)
 {
     curl_off_t total = 0;
-    transfer->http->curl.curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T,
-                                           &total);
+    transfer->curl->curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total);
     return total > 0 ? (uint64_t)total : 0;
 }
 
@@ -58,28 +57,30 @@ static bool store(struct transfer *transfer, const char *data, size_t size)
 {
     const struct http_request *request = transfer->request;
     transfer->done += size;
-    const uint64_t in_flight = atomic_fetch_add(&transfer->http->bytes_in_flight, size) + size;
+    const uint64_t in_flight = atomic_fetch_add(transfer->bytes_in_flight, size) + size;
     if (MAX(transfer->done, transfer_total(transfer)) > request->policy->size_limit)
         return fail_too_large(transfer);
     if (in_flight / PARALLEL_LARGEST > MAX(request->policy->size_limit, GIB))
         return fail(&transfer->error, ERROR_BUSY, "too much is being downloaded at once");
-    if (transfer->descriptor < 0)
-        transfer->descriptor =
-            request->folder ? open(request->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR) : -1;
+    if (transfer->descriptor < 0 && request->folder)
+        transfer->descriptor = open(request->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR);
     if (transfer->descriptor < 0)
         transfer->descriptor = open_temporary_file();
-    return (transfer->descriptor >= 0 && write_all(transfer->descriptor, data, size)) ||
-           fail(&transfer->error, ERROR_SYSTEM, "cannot store the download: %m");
+    if (transfer->descriptor < 0 || !write_all(transfer->descriptor, data, size))
+        return fail(&transfer->error, ERROR_SYSTEM, "cannot store the download: %m");
+    return true;
 }
 
 /* The body of any other reply is not wanted, so it ends the transfer. */
 static size_t on_data(char *data, size_t one, size_t size, void *context)
 {
     struct transfer *transfer = context;
-    return is_success(transfer, status_of(transfer)) &&
-                   (transfer->upload >= 0 || store(transfer, data, size))
-               ? one * size
-               : 0;
+    if (!is_success(transfer, status_of(transfer)))
+        return 0;
+    const bool is_download = transfer->upload < 0;
+    if (is_download && !store(transfer, data, size))
+        return 0;
+    return one * size;
 }
 
 static size_t on_read(char *data, size_t one, size_t size, void *context)
@@ -94,7 +95,7 @@ static size_t on_read(char *data, size_t one, size_t size, void *context)
 
 static void stop(struct transfer *transfer)
 {
-    const struct curl_functions *curl = &transfer->http->curl;
+    const struct curl_functions *curl = transfer->curl;
     if (transfer->easy) {
         curl->curl_multi_remove_handle(transfer->multi, transfer->easy);
         curl->curl_easy_cleanup(transfer->easy);
@@ -109,13 +110,13 @@ void transfer_deinit(struct transfer *transfer)
     stop(transfer);
     close_descriptor(&transfer->descriptor);
     if (transfer->upload < 0)
-        transfer->http->bytes_in_flight -= transfer->done;
+        *transfer->bytes_in_flight -= transfer->done;
     transfer->done = transfer->mark = 0;
 }
 
 static void add_credentials(struct transfer *transfer)
 {
-    const struct curl_functions *curl = &transfer->http->curl;
+    const struct curl_functions *curl = transfer->curl;
     const struct http_policy *policy = transfer->request->policy;
     VECTOR_EACH (header, &policy->headers)
         transfer->headers =
@@ -131,7 +132,7 @@ static void add_credentials(struct transfer *transfer)
 /* libcurl would send custom headers on to any host, so redirects are followed here. */
 static void send_request(struct transfer *transfer, const char *url)
 {
-    const struct curl_functions *curl = &transfer->http->curl;
+    const struct curl_functions *curl = transfer->curl;
     const char *home = transfer->server->base;
     transfer_deinit(transfer);
     transfer->mark_time = clock_seconds();
@@ -174,16 +175,23 @@ static void send_first_request(struct transfer *transfer)
     send_request(transfer, buffer_string(&url));
 }
 
+static double first_byte_limit(const struct http_request *request, bool was_silent)
+{
+    const double limit = request->policy->fallback_limit;
+    if (!request->has_fallback)
+        return 0;
+    if (was_silent && (limit == 0 || limit > SECONDS_AFTER_A_SILENCE))
+        return SECONDS_AFTER_A_SILENCE;
+    return limit;
+}
+
 void transfer_start(struct transfer *transfer)
 {
     const struct server_health health = server_health(transfer->server);
     transfer->start = clock_seconds();
     transfer->reply = REPLY_FAILURE;
     const bool has_fallback = transfer->request->has_fallback;
-    const double limit = has_fallback ? transfer->request->policy->fallback_limit : 0;
-    transfer->first_byte_limit = has_fallback && health.silences
-                                     ? MIN(limit ?: SECONDS_FOR_A_SUSPECT, SECONDS_FOR_A_SUSPECT)
-                                     : limit;
+    transfer->first_byte_limit = first_byte_limit(transfer->request, health.silences != 0);
     if (transfer->start < health.retry_at && (has_fallback || !health.may_be_slow))
         error_set(&transfer->error, ERROR_UNREACHABLE,
                   "it did not answer lately, and is not asked for another %.0f s",
@@ -199,6 +207,11 @@ static void conclude(struct transfer *transfer, enum reply reply, bool is_hasty)
     server_record(transfer->server, reply, clock_seconds() - transfer->start, is_hasty);
 }
 
+static bool is_past(double seconds, double limit)
+{
+    return limit > 0 && seconds > limit;
+}
+
 void transfer_check_time(struct transfer *transfer)
 {
     const double now = clock_seconds();
@@ -207,11 +220,11 @@ void transfer_check_time(struct transfer *transfer)
         transfer->mark = transfer->done;
         transfer->mark_time = now;
     }
-    const bool is_late =
-        (policy->stall_limit > 0 && now - transfer->mark_time > policy->stall_limit) ||
-        (policy->time_limit > 0 && now - transfer->start > policy->time_limit);
-    if (is_late || (transfer->done == 0 && transfer->first_byte_limit > 0 &&
-                    now - transfer->start > transfer->first_byte_limit)) {
+    const bool is_late = is_past(now - transfer->mark_time, policy->stall_limit) ||
+                         is_past(now - transfer->start, policy->time_limit);
+    const bool is_slow_to_start =
+        transfer->done == 0 && is_past(now - transfer->start, transfer->first_byte_limit);
+    if (is_late || is_slow_to_start) {
         error_set(&transfer->error, ERROR_UNREACHABLE, "timed out after %.0f s",
                   now - transfer->start);
         conclude(transfer, transfer->done ? REPLY_FAILURE : REPLY_SILENCE, !is_late);
@@ -221,7 +234,7 @@ void transfer_check_time(struct transfer *transfer)
 static bool follow_redirect(struct transfer *transfer, long status)
 {
     const char *location = NULL;
-    transfer->http->curl.curl_easy_getinfo(transfer->easy, CURLINFO_REDIRECT_URL, &location);
+    transfer->curl->curl_easy_getinfo(transfer->easy, CURLINFO_REDIRECT_URL, &location);
     if (status < HTTP_REDIRECT || status >= HTTP_BAD_REQUEST || !location ||
         transfer->redirects++ == MAX_REDIRECTS)
         return false;
@@ -268,8 +281,7 @@ static enum reply judge(struct transfer *transfer, CURLcode code, long status, b
     }
     if (code == CURLE_OK)
         return judge_body(transfer);
-    error_set(&transfer->error, ERROR_UNREACHABLE, "%s",
-              transfer->http->curl.curl_easy_strerror(code));
+    error_set(&transfer->error, ERROR_UNREACHABLE, "%s", transfer->curl->curl_easy_strerror(code));
     const bool is_silent = code == CURLE_OPERATION_TIMEDOUT || code == CURLE_COULDNT_CONNECT ||
                            code == CURLE_COULDNT_RESOLVE_HOST;
     *may_retry = !is_silent;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "convert/base/system.h"
-#include "discovery/net/http.h"
+#include "discovery/net/request.h"
+#include "discovery/net/server.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
@@ -21,15 +22,9 @@ struct curl_functions {
     CURL_FUNCTIONS(LIBRARY_FIELD)
 };
 
-struct http {
-    pthread_mutex_t lock;
-    bool is_loaded;
-    struct curl_functions curl;
-    _Atomic uint64_t bytes_in_flight;
-};
-
 struct transfer {
-    struct http *http;
+    const struct curl_functions *curl;
+    _Atomic uint64_t *bytes_in_flight; /* of all transfers together */
     CURLM *multi;
     const struct http_request *request;
     struct server *server;

@@ -1,0 +1,26 @@
+#include "convert/object/formats.h"
+
+#include "convert/object/elf.h"
+#include "convert/object/elf_symbols.h"
+#include "convert/object/kind.h"
+#include "convert/object/macho.h"
+
+bool object_init(struct object *object, const struct source *source, struct error *error)
+{
+    *object = (struct object){.source = *source, .base = UINT64_MAX};
+    enum container_kind kind;
+    if (!container_identify(source, &kind, error))
+        return false;
+    if (kind == CONTAINER_ELF)
+        return elf_init(object, error);
+    if (kind == CONTAINER_MACHO)
+        return macho_init(object, error);
+    return fail(error, ERROR_DAMAGED, "an archive or compressed file where a binary should be");
+}
+
+bool object_read_symbols(const struct object *object, const struct symbol_table *table,
+                         symbol_list *out)
+{
+    return object->format == FORMAT_ELF ? elf_read_symbols(object, table, out)
+                                        : macho_read_symbols(object, table, out);
+}

@@ -1,0 +1,11 @@
+/* Reads an object, whether it is ELF or Mach-O. */
+#pragma once
+
+#include "convert/object/object.h"
+
+/* Reads only headers and notes. Call object_deinit whether or not it succeeds. */
+bool object_init(struct object *object, const struct source *source, struct error *error);
+
+/* Appends the table's symbols that name code. The source must be in memory. */
+bool object_read_symbols(const struct object *object, const struct symbol_table *table,
+                         symbol_list *out);

@@ -1,5 +1,7 @@
 #include "convert/base/build_id.h"
 
+#include <strings.h>
+
 enum { DASHED_UUID_SIZE = 36 };
 
 bool build_id_set(struct build_id *id, const void *bytes, size_t size)
@@ -22,8 +24,24 @@ static int digit_value(char digit)
     return digit >= 'A' && digit <= 'F' ? digit - 'A' + 10 : -1;
 }
 
+static struct text without_brackets(struct text text)
+{
+    static const char *const pairs[] = {"{}", "<>", "()", "[]"};
+    for (size_t i = 0; i < COUNT_OF(pairs) && text.size >= 2; i++)
+        if (text.data[0] == pairs[i][0] && text.data[text.size - 1] == pairs[i][1])
+            return (struct text){text.data + 1, text.size - 2};
+    return text;
+}
+
+static struct text without_hex_prefix(struct text text)
+{
+    const bool has_prefix = text.size >= 2 && strncasecmp(text.data, "0x", 2) == 0;
+    return has_prefix ? (struct text){text.data + 2, text.size - 2} : text;
+}
+
 bool build_id_parse(struct build_id *id, struct text text)
 {
+    text = without_hex_prefix(without_brackets(text));
     static const char uuid_shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
     const bool dashed = text.size == DASHED_UUID_SIZE && memchr(text.data, '-', text.size);
     struct build_id parsed = {0};

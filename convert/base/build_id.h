@@ -17,7 +17,10 @@ struct build_id_text {
 /* False, leaving no ID, if there are too many bytes. */
 bool build_id_set(struct build_id *id, const void *bytes, size_t size);
 
-/* Accepts 8 or more hex digits in pairs, in either case, or a UUID with its four dashes. */
+/*
+ * Accepts 8 or more hex digits in pairs, in either case, or a UUID with its four dashes. There may
+ * be "0x" in front, and one pair of {}, <>, () or [] around it all.
+ */
 bool build_id_parse(struct build_id *id, struct text text);
 
 /* Plain lowercase digits. */

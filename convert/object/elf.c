@@ -37,11 +37,14 @@ static void name_architecture(struct object *object)
         {EM_MIPS, "mips", "mips64"}, {EM_RISCV, "riscv32", "riscv64"},
         {EM_S390, "s390", "s390x"},  {EM_LOONGARCH, "loongarch32", "loongarch64"},
     };
-    format_array(object->arch, "elf%u-%u", object->address_size * 8U, object->machine);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (names[i].machine == object->machine)
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (names[i].machine == object->machine) {
             format_array(object->arch, "%s",
                          object->address_size == 8 ? names[i].wide : names[i].narrow);
+            return;
+        }
+    }
+    format_array(object->arch, "elf%u-%u", object->address_size * 8U, object->machine);
 }
 
 static bool read_file_header(struct object *object, struct file_header *header, struct error *error)

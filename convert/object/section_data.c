@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 };
 
@@ -106,14 +107,22 @@ void section_data_deinit(struct section_data *data)
     *data = (struct section_data){0};
 }
 
-/* Inflates at most `room` bytes. False if the stream is damaged or has stopped short. */
-static bool inflate_step(struct section_data *data, size_t room)
+static bool fail_to_inflate(struct error *error)
+{
+    return fail(error, ERROR_DAMAGED, "its compressed data is damaged");
+}
+
+/* Inflates at most `room` bytes. It fails if the stream is damaged or has stopped short. */
+static bool inflate_step(struct section_data *data, size_t room, struct error *error)
 {
     ZSTD_inBuffer in = {data->packed.data, MIN(data->packed.size, GIB), 0};
     ZSTD_outBuffer out = {data->pages + data->ready, room, 0};
     bool sound;
     if (data->zstd) {
-        sound = !ZSTD_isError(ZSTD_decompressStream(data->zstd, &out, &in));
+        const size_t status = ZSTD_decompressStream(data->zstd, &out, &in);
+        if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
+            return fail_memory(error);
+        sound = !ZSTD_isError(status);
     } else {
         struct inflate_state *state = data->zlib;
         state->next_in = (uint8_t *)in.src;
@@ -128,12 +137,12 @@ static bool inflate_step(struct section_data *data, size_t room)
             sound = sound && state->block_state == ISAL_BLOCK_FINISH;
     }
     if (!sound)
-        return false;
+        return fail_to_inflate(error);
     data->packed = (struct span){data->packed.data + in.pos, data->packed.size - in.pos};
     data->ready += out.pos;
     if (data->object->source.is_mapping)
         data->packed_released = pages_release(data->packed_released, data->packed.data);
-    return in.pos || out.pos;
+    return in.pos || out.pos || fail_to_inflate(error);
 }
 
 bool section_data_advance(struct section_data *data, size_t step, struct error *error)
@@ -147,8 +156,8 @@ bool section_data_advance(struct section_data *data, size_t step, struct error *
         data->ready = goal;
     }
     while (data->ready < goal)
-        if (!inflate_step(data, MIN(goal - data->ready, MAX_STEP)))
-            return fail(error, ERROR_DAMAGED, "its compressed data is damaged");
+        if (!inflate_step(data, MIN(goal - data->ready, MAX_STEP), error))
+            return false;
     if (data->ready == data->bytes.size)
         stop_inflating(data);
     return !data->needs_relocation ||

@@ -8,6 +8,13 @@
 
 #define MAX_HEADER_SIZE (64 * MIB)
 
+struct source source_with_ends(int descriptor, uint64_t size, struct source_ends *ends)
+{
+    ends->file_size = size;
+    memset(ends->is_read, 0, sizeof ends->is_read);
+    return (struct source){.ends = ends, .descriptor = descriptor, .size = size};
+}
+
 bool source_map(struct source *source, int descriptor, struct error *error)
 {
     struct stat status;
@@ -43,6 +50,23 @@ struct source source_part(const struct source *source, uint64_t offset, uint64_t
     return part;
 }
 
+/* NULL unless the bytes lie wholly in one end, and it can be read. */
+static const uint8_t *find_in_ends(const struct source *source, uint64_t offset, uint64_t size)
+{
+    struct source_ends *ends = source->ends;
+    const uint64_t position = source->origin + offset;
+    const size_t end_size = MIN(ends->file_size, (uint64_t)SOURCE_END_SIZE);
+    const uint64_t starts[] = {0, ends->file_size - end_size};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (position < starts[i] || !fits_within(position - starts[i], size, end_size))
+            continue;
+        if (!ends->is_read[i])
+            ends->is_read[i] = read_all_at(source->descriptor, ends->bytes[i], end_size, starts[i]);
+        return ends->is_read[i] ? ends->bytes[i] + (position - starts[i]) : NULL;
+    }
+    return NULL;
+}
+
 bool source_view(const struct source *source, uint64_t offset, uint64_t size, const char *what,
                  struct buffer *storage, struct span *out, struct error *error)
 {
@@ -53,6 +77,11 @@ bool source_view(const struct source *source, uint64_t offset, uint64_t size, co
                     what, size, offset, source->size);
     if (source->memory) {
         *out = (struct span){source->memory + offset, size};
+        return true;
+    }
+    const uint8_t *copy = source->ends ? find_in_ends(source, offset, size) : NULL;
+    if (copy) {
+        *out = (struct span){copy, size};
         return true;
     }
     if (size > MAX_HEADER_SIZE)

@@ -4,12 +4,13 @@
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #define STEP_SIZE MIB
 #define MAX_XZ_MEMORY (256 * MIB)
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
-enum step_result { STEP_MORE, STEP_END, STEP_FAULT };
+enum step_result { STEP_MORE, STEP_END, STEP_FAULT, STEP_NO_MEMORY };
 
 struct unpacker {
     enum container_kind kind;
@@ -47,7 +48,11 @@ static enum step_result step(struct unpacker *unpacker, ZSTD_inBuffer *in, ZSTD_
         const lzma_ret status = lzma_code(stream, LZMA_RUN);
         in->pos = in->size - stream->avail_in;
         out->pos = out->size - stream->avail_out;
-        return status == LZMA_OK ? STEP_MORE : status == LZMA_STREAM_END ? STEP_END : STEP_FAULT;
+        if (status == LZMA_MEM_ERROR)
+            return STEP_NO_MEMORY;
+        if (status == LZMA_STREAM_END)
+            return STEP_END;
+        return status == LZMA_OK ? STEP_MORE : STEP_FAULT;
     }
     if (unpacker->kind == CONTAINER_GZIP) {
         z_stream *stream = &unpacker->gzip;
@@ -58,11 +63,16 @@ static enum step_result step(struct unpacker *unpacker, ZSTD_inBuffer *in, ZSTD_
         const int status = inflate(stream, Z_NO_FLUSH);
         in->pos = in->size - stream->avail_in;
         out->pos = out->size - stream->avail_out;
-        return status == Z_OK ? STEP_MORE : status == Z_STREAM_END ? STEP_END : STEP_FAULT;
+        if (status == Z_MEM_ERROR)
+            return STEP_NO_MEMORY;
+        if (status == Z_STREAM_END)
+            return STEP_END;
+        return status == Z_OK ? STEP_MORE : STEP_FAULT;
     }
     const size_t status = ZSTD_decompressStream(unpacker->zstd, out, in);
     if (ZSTD_isError(status))
-        return STEP_FAULT;
+        return ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation ? STEP_NO_MEMORY
+                                                                         : STEP_FAULT;
     return status == 0 && in->pos == in->size ? STEP_END : STEP_MORE;
 }
 
@@ -78,6 +88,8 @@ bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct
         ZSTD_inBuffer input = {packed.data, MIN(packed.size, GIB), 0};
         ZSTD_outBuffer output = {out->data + out->size, STEP_SIZE, 0};
         result = step(&unpacker, &input, &output);
+        if (result == STEP_NO_MEMORY)
+            return fail_memory(error);
         if (result == STEP_FAULT || (result == STEP_MORE && input.pos == 0 && output.pos == 0))
             return fail(error, ERROR_DAMAGED, "its compressed data is damaged or cut short");
         packed = (struct span){packed.data + input.pos, packed.size - input.pos};

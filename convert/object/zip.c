@@ -6,6 +6,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <locale.h>
 
@@ -16,7 +17,7 @@
 #define ARCHIVE_FUNCTIONS(X) \
     X(archive_read_new) X(archive_read_support_format_zip) X(archive_read_open_memory) \
     X(archive_read_next_header) X(archive_read_data) X(archive_read_free) \
-    X(archive_error_string) X(archive_entry_pathname) X(archive_entry_filetype) \
+    X(archive_errno) X(archive_error_string) X(archive_entry_pathname) X(archive_entry_filetype) \
     X(archive_entry_size)
 /* clang-format on */
 
@@ -63,6 +64,8 @@ void zip_preload(void)
 
 static bool fail_damaged(struct zip *zip, struct error *error)
 {
+    if (zip->call.archive_errno(zip->archive) == ENOMEM)
+        return fail_memory(error);
     return fail(error, ERROR_DAMAGED, "damaged zip: %s",
                 zip->call.archive_error_string(zip->archive) ?: "cut short");
 }

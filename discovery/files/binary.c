@@ -9,6 +9,18 @@
 
 enum { MAX_BUNDLE_ENTRIES = 1 << 17 };
 
+void binary_init(struct binary *binary)
+{
+    found_init(&binary->file);
+    binary->is_packed = false;
+    binary->slice = (struct slice_summary){0};
+    binary->debuglink[0] = 0;
+    binary->origin = 0;
+    binary->is_filed_by_id = false;
+    binary->is_download = false;
+    binary->identity[0] = 0;
+}
+
 void binary_close(struct binary *binary)
 {
     found_close(&binary->file);
@@ -44,8 +56,9 @@ static bool list_file(const struct view *view, struct found *file, struct conten
 {
     if (!view_reopen(view, file, error))
         return false;
+    struct source_ends ends;
     const struct source source =
-        source_of_descriptor(file->descriptor, (uint64_t)file->status.st_size);
+        source_with_ends(file->descriptor, (uint64_t)file->status.st_size, &ends);
     enum container_kind kind;
     if (!container_identify(&source, &kind, error))
         return false;
@@ -79,8 +92,10 @@ static enum walk_choice visit_member(void *context, const char *path, struct fou
     if (!S_ISREG(found->status.st_mode) || !is_in_dwarf_folder(path))
         return WALK_ON;
     struct error error;
-    if (!list_file(walk->view, found, contents, NULL, &error) && error.kind != ERROR_NOT_FOUND)
-        error_set(walk->error, error.kind, "%s: %s", path_basename(path), error.message);
+    if (!list_file(walk->view, found, contents, NULL, &error) && error.kind != ERROR_NOT_FOUND) {
+        *walk->error = error;
+        error_prefix(walk->error, path_basename(path));
+    }
     contents->is_packed = false;
     while (contents->paths.count < contents->slices.count)
         if (!string_list_add(&contents->paths, text_of(path)))
@@ -141,9 +156,9 @@ bool binary_select(const struct view *view, const struct slice_selector *selecto
                    struct binary *binary, struct error *error)
 {
     CLEANUP(contents_deinit) struct contents contents = {0};
-    if ((S_ISDIR(binary->file.status.st_mode) &&
-         !enter_bundle(view, selector, &binary->file, error)) ||
-        !list_file(view, &binary->file, &contents, binary->debuglink, error))
+    if (S_ISDIR(binary->file.status.st_mode) && !enter_bundle(view, selector, &binary->file, error))
+        return false;
+    if (!list_file(view, &binary->file, &contents, binary->debuglink, error))
         return false;
     found_identity(&binary->file, binary->identity);
     binary->is_packed = contents.is_packed;
@@ -162,7 +177,7 @@ bool binary_select(const struct view *view, const struct slice_selector *selecto
 bool binary_open(const struct view *view, const char *path, const struct slice_selector *selector,
                  struct binary *binary, struct error *error)
 {
-    *binary = BINARY_NOTHING;
+    binary_init(binary);
     return view_find(view, path, &binary->file, error) &&
            binary_select(view, selector, binary, error);
 }

@@ -24,14 +24,12 @@ static bool get_capabilities(struct capabilities *sets)
     return syscall(SYS_capget, &sets->header, sets->words) == 0;
 }
 
-static bool set_effective_capabilities(uint64_t wanted)
+/* `sets` supplies the permitted and inheritable sets, which are never changed. */
+static bool set_effective_capabilities(struct capabilities *sets, uint64_t wanted)
 {
-    struct capabilities sets;
-    if (!get_capabilities(&sets))
-        return false;
-    sets.words[0].effective = sets.words[0].permitted & (uint32_t)wanted;
-    sets.words[1].effective = sets.words[1].permitted & (uint32_t)(wanted >> 32);
-    return syscall(SYS_capset, &sets.header, sets.words) == 0;
+    sets->words[0].effective = sets->words[0].permitted & (uint32_t)wanted;
+    sets->words[1].effective = sets->words[1].permitted & (uint32_t)(wanted >> 32);
+    return syscall(SYS_capset, &sets->header, sets->words) == 0;
 }
 
 void credentials_of_process(struct credentials *credentials)
@@ -61,15 +59,29 @@ static bool differ(const struct credentials *caller, const struct credentials *o
            (own->capabilities & ~caller->capabilities) || !have_same_groups(caller, own);
 }
 
-static bool become(const struct credentials *to, const struct credentials *from)
+/* setfsgid and setfsuid report no errors, but an invalid ID makes them tell the current one. */
+static bool has_ids(const struct credentials *credentials)
+{
+    return (uint32_t)setfsgid((gid_t)-1) == credentials->gid &&
+           (uint32_t)setfsuid((uid_t)-1) == credentials->uid;
+}
+
+static bool set_ids(const struct credentials *to, const struct credentials *from)
 {
     if (!have_same_groups(to, from) && syscall(SETGROUPS, to->group_count, to->groups) != 0)
         return false;
-    /* These two report no errors, but an invalid ID makes them tell the current one. */
-    setfsgid(to->gid);
-    setfsuid(to->uid);
-    return (uint32_t)setfsgid((gid_t)-1) == to->gid && (uint32_t)setfsuid((uid_t)-1) == to->uid &&
-           set_effective_capabilities(to->capabilities);
+    if (to->gid != from->gid)
+        setfsgid(to->gid);
+    if (to->uid != from->uid)
+        setfsuid(to->uid);
+    return true;
+}
+
+static bool become(const struct credentials *caller, const struct credentials *own)
+{
+    struct capabilities sets;
+    return set_ids(caller, own) && has_ids(caller) && get_capabilities(&sets) &&
+           set_effective_capabilities(&sets, caller->capabilities);
 }
 
 bool rights_assume(const struct credentials *caller, const struct credentials *own,
@@ -87,9 +99,15 @@ bool rights_assume(const struct credentials *caller, const struct credentials *o
 void rights_restore(const struct credentials *caller, const struct credentials *own)
 {
     const int saved = errno;
-    if (differ(caller, own)) {
-        set_effective_capabilities(own->capabilities);
-        become(own, caller);
+    struct capabilities sets;
+    if (differ(caller, own) && get_capabilities(&sets)) {
+        const uint64_t permitted = sets.words[0].permitted | (uint64_t)sets.words[1].permitted
+                                                                 << 32;
+        set_effective_capabilities(&sets, own->capabilities);
+        set_ids(own, caller);
+        /* Going to or from user 0 turns all permitted capabilities over files on or off. */
+        if (permitted != own->capabilities || own->uid != 0)
+            set_effective_capabilities(&sets, own->capabilities);
     }
     errno = saved;
 }

@@ -17,6 +17,12 @@
 
 enum { MAX_LINKS = 40, MAX_STEPS = 1 << 14 };
 
+void found_init(struct found *found)
+{
+    memset(found, 0, offsetof(struct found, path) + 1);
+    found->descriptor = -1;
+}
+
 void found_close(struct found *found)
 {
     close_descriptor(&found->descriptor);

@@ -35,6 +35,8 @@ struct found {
 
 #define FOUND_NOTHING ((struct found){.descriptor = -1})
 
+/* Like assigning FOUND_NOTHING, but without clearing all of the path. */
+void found_init(struct found *found);
 void found_close(struct found *found);
 
 /* Finds a regular file or a folder, and opens it with O_PATH. Errors do not repeat the path. */

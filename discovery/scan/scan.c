@@ -4,18 +4,12 @@
 #include "convert/base/table.h"
 #include "convert/base/text.h"
 #include "discovery/files/walk.h"
+#include "discovery/scan/changes.h"
+#include "discovery/scan/pace.h"
 #include "discovery/scan/scan_index.h"
 
 #include <stdatomic.h>
 #include <xxhash.h>
-
-/* In seconds. A miss always waits for a quick pass, and never for a slow one. */
-#define QUICK_PASS 0.05
-#define SLOW_PASS 2.0
-#define POLL_INTERVAL 30.0
-
-/* Between passes the scan rests this many times as long as a pass takes. */
-#define REST_FACTOR 10
 
 struct scan {
     struct view view;
@@ -24,18 +18,23 @@ struct scan {
     struct scan_services services;
     pthread_t thread;
     atomic_bool stopping;
+    struct changes changes;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct scan_index index; /* only the scan's thread changes it */
-    uint64_t started, finished, wanted;
-    double last_end, last_seconds;
+    struct scan_index index;            /* only the scan's thread changes it */
+    uint64_t started, finished, wanted; /* counts of passes */
+    bool is_after_change;               /* the running pass began after a change was heard of */
+    double last_seconds;
+    struct pace pace;
 };
 
 struct pass {
     struct scan *scan;
-    struct table known; /* from a stamp to its first entry in the old index, plus 1 */
+    struct table known; /* from a file's hash to its first entry in the old index, plus 1 */
     struct scan_index index;
+    size_t folder_count;
+    double reading_seconds;
     bool has_news;
 };
 
@@ -66,30 +65,68 @@ static bool list_packed(const struct scan_services *services, const struct found
            container_list(&source, slices, NULL, error);
 }
 
-/* A half-copied file is damaged now, and is read again when its stamp changes. */
-static void read_file_headers(struct pass *pass, const char *path, struct found *file,
-                              uint64_t stamp)
+static uint64_t hash_of_file(const char *path, const struct found *file)
+{
+    char identity[IDENTITY_SIZE];
+    found_identity(file, identity);
+    /* The device is left out, because its number can change from one mount to the next. */
+    const char *lasting = strchr(identity, ':');
+    return XXH3_64bits_withSeed(lasting, strlen(lasting), XXH3_64bits(path, strlen(path)));
+}
+
+static bool list_slices(const struct scan *scan, const char *path, struct found *file,
+                        struct contents *contents, struct error *error)
+{
+    if (!contents_list(&scan->view, file, contents, error))
+        return false;
+    if (contents->is_packed && is_packed_name(path))
+        return list_packed(&scan->services, file, &contents->slices, error);
+    return true;
+}
+
+/*
+ * A half-copied file is read again once its hash changes. One that could still change and keep
+ * its hash is entered under the inverse of that, so that the next pass reads it again too.
+ */
+static void read_headers(struct pass *pass, const char *path, struct found *file, uint64_t hash)
 {
     const struct scan_services *services = &pass->scan->services;
+    const uint64_t file_hash = status_is_recent(&file->status) ? ~hash : hash;
+    const bool was_reported = table_get(&pass->known, ~hash) != 0;
     CLEANUP(contents_deinit) struct contents contents = {0};
     struct error error;
-    if (!contents_list(&pass->scan->view, file, &contents, &error) ||
-        (contents.is_packed && is_packed_name(path) &&
-         !list_packed(services, file, &contents.slices, &error))) {
+    if (!list_slices(pass->scan, path, file, &contents, &error)) {
         if (error.kind == ERROR_SYSTEM || error.kind == ERROR_BUSY)
             return;
-        if (error.kind != ERROR_NOT_FOUND && services->warn)
+        if (error.kind != ERROR_NOT_FOUND && services->warn && !was_reported)
             services->warn(services->context, path, error.message);
     }
     const size_t count = pass->index.entries.count;
-    VECTOR_EACH (slice, &contents.slices)
+    VECTOR_EACH (slice, &contents.slices) {
+        const struct scan_entry entry = {
+            .file_hash = file_hash, .rank = rank_of(slice), .id = slice->id};
         if (slice->id.size)
-            scan_index_add(
-                &pass->index,
-                (struct scan_entry){.stamp = stamp, .rank = rank_of(slice), .id = slice->id}, path);
+            scan_index_add(&pass->index, entry, path);
+    }
     if (pass->index.entries.count == count)
-        scan_index_add(&pass->index, (struct scan_entry){.stamp = stamp}, "");
+        scan_index_add(&pass->index, (struct scan_entry){.file_hash = file_hash}, "");
     pass->has_news = true;
+}
+
+/* False if the old index does not have the file. */
+static bool copy_entries(struct pass *pass, const char *path, uint64_t hash)
+{
+    const struct scan_index *old = &pass->scan->index;
+    const size_t first = table_get(&pass->known, hash);
+    if (first == 0)
+        return false;
+    for (size_t i = first - 1; i < old->entries.count; i++) {
+        const struct scan_entry *entry = &old->entries.items[i];
+        if (entry->file_hash != hash)
+            break;
+        scan_index_add(&pass->index, *entry, entry->id.size ? path : "");
+    }
+    return true;
 }
 
 static enum walk_choice visit(void *context, const char *path, struct found *found)
@@ -100,43 +137,26 @@ static enum walk_choice visit(void *context, const char *path, struct found *fou
         return WALK_STOP;
     if (scan->bounds && !is_within_any(found->path, scan->bounds))
         return WALK_SKIP;
-    if (S_ISDIR(found->status.st_mode))
+    if (S_ISDIR(found->status.st_mode)) {
+        if (++pass->folder_count <= MAX_HEARD_FOLDERS)
+            changes_listen(&scan->changes, found->descriptor);
         return WALK_ON;
-    char identity[IDENTITY_SIZE];
-    found_identity(found, identity);
-    /* The device is left out, because its number can change from one mount to the next. */
-    const char *lasting = strchr(identity, ':');
-    const uint64_t stamp =
-        XXH3_64bits_withSeed(lasting, strlen(lasting), XXH3_64bits(path, strlen(path)));
-    size_t number = table_get(&pass->known, stamp);
-    if (number == 0)
-        read_file_headers(pass, path, found, stamp);
-    for (; number && number <= scan->index.entries.count &&
-           scan->index.entries.items[number - 1].stamp == stamp;
-         number++) {
-        const struct scan_entry *entry = &scan->index.entries.items[number - 1];
-        scan_index_add(&pass->index, *entry, entry->id.size ? path : "");
+    }
+    const uint64_t hash = hash_of_file(path, found);
+    if (!copy_entries(pass, path, hash)) {
+        const double start = clock_seconds();
+        read_headers(pass, path, found, hash);
+        pass->reading_seconds += clock_seconds() - start;
     }
     return WALK_ON;
 }
 
-static void run_pass(struct scan *scan)
+/* Takes the index. */
+static void publish(struct scan *scan, struct scan_index *index)
 {
-    struct pass pass = {.scan = scan};
-    for (size_t number = scan->index.entries.count; number > 0; number--)
-        table_set(&pass.known, scan->index.entries.items[number - 1].stamp, number);
-    VECTOR_EACH (root, scan->roots)
-        walk_tree(&scan->view, *root, visit, &pass);
-    table_deinit(&pass.known);
-    if (scan->stopping ||
-        (!pass.has_news && pass.index.entries.count == scan->index.entries.count) ||
-        !scan_index_sort(&pass.index)) {
-        scan_index_deinit(&pass.index);
-        return;
-    }
     pthread_mutex_lock(&scan->lock);
     scan_index_deinit(&scan->index);
-    scan->index = pass.index;
+    scan->index = *index;
     pthread_mutex_unlock(&scan->lock);
     CLEANUP(buffer_deinit) struct buffer saved = {0};
     if (scan->services.save) {
@@ -145,24 +165,47 @@ static void run_pass(struct scan *scan)
     }
 }
 
+/* Returns how long it would have taken if no file had changed. */
+static double run_pass(struct scan *scan)
+{
+    const double start = clock_seconds();
+    struct pass pass = {.scan = scan};
+    for (size_t number = scan->index.entries.count; number > 0; number--)
+        table_set(&pass.known, scan->index.entries.items[number - 1].file_hash, number);
+    VECTOR_EACH (root, scan->roots)
+        walk_tree(&scan->view, *root, visit, &pass);
+    table_deinit(&pass.known);
+    const double walk_seconds = clock_seconds() - start - pass.reading_seconds;
+    const bool differs = pass.has_news || pass.index.entries.count != scan->index.entries.count;
+    if (differs && !scan->stopping && scan_index_sort(&pass.index))
+        publish(scan, &pass.index);
+    else
+        scan_index_deinit(&pass.index);
+    return walk_seconds;
+}
+
 static void *run(void *context)
 {
     struct scan *scan = context;
     pthread_mutex_lock(&scan->lock);
     while (!scan->stopping) {
-        if (scan->wanted <= scan->started &&
-            condition_wait_until(&scan->changed, &scan->lock,
-                                 scan->last_end +
-                                     MAX(POLL_INTERVAL, REST_FACTOR * scan->last_seconds)))
-            continue;
-        scan->started++;
-        pthread_mutex_unlock(&scan->lock);
+        const bool is_wanted = scan->wanted > scan->started;
+        const double due =
+            is_wanted ? pace_earliest_pass(&scan->pace) : pace_next_poll(&scan->pace);
         const double start = clock_seconds();
-        run_pass(scan);
+        if (start < due) {
+            condition_wait_until(&scan->changed, &scan->lock, due);
+            continue;
+        }
+        scan->started++;
+        scan->is_after_change = changes_take(&scan->changes);
+        pthread_mutex_unlock(&scan->lock);
+        const double walk_seconds = run_pass(scan);
         pthread_mutex_lock(&scan->lock);
         scan->finished++;
-        scan->last_end = clock_seconds();
-        scan->last_seconds = scan->last_end - start;
+        scan->is_after_change = false;
+        scan->last_seconds = clock_seconds() - start;
+        pace_record(&scan->pace, clock_seconds(), walk_seconds);
         pthread_cond_broadcast(&scan->changed);
     }
     pthread_mutex_unlock(&scan->lock);
@@ -182,9 +225,11 @@ struct scan *scan_create(const struct view *view, const string_list *roots,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .changed = PTHREAD_COND_INITIALIZER,
                           .wanted = 1};
+    changes_init(&scan->changes);
     scan_index_load(&scan->index, services->saved);
     if (pthread_create(&scan->thread, NULL, run, scan) == 0)
         return scan;
+    changes_deinit(&scan->changes);
     scan_index_deinit(&scan->index);
     free(scan);
     return NULL;
@@ -199,6 +244,7 @@ void scan_destroy(struct scan *scan)
     pthread_cond_broadcast(&scan->changed);
     pthread_mutex_unlock(&scan->lock);
     pthread_join(scan->thread, NULL);
+    changes_deinit(&scan->changes);
     scan_index_deinit(&scan->index);
     free(scan);
 }
@@ -233,25 +279,24 @@ void scan_list(struct scan *scan, string_list *ids)
 bool scan_is_worth_waiting_for(struct scan *scan)
 {
     pthread_mutex_lock(&scan->lock);
-    const bool is_rested =
-        scan->started == scan->finished &&
-        clock_seconds() - scan->last_end >
-            MIN(REST_FACTOR * scan->last_seconds, MAX(SLOW_PASS, scan->last_seconds));
-    const bool is_worth = scan->finished == 0 || scan->last_seconds < QUICK_PASS ||
-                          (is_rested && scan->last_seconds < SLOW_PASS);
-    if (is_rested && !is_worth) {
+    const bool has_changed = scan->is_after_change || changes_are_pending(&scan->changes);
+    const bool may_start = pace_earliest_pass(&scan->pace) <= clock_seconds();
+    const bool is_slow = pace_is_slow(&scan->pace);
+    if (is_slow && may_start && scan->started == scan->finished) {
         scan->wanted = scan->started + 1;
         pthread_cond_broadcast(&scan->changed);
     }
     pthread_mutex_unlock(&scan->lock);
-    return is_worth;
+    return !is_slow && (may_start || has_changed);
 }
 
 void scan_refresh(struct scan *scan, const struct wait_hooks *hooks)
 {
     wait_begin(hooks);
     pthread_mutex_lock(&scan->lock);
-    const uint64_t pass = scan->finished ? scan->started + 1 : 1;
+    /* A running pass may already have gone by a new file. Only the first is worth the risk. */
+    const bool first_will_do = scan->finished == 0 && !changes_are_pending(&scan->changes);
+    const uint64_t pass = first_will_do ? 1 : scan->started + 1;
     scan->wanted = MAX(scan->wanted, pass);
     pthread_cond_broadcast(&scan->changed);
     while (scan->finished < pass && !scan->stopping && wait_goes_on(hooks, 0, 0))

@@ -18,8 +18,7 @@ struct scan_services {
 
 struct scan;
 
-/* With `bounds`, links that lead outside those folders are not followed. The lists must outlive it.
- */
+/* Links that lead outside `bounds`, if given, are not followed. The lists must outlive the scan. */
 struct scan *scan_create(const struct view *view, const string_list *roots,
                          const string_list *bounds, const struct scan_services *services);
 void scan_destroy(struct scan *scan);
@@ -33,8 +32,10 @@ void scan_list(struct scan *scan, string_list *ids);
 /* Whether a miss should wait for scan_refresh. If not, a pass may be started in the background. */
 bool scan_is_worth_waiting_for(struct scan *scan);
 
-/* Returns once the first pass, or else one that began after this call, has ended, or the hooks give
- * up. */
+/*
+ * Returns once a pass that began after this call has ended, or the hooks give up. The first pass
+ * counts too, unless the tree is known to have changed under it.
+ */
 void scan_refresh(struct scan *scan, const struct wait_hooks *hooks);
 
 struct scan_state {

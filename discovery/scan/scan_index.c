@@ -33,7 +33,11 @@ static int compare_entries(const void *left_pointer, const void *right_pointer, 
     const struct scan_entry *entries = context;
     const struct scan_entry *left = &entries[*(const uint32_t *)left_pointer];
     const struct scan_entry *right = &entries[*(const uint32_t *)right_pointer];
-    return compare_ids(&left->id, &right->id) ?: compare_numbers(right->rank, left->rank) ?: compare_numbers(left, right);
+    if (!build_id_equal(&left->id, &right->id))
+        return compare_ids(&left->id, &right->id);
+    if (left->rank != right->rank)
+        return compare_numbers(right->rank, left->rank);
+    return compare_numbers(left, right);
 }
 
 bool scan_index_sort(struct scan_index *index)
@@ -69,7 +73,7 @@ void scan_index_find(const struct scan_index *index, const struct build_id *id, 
 void scan_index_save(const struct scan_index *index, struct buffer *out)
 {
     VECTOR_EACH (entry, &index->entries) {
-        buffer_uint(out, sizeof entry->stamp, entry->stamp);
+        buffer_uint(out, sizeof entry->file_hash, entry->file_hash);
         buffer_uint(out, 1, entry->rank);
         buffer_uint(out, 1, entry->id.size);
         buffer_append(out, entry->id.bytes, entry->id.size);
@@ -80,7 +84,7 @@ void scan_index_save(const struct scan_index *index, struct buffer *out)
 void scan_index_load(struct scan_index *index, struct span saved)
 {
     for (struct cursor cursor = cursor_at(saved, 0, false); cursor_left(&cursor);) {
-        struct scan_entry entry = {.stamp = cursor_u64(&cursor)};
+        struct scan_entry entry = {.file_hash = cursor_u64(&cursor)};
         entry.rank = cursor_u8(&cursor);
         const struct cursor id = cursor_take(&cursor, cursor_u8(&cursor));
         const char *path = cursor_string(&cursor).data;

@@ -9,8 +9,8 @@
 enum scan_rank { RANK_NO_CODE, RANK_SOME_NAMES, RANK_SYMBOLS, RANK_DWARF, RANK_DWARF_AND_SYMBOLS };
 
 struct scan_entry {
-    uint64_t stamp; /* a hash of the file's identity */
-    uint32_t path;  /* an offset in `paths` */
+    uint64_t file_hash; /* of the file's path and identity */
+    uint32_t path;      /* an offset in `paths` */
     uint8_t rank;
     struct build_id id; /* empty for a file that is worth remembering as useless */
 };

@@ -1,10 +1,12 @@
 #include "convert/base/build_id.h"
+#include "convert/base/error.h"
 #include "convert/base/interval.h"
 #include "convert/base/pool.h"
 #include "convert/base/table.h"
 #include "convert/base/text.h"
 #include "tests/unit/unit.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -151,6 +153,48 @@ START_TEST(ids_have_one_plain_spelling)
 }
 END_TEST
 
+START_TEST(ids_are_read_as_crash_logs_print_them)
+{
+    static const char *const accepted[] = {
+        "0x0123456789abcdef0123456789abcdef",     "0X0123456789ABCDEF0123456789ABCDEF",
+        "{01234567-89AB-CDEF-0123-456789ABCDEF}", "<0123456789abcdef0123456789abcdef>",
+        "(01234567-89ab-cdef-0123-456789abcdef)", "[0x0123456789abcdef0123456789abcdef]"};
+    static const char *const refused[] = {"0x",          "{}",           "<",
+                                          "0xabcdef",    "{abcdef01",    "abcdef01>",
+                                          "{abcdef01>",  "0x{abcdef01}", "<<abcdef01>>",
+                                          "0x0xabcdef01"};
+    struct build_id id;
+    for (size_t i = 0; i < COUNT_OF(accepted); i++) {
+        ck_assert_msg(build_id_parse(&id, text_of(accepted[i])), "%s", accepted[i]);
+        const struct build_id_text text = build_id_format(&id);
+        ck_assert_str_eq(text.digits, "0123456789abcdef0123456789abcdef");
+    }
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        ck_assert_msg(!build_id_parse(&id, text_of(refused[i])), "%s", refused[i]);
+}
+END_TEST
+
+START_TEST(errors_keep_their_number_and_their_cause)
+{
+    char long_path[2 * ERROR_MESSAGE_SIZE] = {0};
+    struct error error;
+    errno = EACCES;
+    error_set_errno(&error, "cannot open %d", 7);
+    error_prefix(&error, "file");
+    error_reword(&error, "%s!", error.message);
+    ck_assert_str_eq(error.message, "file: cannot open 7: Permission denied!");
+    ck_assert(error.kind == ERROR_DENIED && error.number == EACCES);
+    fail_memory(&error);
+    error_prefix(&error, memset(long_path, 'x', sizeof long_path - 1));
+    ck_assert(starts_with(error.message, "...x") && ends_with(error.message, "x: out of memory"));
+    error_prefix(&error, long_path);
+    ck_assert_uint_eq(strlen(error.message), ERROR_MESSAGE_SIZE - 1);
+    ck_assert_int_eq(error.number, ENOMEM);
+    error_set(&error, ERROR_LIMIT, "too much");
+    ck_assert_int_eq(error.number, 0);
+}
+END_TEST
+
 START_TEST(escaping_leaves_only_printable_utf8)
 {
     CLEANUP(buffer_deinit) struct buffer out = {0};
@@ -170,5 +214,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, nested_loops_run_each_task_once, 1, 9);
     tcase_add_test(tests, default_threads_follow_the_affinity);
     tcase_add_test(tests, ids_have_one_plain_spelling);
+    tcase_add_test(tests, ids_are_read_as_crash_logs_print_them);
+    tcase_add_test(tests, errors_keep_their_number_and_their_cause);
     tcase_add_test(tests, escaping_leaves_only_printable_utf8);
 }

@@ -319,7 +319,7 @@ enum view_glance view_glance(const struct view *view, const char *canonical_path
                          ? open_path(view->root, canonical_path, rules | RESOLVE_IN_ROOT)
                          : open_path(AT_FDCWD, canonical_path, rules);
     if (descriptor < 0)
-        return errno == ENOENT || errno == ENOTDIR ? GLANCE_MISSING : GLANCE_UNKNOWN;
+        return errno == ENOENT ? GLANCE_MISSING : GLANCE_UNKNOWN;
     struct statx seen;
     if (statx(descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &seen) != 0)
         return GLANCE_UNKNOWN;

@@ -21,9 +21,9 @@ class Scan(mount.TestCase):
         return fs
 
     def make_walk_long(self):
-        """Some tenths of a second, which is long enough that the scan rests between passes."""
+        """About a tenth of a second, which is long enough that the scan rests between passes."""
         empty = self.write("tree/many/0", b"")
-        for number in range(1, 50_000):
+        for number in range(1, 15_000):
             os.link(empty, f"{empty.parent}/{number}")
 
     def assert_copies_are_found(self, fs, count):

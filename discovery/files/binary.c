@@ -178,8 +178,11 @@ bool binary_open(const struct view *view, const char *path, const struct slice_s
                  struct binary *binary, struct error *error)
 {
     binary_init(binary);
-    return view_find(view, path, &binary->file, error) &&
-           binary_select(view, selector, binary, error);
+    rights_begin_series();
+    const bool opened =
+        view_find(view, path, &binary->file, error) && binary_select(view, selector, binary, error);
+    rights_end_series();
+    return opened;
 }
 
 void binary_as_input(const struct binary *binary, struct input_file *file)

@@ -18,6 +18,13 @@ struct capabilities {
     struct __user_cap_data_struct words[_LINUX_CAPABILITY_U32S_3];
 };
 
+/* Mirrors what the kernel keeps for this thread. */
+static _Thread_local struct {
+    const struct credentials *caller; /* NULL while it has the process's own rights */
+    const struct credentials *own;
+    uint32_t series_depth;
+} loan;
+
 static bool get_capabilities(struct capabilities *sets)
 {
     *sets = (struct capabilities){.header.version = _LINUX_CAPABILITY_VERSION_3};
@@ -84,12 +91,38 @@ static bool become(const struct credentials *caller, const struct credentials *o
            set_effective_capabilities(&sets, caller->capabilities);
 }
 
+static void take_back(void)
+{
+    const struct credentials *caller = loan.caller;
+    const struct credentials *own = loan.own;
+    if (!caller)
+        return;
+    const int saved = errno;
+    struct capabilities sets;
+    get_capabilities(&sets);
+    const uint64_t permitted = sets.words[0].permitted | (uint64_t)sets.words[1].permitted << 32;
+    set_effective_capabilities(&sets, own->capabilities);
+    set_ids(own, caller);
+    /* Going to or from user 0 turns all permitted capabilities over files on or off. */
+    if (permitted != own->capabilities || own->uid != 0)
+        set_effective_capabilities(&sets, own->capabilities);
+    loan.caller = NULL;
+    errno = saved;
+}
+
 bool rights_assume(const struct credentials *caller, const struct credentials *own,
                    struct error *error)
 {
-    if (!differ(caller, own) || become(caller, own))
+    if (caller == loan.caller)
         return true;
-    rights_restore(caller, own);
+    take_back();
+    if (!differ(caller, own))
+        return true;
+    loan.caller = caller;
+    loan.own = own;
+    if (become(caller, own))
+        return true;
+    take_back();
     return fail(error, ERROR_DENIED,
                 "gsymfs cannot act for user %u: serving paths to other users needs root, with "
                 "CAP_SETUID and CAP_SETGID",
@@ -98,16 +131,17 @@ bool rights_assume(const struct credentials *caller, const struct credentials *o
 
 void rights_restore(const struct credentials *caller, const struct credentials *own)
 {
-    const int saved = errno;
-    struct capabilities sets;
-    if (differ(caller, own) && get_capabilities(&sets)) {
-        const uint64_t permitted = sets.words[0].permitted | (uint64_t)sets.words[1].permitted
-                                                                 << 32;
-        set_effective_capabilities(&sets, own->capabilities);
-        set_ids(own, caller);
-        /* Going to or from user 0 turns all permitted capabilities over files on or off. */
-        if (permitted != own->capabilities || own->uid != 0)
-            set_effective_capabilities(&sets, own->capabilities);
-    }
-    errno = saved;
+    if (loan.series_depth == 0 && loan.caller == caller && loan.own == own)
+        take_back();
+}
+
+void rights_begin_series(void)
+{
+    loan.series_depth++;
+}
+
+void rights_end_series(void)
+{
+    if (--loan.series_depth == 0)
+        take_back();
 }

@@ -21,7 +21,16 @@ static inline size_t credentials_size(const struct credentials *credentials)
     return offsetof(struct credentials, groups) + credentials->group_count * sizeof(uint32_t);
 }
 
-/* Does nothing if `caller` is NULL. If it succeeds, call rights_restore with the same arguments. */
+/* NULL for `caller` is the process's own rights. If it succeeds, call rights_restore. */
 bool rights_assume(const struct credentials *caller, const struct credentials *own,
                    struct error *error);
 void rights_restore(const struct credentials *caller, const struct credentials *own);
+
+/*
+ * A change of rights costs several lookups. Between these two, which nest, rights_restore is put
+ * off, so a series of calls on views changes rights once. Each still has its own view's rights, but
+ * anything else that the thread does may have the caller's: open no other path, and start no
+ * process or thread. The credentials must stay in place and unchanged until the end.
+ */
+void rights_begin_series(void);
+void rights_end_series(void);

@@ -79,7 +79,7 @@ static bool add_to_watch(const struct view *view, struct found *at, int *mark, s
     *mark = watch_inode(view->watch, at->descriptor, &at->status);
     if (*mark == WATCH_DENIED) {
         /* A caller may search a folder that it cannot read. */
-        rights_restore(view->caller, view->own);
+        rights_assume(NULL, view->own, error);
         *mark = watch_inode(view->watch, at->descriptor, &at->status);
         if (*mark < 0)
             watch_give_up(view->watch);
@@ -314,6 +314,8 @@ enum view_glance view_glance(const struct view *view, const char *canonical_path
                              struct stat *status)
 {
     const uint64_t rules = RESOLVE_CACHED | RESOLVE_NO_SYMLINKS;
+    struct error ignored;
+    rights_assume(NULL, view->own, &ignored);
     CLEANUP(close_descriptor)
     int descriptor = view->is_guarded
                          ? open_path(view->root, canonical_path, rules | RESOLVE_IN_ROOT)
@@ -339,6 +341,7 @@ bool view_is_public(const struct view *view, const char *path)
 {
     CLEANUP(found_close) struct found found = FOUND_NOTHING;
     struct error ignored;
+    rights_assume(NULL, view->own, &ignored);
     return walk(view, path, true, &found, &ignored);
 }
 
@@ -373,7 +376,8 @@ bool view_reopen(const struct view *view, struct found *found, struct error *err
     return false;
 }
 
-bool view_open(const struct view *view, const char *path, struct found *found, struct error *error)
+static bool open_file(const struct view *view, const char *path, struct found *found,
+                      struct error *error)
 {
     if (!view_find(view, path, found, error))
         return false;
@@ -381,6 +385,14 @@ bool view_open(const struct view *view, const char *path, struct found *found, s
         return view_reopen(view, found, error);
     found_close(found);
     return fail(error, ERROR_NOT_FOUND, "a folder, not a file");
+}
+
+bool view_open(const struct view *view, const char *path, struct found *found, struct error *error)
+{
+    rights_begin_series();
+    const bool opened = open_file(view, path, found, error);
+    rights_end_series();
+    return opened;
 }
 
 bool view_list(const struct view *view, struct found *folder, string_list *names,

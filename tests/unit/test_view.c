@@ -91,6 +91,24 @@ START_TEST(both_ways_of_walking_give_the_right_answers)
 }
 END_TEST
 
+START_TEST(each_call_of_a_series_has_the_rights_of_its_own_view)
+{
+    static const struct credentials owner = {.uid = 1, .gid = 1};
+    const struct credentials *const callers[] = {&nobody, &nobody, &owner, &nobody, NULL, &nobody};
+    shell("chown 1 other && chmod 700 other");
+    rights_begin_series();
+    for (size_t i = 0; i < COUNT_OF(callers); i++) {
+        view.caller = callers[i];
+        expect((answer("/other/hard")[0] == '/') == (callers[i] != &nobody));
+    }
+    struct stat status;
+    expect(view_glance(&view, "/other/hard", &status) == GLANCE_FOUND);
+    expect(answer("/other/hard")[0] != '/');
+    rights_end_series();
+    ck_assert_int_eq(stat("other/hard", &status), 0);
+}
+END_TEST
+
 static bool is_that_inode(void *context, dev_t device, ino_t inode)
 {
     const struct stat *status = context;
@@ -122,6 +140,11 @@ static void watch_some_lookups(void)
     ck_assert(watches_hold(watches, KEY));
 }
 
+static const char deny_nobody_by_acl[] =
+    "python3 -c \"import os; os.setxattr('a', 'system.posix_acl_access', bytes.fromhex("
+    "'02000000 01000700ffffffff 02000000feff0000 04000100ffffffff 10000100ffffffff"
+    " 20000100ffffffff'))\"";
+
 static const char *const changes[] = {
     "echo 2 >>a/b/file",
     "echo 2 >>other/hard",
@@ -137,9 +160,7 @@ static const char *const changes[] = {
     "ln -sfn other link",
     "touch listed/any",
     "mount -t tmpfs tmpfs a/b",
-    "python3 -c \"import os; os.setxattr('a', 'system.posix_acl_access', bytes.fromhex("
-    "'02000000 01000700ffffffff 02000000feff0000 04000100ffffffff 10000100ffffffff"
-    " 20000100ffffffff'))\"",
+    deny_nobody_by_acl,
     "seq $(($(cat /proc/sys/fs/inotify/max_queued_events) + 1)) | xargs touch; rm a/b/file",
 };
 
@@ -281,6 +302,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, both_ways_of_walking_give_the_right_answers, 0, 2);
+    tcase_add_test(tests, each_call_of_a_series_has_the_rights_of_its_own_view);
     tcase_add_test(tests, file_that_is_off_limits_is_refused_under_any_name);
     tcase_add_loop_test(tests, watch_notices_each_kind_of_change, 0, COUNT_OF(changes));
     tcase_add_test(tests, watch_outlasts_reads_and_unrelated_work);

@@ -33,7 +33,7 @@ struct cache;
 
 struct cache_settings {
     const char *path;
-    uint64_t size_limit; /* 0 for the one last given, else `default_limit` */
+    uint64_t size_limit; /* 0, or too small: the one last given, else `default_limit` */
     uint64_t default_limit;
     const char *owner; /* named to whoever finds the cache in use */
     void *context;
@@ -43,7 +43,7 @@ struct cache_settings {
 
 /*
  * Fails with ERROR_BUSY while another process owns the file. A damaged file is set aside, and one
- * that cannot be written is used for what it holds.
+ * that cannot be written is used for what it holds until it can be.
  */
 struct cache *cache_open(const struct cache_settings *settings, struct error *error);
 
@@ -73,7 +73,7 @@ void result_list_deinit(result_list *results);
 void cache_find(struct cache *cache, const char *identity, const char *variant,
                 result_list *results);
 
-/* These give a new reference, or NULL. */
+/* These give a new reference, or NULL. A result that was used lately is found with no SQL. */
 struct result *cache_find_id(struct cache *cache, const char *build_id, const char *options);
 struct result *cache_find_number(struct cache *cache, int64_t number);
 
@@ -99,7 +99,10 @@ struct result *cache_publish_if_better(struct result *candidate, bool pin);
 /* Counts as a use, for eviction. */
 void cache_touch(struct result *result);
 
-/* Waits until the result is stored, and on disk. If it is not kept, says why. */
+/*
+ * True once the result, or one that replaced it, is synced in the file that is at the cache's path
+ * now, with its ID and pin. Otherwise it says why.
+ */
 bool cache_await(struct result *result, struct error *error);
 
 const struct result_facts *result_facts(const struct result *result);
@@ -162,7 +165,7 @@ bool cache_remove(struct cache *cache, const char *build_id, const char *path, u
 
 /*
  * Removes the path results whose source a survey found gone. Then evicts down to `size`, or to the
- * limit if that is 0.
+ * limit if that is 0. A size too small for any cache is refused.
  */
 bool cache_prune(struct cache *cache, uint64_t size, uint64_t *count, struct error *error);
 

@@ -4,12 +4,17 @@
 
 enum { BUSY_MILLISECONDS = 2000 };
 
+static bool means_damage(int code)
+{
+    return code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+}
+
 static bool note(struct database *database, int code)
 {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return true;
     database->code = database->code ?: code;
-    database->is_damaged |= code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+    database->is_damaged |= means_damage(code);
     return false;
 }
 
@@ -129,9 +134,27 @@ void database_end_transaction(struct database *database)
 bool database_verdict(struct database *database, struct error *error)
 {
     const int code = database->code;
+    if (database_forgive(database))
+        return true;
+    return fail(error, means_damage(code) ? ERROR_DAMAGED : ERROR_SYSTEM, "%s",
+                sqlite3_errstr(code));
+}
+
+bool database_forgive(struct database *database)
+{
+    const bool is_sound = database->code == SQLITE_OK;
     database->code = SQLITE_OK;
-    return code == SQLITE_OK ||
-           fail(error,
-                code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? ERROR_DAMAGED : ERROR_SYSTEM,
-                "%s", sqlite3_errstr(code));
+    return is_sound;
+}
+
+void database_fail(struct database *database, int code)
+{
+    note(database, code);
+}
+
+void database_abandon(struct database *database)
+{
+    if (database->connection)
+        sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    database_close(database);
 }

@@ -47,8 +47,17 @@ void query_numbers(struct database *database, sqlite3_stmt *statement, number_li
 const char *column_text(sqlite3_stmt *statement, int column);
 struct span column_bytes(sqlite3_stmt *statement, int column);
 
+/* Records a failure that SQLite did not see itself, as one of its codes. */
+void database_fail(struct database *database, int code);
+
 /* Commits, or rolls back if anything has failed. */
 void database_end_transaction(struct database *database);
 
 /* Whether nothing has failed since the last call. */
 bool database_verdict(struct database *database, struct error *error);
+
+/* The same, where the cause is of no use. */
+bool database_forgive(struct database *database);
+
+/* Closes it, and leaves alone the files that have its name now. */
+void database_abandon(struct database *database);

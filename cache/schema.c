@@ -1,5 +1,6 @@
 #include "cache/schema.h"
 
+#include "cache/rows.h"
 #include "convert/base/text.h"
 
 /* "GSYM" */
@@ -28,35 +29,70 @@ static const char *const migrations[] = {
     /* Results that have chunks but no row: half written, or removed while they were open. */
     "CREATE TABLE orphans (result INTEGER PRIMARY KEY);"
     "CREATE TABLE notes (name TEXT PRIMARY KEY, data BLOB NOT NULL);",
+
+    /* An ID's row repeats the checksum of its result's row, so it cannot lead to another. */
+    "ALTER TABLE results ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE results AS r SET checksum = " ROW_CHECKSUM ";"
+    "ALTER TABLE ids ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE ids SET checksum = ifnull((SELECT r.checksum FROM results r WHERE number = result), 0);"
+    "CREATE INDEX results_by_id ON results (build_id);",
 };
+
+static const char views_of_format_1[] =
+    "PRAGMA temp_store = MEMORY;"
+    "CREATE TEMP VIEW results AS SELECT *, " ROW_CHECKSUM " AS checksum FROM main.results r;"
+    "CREATE TEMP VIEW ids AS SELECT *,"
+    " (SELECT r.checksum FROM temp.results r WHERE number = result) AS checksum FROM main.ids";
 
 enum schema_state schema_inspect(struct database *database)
 {
     const int64_t application = execute(database, "PRAGMA application_id", "");
     const int64_t version = execute(database, "PRAGMA user_version", "");
     const int64_t tables = execute(database, "SELECT count(*) FROM sqlite_schema", "");
-    if ((application != APPLICATION_ID || version < 1) && (application || version || tables))
+    if (!application && !version && !tables)
+        return SCHEMA_EMPTY;
+    if (application != APPLICATION_ID || version < 1)
         return SCHEMA_FOREIGN;
-    return version == COUNT_OF(migrations)          ? SCHEMA_CURRENT
-           : (size_t)version < COUNT_OF(migrations) ? SCHEMA_OLDER
-                                                    : SCHEMA_NEWER;
+    if (version == COUNT_OF(migrations))
+        return SCHEMA_CURRENT;
+    return (size_t)version < COUNT_OF(migrations) ? SCHEMA_OLDER : SCHEMA_NEWER;
+}
+
+void schema_adapt(struct database *database)
+{
+    if (execute(database, "PRAGMA user_version", "") != 1)
+        return;
+    rows_define_checksum(database);
+    database_script(database, views_of_format_1);
 }
 
 bool schema_upgrade(struct database *database)
 {
+    rows_define_checksum(database);
     /* The first two are ignored once the file has a page, or a write-ahead log. */
     database_script(
         database,
         "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
     for (size_t version = (size_t)execute(database, "PRAGMA user_version", "");
          version < COUNT_OF(migrations); version++) {
-        char stamp[128];
-        format_array(stamp, "PRAGMA application_id = %d; PRAGMA user_version = %zu", APPLICATION_ID,
-                     version + 1);
+        char set_format[128];
+        format_array(set_format, "PRAGMA application_id = %d; PRAGMA user_version = %zu",
+                     APPLICATION_ID, version + 1);
         database_script(database, "BEGIN IMMEDIATE");
         database_script(database, migrations[version]);
-        database_script(database, stamp);
+        database_script(database, set_format);
         database_end_transaction(database);
     }
     return database->code == SQLITE_OK;
+}
+
+bool schema_accept(enum schema_state state, struct error *error)
+{
+    if (state == SCHEMA_NEWER)
+        return fail(
+            error, ERROR_DENIED,
+            "the cache was written by a newer release of gsymfs; upgrade, or give another --cache");
+    if (state == SCHEMA_FOREIGN)
+        return fail(error, ERROR_DENIED, "it is another program's database; give another --cache");
+    return true;
 }

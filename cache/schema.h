@@ -6,18 +6,33 @@
 /* Chunk `n` of a result has the key `result << CHUNK_KEY_BITS | n`. */
 enum { CHUNK_SIZE = 64 * 1024, CHUNK_KEY_BITS = 24 };
 
-/* How readily a result is evicted. */
-enum standing {
-    STANDING_STALE = 0, /* a path's, whose source is gone */
-    STANDING_ORDINARY = 1,
-    STANDING_PRECIOUS = 2, /* an ID's, which cannot be made again */
-    STANDING_PINNED = 3,
+/* How long a result is spared from eviction. It is the column `uses.standing`. */
+enum rank {
+    RANK_SOURCE_GONE = 0, /* a path's, whose source is gone */
+    RANK_ORDINARY = 1,
+    RANK_IRREPLACEABLE = 2, /* an ID's, which cannot be made again */
+    RANK_PINNED = 3,
 };
 
-enum schema_state { SCHEMA_CURRENT, SCHEMA_OLDER, SCHEMA_NEWER, SCHEMA_FOREIGN };
+enum schema_state { SCHEMA_EMPTY, SCHEMA_OLDER, SCHEMA_CURRENT, SCHEMA_NEWER, SCHEMA_FOREIGN };
 
-/* Writes nothing. An empty database is older. */
+/* Writes nothing. */
 enum schema_state schema_inspect(struct database *database);
+
+/* Fails with ERROR_DENIED for a database that must be left alone. */
+bool schema_accept(enum schema_state state, struct error *error);
 
 /* Creates the tables, or migrates them. */
 bool schema_upgrade(struct database *database);
+
+/* Lets this connection read an older format as if it were the current one. Writes nothing. */
+void schema_adapt(struct database *database);
+
+/* At least what so many bytes take as a result, with their pages' headers and index entries. */
+static inline uint64_t with_page_overhead(uint64_t bytes)
+{
+    return bytes + bytes / 64 + 16 * KIB;
+}
+
+/* The empty tables and one small result. */
+#define SMALLEST_CACHE (128 * KIB)

@@ -5,8 +5,10 @@ import lzma
 import mmap
 import os
 import re
+import shutil
 import sqlite3
 
+from fixtures.formats import back_to_format_1
 from support import mount
 from support.base import SOURCE, gsymfs, run, wait_until
 from support.mount import Mount, read
@@ -33,6 +35,9 @@ class CacheCase(mount.TestCase):
 
     def disk_use(self):
         return sum(path.stat().st_size for path in self.cache.parent.glob("cache.db*") if "shm" not in path.name)
+
+    def upload(self, number, *flags, **options):
+        return self.command("cache", "add", *flags, self.write(f"uploads/{number}", sample(number, KIB)), **options)
 
     def database(self):
         return contextlib.closing(sqlite3.connect(self.cache, isolation_level=None))
@@ -77,7 +82,7 @@ class Eviction(CacheCase):
         fs = self.mount("--cache-size", "2M")
         fs.command("cache", "add", "--pin", *uploads)
         self.use(fs, *range(10, 16))
-        fs.command("cache", "prune", "--cache-size", "1K")
+        fs.command("cache", "prune", "--cache-size", "128K")
         fs.command("cache", "remove", "--all")
         fs.command("cache", "remove", uploads[0].parent, status=1)
         self.assertEqual(self.cached(fs), [1, 2, 3, 4])
@@ -108,6 +113,66 @@ class Eviction(CacheCase):
         self.assertEqual((self.cached(fs), fs.conversions), ([2], 2))
         self.assertIn("served but not kept: there is no room", fs.log)
         self.assertIn("--cache-size", self.command("cache", "add", self.write("app", sample(3, KIB)), status=1).stderr)
+
+    def test_nothing_is_evicted_for_a_result_that_does_not_fit_anyway(self):
+        fs = self.mount("--cache-size", "2M")
+        self.use(fs, 1, 2, 3, 4)
+        with open(fs.gsym(sample_id(1)), "rb"), open(fs.gsym(sample_id(2)), "rb"):
+            read(fs.gsym(install_sample(self.debug, 5, 1600)))
+            self.assertEqual(self.cached(fs), [1, 2, 3, 4])
+
+    def test_size_too_small_for_any_cache_evicts_nothing_and_is_not_remembered(self):
+        self.upload(1, "--cache-size", "2M")
+        self.assertIn("too small", self.command("cache", "prune", "--cache-size", "500", status=1).stderr)
+        fs = self.mount("--cache-size", "500")
+        self.assertIn("too small", fs.log)
+        fs.command("cache", "prune")
+        fs.stop()
+        fs = self.mount()
+        self.assertEqual((self.cached(fs), fs.command("cache", "stats")[0]["limit_bytes"]), ([1], 2 << 20))
+
+
+class LostFiles(CacheCase):
+    def test_upload_fails_while_a_reader_keeps_it_from_being_synced(self):
+        fs = self.mount()
+        self.upload(1)
+        with self.database() as database:
+            database.execute("BEGIN")
+            database.execute("SELECT count(*) FROM results").fetchall()
+            self.assertIn("cannot be synced", self.upload(2, status=1).stderr)
+        self.upload(2)
+        self.assertEqual(self.cached(fs), [1, 2])
+
+    def test_deleted_files_are_made_again_with_the_uploads(self):
+        for suffixes in [""], ["-wal"], ["-shm"], ["", "-wal", "-shm", ".lock"]:
+            with self.subTest(suffixes=suffixes):
+                fs = self.mount()
+                self.upload(1, "--pin")
+                for suffix in suffixes:
+                    os.unlink(f"{self.cache}{suffix}")
+                self.upload(2)
+                fs.kill()
+                self.detach_leftovers()
+                listed = self.command("cache", "list").stdout
+                shutil.rmtree(self.cache.parent)
+                self.assertEqual(sorted(line.split()[0] for line in listed.splitlines()), [sample_id(1), sample_id(2)])
+
+    def test_mount_takes_over_the_cache_that_a_command_made_in_a_deleted_folder(self):
+        fs = self.mount()
+        self.upload(1, "--pin")
+        wanted = self.converted(self.folder / "uploads/1")
+        with open(fs.gsym(sample_id(1)), "rb", buffering=0) as file:
+            other = self.folder / "other/cache.db"
+            gsymfs("cache", "add", self.write("two", sample(2, KIB)), "--cache", other)
+            self.cache.parent.rename(self.folder / "gone")
+            other.parent.rename(self.cache.parent)
+            shutil.rmtree(self.folder / "gone")
+            read(fs.gsym(install_sample(self.debug, 3)))
+            wait_until(lambda: "going on with a new file" in fs.log)
+            self.assertEqual(file.read(), wanted)
+        self.assertIn(mark(2), read(fs.gsym(sample_id(2))))
+        fs.stop()
+        self.assertEqual(self.cached(self.mount()), [1, 2, 3])
 
 
 class Commands(CacheCase):
@@ -227,6 +292,31 @@ class Damage(CacheCase):
                 self.command("cache", "check")
                 aside.unlink()
 
+    def test_id_that_leads_to_another_result_is_not_served_and_uploads_survive(self):
+        self.upload(1, "--pin")
+        self.upload(2)
+        with self.database() as database:
+            database.execute("UPDATE ids SET result = 2 WHERE result = 1")
+        fs = self.mount("--miss-ttl", "0")
+        with contextlib.suppress(FileNotFoundError):
+            self.assertNotIn(mark(2), read(fs.gsym(sample_id(1))))
+        wait_until(lambda: "carried over: 2" in fs.log)
+        self.assertEqual([(entry["build_id"], entry["pinned"]) for entry in fs.command("cache", "list")[0]],
+                         [(sample_id(1), True), (sample_id(2), False)])
+        self.assertIn(mark(1), read(fs.gsym(sample_id(1))))
+
+    def test_damaged_page_costs_only_the_upload_that_it_holds(self):
+        for number in 1, 2, 3:
+            self.upload(number, "--pin")
+        content = bytearray(read(self.cache))
+        middle = len(content) // 2 // 8192 * 8192
+        content[middle:middle + 8192] = b"\xa5" * 8192
+        self.cache.write_bytes(content)
+        self.command("cache", "check", status=1)
+        fs = self.mount()
+        self.assertEqual(self.cached(fs), [1, 3])
+        self.assertEqual(read(fs.gsym(sample_id(3))), self.converted(self.folder / "uploads/3"))
+
     def test_newer_and_foreign_databases_are_refused_untouched(self):
         self.fill()
         for pragma, cause in ("user_version = 999", "newer release"), ("application_id = 7", "another program's"):
@@ -254,6 +344,35 @@ class Damage(CacheCase):
         self.use(fs, 4)
         self.assertEqual(self.cached(fs), [1, 4])
         self.assertEqual(fs.command("cache", "check"), [{"checked": 2, "damaged": []}])
+
+    def fill_disk(self):
+        run("dd", "if=/dev/zero", f"of={self.cache.parent}/filler", "bs=4k", "oflag=append", "conv=notrunc", status=1)
+
+    def test_removing_works_on_a_full_disk(self):
+        self.small_disk()
+        for is_mounted in False, True:
+            with self.subTest(is_mounted=is_mounted):
+                (self.cache.parent / "filler").unlink(missing_ok=True)
+                for number in range(1, 5):
+                    self.upload(number)
+                if is_mounted:
+                    self.mount()
+                for words, left in (["remove", sample_id(1)], 3), (["prune", "--cache-size", "900K"], 2), (["remove", "--all"], 0):
+                    self.fill_disk()
+                    self.command("cache", *words)
+                    self.assertRegex(self.command("cache", "stats").stdout, f"results: +{left}\n")
+                self.assertLess(self.cache.stat().st_size, 200 << 10)
+
+    def test_mount_that_started_on_a_full_disk_writes_once_there_is_room(self):
+        self.small_disk()
+        self.cache = self.write(self.cache, lzma.decompress(read(SOURCE / "tests/fixtures/cache-1.db.xz")))
+        self.fill_disk()
+        fs = self.mount()
+        self.assertIn(mark(2), read(fs.gsym(sample_id(2))))
+        self.assertIn("cannot write the cache", fs.log)
+        (self.cache.parent / "filler").unlink()
+        self.upload(4)
+        self.assertEqual(self.cached(fs), [1, 2, 3, 4])
 
     def test_mount_starts_on_a_full_or_read_only_disk(self):
         self.small_disk()
@@ -291,6 +410,7 @@ class Releases(CacheCase):
         for number in 1, 2:
             self.command("warm", install_sample(self.debug, number))
         with self.database() as database:
+            back_to_format_1(database)
             database.execute("UPDATE results SET revision = 0, variant = 'r0'")
         id_path(self.debug, sample_id(2)).unlink()
         fs = self.mount()

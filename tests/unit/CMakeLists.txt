@@ -12,6 +12,8 @@ foreach(unit ${units})
     # It converts its own program.
     target_compile_options(test_${unit} PRIVATE -g)
     target_link_libraries(test_${unit} PRIVATE unit_main gsymfs_library)
+  elseif(unit MATCHES "^cache")
+    target_link_libraries(test_${unit} PRIVATE unit_main gsymfs_cache PkgConfig::sqlite3)
   else()
     target_link_libraries(test_${unit} PRIVATE unit_main gsymfs_convert gsymfs_discovery gsymfs_dwarf)
   endif()

@@ -1,0 +1,166 @@
+/* The writing half of cache.h: taking in a result, giving it an ID, and waiting for the disk. */
+#include "cache/attach.h"
+#include "cache/memory.h"
+#include "cache/numbers.h"
+#include "cache/rows.h"
+#include "cache/transaction.h"
+#include "cache/writer.h"
+
+/* New results wait while the writer is this far behind. */
+#define MAX_QUEUED_BYTES GIB
+enum { MAX_QUEUED = 256 };
+
+struct result *cache_put(struct cache *cache, const struct result_facts *facts, int descriptor)
+{
+    if (cache->settings.has_source && cache_wants_survey(cache, facts->size))
+        cache_survey(cache, cache->settings.has_source, cache->settings.context);
+    struct result *result = result_create(cache, facts, descriptor);
+    if (!result)
+        return NULL;
+    result->facts.created = now_in_microseconds() / MICROSECONDS;
+    pthread_mutex_lock(&cache->lock);
+    while (cache->queued >= MAX_QUEUED || cache->queued_bytes >= MAX_QUEUED_BYTES)
+        pthread_cond_wait(&cache->did_work, &cache->lock);
+    memory_add(result, numbers_next(cache));
+    writer_request(result);
+    pthread_mutex_unlock(&cache->lock);
+    return result;
+}
+
+struct result *cache_wrap(struct cache *cache, int descriptor, uint64_t size)
+{
+    const struct result_facts facts = {.size = size,
+                                       .created = now_in_microseconds() / MICROSECONDS};
+    struct result *result = result_create(cache, &facts, descriptor);
+    if (!result)
+        return NULL;
+    pthread_mutex_lock(&cache->lock);
+    memory_add(result, numbers_next(cache));
+    result->facts.digest = (uint64_t)result->number;
+    pthread_mutex_unlock(&cache->lock);
+    return result;
+}
+
+/* Needs `lock`. A result that was replaced still has its chunks, so it can come back. */
+static void publish(struct result *result, bool pin)
+{
+    result->is_removed = false;
+    result->is_replaced = false;
+    result->wants_id = true;
+    result->wants_pin |= pin;
+    memory_publish(result);
+    result->cache->generation++;
+    writer_request(result);
+}
+
+/* Needs `lock`. Gives the winner. */
+static struct result *contest(struct result *candidate, struct result *current, bool pin)
+{
+    const bool is_eligible = !candidate->is_removed || candidate->is_replaced;
+    if (current && current->is_removed)
+        current = NULL;
+    const bool current_wins = current && (current == candidate || !is_eligible ||
+                                          facts_are_better(&current->facts, &candidate->facts));
+    if (!current_wins) {
+        if (is_eligible)
+            publish(candidate, pin || (current && current->wants_pin));
+        return candidate;
+    }
+    if (pin)
+        publish(current, true);
+    /* Only an ID leads to an upload. */
+    if (current != candidate && is_upload(&candidate->facts) && !candidate->wants_id)
+        memory_discard(candidate->cache, candidate->number);
+    return current;
+}
+
+/* The writer compares once more, because a result in memory may hide the database's. */
+struct result *cache_publish_if_better(struct result *candidate, bool pin)
+{
+    struct cache *cache = candidate->cache;
+    pthread_mutex_lock(&cache->publish_lock);
+    CLEANUP(result_release)
+    struct result *current =
+        cache_find_id(cache, candidate->facts.build_id, candidate->facts.options);
+    pthread_mutex_lock(&cache->lock);
+    struct result *winner = memory_retain(contest(candidate, current, pin));
+    pthread_mutex_unlock(&cache->lock);
+    pthread_mutex_unlock(&cache->publish_lock);
+    return winner;
+}
+
+void cache_publish(struct result *result, bool pin)
+{
+    struct result *winner = cache_publish_if_better(result, pin);
+    result_release(&winner);
+}
+
+/* A result that was refused earlier gets another try, since the cause may have passed. */
+static bool await_writer(struct result *result, struct error *error)
+{
+    struct cache *cache = result->cache;
+    pthread_mutex_lock(&cache->lock);
+    if (result->refusal)
+        writer_request(result);
+    while (result->has_work)
+        pthread_cond_wait(&cache->did_work, &cache->lock);
+    const bool is_refused = result->refusal != NULL;
+    if (is_refused)
+        *error = *result->refusal;
+    pthread_mutex_unlock(&cache->lock);
+    return !is_refused;
+}
+
+/* Needs write_lock. */
+static bool is_in_file(struct result *result)
+{
+    struct cache *cache = result->cache;
+    pthread_mutex_lock(&cache->lock);
+    const bool is_replaced = result->is_replaced;
+    const bool is_removed = result->is_removed;
+    pthread_mutex_unlock(&cache->lock);
+    if (is_removed)
+        return is_replaced;
+    /* Pages in memory would hide that the file was overwritten. */
+    sqlite3_db_release_memory(cache->writer.connection);
+    CLEANUP(row_end) struct row row = row_of_number(&cache->writer, result->number);
+    return row.state == ROW_SOUND && row.facts.digest == result->facts.digest;
+}
+
+/* Needs write_lock. A commit is synced only by a checkpoint. */
+static bool sync_result(struct result *result, struct error *error)
+{
+    struct cache *cache = result->cache;
+    if (!attach_for_writing(cache, error)) {
+        /* What is in a file that is only read was on disk before this process came. */
+        pthread_mutex_lock(&cache->lock);
+        const bool is_unchanged = result->requests == 0 && !result->is_removed;
+        pthread_mutex_unlock(&cache->lock);
+        return is_unchanged && !cache->writer.connection &&
+               files_in_place(&cache->files, FILE_DATABASE);
+    }
+    sync_file(cache);
+    if (cache->writer.code == SQLITE_BUSY) {
+        database_forgive(&cache->writer);
+        return fail(error, ERROR_BUSY, "%s: it cannot be synced while another program reads it",
+                    cache->files.path);
+    }
+    const bool is_there = is_in_file(result);
+    if (!database_verdict(&cache->writer, error))
+        return fail_in(error, cache->files.path);
+    if (!files_in_place(&cache->files, FILE_DATABASE))
+        return fail(error, ERROR_SYSTEM, "%s: it was deleted", cache->files.path);
+    return is_there || fail(error, ERROR_SYSTEM, "it was removed");
+}
+
+bool cache_await(struct result *result, struct error *error)
+{
+    struct cache *cache = result->cache;
+    bool is_kept = await_writer(result, error);
+    if (is_kept) {
+        pthread_mutex_lock(&cache->write_lock);
+        is_kept = sync_result(result, error);
+        pthread_mutex_unlock(&cache->write_lock);
+    }
+    return is_kept || fail_in(error, "the result is not kept");
+}

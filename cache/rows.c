@@ -1,0 +1,143 @@
+#include "cache/rows.h"
+
+#include "cache/schema.h"
+
+#include <endian.h>
+#include <xxhash.h>
+
+#define SELECT_ROW "SELECT " ALL_FACTS ", number, r.checksum"
+enum { NUMBER_COLUMN = FACT_COUNT, CHECKSUM_COLUMN, ID_CHECKSUM_COLUMN };
+
+/* This is part of the format. */
+static int64_t checksum_of(const struct result_facts *facts)
+{
+    const char *const strings[] = {facts->identity, facts->variant, facts->options,
+                                   facts->build_id, facts->source,  facts->report};
+    const uint64_t numbers[] = {htole64(facts->maker),   htole64(facts->revision),
+                                htole64(facts->quality), htole64(facts->size),
+                                htole64(facts->digest),  htole64((uint64_t)facts->created)};
+    uint64_t sum = XXH3_64bits(numbers, sizeof numbers);
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        sum = XXH3_64bits_withSeed(strings[i], strlen(strings[i]), sum);
+    return (int64_t)XXH3_64bits_withSeed(facts->trace.data, facts->trace.size, sum);
+}
+
+static const char *text_of_value(sqlite3_value *value)
+{
+    return (const char *)sqlite3_value_text(value) ?: "";
+}
+
+static struct result_facts facts_of_values(sqlite3_value *const *next)
+{
+    struct result_facts facts = {0};
+    facts.identity = text_of_value(*next++);
+    facts.variant = text_of_value(*next++);
+    facts.options = text_of_value(*next++);
+    facts.build_id = text_of_value(*next++);
+    facts.source = text_of_value(*next++);
+    facts.maker = (uint32_t)sqlite3_value_int64(*next++);
+    facts.revision = (uint32_t)sqlite3_value_int64(*next++);
+    facts.quality = (uint32_t)sqlite3_value_int64(*next++);
+    facts.size = (uint64_t)sqlite3_value_int64(*next++);
+    facts.digest = (uint64_t)sqlite3_value_int64(*next++);
+    facts.created = sqlite3_value_int64(*next++);
+    facts.report = text_of_value(*next++);
+    facts.trace.data = sqlite3_value_blob(*next);
+    facts.trace.size = (size_t)sqlite3_value_bytes(*next);
+    return facts;
+}
+
+/* A column's value may be read like an argument's, because the connections have no mutex. */
+struct result_facts facts_of_columns(sqlite3_stmt *statement)
+{
+    sqlite3_value *values[FACT_COUNT];
+    for (int i = 0; i < FACT_COUNT; i++)
+        values[i] = sqlite3_column_value(statement, i);
+    return facts_of_values(values);
+}
+
+static void compute_checksum(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    const struct result_facts facts = facts_of_values(values);
+    sqlite3_result_int64(context, checksum_of(&facts));
+}
+
+void rows_define_checksum(struct database *database)
+{
+    if (database->connection)
+        database_fail(database,
+                      sqlite3_create_function(database->connection, "row_checksum", FACT_COUNT,
+                                              SQLITE_UTF8, NULL, compute_checksum, NULL, NULL));
+}
+
+bool facts_are_better(const struct result_facts *one, const struct result_facts *other)
+{
+    if (one->quality != other->quality)
+        return one->quality > other->quality;
+    if (one->revision != other->revision)
+        return one->revision > other->revision;
+    return is_upload(one) && !is_upload(other);
+}
+
+static struct row read_row(struct database *database, sqlite3_stmt *statement)
+{
+    struct row row = {.state = ROW_ABSENT, .statement = statement};
+    if (!query_next(database, statement))
+        return row;
+    row.number = sqlite3_column_int64(statement, NUMBER_COLUMN);
+    row.facts = facts_of_columns(statement);
+    const int64_t checksum = sqlite3_column_int64(statement, CHECKSUM_COLUMN);
+    row.state = checksum == checksum_of(&row.facts) ? ROW_SOUND : ROW_DAMAGED;
+    return row;
+}
+
+struct row row_of_number(struct database *database, int64_t number)
+{
+    return read_row(database,
+                    query(database, SELECT_ROW " FROM results r WHERE number = ?", "i", number));
+}
+
+static bool belongs_to_id(const struct row *row, const char *build_id, const char *options)
+{
+    if (row->number == 0)
+        return false;
+    if (row->state == ROW_DAMAGED)
+        return true; /* It is dropped, whoever it belongs to. */
+    return strcmp(row->facts.build_id, build_id) == 0 && strcmp(row->facts.options, options) == 0 &&
+           sqlite3_column_int64(row->statement, CHECKSUM_COLUMN) ==
+               sqlite3_column_int64(row->statement, ID_CHECKSUM_COLUMN);
+}
+
+struct row row_of_id(struct database *database, const char *build_id, const char *options)
+{
+    sqlite3_stmt *statement =
+        query(database,
+              SELECT_ROW ", i.checksum FROM ids i LEFT JOIN results r ON "
+                         "number = result WHERE i.build_id = ? AND i.options = ?",
+              "tt", build_id, options);
+    struct row row = read_row(database, statement);
+    if (row.state != ROW_ABSENT && !belongs_to_id(&row, build_id, options)) {
+        database_fail(database, SQLITE_CORRUPT);
+        row.state = ROW_ABSENT;
+    }
+    return row;
+}
+
+void row_end(struct row *row)
+{
+    query_end(&row->statement);
+}
+
+void row_insert(struct database *database, int64_t number, const struct result_facts *facts,
+                int64_t used)
+{
+    const int64_t rank = is_upload(facts) ? RANK_IRREPLACEABLE : RANK_ORDINARY;
+    execute(database, "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "itttttiiiiiitbi", number, facts->identity, facts->variant, facts->options,
+            facts->build_id, facts->source, (int64_t)facts->maker, (int64_t)facts->revision,
+            (int64_t)facts->quality, (int64_t)facts->size, (int64_t)facts->digest, facts->created,
+            facts->report, facts->trace, checksum_of(facts));
+    execute(database, "INSERT INTO uses VALUES (?, ?, ?, ?)", "iiii", number, rank, used,
+            (int64_t)facts->size);
+}

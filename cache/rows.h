@@ -1,0 +1,47 @@
+/* A result's row, and the proof that it is whole and is the one that was asked for. */
+#pragma once
+
+#include "cache/cache.h"
+#include "cache/database.h"
+
+/* In SQL, `r` is the table of results. */
+#define SHORT_FACTS                                                                                \
+    "identity, variant, r.options, r.build_id, source, maker, revision, quality, r.size, digest, " \
+    "created"
+#define ALL_FACTS SHORT_FACTS ", report, trace"
+#define ROW_CHECKSUM "row_checksum(" ALL_FACTS ")"
+enum { FACT_COUNT = 13 };
+
+/* Defines the function that ROW_CHECKSUM calls. */
+void rows_define_checksum(struct database *database);
+
+/* From the first FACT_COUNT columns. They point into the statement. */
+struct result_facts facts_of_columns(sqlite3_stmt *statement);
+
+/* Whether `one` takes an ID from `other`, or keeps it, whichever came first. */
+bool facts_are_better(const struct result_facts *one, const struct result_facts *other);
+
+static inline bool is_upload(const struct result_facts *facts)
+{
+    return facts->identity[0] == '\0';
+}
+
+enum row_state { ROW_ABSENT, ROW_DAMAGED, ROW_SOUND };
+
+/* It points into its connection until row_end. */
+struct row {
+    enum row_state state;
+    int64_t number;
+    struct result_facts facts;
+    sqlite3_stmt *statement;
+};
+
+struct row row_of_number(struct database *database, int64_t number);
+
+/* If the ID leads to a result that is not its own, the database is marked as damaged. */
+struct row row_of_id(struct database *database, const char *build_id, const char *options);
+void row_end(struct row *row);
+
+/* Adds the result to `results` and `uses`. */
+void row_insert(struct database *database, int64_t number, const struct result_facts *facts,
+                int64_t used);

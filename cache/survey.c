@@ -1,0 +1,121 @@
+#include "cache/survey.h"
+
+#include "cache/schema.h"
+#include "cache/transaction.h"
+#include "convert/base/system.h"
+
+#include <math.h>
+
+/* Between surveys the cache rests this many times as long as one takes, unless it is quick. */
+#define SURVEY_REST_FACTOR 20
+#define QUICK_SURVEY 0.002
+#define FLUSH_SECONDS 1.0
+
+/* What a result's rows may take beyond its bytes. */
+#define ROW_ALLOWANCE MIB
+
+enum { BATCH_SIZE = 256 };
+enum mark { MARK_HAS_SOURCE = 1, MARK_SOURCE_GONE };
+
+struct batch {
+    size_t count;
+    int64_t numbers[BATCH_SIZE];
+    enum mark stored[BATCH_SIZE], found[BATCH_SIZE];
+    string_list identities, sources;
+};
+
+static void save_mark(struct database *writer, int64_t number, enum mark mark)
+{
+    int64_t rank = RANK_ORDINARY;
+    if (mark == MARK_SOURCE_GONE) {
+        const bool has_id = execute(writer, "SELECT 1 FROM ids WHERE result = ?", "i", number);
+        rank = has_id ? RANK_IRREPLACEABLE : RANK_SOURCE_GONE;
+    }
+    execute(writer, "UPDATE uses SET standing = ?1 WHERE result = ?2 AND standing NOT IN (?1, ?3)",
+            "iii", rank, number, (int64_t)RANK_PINNED);
+}
+
+static bool save_some(struct cache *cache, const void *context, size_t done, size_t amount)
+{
+    const struct table *marks = context;
+    const size_t end = MIN(done + amount, marks->capacity);
+    for (size_t i = done; i < end; i++)
+        if (marks->slots[i].value)
+            save_mark(&cache->writer, (int64_t)marks->slots[i].key,
+                      (enum mark)marks->slots[i].value);
+    return end < marks->capacity;
+}
+
+void survey_save_marks(struct cache *cache)
+{
+    if (cache->unsaved_marks.count)
+        write_in_steps(cache, save_some, &cache->unsaved_marks);
+    if (cache->writer.code == SQLITE_OK)
+        table_deinit(&cache->unsaved_marks);
+}
+
+static void read_batch(struct cache *cache, int64_t after, struct batch *batch)
+{
+    struct database *reader = readers_take(&cache->readers);
+    sqlite3_stmt *row = query(reader,
+                              "SELECT number, identity, source, standing FROM results JOIN uses ON "
+                              "result = number WHERE number > ? AND standing != ? ORDER BY number",
+                              "ii", after, (int64_t)RANK_PINNED);
+    while (batch->count < BATCH_SIZE && query_next(reader, row)) {
+        if (!string_list_add(&batch->identities, text_of(column_text(row, 1))) ||
+            !string_list_add(&batch->sources, text_of(column_text(row, 2))))
+            break;
+        const bool had_source = sqlite3_column_int(row, 3) == RANK_ORDINARY;
+        batch->numbers[batch->count] = sqlite3_column_int64(row, 0);
+        batch->stored[batch->count] = had_source ? MARK_HAS_SOURCE : MARK_SOURCE_GONE;
+        batch->count++;
+    }
+    query_end(&row);
+    end_reading(cache, reader, NULL);
+}
+
+static void keep_changes(struct cache *cache, const struct batch *batch)
+{
+    pthread_mutex_lock(&cache->write_lock);
+    for (size_t i = 0; i < batch->count; i++) {
+        const uint64_t number = (uint64_t)batch->numbers[i];
+        if (batch->found[i] != batch->stored[i] || table_get(&cache->unsaved_marks, number))
+            table_set(&cache->unsaved_marks, number, batch->found[i]);
+    }
+    pthread_mutex_unlock(&cache->write_lock);
+}
+
+/* The marks are saved when the writer next tidies up, and before anything is evicted. */
+void cache_survey(struct cache *cache, cache_source_check *has_source, void *context)
+{
+    cache->next_survey = INFINITY;
+    cache_flush(cache, clock_seconds() + FLUSH_SECONDS);
+    const double start = clock_seconds();
+    for (int64_t after = 0;;) {
+        struct batch batch = {0};
+        read_batch(cache, after, &batch);
+        for (size_t i = 0; i < batch.count; i++) {
+            const bool is_there =
+                has_source(context, batch.identities.items[i], batch.sources.items[i]);
+            batch.found[i] = is_there ? MARK_HAS_SOURCE : MARK_SOURCE_GONE;
+        }
+        keep_changes(cache, &batch);
+        string_list_deinit(&batch.identities);
+        string_list_deinit(&batch.sources);
+        if (batch.count < BATCH_SIZE)
+            break;
+        after = batch.numbers[batch.count - 1];
+    }
+    const double seconds = clock_seconds() - start;
+    cache->next_survey = seconds < QUICK_SURVEY ? 0 : start + SURVEY_REST_FACTOR * seconds;
+    pthread_cond_signal(&cache->has_work);
+}
+
+bool cache_wants_survey(struct cache *cache, uint64_t incoming_bytes)
+{
+    pthread_mutex_lock(&cache->lock);
+    const uint64_t new_bytes = cache->queued_bytes + incoming_bytes;
+    pthread_mutex_unlock(&cache->lock);
+    const uint64_t expected = cache->bytes_in_use + with_page_overhead(new_bytes) + ROW_ALLOWANCE;
+    return expected > cache->settings.size_limit && clock_seconds() >= cache->next_survey;
+}

@@ -20,7 +20,7 @@ gsymfs_part(gsymfs_service service service/common service/control service/jobs s
             service/resolve service/texts)
 target_compile_definitions(gsymfs_service PRIVATE GSYMFS_WORKER_FOLDER="${worker_folder}")
 target_link_libraries(gsymfs_service PUBLIC gsymfs_worker gsymfs_discovery gsymfs_cache
-                      PRIVATE PkgConfig::fuse3 PkgConfig::libxxhash)
+                      PRIVATE PkgConfig::libxxhash)
 
 gsymfs_part(gsymfs_mount mount)
 target_link_libraries(gsymfs_mount PUBLIC gsymfs_service PRIVATE PkgConfig::fuse3 PkgConfig::libxxhash)

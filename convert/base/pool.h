@@ -1,7 +1,7 @@
 /* Parallel loops. A task may start a loop of its own, and threads with nothing to do join in. */
 #pragma once
 
-#include "convert/base/processors.h"
+#include "convert/base/allowance.h"
 
 enum { POOL_MAX_THREADS = MAX_PROCESSORS };
 

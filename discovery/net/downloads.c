@@ -22,6 +22,7 @@ struct entry {
     uint64_t hash;
     uint32_t users;
     bool is_fetching;
+    bool was_given_up; /* by the thread that fetched it, so its failure says nothing */
     double until;
     struct download download;
     struct error error;
@@ -121,11 +122,13 @@ static void fetch(struct downloads *downloads, struct download_request *request,
                   struct entry *entry)
 {
     pthread_mutex_unlock(&downloads->lock);
-    const bool fetched = request->fetch(request->context, &entry->download, &entry->error);
+    const bool is_fetched = request->fetch(request->context, &entry->download, &entry->error);
+    const bool was_given_up = !is_fetched && !wait_goes_on(request->hooks, 0, 0);
     pthread_mutex_lock(&downloads->lock);
     request->was_fetched = true;
     entry->is_fetching = false;
-    if (fetched)
+    entry->was_given_up = was_given_up;
+    if (is_fetched)
         entry->until = clock_seconds() + HOLD_SECONDS;
     else if (entry->error.kind == ERROR_NOT_FOUND)
         downloads->misses[entry->hash % MISS_SLOTS] =
@@ -133,27 +136,49 @@ static void fetch(struct downloads *downloads, struct download_request *request,
     pthread_cond_broadcast(&downloads->fetched);
 }
 
+/* Needs the lock. Waits for the thread that is fetching the file, or else fetches it. */
+static struct entry *use_entry(struct downloads *downloads, struct download_request *request,
+                               uint64_t hash)
+{
+    struct entry *entry = find(downloads, hash);
+    if (entry) {
+        entry->users++;
+        while (entry->is_fetching && wait_goes_on(request->hooks, 0, 0))
+            condition_wait_until(&downloads->fetched, &downloads->lock,
+                                 clock_seconds() + WAIT_POLL);
+        return entry;
+    }
+    entry = malloc(sizeof *entry);
+    if (!entry)
+        return NULL;
+    *entry =
+        (struct entry){.hash = hash, .users = 1, .is_fetching = true, .download.descriptor = -1};
+    TAILQ_INSERT_HEAD(&downloads->entries, entry, link);
+    fetch(downloads, request, entry);
+    return entry;
+}
+
 static bool fetch_or_join(struct downloads *downloads, struct download_request *request,
                           uint64_t hash, struct download *download, struct error *error)
 {
     pthread_mutex_lock(&downloads->lock);
-    struct entry *entry = find(downloads, hash);
-    if (entry) {
-        entry->users++;
-    } else if ((entry = malloc(sizeof *entry))) {
-        *entry = (struct entry){
-            .hash = hash, .users = 1, .is_fetching = true, .download.descriptor = -1};
-        TAILQ_INSERT_HEAD(&downloads->entries, entry, link);
-        fetch(downloads, request, entry);
+    struct entry *entry = use_entry(downloads, request, hash);
+    while (entry && entry->was_given_up && wait_goes_on(request->hooks, 0, 0)) {
+        entry->users--;
+        entry = use_entry(downloads, request, hash);
     }
-    while (entry && entry->is_fetching)
-        pthread_cond_wait(&downloads->fetched, &downloads->lock);
-    const bool found = entry ? copy_out(entry, download, error) : fail_memory(error);
+    bool is_found = false;
+    if (!entry)
+        fail_memory(error);
+    else if (entry->is_fetching)
+        error_set(error, ERROR_UNREACHABLE, "not waited for");
+    else
+        is_found = copy_out(entry, download, error);
     if (entry)
         entry->users--;
     sweep(downloads, MAX_HELD);
     pthread_mutex_unlock(&downloads->lock);
-    return found;
+    return is_found;
 }
 
 bool downloads_get(struct downloads *downloads, struct download_request *request,

@@ -11,60 +11,61 @@ static bool wants_dwarf(const struct gate *gate)
 }
 
 /* The places before a refused candidate were logged when it was offered. */
-static void note(const struct gate *gate, const char *path, const char *outcome)
+static void note(const struct gate *gate, const char *path, const char *result)
 {
     if (gate->to_skip == 0)
-        search_note(gate->search, path, outcome);
+        search_note(gate->query, gate->outcome, path, result);
 }
 
-/* Always false. */
-static bool count_mismatch(const struct gate *gate, const char *path, const struct error *refusal)
+static void count_mismatch(const struct gate *gate, const char *path, const struct error *refusal)
 {
-    struct search *search = gate->search;
-    if (gate->to_skip == 0 && search->mismatches++ == 0) {
-        search->mismatch = *refusal;
-        error_prefix(&search->mismatch, path);
+    struct search_outcome *outcome = gate->outcome;
+    if (gate->to_skip == 0 && outcome->mismatches++ == 0) {
+        outcome->mismatch = *refusal;
+        error_prefix(&outcome->mismatch, path);
     }
-    return false;
 }
 
-static bool check_debug_file(const struct gate *gate, uint32_t place, struct error *refusal)
+static bool check_debug_file(const struct gate *gate, uint32_t lead, struct error *refusal)
 {
     const struct companion_request *request = gate->request;
     const struct binary *candidate = gate->out;
     const struct build_id *id = &candidate->slice.id;
     if (candidate->is_packed)
-        return place == PLACE_BY_ID || place & PLACE_LINK ||
+        return lead == LEAD_BY_ID || lead & LEAD_LINK ||
                fail(refusal, ERROR_NOT_FOUND, "it is compressed, so its ID is unknown");
-    if (request->id.size && !build_id_equal(id, &request->id) &&
-        (id->size || !(place & PLACE_LINK)))
-        return fail(refusal, ERROR_NOT_FOUND, "its %s is %s, not %s",
-                    candidate->slice.is_macho ? "UUID" : "build ID",
-                    id->size ? build_id_format(id).digits : "missing",
-                    build_id_format(&request->id).digits) ||
-               count_mismatch(gate, candidate->file.path, refusal);
+    const bool has_checksum_only = id->size == 0 && lead & LEAD_LINK;
+    if (request->id.size && !build_id_equal(id, &request->id) && !has_checksum_only) {
+        error_set(refusal, ERROR_NOT_FOUND, "its %s is %s, not %s",
+                  candidate->slice.is_macho ? "UUID" : "build ID",
+                  id->size ? build_id_format(id).digits : "missing",
+                  build_id_format(&request->id).digits);
+        count_mismatch(gate, candidate->file.path, refusal);
+        return false;
+    }
     if (request->arch[0] && strcmp(request->arch, candidate->slice.arch) != 0)
         return fail(refusal, ERROR_NOT_FOUND, "its architecture is %s, not %s",
                     candidate->slice.arch, request->arch);
-    return strcmp(candidate->file.path, gate->search->image) != 0 ||
+    return strcmp(candidate->file.path, gate->image_path) != 0 ||
            fail(refusal, ERROR_NOT_FOUND, "it is the image itself");
 }
 
-static bool open_candidate(const struct gate *gate, uint32_t place, const char *path,
+static bool open_candidate(const struct gate *gate, uint32_t lead, const char *path,
                            struct error *refusal)
 {
-    const struct search *search = gate->search;
+    const struct search_query *query = gate->query;
     struct binary *candidate = gate->out;
-    struct view view = place & PLACE_NAMED ? search->view : search->discovery->view;
-    view.caller = search->view.caller;
+    struct view view = lead & LEAD_NAMED ? query->view : query->discovery->view;
+    view.caller = query->view.caller;
+    view.watch = query->view.watch;
     *candidate = BINARY_NOTHING;
-    candidate->origin = place & PLACE_LINK ? ORIGIN_DEBUGLINK : ORIGIN_SEARCH;
-    candidate->is_filed_by_id = place == PLACE_BY_ID;
+    candidate->origin = lead & LEAD_LINK ? ORIGIN_DEBUGLINK : ORIGIN_SEARCH;
+    candidate->is_filed_by_id = lead == LEAD_BY_ID;
     const bool exists = wants_dwarf(gate) ? view_find(&view, path, &candidate->file, refusal)
                                           : view_open(&view, path, &candidate->file, refusal);
     /* One answer for both cases, so that a report does not tell what exists elsewhere. */
-    if (search->is_confined && place != PLACE_BY_ID &&
-        !(exists && is_within_any(candidate->file.path, &search->discovery->all_dirs)))
+    if (query->is_confined && lead != LEAD_BY_ID &&
+        !(exists && is_within_any(candidate->file.path, &query->discovery->all_dirs)))
         return fail(refusal, ERROR_NOT_FOUND, "no such file in a configured source");
     if (!exists)
         return false;
@@ -74,9 +75,11 @@ static bool open_candidate(const struct gate *gate, uint32_t place, const char *
     }
     struct slice_selector selector = {.id = gate->request->id, .only_among_several = true};
     memcpy(selector.arch, gate->request->arch, sizeof selector.arch);
-    return binary_select(&view, &selector, candidate, refusal)
-               ? check_debug_file(gate, place, refusal)
-               : is_bundle_name(path) && count_mismatch(gate, path, refusal);
+    if (binary_select(&view, &selector, candidate, refusal))
+        return check_debug_file(gate, lead, refusal);
+    if (is_bundle_name(path))
+        count_mismatch(gate, path, refusal);
+    return false;
 }
 
 static bool offer(struct gate *gate)
@@ -115,7 +118,7 @@ static bool admit(struct gate *gate)
 
 bool gate_try_fallback(struct gate *gate)
 {
-    const bool adds_nothing = gate->search->image[0] && !gate->fallback->slice.has_symbols;
+    const bool adds_nothing = gate->query->image && !gate->fallback->slice.has_symbols;
     if (gate->fallback->file.descriptor < 0 || adds_nothing)
         return false;
     *gate->out = *gate->fallback;
@@ -123,7 +126,7 @@ bool gate_try_fallback(struct gate *gate)
     return offer(gate);
 }
 
-bool gate_try(struct gate *gate, uint32_t place, const char *format, ...)
+bool gate_try(struct gate *gate, uint32_t lead, const char *format, ...)
 {
     char path[PATH_MAX];
     va_list arguments;
@@ -133,98 +136,105 @@ bool gate_try(struct gate *gate, uint32_t place, const char *format, ...)
     struct error refusal;
     if (size < 0 || size >= PATH_MAX)
         return false;
-    if (open_candidate(gate, place, path, &refusal))
+    if (open_candidate(gate, lead, path, &refusal))
         return admit(gate);
     binary_close(gate->out);
     note(gate, path, refusal.message);
-    gate->search->was_denied |= refusal.kind == ERROR_DENIED;
-    error_prefix(&refusal, path);
-    if (place == PLACE_BY_ID)
-        search_record_failure(gate->search, &refusal);
+    gate->outcome->was_denied |= refusal.kind == ERROR_DENIED;
+    if (lead == LEAD_BY_ID && refusal.kind != ERROR_NOT_FOUND) {
+        error_prefix(&refusal, path);
+        search_record_failure(gate->outcome, &refusal);
+    }
     return false;
 }
 
 static bool try_indexed(struct gate *gate, string_list *tried)
 {
     CLEANUP(string_list_deinit) string_list paths = {0};
-    scan_find(gate->search->discovery->scan, &gate->request->id, &paths);
+    scan_find(gate->query->discovery->scan, &gate->request->id, &paths);
     VECTOR_EACH (path, &paths)
         if (!string_list_contains(tried, *path) && string_list_add(tried, text_of(*path)) &&
-            gate_try(gate, PLACE_BY_ID, "%s", *path))
+            gate_try(gate, LEAD_BY_ID, "%s", *path))
             return true;
     return false;
 }
 
-static bool refresh_scan(struct search *search)
+/* True if a new pass has ended, or was waited for. */
+static bool wait_for_scan(const struct gate *gate)
 {
-    if (search->has_refreshed || !scan_is_worth_waiting_for(search->discovery->scan))
+    const struct search_query *query = gate->query;
+    struct scan *scan = query->discovery->scan;
+    if (gate->outcome->has_waited_for_scan || !scan_is_worth_waiting_for(scan))
         return false;
-    if (search->reach != REACH_ALL) {
-        search->is_unsure = true;
+    if (!query->may_wait) {
+        gate->outcome->is_unsure = true;
         return false;
     }
-    scan_refresh(search->discovery->scan, &search->hooks);
-    search->has_refreshed = true;
+    scan_refresh(scan, &query->hooks);
+    gate->outcome->has_waited_for_scan = true;
     return true;
 }
 
 bool gate_try_scan(struct gate *gate)
 {
     CLEANUP(string_list_deinit) string_list tried = {0};
-    if (!gate->search->discovery->scan || !gate->request->id.size)
+    if (!gate->query->discovery->scan || !gate->request->id.size)
         return false;
-    if (try_indexed(gate, &tried) || (refresh_scan(gate->search) && try_indexed(gate, &tried)))
+    if (try_indexed(gate, &tried) || (wait_for_scan(gate) && try_indexed(gate, &tried)))
         return true;
     if (tried.count == 0)
-        VECTOR_EACH (folder, &gate->search->discovery->scan_dirs)
+        VECTOR_EACH (folder, &gate->query->discovery->scan_dirs)
             note(gate, *folder, "no scanned file has this ID");
     return false;
 }
 
 static bool download(struct gate *gate, const char *kind, const char *name, struct download *file)
 {
-    struct search *search = gate->search;
-    struct discovery *discovery = search->discovery;
-    struct debuginfod_query query = {
-        &discovery->debuginfod,
-        discovery->http,
-        gate->request->id,
-        gate->request->arch,
-        kind,
-        {.has_fallback = search->has_fallback || gate->fallback->file.descriptor >= 0,
-         .hooks = &search->hooks,
-         .log = &search->log}};
+    const struct search_query *query = gate->query;
+    struct search_outcome *outcome = gate->outcome;
+    struct discovery *discovery = query->discovery;
+    const bool has_fallback = query->has_fallback || gate->fallback->file.descriptor >= 0 ||
+                              (query->image && query->image->slice.has_some_names);
+    struct debuginfod_query question = {
+        .client = &discovery->debuginfod,
+        .http = discovery->http,
+        .id = gate->request->id,
+        .arch = gate->request->arch,
+        .kind = kind,
+        .request = {.has_fallback = has_fallback,
+                    .hooks = &query->hooks,
+                    .log = query->wants_log ? &outcome->log : NULL}};
     struct download_request request = {.name = name,
-                                       .may_wait = search->reach == REACH_ALL,
-                                       .hooks = &search->hooks,
+                                       .may_wait = query->may_wait,
+                                       .hooks = &query->hooks,
                                        .fetch = debuginfod_fetch,
-                                       .context = &query};
+                                       .context = &question};
     struct error error;
-    if (debuginfod_open_cached(&query, file) ||
+    if (debuginfod_open_cached(&question, file) ||
         downloads_get(discovery->downloads, &request, file, &error))
         return true;
-    if (!request.was_fetched)
+    if (query->wants_log && !request.was_fetched)
         VECTOR_EACH (server, &discovery->debuginfod.servers)
-            buffer_printf(&search->log, "%s/buildid/%s/%s: %s\n", server->label,
-                          build_id_format(&query.id).digits, kind, error.message);
-    search->is_unsure |= request.is_unknown;
-    search->failed_requests += error.kind != ERROR_NOT_FOUND;
-    search_record_failure(search, &error);
+            buffer_printf(&outcome->log, "%s/buildid/%s/%s: %s\n", server->label,
+                          build_id_format(&question.id).digits, kind, error.message);
+    outcome->is_unsure |= request.is_unknown;
+    outcome->failed_requests += error.kind != ERROR_NOT_FOUND;
+    search_record_failure(outcome, &error);
     return false;
 }
 
 bool gate_try_servers(struct gate *gate, const char *kind)
 {
-    struct search *search = gate->search;
+    const struct search_query *query = gate->query;
     struct binary *candidate = gate->out;
-    if (search->discovery->debuginfod.servers.count == 0 || search->reach == REACH_LOCAL ||
+    if (query->discovery->debuginfod.servers.count == 0 || !query->uses_servers ||
         !gate->request->id.size)
         return false;
     *candidate = BINARY_NOTHING;
     candidate->is_filed_by_id = candidate->is_download = true;
     format_array(candidate->identity, "debuginfod:%s:%s",
                  build_id_format(&gate->request->id).digits, kind);
-    if (search->assumed && strcmp(search->assumed, candidate->identity) == 0) {
+    if (query->assumed && strcmp(query->assumed, candidate->identity) == 0) {
         format_array(candidate->file.path, "%s", candidate->identity);
         return offer(gate);
     }

@@ -2,6 +2,7 @@
 #include "convert/report/report_text.h"
 #include "fs/cli/filling.h"
 #include "fs/cli/suggest.h"
+#include "fs/service/resolve/name.h"
 
 #include <time.h>
 

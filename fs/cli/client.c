@@ -6,7 +6,6 @@
 #include "fs/service/resolve/name.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -14,26 +13,7 @@
 #define CACHE_PATIENCE 30.0
 #define ENDING_TIME 3600.0
 #define QUIET_WAIT 2.0
-#define SQLITE_MAGIC "SQLite format 3"
 enum { RETRY_MICROSECONDS = 20000 };
-
-/* A damaged cache is set aside. That must not befall a file that was named by a slip. */
-static bool could_be_cache(const char *path, struct error *error)
-{
-    char lock[PATH_MAX];
-    char magic[sizeof SQLITE_MAGIC] = "";
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
-        (format_array(lock, "%s.lock", path) && access(lock, F_OK) == 0))
-        return true;
-    CLEANUP(close_descriptor) int file = open(path, O_RDONLY | O_CLOEXEC);
-    return file < 0 ||
-           (read_all_at(file, magic, sizeof magic, 0) &&
-            memcmp(magic, SQLITE_MAGIC, sizeof magic) == 0) ||
-           fail(error, ERROR_DENIED,
-                "%s: it is not a cache, or is damaged; give another --cache, or move it away",
-                path);
-}
 
 static bool has_own_sources(const struct service_settings *settings)
 {
@@ -49,7 +29,7 @@ bool client_open(struct client *client, struct service_settings *settings, struc
 {
     *client = (struct client){.settings = settings};
     format_array(client->owner, "a gsymfs command (process %d)", getpid());
-    if (!settle_paths(settings, error) || !could_be_cache(settings->cache, error))
+    if (!settle_paths(settings, error) || !cache_check_path(settings->cache, error))
         return false;
     log_without_outcomes();
     signal(SIGPIPE, SIG_IGN);
@@ -93,11 +73,7 @@ json_t *client_ask(struct client *client, const struct control_request *request,
 {
     CLEANUP(buffer_deinit) struct buffer reply = {0};
     if (client->service) {
-        struct caller caller;
-        caller_init(&caller, geteuid(), getegid(), getpid());
-        caller_identify(&caller);
-        caller.is_this_daemon = false;
-        control_handle(client->service, &caller, request, &reply);
+        service_command(client->service, request, &reply);
     } else if (!control_send(client->settings->cache, request, &reply, error)) {
         return NULL;
     }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "fs/cli/command.h"
-#include "fs/service/control/control.h"
+#include "fs/service/control/control_socket.h"
+#include "fs/service/service.h"
 
 struct client {
     const struct service_settings *settings;

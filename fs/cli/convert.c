@@ -48,11 +48,11 @@ static bool keeps_inputs(const struct batch *batch, struct task *task)
     struct stat output;
     if (stat(task->output, &output) != 0)
         return true;
-    const struct search *search = &task->local.search;
+    const struct local_job *local = &task->local;
     for (enum input_role role = 0; role < ROLE_COUNT; role++) {
-        const char *path = batch->options->given[role]
-                               ?: role == ROLE_DEBUG ? search->debug
-                                                     : search->image;
+        const char *found = role == ROLE_DEBUG ? search_dwarf_path(&local->query, &local->outcome)
+                                               : local->image.file.path;
+        const char *path = batch->options->given[role] ?: found;
         struct stat input;
         if (stat(path, &input) == 0 && input.st_dev == output.st_dev &&
             input.st_ino == output.st_ino)
@@ -73,7 +73,7 @@ static bool convert_one(struct batch *batch, struct task *task)
                         &job, &task->error) ||
         !choose_output(batch, task))
         return false;
-    task->local.search.hooks = progress_hooks(&batch->progress);
+    task->local.query.hooks = progress_hooks(&batch->progress);
     CLEANUP(gsym_output_deinit) struct gsym_output output = {0};
     struct report *report = report_create();
     if (!report)
@@ -98,7 +98,7 @@ static void print_outcome(const struct options *options, struct task *task)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
     if (options->verbose)
-        print_buffer(&task->local.search.log, stderr);
+        print_buffer(&task->local.outcome.log, stderr);
     if (!task->report) {
         complain(task->error.message);
         json_auto_t *failure = json_pack("{so s{ss so}}", "input", json_of_text(task->item->path),

@@ -79,7 +79,7 @@ static enum status fill_all(struct filling *filling)
         return complain("out of memory");
     progress_init(&filling->progress, count, filling->options->quiet);
     if (filling->client.service)
-        filling->client.service->onlooker = progress_hooks(&filling->progress);
+        service_show_progress(filling->client.service, progress_hooks(&filling->progress));
     pool_for(pool, 0, count, run_task, filling);
     progress_deinit(&filling->progress);
     pool_destroy(pool);

@@ -17,6 +17,6 @@ void input_list_deinit(input_list *inputs);
 /*
  * Adds an item for each slice, or only for those of `arch` if that is not NULL. In folders, what
  * is not a binary is left out. A named file, a bundle or a member that cannot be listed is added,
- * to fail in its turn.
+ * to fail when it is reached.
  */
 void input_list_add(input_list *inputs, const char *operand, bool is_recursive, const char *arch);

@@ -5,7 +5,7 @@
 #include "fs/cli/daemon.h"
 #include "fs/cli/mountpoint.h"
 #include "fs/service/common/log.h"
-#include "fs/service/control/control.h"
+#include "fs/service/control/control_socket.h"
 
 #include <unistd.h>
 
@@ -60,19 +60,19 @@ static bool keeps_clear(const struct service_settings *settings, const char *mou
     return true;
 }
 
-static enum status serve(struct service *service, struct start *start)
+static enum status serve(struct service *service, const struct service_settings *settings,
+                         struct start *start)
 {
     struct error error;
-    struct control_socket *control = control_listen(service, &error);
-    if (!control)
+    if (!service_listen(service, &error))
         log_line("`gsymfs cache` and `gsymfs warm` cannot reach this mount: %s", error.message);
-    struct mount *mount = mount_create(service, start->mountpoint, on_ready, start, &error);
+    struct mount *mount =
+        mount_create(service, settings, start->mountpoint, on_ready, start, &error);
     const bool has_served = mount && mount_serve(mount, &error);
     const enum status status = has_served ? STATUS_DONE : STATUS_FAILED;
     if (!has_served)
         log_line("%s", error.message);
     daemon_end_within(ENDING_TIME, (int)status);
-    control_close(control);
     /* What is left is as safe to abandon as it is when the process is killed. */
     if (!service_stop(service, clock_seconds() + FLUSH_TIME))
         _exit((int)status);
@@ -100,7 +100,7 @@ static enum status run(struct options *options)
         return complain(error.message);
     if (chdir("/") != 0)
         log_line("cannot leave the working folder: %m");
-    return serve(service, &start);
+    return serve(service, settings, &start);
 }
 
 const struct command mount_command = {

@@ -1,7 +1,9 @@
 /* A bar on standard error, drawn only on a terminal and only once work has taken a while. */
 #pragma once
 
-#include "discovery/net/http.h"
+#include "convert/base/waiting.h"
+
+#include <pthread.h>
 
 struct progress {
     pthread_mutex_t lock;

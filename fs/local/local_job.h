@@ -1,12 +1,12 @@
-/* A conversion of a path in this process, with discovery: what the command and the library share.
- */
+/* A conversion of a path in this process, with discovery. The command and the library share it. */
 #pragma once
 
 #include "convert/convert.h"
 #include "discovery/search/search.h"
 
 struct local_job {
-    struct search search;
+    struct search_query query; /* the owner may set its hooks after local_job_init */
+    struct search_outcome outcome;
     struct binary image;
     struct input_file input;
 };

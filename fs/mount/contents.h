@@ -3,11 +3,11 @@
 
 #include "fs/mount/requests.h"
 
-/* A node that is made for one caller is of no use to another, who must look the name up again. */
-bool is_for_caller(struct request *request);
+/* Takes the request, and asks for its node's bytes. `conclude` must begin with contents_bind. */
+void contents_ask(struct request *request, request_conclusion *conclude);
 
 /*
- * Gives a reference to the result that has the node's bytes, converting if need be, and updates
- * the request's copy of the node. Returns 0 or an errno. ESTALE makes the kernel look again.
+ * Makes the outcome's result the node's, and updates the request's copy of the node. Returns 0 or
+ * an errno. ESTALE says that the node has other bytes, and makes the kernel look the name up again.
  */
-int obtain_content(struct request *request, struct result **result, bool *has_waited);
+int contents_bind(struct request *request, struct outcome *outcome);

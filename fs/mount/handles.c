@@ -1,10 +1,8 @@
-/* The requests about what is open: files, which hold a result, and folders, which hold a listing.
- */
+#include "fs/mount/handles.h"
+
 #include "convert/base/text.h"
-#include "fs/local/errors.h"
 #include "fs/mount/contents.h"
-#include "fs/service/names/namespace.h"
-#include "fs/service/resolve/fleet.h"
+#include "fs/service/errors.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -13,7 +11,7 @@
 enum {
     HANDLE_WEIGHT = 1 << 12,
     TEXT_WEIGHT = 1 << 20,
-    NAME_WEIGHT = 1 << 10,
+    NAME_BYTE_WEIGHT = 16,
     TEXT_BYTES_PER_WEIGHT = 16
 };
 
@@ -26,7 +24,7 @@ struct handle {
     uint32_t uid;
     uint64_t weight;
     struct result *result;
-    string_list names;
+    struct buffer names;
 };
 
 static struct handle *handle_of(const struct fuse_file_info *file)
@@ -38,8 +36,8 @@ static struct handle *handle_of(const struct fuse_file_info *file)
 
 static void handle_empty(struct handle *handle)
 {
-    result_release(&handle->result);
-    string_list_deinit(&handle->names);
+    service_release(&handle->result);
+    buffer_deinit(&handle->names);
 }
 
 static void release(struct mount *mount, struct handle *handle)
@@ -48,7 +46,7 @@ static void release(struct mount *mount, struct handle *handle)
     LIST_REMOVE(handle, link);
     pthread_mutex_unlock(&mount->lock);
     nodes_close(mount->nodes, handle->node);
-    quota_return(&mount->handle_bytes, handle->uid, handle->weight);
+    quota_return(&mount->handle_weights, handle->uid, handle->weight);
     handle_empty(handle);
     free(handle);
 }
@@ -68,10 +66,10 @@ static struct handle *keep(struct request *request, struct handle *draft)
     struct handle *handle = malloc(sizeof *handle);
     draft->node = request->node.facts.number;
     draft->uid = request->caller.credentials.uid;
-    if (!handle || !quota_take(&mount->handle_bytes, draft->uid, draft->weight)) {
+    if (!handle || !quota_take(&mount->handle_weights, draft->uid, draft->weight)) {
         request_fail(request, EMFILE);
     } else if (!nodes_open(mount->nodes, draft->node)) {
-        quota_return(&mount->handle_bytes, draft->uid, draft->weight);
+        quota_return(&mount->handle_weights, draft->uid, draft->weight);
         request_fail(request, ESTALE);
     } else {
         *handle = *draft;
@@ -90,12 +88,14 @@ static struct handle *keep(struct request *request, struct handle *draft)
 static void announce_size(struct mount *mount, const struct handle *handle)
 {
     uint8_t byte = 0;
-    struct error ignored;
-    const uint64_t size = result_facts(handle->result)->size;
+    const uint64_t size = service_content(handle->result).size;
     struct fuse_bufvec data = FUSE_BUFVEC_INIT(1);
     data.buf[0].mem = &byte;
-    if (size && result_read(handle->result, &byte, 1, size - 1, &ignored))
+    if (size && service_read(handle->result, &byte, 1, size - 1))
         fuse_lowlevel_notify_store(mount->session, handle->node, (off_t)(size - 1), &data, 0);
+    /* A negative offset withdraws the attributes alone, and those of replies still on their way. */
+    fuse_lowlevel_notify_inval_inode(mount->session, handle->node, -1, 0);
+    nodes_note_announced(mount->nodes, handle->node);
 }
 
 static void reply_open(struct request *request, struct handle *draft)
@@ -104,34 +104,25 @@ static void reply_open(struct request *request, struct handle *draft)
     if (!handle)
         return;
     const bool is_claimed = request_claim(request);
-    if (is_claimed && handle->result && request->node.facts.was_pending)
+    if (is_claimed && handle->result && request->node.facts.is_size_unannounced)
         announce_size(request->mount, handle);
     if (!is_claimed || fuse_reply_open(request->req, &request->file) != 0)
         release(request->mount, handle);
 }
 
-static void answer_open(struct request *request)
+static void conclude_open(struct request *request, struct outcome *outcome)
 {
-    struct mount *mount = request->mount;
-    CLEANUP(handle_empty) struct handle draft = {.weight = HANDLE_WEIGHT};
-    bool has_waited = false;
-    const int number = obtain_content(request, &draft.result, &has_waited);
-    const bool is_gsym = request->node.facts.kind == NODE_GSYM;
-    if (is_gsym && request->caller.process && number != ESTALE)
-        readers_add(&mount->readers, request->caller.process, request->node.subject,
-                    number ? "" : result_facts(draft.result)->build_id);
+    const int number = contents_bind(request, outcome);
+    if (number != ESTALE)
+        service_record(request->mount->service, &request->wish, outcome);
     if (number) {
         request_fail(request, number);
         return;
     }
-    if (is_gsym) {
-        cache_touch(draft.result);
-        if (!is_path_subject(request->node.subject))
-            fleet_offer(mount->service, draft.result, has_waited);
-        ++*(has_waited ? &mount->service->counters.misses : &mount->service->counters.hits);
-    } else {
+    CLEANUP(handle_empty)
+    struct handle draft = {.weight = HANDLE_WEIGHT, .result = service_hold(outcome->result)};
+    if (is_text_kind(request->node.facts.kind))
         draft.weight = TEXT_WEIGHT + request->node.facts.content.size / TEXT_BYTES_PER_WEIGHT;
-    }
     request->file.keep_cache = true;
     request->file.noflush = true;
     reply_open(request, &draft);
@@ -143,14 +134,11 @@ static void on_open(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file
         fuse_reply_err(req, EROFS);
         return;
     }
-    struct request *request = request_create(req, node, "");
+    struct request *request = request_begin(req, node);
     if (!request)
         return;
-    const struct node_facts *facts = &request->node.facts;
     request->file = *file;
-    request_park(request, answer_open,
-                 facts->kind < NODE_STATUS &&
-                     (facts->content.result == 0 || facts->is_provisional));
+    contents_ask(request, conclude_open);
 }
 
 static void on_read(fuse_req_t req, fuse_ino_t node, size_t wanted, off_t offset,
@@ -158,11 +146,10 @@ static void on_read(fuse_req_t req, fuse_ino_t node, size_t wanted, off_t offset
 {
     (void)node;
     struct result *result = handle_of(file)->result;
-    const uint64_t total = result_facts(result)->size;
+    const uint64_t total = service_content(result).size;
     const size_t size = MIN(wanted, total - MIN((uint64_t)offset, total));
     CLEANUP(free_string) char *data = malloc(size + 1);
-    struct error error;
-    if (data && result_read(result, data, size, (uint64_t)offset, &error))
+    if (data && service_read(result, data, size, (uint64_t)offset))
         fuse_reply_buf(req, data, size);
     else
         fuse_reply_err(req, EIO);
@@ -175,40 +162,40 @@ static void on_release(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *f
     fuse_reply_err(req, 0);
 }
 
-static void answer_opendir(struct request *request)
+static void on_opendir(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
 {
+    CLEANUP(request_end) struct request *request = request_begin(req, node);
+    if (!request)
+        return;
     CLEANUP(handle_empty) struct handle draft = {0};
-    struct error error;
-    if (!namespace_list(request->mount, &request->caller, request->node.subject, &draft.names,
-                        &error)) {
-        request_fail(request, errno_of(error.kind));
+    const enum error_kind failure = service_list(request->mount->service, &request->caller,
+                                                 request->node.subject, &draft.names);
+    if (failure) {
+        request_fail(request, errno_of(failure));
         return;
     }
-    draft.weight = HANDLE_WEIGHT + draft.names.count * NAME_WEIGHT;
+    draft.weight = HANDLE_WEIGHT + draft.names.size * NAME_BYTE_WEIGHT;
+    request->file = *file;
     reply_open(request, &draft);
 }
 
-static void on_opendir(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
-{
-    struct request *request = request_create(req, node, "");
-    if (!request)
-        return;
-    request->file = *file;
-    request_park(request, answer_opendir, false);
-}
-
+/* An offset is a position in the listing's bytes. */
 static void on_readdir(fuse_req_t req, fuse_ino_t node, size_t size, off_t offset,
                        struct fuse_file_info *file)
 {
     (void)node;
-    const string_list *names = &handle_of(file)->names;
+    const struct span names = buffer_span(&handle_of(file)->names);
     char *data = malloc(size);
     size_t used = 0;
-    for (size_t i = (size_t)offset; data && i < names->count; i++) {
+    for (uint64_t at = (uint64_t)offset; data;) {
+        const struct text entry = span_string(names, at);
+        if (entry.size < 2)
+            break;
+        at += entry.size + 1;
         const struct stat status = {.st_ino = UNKNOWN_SERIAL,
-                                    .st_mode = DTTOIF((mode_t)names->items[i][0])};
-        const size_t needed = fuse_add_direntry(req, data + used, size - used, names->items[i] + 1,
-                                                &status, (off_t)i + 1);
+                                    .st_mode = DTTOIF((mode_t)entry.data[0])};
+        const size_t needed =
+            fuse_add_direntry(req, data + used, size - used, entry.data + 1, &status, (off_t)at);
         if (needed > size - used)
             break;
         used += needed;

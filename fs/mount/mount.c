@@ -1,18 +1,29 @@
 #include "fs/mount/mount.h"
 
+#include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "fs/mount/entries.h"
+#include "fs/mount/handles.h"
+#include "fs/mount/loop.h"
 #include "fs/mount/requests.h"
-#include "fs/service/common/log.h"
 
 #include <errno.h>
 #include <linux/fuse.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 /* For each user. */
-enum { MAX_SLOW_REQUESTS = 1024, MAX_QUICK_REQUESTS = 1024 };
+enum { MAX_WAITING_REQUESTS = 1024, MAX_RUNNING_REQUESTS = 1024 };
 #define MAX_HANDLE_WEIGHT GIB
+
+/* In seconds. */
+#define TIDY_INTERVAL 1.0
+
+enum { MILLISECONDS = 1000 };
 
 #if FUSE_VERSION < FUSE_MAKE_VERSION(3, 17)
 /*
@@ -66,6 +77,7 @@ static void on_init(void *context, struct fuse_conn_info *connection)
     /* Bytes never change, so a new mtime must not drop pages, nor each read ask for attributes. */
     connection->want &=
         ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ | FUSE_CAP_READDIRPLUS);
+    connection->max_write = LARGEST_TRANSFER;
     ask_for_parallel_lookups(connection);
     mount->on_ready(mount->ready_context);
 }
@@ -94,7 +106,7 @@ static bool open_session(struct mount *mount, const char *mountpoint, struct err
     static char program[] = "gsymfs";
     char options[128];
     format_array(options, "-oro,nosuid,nodev,noatime,fsname=gsymfs,subtype=gsymfs%s",
-                 mount->service->settings->sources.is_shared ? ",allow_other" : "");
+                 mount->settings->sources.is_shared ? ",allow_other" : "");
     struct fuse_args arguments = FUSE_ARGS_INIT(2, ((char *[]){program, options, NULL}));
     struct fuse_lowlevel_ops operations = {.init = on_init, .create = on_create};
     add_entry_operations(&operations);
@@ -115,8 +127,9 @@ static bool open_session(struct mount *mount, const char *mountpoint, struct err
     return true;
 }
 
-struct mount *mount_create(struct service *service, const char *mountpoint,
-                           void (*on_ready)(void *context), void *context, struct error *error)
+struct mount *mount_create(struct service *service, const struct service_settings *settings,
+                           const char *mountpoint, void (*on_ready)(void *context), void *context,
+                           struct error *error)
 {
     struct mount *mount = malloc(sizeof *mount);
     if (!mount) {
@@ -124,53 +137,62 @@ struct mount *mount_create(struct service *service, const char *mountpoint,
         return NULL;
     }
     *mount = (struct mount){.service = service,
-                            .nodes = nodes_create(service->seed),
+                            .settings = settings,
+                            .nodes = nodes_create(),
+                            .uid = geteuid(),
+                            .gid = getegid(),
                             .started = time(NULL),
                             .on_ready = on_ready,
                             .ready_context = context,
-                            .quick_requests = QUOTA_OF(MAX_QUICK_REQUESTS),
-                            .slow_requests = QUOTA_OF(MAX_SLOW_REQUESTS),
-                            .handle_bytes = QUOTA_OF(MAX_HANDLE_WEIGHT),
+                            .running_requests = QUOTA_OF(MAX_RUNNING_REQUESTS),
+                            .waiting_requests = QUOTA_OF(MAX_WAITING_REQUESTS),
+                            .handle_weights = QUOTA_OF(MAX_HANDLE_WEIGHT),
+                            .wake_watcher = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                            .loop = malloc(sizeof(struct loop)),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .parked = TAILQ_HEAD_INITIALIZER(mount->parked),
+                            .unanswered = TAILQ_HEAD_INITIALIZER(mount->unanswered),
                             .has_replied = PTHREAD_COND_INITIALIZER};
-    readers_init(&mount->readers);
-    if ((mount->nodes || fail_memory(error)) && open_session(mount, mountpoint, error))
+    if (!mount->nodes || !mount->loop || mount->wake_watcher < 0)
+        fail_memory(error);
+    else if (open_session(mount, mountpoint, error))
         return mount;
     mount_destroy(mount);
     return NULL;
 }
 
-/* libfuse's own threads block these, so they reach the one that waits for the loop to end. */
-static int run_loop(struct mount *mount)
+/* The watcher is the thread that called mount_serve. It returns at a signal or an unmount. */
+static void watch(struct mount *mount)
 {
-    sigset_t none;
-    sigset_t blocked;
-    struct fuse_loop_config *config = fuse_loop_cfg_create();
-    if (!config)
-        return -ENOMEM;
-    /* A shell starts background jobs with SIGINT ignored, and libfuse would leave it so. */
-    signal(SIGINT, SIG_DFL);
-    signal(SIGTERM, SIG_DFL);
-    fuse_set_signal_handlers(mount->session);
-    sigemptyset(&none);
-    pthread_sigmask(SIG_SETMASK, &none, &blocked);
-    const int outcome = fuse_session_loop_mt(mount->session, config);
-    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-    fuse_remove_signal_handlers(mount->session);
-    fuse_loop_cfg_destroy(config);
-    return outcome;
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGTERM);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGHUP);
+    CLEANUP(close_descriptor) int signals = signalfd(-1, &endings, SFD_CLOEXEC);
+    struct pollfd events[] = {{.fd = signals, .events = POLLIN},
+                              {.fd = mount->wake_watcher, .events = POLLIN}};
+    for (double next_tidy = 0; !events[0].revents && !mount->loop->end;) {
+        if (clock_seconds() > next_tidy) {
+            service_tidy(mount->service);
+            next_tidy = clock_seconds() + TIDY_INTERVAL;
+        }
+        poll(events, COUNT_OF(events), (int)(requests_watch(mount) * MILLISECONDS));
+        eventfd_read(mount->wake_watcher, &(eventfd_t){0});
+    }
 }
 
 bool mount_serve(struct mount *mount, struct error *error)
 {
-    const bool is_watched = watcher_start(mount);
-    const int outcome = is_watched ? run_loop(mount) : -ENOMEM;
-    if (is_watched)
-        watcher_stop(mount);
+    const bool has_started = loop_start(mount->loop, mount);
+    if (has_started)
+        watch(mount);
+    requests_close(mount);
+    loop_stop(mount->loop);
     fuse_session_unmount(mount->session);
-    errno = -outcome;
-    return outcome >= 0 || fail_errno(error, "the mount failed");
+    if (!has_started)
+        return fail_memory(error);
+    errno = mount->loop->end;
+    return errno == 0 || errno == ENODEV || fail_errno(error, "the mount failed");
 }
 
 void mount_destroy(struct mount *mount)
@@ -179,9 +201,10 @@ void mount_destroy(struct mount *mount)
     if (mount->session)
         fuse_session_destroy(mount->session);
     nodes_destroy(mount->nodes);
-    readers_deinit(&mount->readers);
-    quota_deinit(&mount->quick_requests);
-    quota_deinit(&mount->slow_requests);
-    quota_deinit(&mount->handle_bytes);
+    quota_deinit(&mount->running_requests);
+    quota_deinit(&mount->waiting_requests);
+    quota_deinit(&mount->handle_weights);
+    close_descriptor(&mount->wake_watcher);
+    free(mount->loop);
     free(mount);
 }

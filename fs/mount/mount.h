@@ -6,8 +6,9 @@
 struct mount;
 
 /* `on_ready` is called, on another thread, once the kernel's first request has come. */
-struct mount *mount_create(struct service *service, const char *mountpoint,
-                           void (*on_ready)(void *context), void *context, struct error *error);
+struct mount *mount_create(struct service *service, const struct service_settings *settings,
+                           const char *mountpoint, void (*on_ready)(void *context), void *context,
+                           struct error *error);
 
 /*
  * Serves until SIGTERM, SIGINT, SIGHUP or an unmount, and then unmounts. Those signals must be

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <sys/queue.h>
+#include <sys/random.h>
 #include <xxhash.h>
 
 /* For files, and again for folders, so that a flood of names costs nobody a working folder. */
@@ -24,6 +25,7 @@ struct node {
     char subject[];
 };
 
+/* The nodes that are not open, and so may be dropped. */
 struct shelf {
     TAILQ_HEAD(, node) nodes; /* oldest first */
     size_t bytes;
@@ -38,7 +40,7 @@ struct nodes {
 
 static struct shelf *shelf_of(struct nodes *nodes, const struct node *node)
 {
-    return node->facts.kind == NODE_FOLDER ? &nodes->folders : &nodes->files;
+    return node->facts.kind == ENTRY_FOLDER ? &nodes->folders : &nodes->files;
 }
 
 static void shelve(struct nodes *nodes, struct node *node)
@@ -68,19 +70,20 @@ static void drop(struct nodes *nodes, struct node *node)
     if (node->opens == 0)
         unshelve(nodes, node);
     LIST_REMOVE(node, by_number);
-    result_release(&node->kept);
+    service_release(&node->kept);
     free(node);
 }
 
-struct nodes *nodes_create(uint64_t seed)
+struct nodes *nodes_create(void)
 {
     struct nodes *nodes = calloc(1, sizeof *nodes);
-    if (!nodes)
+    if (!nodes || getrandom(&nodes->seed, sizeof nodes->seed, 0) < 0) {
+        free(nodes);
         return NULL;
+    }
     pthread_mutex_init(&nodes->lock, NULL);
     TAILQ_INIT(&nodes->files.nodes);
     TAILQ_INIT(&nodes->folders.nodes);
-    nodes->seed = seed;
     nodes->last_number = ROOT_NODE;
     return nodes;
 }
@@ -106,7 +109,7 @@ static struct node *find(struct nodes *nodes, uint64_t number)
 
 static struct node *find_current(struct nodes *nodes, uint64_t key, const char *subject)
 {
-    struct node *node = LIST_FIRST(&nodes->by_key[key % BUCKETS]);
+    struct node *node = LIST_FIRST(&nodes->by_key[(key >> 1) % BUCKETS]);
     while (node && (node->key != key || strcmp(node->subject, subject) != 0))
         node = LIST_NEXT(node, by_key);
     return node;
@@ -119,17 +122,18 @@ static bool bind_node(struct node *node, const struct content *content)
         *own = *content;
         node->bound_at = clock_seconds();
     }
-    if (!has_same_bytes(own, content))
+    if (own->size != content->size || own->digest != content->digest)
         return false;
     own->result = content->result;
     return true;
 }
 
 /* A node that was converted during the lookup is as good as the pending one that it was. */
-static bool suits(struct node *node, const struct content *content, double began)
+static bool stands_for(struct node *node, const struct content *content, double began)
 {
-    return content->result ? bind_node(node, content)
-                           : node->facts.content.result == 0 || node->bound_at >= began;
+    if (content->result)
+        return bind_node(node, content);
+    return node->facts.content.result == 0 || node->bound_at >= began;
 }
 
 static struct node *create(struct nodes *nodes, uint64_t key, const char *subject,
@@ -142,10 +146,10 @@ static struct node *create(struct nodes *nodes, uint64_t key, const char *subjec
     *node = (struct node){.facts = *facts, .key = key};
     memcpy(node->subject, subject, size);
     node->facts.number = ++nodes->last_number;
-    node->facts.was_pending = facts->content.result == 0;
+    node->facts.is_size_unannounced = is_pending(facts);
     LIST_INSERT_HEAD(&nodes->by_number[node->facts.number % BUCKETS], node, by_number);
     if (key)
-        LIST_INSERT_HEAD(&nodes->by_key[key % BUCKETS], node, by_key);
+        LIST_INSERT_HEAD(&nodes->by_key[(key >> 1) % BUCKETS], node, by_key);
     struct shelf *shelf = shelf_of(nodes, node);
     while (shelf->bytes > MAX_BYTES)
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): drop() takes it off its shelf. */
@@ -154,18 +158,30 @@ static struct node *create(struct nodes *nodes, uint64_t key, const char *subjec
     return node;
 }
 
-bool nodes_intern(struct nodes *nodes, const char *subject, struct node_facts *facts, double began)
+/* Positive as a signed number, and never that of the top folder. */
+static uint64_t serial_from(uint64_t hash)
 {
+    return hash >> 1 | 2;
+}
+
+bool nodes_intern(struct nodes *nodes, const struct entry *entry, double began,
+                  struct node_facts *facts)
+{
+    const char *subject = entry->subject;
     const uint64_t name =
-        XXH3_64bits_withSeed(subject, strlen(subject), facts->stamp + facts->kind);
-    /* A text is made afresh for each open. */
-    const uint64_t key = facts->kind > NODE_GSYM ? 0 : XXH3_64bits_withSeed(&name, sizeof name, nodes->seed ^ facts->owner) ?: 1;
-    /* Positive as a signed number, and never that of the top folder. */
-    facts->serial = name >> 1 | 2;
+        XXH3_64bits_withSeed(subject, strlen(subject), entry->input + entry->kind);
+    const uint64_t owned_name =
+        XXH3_64bits_withSeed(&name, sizeof name, nodes->seed ^ entry->owner);
+    const uint64_t key = is_text_kind(entry->kind) ? 0 : owned_name | 1;
+    *facts = (struct node_facts){.serial = serial_from(name),
+                                 .kind = entry->kind,
+                                 .owner = entry->owner,
+                                 .is_provisional = entry->is_provisional,
+                                 .content = entry->content};
     pthread_mutex_lock(&nodes->lock);
     struct node *node = key ? find_current(nodes, key, subject) : NULL;
-    if (node && !suits(node, &facts->content, began)) {
-        facts->serial = scramble(node->facts.serial) >> 1 | 2;
+    if (node && !stands_for(node, &facts->content, began)) {
+        facts->serial = serial_from(scramble(node->facts.serial));
         retire(node);
         node = NULL;
     }
@@ -187,7 +203,12 @@ void nodes_forget(struct nodes *nodes, uint64_t number, uint64_t lookups)
 {
     pthread_mutex_lock(&nodes->lock);
     struct node *node = find(nodes, number);
-    if (node && (node->lookups -= MIN(lookups, node->lookups)) == 0)
+    if (node) {
+        node->lookups -= MIN(lookups, node->lookups);
+        /* A lookup that is still under way may make the kernel's inode anew, with size 0. */
+        node->facts.is_size_unannounced |= node->bound_at > 0;
+    }
+    if (node && node->lookups == 0)
         drop(nodes, node);
     pthread_mutex_unlock(&nodes->lock);
 }
@@ -210,12 +231,12 @@ bool nodes_get(struct nodes *nodes, uint64_t number, struct node_copy *copy)
 
 bool nodes_bind(struct nodes *nodes, struct node_facts *facts, struct result *result)
 {
-    const struct content content = content_of(result);
+    const struct content content = service_content(result);
     pthread_mutex_lock(&nodes->lock);
     struct node *node = find(nodes, facts->number);
     const bool is_bound = node && bind_node(node, &content);
     if (is_bound && node->opens && !node->kept)
-        node->kept = result_retain(result);
+        node->kept = service_hold(result);
     if (node)
         *facts = node->facts;
     pthread_mutex_unlock(&nodes->lock);
@@ -226,7 +247,7 @@ struct result *nodes_kept_result(struct nodes *nodes, uint64_t number)
 {
     pthread_mutex_lock(&nodes->lock);
     const struct node *node = find(nodes, number);
-    struct result *result = node && node->kept ? result_retain(node->kept) : NULL;
+    struct result *result = node && node->kept ? service_hold(node->kept) : NULL;
     pthread_mutex_unlock(&nodes->lock);
     return result;
 }
@@ -247,7 +268,16 @@ void nodes_close(struct nodes *nodes, uint64_t number)
     struct node *node = find(nodes, number);
     if (node && --node->opens == 0) {
         shelve(nodes, node);
-        result_release(&node->kept);
+        service_release(&node->kept);
     }
+    pthread_mutex_unlock(&nodes->lock);
+}
+
+void nodes_note_announced(struct nodes *nodes, uint64_t number)
+{
+    pthread_mutex_lock(&nodes->lock);
+    struct node *node = find(nodes, number);
+    if (node)
+        node->facts.is_size_unannounced = false;
     pthread_mutex_unlock(&nodes->lock);
 }

@@ -4,44 +4,25 @@
  */
 #pragma once
 
-#include "cache/cache.h"
-
-#include <limits.h>
-
-enum node_kind {
-    NODE_FOLDER,
-    NODE_LINK,
-    NODE_GSYM,
-    NODE_INFO,
-    NODE_TEXT,
-    NODE_STATUS,
-    NODE_METRICS
-};
+#include "fs/service/files.h"
 
 enum { ROOT_NODE = 1 };
-
-struct content {
-    int64_t result; /* its number in the cache; 0 while the node is pending */
-    uint64_t size, digest;
-    int64_t created;
-};
-
-static inline struct content content_of(const struct result *result)
-{
-    const struct result_facts *facts = result_facts(result);
-    return (struct content){result_number(result), facts->size, facts->digest, facts->created};
-}
 
 struct node_facts {
     uint64_t number;
     uint64_t serial; /* st_ino, which outlasts the node */
-    enum node_kind kind;
-    uint64_t owner; /* the fingerprint of the one caller that it is for, or 0 for all */
-    uint64_t stamp;
+    enum entry_kind kind;
+    uint64_t owner; /* as for an entry, like the next two */
     bool is_provisional;
-    bool was_pending; /* so the kernel may still take its size for 0 */
     struct content content;
+    bool is_size_unannounced; /* it was pending, so the kernel may still take its size for 0 */
 };
+
+/* A file that has no bytes yet. */
+static inline bool is_pending(const struct node_facts *facts)
+{
+    return is_file_kind(facts->kind) && facts->content.result == 0;
+}
 
 /* A copy, which stays valid whatever becomes of the node. */
 struct node_copy {
@@ -51,14 +32,15 @@ struct node_copy {
 
 struct nodes;
 
-struct nodes *nodes_create(uint64_t seed);
+struct nodes *nodes_create(void);
 void nodes_destroy(struct nodes *nodes);
 
 /*
- * Counts one lookup of the node for these facts, making it if need be, and completes the facts.
- * `began` is when the lookup did, by clock_seconds().
+ * Counts one lookup of the entry's node, making it if need be, and gives its facts. `began` is when
+ * the lookup did, by clock_seconds().
  */
-bool nodes_intern(struct nodes *nodes, const char *subject, struct node_facts *facts, double began);
+bool nodes_intern(struct nodes *nodes, const struct entry *entry, double began,
+                  struct node_facts *facts);
 void nodes_forget(struct nodes *nodes, uint64_t number, uint64_t lookups);
 
 bool nodes_get(struct nodes *nodes, uint64_t number, struct node_copy *copy);
@@ -76,7 +58,4 @@ struct result *nodes_kept_result(struct nodes *nodes, uint64_t number);
 bool nodes_open(struct nodes *nodes, uint64_t number);
 void nodes_close(struct nodes *nodes, uint64_t number);
 
-static inline bool has_same_bytes(const struct content *left, const struct content *right)
-{
-    return left->size == right->size && left->digest == right->digest;
-}
+void nodes_note_announced(struct nodes *nodes, uint64_t number);

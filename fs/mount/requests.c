@@ -3,35 +3,13 @@
 #include "convert/base/system.h"
 
 #include <errno.h>
-#include <unistd.h>
+#include <sys/eventfd.h>
 
 /* In seconds. */
 #define SIGNAL_POLL 0.02
 #define DEADLINE_POLL 0.1
-#define TIDY_INTERVAL 1.0
+#define IDLE_POLL 1.0
 #define REPLY_GRACE 0.5
-
-enum { NANOSECONDS = 1000000000 };
-
-struct request *request_create(fuse_req_t req, fuse_ino_t node, const char *name)
-{
-    const struct fuse_ctx *context = fuse_req_ctx(req);
-    struct mount *mount = fuse_req_userdata(req);
-    struct request *request = malloc(sizeof *request + strlen(name) + 1);
-    if (!request || !nodes_get(mount->nodes, node, &request->node)) {
-        fuse_reply_err(req, request ? ESTALE : ENOMEM);
-        free(request);
-        return NULL;
-    }
-    request->mount = mount;
-    request->req = req;
-    request->began = clock_seconds();
-    request->is_claimed = false;
-    atomic_init(&request->is_interrupted, false);
-    caller_init(&request->caller, context->uid, context->gid, context->pid);
-    memcpy(request->name, name, strlen(name) + 1);
-    return request;
-}
 
 /* libfuse holds the request's lock here, so replying is left to the watcher. */
 static void note_interrupt(fuse_req_t req, void *context)
@@ -39,14 +17,90 @@ static void note_interrupt(fuse_req_t req, void *context)
     (void)req;
     struct request *request = context;
     request->is_interrupted = true;
-    sem_post(&request->mount->wake_watcher);
+    eventfd_write(request->mount->wake_watcher, 1);
+}
+
+static bool show_to_watcher(struct request *request)
+{
+    struct mount *mount = request->mount;
+    pthread_mutex_lock(&mount->lock);
+    const bool is_open = !mount->is_closing;
+    request->is_unanswered = is_open;
+    if (is_open) {
+        TAILQ_INSERT_TAIL(&mount->unanswered, request, link);
+        fuse_req_interrupt_func(request->req, note_interrupt, request);
+    }
+    pthread_mutex_unlock(&mount->lock);
+    return is_open;
+}
+
+/* Returns 0 or an errno. */
+static int admit(struct request *request, fuse_ino_t node)
+{
+    const uint32_t uid = request->caller.credentials.uid;
+    if (!nodes_get(request->mount->nodes, node, &request->node))
+        return ESTALE;
+    request->wish = (struct wish){.caller = &request->caller,
+                                  .kind = request->node.facts.kind,
+                                  .subject = request->node.subject};
+    if (!quota_take(request->quota, uid, 1))
+        return EAGAIN;
+    if (show_to_watcher(request))
+        return 0;
+    quota_return(request->quota, uid, 1);
+    return ENOTCONN;
+}
+
+struct request *request_begin(fuse_req_t req, fuse_ino_t node)
+{
+    const struct fuse_ctx *context = fuse_req_ctx(req);
+    struct mount *mount = fuse_req_userdata(req);
+    struct request *request = malloc(sizeof *request);
+    if (!request) {
+        fuse_reply_err(req, ENOMEM);
+        return NULL;
+    }
+    memset(request, 0, offsetof(struct request, caller));
+    request->mount = mount;
+    request->req = req;
+    request->began = clock_seconds();
+    request->quota = &mount->running_requests;
+    service_meet(mount->service, &request->caller, context->uid, context->gid, context->pid);
+    const int refusal = admit(request, node);
+    if (!refusal)
+        return request;
+    fuse_reply_err(req, refusal);
+    free(request);
+    return NULL;
+}
+
+static void destroy(struct request *request)
+{
+    if (request->holds_node)
+        nodes_close(request->mount->nodes, request->node.facts.number);
+    quota_return(request->quota, request->caller.credentials.uid, 1);
+    free(request);
+}
+
+void request_end(struct request **request)
+{
+    if (!*request)
+        return;
+    struct mount *mount = (*request)->mount;
+    const bool was_claimed = (*request)->is_claimed;
+    destroy(*request);
+    *request = NULL;
+    pthread_mutex_lock(&mount->lock);
+    mount->replying -= was_claimed;
+    pthread_cond_signal(&mount->has_replied);
+    pthread_mutex_unlock(&mount->lock);
 }
 
 /* Needs the mount's lock. */
-static void unpark(struct request *request)
+static void hide_from_watcher(struct request *request)
 {
-    TAILQ_REMOVE(&request->mount->parked, request, link);
-    request->is_parked = false;
+    TAILQ_REMOVE(&request->mount->unanswered, request, link);
+    request->is_unanswered = false;
     fuse_req_interrupt_func(request->req, NULL, NULL);
 }
 
@@ -54,9 +108,9 @@ bool request_claim(struct request *request)
 {
     struct mount *mount = request->mount;
     pthread_mutex_lock(&mount->lock);
-    request->is_claimed = request->is_parked;
+    request->is_claimed = request->is_unanswered;
     if (request->is_claimed) {
-        unpark(request);
+        hide_from_watcher(request);
         mount->replying++;
     }
     pthread_mutex_unlock(&mount->lock);
@@ -69,54 +123,41 @@ void request_fail(struct request *request, int number)
         fuse_reply_err(request->req, number);
 }
 
-static struct quota *quota_of(const struct request *request)
+static void finish(struct service_waiter *waiter, struct outcome *outcome)
 {
-    return request->is_slow ? &request->mount->slow_requests : &request->mount->quick_requests;
+    CLEANUP(request_end) struct request *request = (struct request *)waiter;
+    request->conclude(request, outcome);
+    service_release(&outcome->result);
 }
 
-static void finish(struct request *request)
+static bool count_as_waiting(struct request *request)
 {
-    struct mount *mount = request->mount;
-    quota_return(quota_of(request), request->caller.credentials.uid, 1);
-    pthread_mutex_lock(&mount->lock);
-    mount->replying -= request->is_claimed;
-    pthread_cond_signal(&mount->has_replied);
-    pthread_mutex_unlock(&mount->lock);
-    free(request);
+    const uint32_t uid = request->caller.credentials.uid;
+    if (!quota_take(&request->mount->waiting_requests, uid, 1))
+        return false;
+    quota_return(request->quota, uid, 1);
+    request->quota = &request->mount->waiting_requests;
+    return true;
 }
 
-static void run(void *context)
+void request_ask(struct request *request, request_conclusion *conclude)
 {
-    struct request *request = context;
-    request->handle(request);
-    finish(request);
-}
-
-void request_park(struct request *request, request_handler *handle, bool is_slow)
-{
-    struct mount *mount = request->mount;
-    request->handle = handle;
-    request->is_slow = is_slow;
-    if (!quota_take(quota_of(request), request->caller.credentials.uid, 1)) {
-        fuse_reply_err(request->req, EAGAIN);
-        free(request);
-        return;
-    }
-    fuse_req_interrupt_func(request->req, note_interrupt, request);
-    pthread_mutex_lock(&mount->lock);
-    request->is_parked = true;
-    TAILQ_INSERT_TAIL(&mount->parked, request, link);
-    pthread_mutex_unlock(&mount->lock);
-    if (!threads_run(&mount->service->threads, run, request)) {
-        request_fail(request, EAGAIN);
-        finish(request);
-    }
+    struct service *service = request->mount->service;
+    struct outcome outcome;
+    request->conclude = conclude;
+    request->waiter.finish = finish;
+    if (service_try(service, &request->wish, &outcome))
+        finish(&request->waiter, &outcome);
+    else if (count_as_waiting(request))
+        service_wait(service, &request->wish, &outcome, &request->waiter);
+    else
+        finish(&request->waiter, &(struct outcome){.error = ERROR_BUSY});
 }
 
 /* An interrupt comes once and names no signal, so the caller's pending signals are watched. */
 static int verdict_on(const struct request *request, double now)
 {
-    const double max_wait = request->mount->service->settings->max_wait;
+    const double max_wait = request->mount->settings->max_wait;
     if (request->mount->is_closing)
         return ENOTCONN;
     if (request->is_interrupted && thread_wants_to_leave(request->caller.thread))
@@ -124,60 +165,42 @@ static int verdict_on(const struct request *request, double now)
     return max_wait > 0 && now > request->began + max_wait ? ETIMEDOUT : 0;
 }
 
-/* Needs the mount's lock. Returns how long it can be until the next look. */
-static double release_waiters(struct mount *mount)
+/* Needs the mount's lock. A request that is on no job's list is still its thread's to end. */
+static void turn_away(struct request *request, int number)
 {
+    fuse_req_t req = request->req;
+    hide_from_watcher(request);
+    if (service_leave(request->mount->service, &request->waiter))
+        destroy(request);
+    fuse_reply_err(req, number);
+}
+
+double requests_watch(struct mount *mount)
+{
+    const double max_wait = mount->settings->max_wait;
+    double rest = max_wait > 0 ? MIN(max_wait / 2, IDLE_POLL) : IDLE_POLL;
+    pthread_mutex_lock(&mount->lock);
     const double now = clock_seconds();
-    const double max_wait = mount->service->settings->max_wait;
-    double rest = max_wait > 0 ? MAX(MIN(max_wait / 2, TIDY_INTERVAL), SIGNAL_POLL) : TIDY_INTERVAL;
-    for (struct request *request = TAILQ_FIRST(&mount->parked), *next; request; request = next) {
+    for (struct request *request = TAILQ_FIRST(&mount->unanswered), *next; request;
+         request = next) {
         next = TAILQ_NEXT(request, link);
         const int number = verdict_on(request, now);
-        if (number) {
-            unpark(request);
-            fuse_reply_err(request->req, number);
-        } else {
+        if (number)
+            turn_away(request, number);
+        else
             rest = MIN(rest, request->is_interrupted ? SIGNAL_POLL : DEADLINE_POLL);
-        }
     }
-    return rest;
+    pthread_mutex_unlock(&mount->lock);
+    return MAX(rest, SIGNAL_POLL);
 }
 
-static void *watch(void *context)
+void requests_close(struct mount *mount)
 {
-    struct mount *mount = context;
-    for (double next_tidy = 0;;) {
-        pthread_mutex_lock(&mount->lock);
-        const double until = clock_seconds() + release_waiters(mount);
-        const bool is_closing = mount->is_closing;
-        pthread_mutex_unlock(&mount->lock);
-        if (is_closing)
-            return NULL;
-        if (clock_seconds() > next_tidy) {
-            readers_expire(&mount->readers);
-            service_tidy(mount->service);
-            next_tidy = clock_seconds() + TIDY_INTERVAL;
-        }
-        const struct timespec deadline = {(time_t)until,
-                                          (long)((until - (double)(time_t)until) * NANOSECONDS)};
-        sem_clockwait(&mount->wake_watcher, CLOCK_MONOTONIC, &deadline);
-    }
-}
-
-bool watcher_start(struct mount *mount)
-{
-    return sem_init(&mount->wake_watcher, 0, 0) == 0 &&
-           pthread_create(&mount->watcher, NULL, watch, mount) == 0;
-}
-
-void watcher_stop(struct mount *mount)
-{
+    const double deadline = clock_seconds() + REPLY_GRACE;
     pthread_mutex_lock(&mount->lock);
     mount->is_closing = true;
     pthread_mutex_unlock(&mount->lock);
-    sem_post(&mount->wake_watcher);
-    pthread_join(mount->watcher, NULL);
-    const double deadline = clock_seconds() + REPLY_GRACE;
+    requests_watch(mount);
     pthread_mutex_lock(&mount->lock);
     while (mount->replying && condition_wait_until(&mount->has_replied, &mount->lock, deadline)) {
     }

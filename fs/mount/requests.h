@@ -1,45 +1,56 @@
 /*
- * A request that touches a path, a server or a worker is parked, and answered from a thread of its
- * own. A watcher answers instead if the caller has waited too long or wants to leave.
+ * A request that may wait for a disk or for a job. Its thread, or its job, answers it; the watcher
+ * does instead if the caller has waited too long or wants to leave.
  */
 #pragma once
 
 #include "fs/mount/state.h"
 
+#include <stdatomic.h>
+
 struct request;
 
-/* Calls request_claim, and replies if that is true. */
-typedef void request_handler(struct request *request);
+/* Calls request_claim, and replies if that is true. It may take the outcome's result. */
+typedef void request_conclusion(struct request *request, struct outcome *outcome);
 
 struct request {
+    struct service_waiter waiter;
     struct mount *mount;
     fuse_req_t req;
-    request_handler *handle;
-    bool is_slow; /* it may wait for a conversion or a server */
-    struct node_copy node;
-    struct caller caller;
-    struct fuse_file_info file;
-    size_t size;
     double began;
+    struct quota *quota; /* in which it counts */
+    struct wish wish;    /* about its node */
+    request_conclusion *conclude;
+    bool holds_node;
+    struct fuse_file_info file;
 
     TAILQ_ENTRY(request) link;
-    bool is_parked, is_claimed;
+    bool is_unanswered, is_claimed;
     atomic_bool is_interrupted;
-    char name[];
+
+    struct caller caller;
+    struct node_copy node;
 };
 
-/* NULL if it has answered with an error already, as for a node that was dropped. */
-struct request *request_create(fuse_req_t req, fuse_ino_t node, const char *name);
+/* NULL if it has been answered with an error already, as for a node that was dropped. */
+struct request *request_begin(fuse_req_t req, fuse_ino_t node);
 
-/* Takes the request. */
-void request_park(struct request *request, request_handler *handle, bool is_slow);
+/* Does nothing for NULL. */
+void request_end(struct request **request);
 
 /* False if it has been answered meanwhile. Reply at once if it is true. */
 bool request_claim(struct request *request);
 
 void request_fail(struct request *request, int number);
 
-bool watcher_start(struct mount *mount);
+/*
+ * Puts the request's wish to the service, and ends the request after `conclude`. If that takes a
+ * wait, the request waits on a job's list and this returns at once.
+ */
+void request_ask(struct request *request, request_conclusion *conclude);
 
-/* Answers all that is parked, and returns once no reply is being written. */
-void watcher_stop(struct mount *mount);
+/* Answers those that are overdue or want to leave. Returns the seconds until the next look. */
+double requests_watch(struct mount *mount);
+
+/* Answers all, refuses more, and returns once no reply is being written. */
+void requests_close(struct mount *mount);

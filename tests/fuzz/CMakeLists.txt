@@ -13,7 +13,7 @@ add_compile_options(-Wall -Wextra -Werror -fsanitize=address,undefined,fuzzer
 add_link_options(-fsanitize=address,undefined,fuzzer)
 
 # What the target NAME needs beyond the converter is listed in NAME_sources.
-set(name_sources ${product}/fs/service/name.c)
+set(name_sources ${product}/fs/service/resolve/name.c)
 
 file(GLOB targets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} fuzz_*.c)
 list(TRANSFORM targets REPLACE "^fuzz_(.*)\\.c$" "\\1")

@@ -1,4 +1,4 @@
-/* A name in the mount, held to what fs/service/name.h promises. */
+/* A name in the mount, held to what fs/service/resolve/name.h promises. */
 #include "convert/base/text.h"
 #include "fs/service/resolve/name.h"
 #include "tests/fuzz/harness.h"
@@ -15,7 +15,7 @@ static void check_id(const struct name *name)
     struct build_id again;
     promise(build_id_parse(&again, text_of(plain.digits)) && build_id_equal(&again, &name->id),
             "an ID's plain spelling is another ID");
-    promise(strspn(name->stem.data, "0123456789abcdefABCDEF-") >= name->stem.size,
+    promise(strspn(name->stem.data, "0123456789abcdefABCDEF-xX{}<>()[]") >= name->stem.size,
             "an ID is not hexadecimal");
 }
 

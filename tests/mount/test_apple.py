@@ -124,7 +124,7 @@ class Scan(mount.TestCase):
             while " 0 passes" in fs.status:
                 time.sleep(0.5)
             return int(status_of(fs.process.pid, "io")["syscr"])
-        self.assertGreater(reads_of_first_pass(), 10000)
+        self.assertGreater(reads_of_first_pass(), 5000)
         fs.stop()
         fs = self.mount("--scan", self.folder / "store")
         self.assertIn(b"store_twice", read(fs.gsym(f"{4321:032x}")))

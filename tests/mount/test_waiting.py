@@ -35,7 +35,7 @@ class Waiting(mount.TestCase):
         wait_until(lambda: "waiting for a server, " in fs.status and f" {count} waiting\n" in fs.status)
 
     def stall_worker(self, fs):
-        """Leaves the one job holding its turn, with a worker that does nothing."""
+        """Leaves the one job holding its slot, with a worker that does nothing."""
         worker, = fs.workers()
         os.kill(worker, signal.SIGSTOP)
         self.server.gate.set()
@@ -65,7 +65,7 @@ class Waiting(mount.TestCase):
         self.assertIn(mark(2), queued.result(30))
         self.assertEqual(fs.conversions, 3)
 
-    def test_job_that_waits_for_a_server_gives_up_its_turn(self):
+    def test_job_that_waits_for_a_server_gives_up_its_slot(self):
         fs = self.mount("--jobs", "1")
         waiter = self.threads.submit(read, fs.gsym(self.program))
         self.await_waiters(fs, 1)
@@ -84,11 +84,12 @@ class Waiting(mount.TestCase):
     def test_waiter_can_be_ended_while_the_job_goes_on(self):
         fs = self.mount()
         patient = self.threads.submit(read, fs.gsym(self.program))
-        for count, number in enumerate((signal.SIGKILL, signal.SIGINT, signal.SIGTERM, signal.SIGUSR2), 2):
+        for number in signal.SIGKILL, signal.SIGINT, signal.SIGTERM, signal.SIGUSR2:
             caller = self.start("env", "--default-signal", "cat", fs.gsym(self.program))
-            self.await_waiters(fs, count)
+            self.await_waiters(fs, 2)
             caller.send_signal(number)
             self.assertEqual(caller.wait(5), -number)
+            self.assertNotIn(" 2 waiting", fs.status)
         self.server.gate.set()
         self.assertIn(b"store_twice", patient.result(30))
 
@@ -181,7 +182,7 @@ class Waiting(mount.TestCase):
         fs.kill()
         wait_until(lambda: not os.path.exists(f"/proc/{worker}/exe"), 5)
 
-    def test_next_turn_goes_to_the_user_who_has_had_none(self):
+    def test_next_slot_goes_to_the_user_who_has_had_none(self):
         flood = [install_sample(self.debug, number) for number in range(30)]
         single = install_sample(self.debug, 99)
         fs = self.mount("--jobs", "1", "--allow-other")

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -13,9 +14,11 @@
 
 enum { DECIMAL = 10, HEXADECIMAL = 16 };
 
-void caller_init(struct caller *caller, uint32_t uid, uint32_t gid, pid_t thread)
+void caller_init(struct caller *caller, const struct surroundings *daemon, uint32_t uid,
+                 uint32_t gid, pid_t thread)
 {
     memset(caller, 0, offsetof(struct caller, credentials.groups));
+    caller->daemon = daemon;
     caller->thread = thread;
     caller->credentials.uid = uid;
     caller->credentials.gid = gid;
@@ -61,18 +64,31 @@ static uint64_t last_number(const struct buffer *status, const char *name, int b
     return value;
 }
 
-/* By device and inode, so that a service in a private mount namespace still shares the root. */
-static bool is_shared_with_us(int folder, const char *name)
+static struct file_number number_of(int folder, const char *name)
 {
-    char path[32];
-    struct statx theirs;
-    struct statx ours;
-    const unsigned wanted = STATX_INO;
-    format_array(path, "/proc/self/%s", name);
-    return statx(folder, name, AT_STATX_DONT_SYNC, wanted, &theirs) == 0 &&
-           statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, wanted, &ours) == 0 &&
-           theirs.stx_ino == ours.stx_ino && theirs.stx_dev_major == ours.stx_dev_major &&
-           theirs.stx_dev_minor == ours.stx_dev_minor;
+    struct statx status;
+    if (statx(folder, name, AT_STATX_DONT_SYNC, STATX_INO, &status) != 0)
+        return (struct file_number){0};
+    return (struct file_number){makedev(status.stx_dev_major, status.stx_dev_minor),
+                                status.stx_ino};
+}
+
+/* By device and inode, so that a service in a private mount namespace still shares the root. */
+static struct surroundings surroundings_at(int folder)
+{
+    return (struct surroundings){number_of(folder, "root"), number_of(folder, "ns/pid"),
+                                 number_of(folder, "ns/user")};
+}
+
+void surroundings_of_process(struct surroundings *surroundings)
+{
+    CLEANUP(close_descriptor) int folder = open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    *surroundings = surroundings_at(folder);
+}
+
+static bool is_same(struct file_number left, struct file_number right)
+{
+    return left.inode && left.inode == right.inode && left.device == right.device;
 }
 
 void caller_identify(struct caller *caller)
@@ -89,9 +105,10 @@ void caller_identify(struct caller *caller)
         return;
     caller->process = (pid_t)last_number(&status, "Tgid", DECIMAL);
     caller->is_this_daemon = caller->process == getpid();
-    caller->has_same_root = is_shared_with_us(folder, "root");
-    caller->has_same_pids = is_shared_with_us(folder, "ns/pid");
-    if (is_shared_with_us(folder, "ns/user"))
+    const struct surroundings theirs = surroundings_at(folder);
+    caller->has_same_root = is_same(theirs.root, caller->daemon->root);
+    caller->has_same_pids = is_same(theirs.pid_namespace, caller->daemon->pid_namespace);
+    if (is_same(theirs.user_namespace, caller->daemon->user_namespace))
         credentials->capabilities = last_number(&status, "CapEff", HEXADECIMAL);
     uint64_t group = 0;
     for (const char *at = field(&status, "Groups");
@@ -99,12 +116,10 @@ void caller_identify(struct caller *caller)
         credentials->groups[credentials->group_count++] = (uint32_t)group;
 }
 
-uint64_t caller_fingerprint(struct caller *caller, uint64_t seed)
+uint64_t caller_fingerprint(const struct caller *caller, uint64_t seed)
 {
-    caller_identify(caller);
-    return XXH3_64bits_withSeed(&caller->credentials, credentials_size(&caller->credentials),
-                                seed) |
-           1;
+    const struct credentials *credentials = &caller->credentials;
+    return XXH3_64bits_withSeed(credentials, credentials_size(credentials), seed) | 1;
 }
 
 bool thread_wants_to_leave(pid_t thread)

@@ -7,6 +7,8 @@
 #define STACK_SIZE (2 * MIB)
 #define IDLE_SECONDS 2.0
 
+enum { MAX_OVERDUE = 4 };
+
 struct idle_thread {
     LIST_ENTRY(idle_thread) link;
     struct threads *threads;
@@ -73,6 +75,61 @@ bool threads_run(struct threads *threads, void (*run)(void *context), void *cont
     const bool is_running = idle || (!threads->is_closed && start(threads, run, context));
     pthread_mutex_unlock(&threads->lock);
     return is_running;
+}
+
+struct timed_task {
+    struct threads *threads;
+    void (*run)(void *context);
+    void (*discard)(void *context);
+    void *context;
+    pthread_cond_t ended;
+    bool has_ended, is_overdue;
+};
+
+static void run_timed_task(void *context)
+{
+    struct timed_task *task = context;
+    struct threads *threads = task->threads;
+    task->run(task->context);
+    pthread_mutex_lock(&threads->lock);
+    const bool is_overdue = task->is_overdue;
+    threads->overdue -= is_overdue;
+    task->has_ended = true;
+    pthread_cond_signal(&task->ended);
+    pthread_mutex_unlock(&threads->lock);
+    if (!is_overdue)
+        return;
+    if (task->discard)
+        task->discard(task->context);
+    free(task);
+}
+
+bool threads_run_within(struct threads *threads, double seconds, void (*run)(void *context),
+                        void (*discard)(void *context), void *context)
+{
+    const double deadline = clock_seconds() + seconds;
+    pthread_mutex_lock(&threads->lock);
+    struct timed_task *task = threads->overdue < MAX_OVERDUE ? malloc(sizeof *task) : NULL;
+    pthread_mutex_unlock(&threads->lock);
+    if (task)
+        *task = (struct timed_task){threads, run,  discard, context, PTHREAD_COND_INITIALIZER,
+                                    false,   false};
+    if (!task || !threads_run(threads, run_timed_task, task)) {
+        free(task);
+        if (discard)
+            discard(context);
+        return false;
+    }
+    pthread_mutex_lock(&threads->lock);
+    while (!task->has_ended && condition_wait_until(&task->ended, &threads->lock, deadline)) {
+    }
+    const bool has_ended = task->has_ended;
+    task->is_overdue = !has_ended;
+    threads->overdue += !has_ended;
+    pthread_mutex_unlock(&threads->lock);
+    if (has_ended)
+        free(task);
+    return has_ended;
 }
 
 bool threads_close(struct threads *threads, double deadline)

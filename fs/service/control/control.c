@@ -2,7 +2,10 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "fs/service/resolve/by_id.h"
 #include "fs/service/resolve/fleet.h"
+#include "fs/service/resolve/resolve.h"
+#include "fs/service/resolve/survey.h"
 
 static void append_json(struct buffer *reply, json_t *json)
 {
@@ -28,75 +31,96 @@ static void append_entry(void *reply, const struct cache_entry *entry)
     append_json(reply, json);
 }
 
-/* A path on this machine, as the mount names it. */
-static bool warm(struct service *service, struct caller *caller,
-                 const struct control_request *request, struct answer *answer)
+/* An ID, or a path on this machine as the mount names it. */
+static bool name_in_mount(const struct resolver *resolver, const struct control_request *request,
+                          char subject[PATH_MAX], struct error *error)
 {
-    const char *root = service->paths.prefix ?: "";
-    const bool is_path = is_path_subject(request->subject);
-    char subject[PATH_MAX];
-    answer_init(answer);
-    if (is_path && root[0] && !path_is_within(request->subject, root))
-        return fail(&answer->error, ERROR_NOT_FOUND, "%s: it is outside the mount's --root, %s",
+    const char *root = is_path_subject(request->subject) ? resolver->paths.prefix : NULL;
+    if (root && !path_is_within(request->subject, root))
+        return fail(error, ERROR_NOT_FOUND, "%s: it is outside the mount's --root, %s",
                     request->subject, root);
-    format_array(subject, "%s%s%s", request->subject + (is_path ? strlen(root) : 0),
-                 request->slice.arch[0] ? "." : "", request->slice.arch);
-    return service_resolve(service, caller, subject, GOAL_CONVERT, answer) && answer->result &&
-           ((cache_await(answer->result, &answer->error) &&
-             (is_path ||
-              fleet_upload(service, answer->result, answer->has_waited, &answer->error))) ||
-            fail_in(&answer->error, subject));
+    format_into(subject, PATH_MAX, "%s%s%s", request->subject + strlen(root ?: ""),
+                request->slice.arch[0] ? "." : "", request->slice.arch);
+    return true;
 }
 
-static json_t *make_result(struct service *service, struct caller *caller,
+static bool warm(struct query query, const struct control_request *request, struct answer *answer)
+{
+    char subject[PATH_MAX];
+    query.subject = subject;
+    if (!name_in_mount(query.resolver, request, subject, &answer->error))
+        return false;
+    if (!resolve(&query, answer) || !answer->result)
+        return false;
+    if (!cache_await(answer->result, &answer->error))
+        return fail_in(&answer->error, subject);
+    return is_path_subject(subject) ||
+           fleet_upload(query.resolver, answer->result, answer->has_waited, &answer->error) ||
+           fail_in(&answer->error, subject);
+}
+
+static json_t *make_result(struct resolver *resolver, const struct caller *caller,
                            const struct control_request *request, struct error *error)
 {
     CLEANUP(answer_deinit) struct answer answer;
-    const bool is_made =
-        request->action == CONTROL_ADD
-            ? service_add(service, request->subject, &request->slice, request->pin, &answer)
-            : warm(service, caller, request, &answer);
-    *error = answer.error;
-    if (is_made)
-        cache_touch(answer.result);
-    return is_made ? json_of_facts(result_facts(answer.result)) : NULL;
+    struct job job = {.uid = caller->credentials.uid,
+                      .subject = request->subject,
+                      .is_public = !is_path_subject(request->subject)};
+    const struct query query = {.resolver = resolver,
+                                .subject = request->subject,
+                                .goal = GOAL_CONVERT,
+                                .caller = caller,
+                                .job = &job};
+    answer_init(&answer);
+    job_begin(&resolver->jobs, &job);
+    const bool is_made = request->action == CONTROL_ADD
+                             ? add_upload(&query, &request->slice, request->pin, &answer)
+                             : warm(query, request, &answer);
+    job_end(&job);
+    if (!is_made) {
+        *error = answer.error;
+        return NULL;
+    }
+    cache_touch(answer.result);
+    return json_of_facts(result_facts(answer.result));
 }
 
-static json_t *count_cache(const struct service *service)
+static json_t *count_cache(const struct resolver *resolver)
 {
-    const struct cache_stats stats = cache_stats(service->cache);
-    return json_pack("{so sI sI sI sI sI sI sb}", "cache", json_of_text(service->settings->cache),
+    const struct cache_stats stats = cache_stats(resolver->cache);
+    return json_pack("{so sI sI sI sI sI sI sb}", "cache", json_of_text(resolver->settings->cache),
                      "results", (json_int_t)stats.results, "ids", (json_int_t)stats.ids, "pinned",
                      (json_int_t)stats.pinned, "result_bytes", (json_int_t)stats.result_bytes,
                      "file_bytes", (json_int_t)stats.file_bytes, "limit_bytes",
                      (json_int_t)stats.size_limit, "writable", stats.is_writable);
 }
 
-static json_t *carry_out(struct service *service, struct caller *caller,
+static json_t *carry_out(struct resolver *resolver, const struct caller *caller,
                          const struct control_request *request, struct buffer *reply,
                          struct error *error)
 {
     enum { FLUSH_SECONDS = 30 };
-    struct cache *cache = service->cache;
+    struct cache *cache = resolver->cache;
     const char *subject = request->subject;
     const char *path = is_path_subject(subject) ? subject : NULL;
     uint64_t count = 0;
     switch (request->action) {
     case CONTROL_WARM:
     case CONTROL_ADD:
-        return make_result(service, caller, request, error);
+        return make_result(resolver, caller, request, error);
     case CONTROL_LIST:
         return cache_list(cache, append_entry, reply, error) ? json_object() : NULL;
     case CONTROL_STATS:
         cache_flush(cache, clock_seconds() + FLUSH_SECONDS);
-        return count_cache(service);
+        return count_cache(resolver);
     case CONTROL_REMOVE:
-        failures_clear(&service->failures);
+        failures_clear(&resolver->failures);
         return cache_remove(cache, subject[0] && !path ? subject : NULL, path, &count, error)
                    ? json_pack("{sI}", "removed", (json_int_t)count)
                    : NULL;
     case CONTROL_PRUNE:
-        failures_clear(&service->failures);
+        failures_clear(&resolver->failures);
+        survey_now(resolver);
         return cache_prune(cache, request->size, &count, error)
                    ? json_pack("{sI}", "removed", (json_int_t)count)
                    : NULL;
@@ -107,7 +131,7 @@ static json_t *carry_out(struct service *service, struct caller *caller,
     }
 }
 
-void control_handle(struct service *service, struct caller *caller,
+void control_handle(struct resolver *resolver, const struct caller *caller,
                     const struct control_request *request, struct buffer *reply)
 {
     struct error error = {.kind = ERROR_SYSTEM};
@@ -117,7 +141,7 @@ void control_handle(struct service *service, struct caller *caller,
         error_set(&error, ERROR_BUSY,
                   "the mount runs another release of gsymfs, " GSYMFS_VERSION "; restart it");
     else
-        outcome = carry_out(service, caller, request, reply, &error);
+        outcome = carry_out(resolver, caller, request, reply, &error);
     outcome = outcome
                   ?: json_pack("{s{ss so}}", "error", "kind", error_kind_name(error.kind),
                                "message", json_of_text(error.message));

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "fs/service/service.h"
+#include "fs/service/resolve/resolver.h"
 
 enum control_action {
     CONTROL_WARM,
@@ -29,15 +29,7 @@ struct control_request {
     char subject[PATH_MAX]; /* an ID, an absolute path, or empty */
 };
 
-/* Appends lines of JSON: any entries, and then {"outcome": ...}, which has "error" if it failed. */
-void control_handle(struct service *service, struct caller *caller,
+/* For an identified caller. Appends lines of JSON: any entries, and then {"outcome": ...}, which
+ * has "error" if it failed. */
+void control_handle(struct resolver *resolver, const struct caller *caller,
                     const struct control_request *request, struct buffer *reply);
-
-/* Serves the socket to root and to this process's user, until it is closed. */
-struct control_socket;
-struct control_socket *control_listen(struct service *service, struct error *error);
-void control_close(struct control_socket *control);
-
-/* Fails with ERROR_NOT_FOUND if no mount is listening. A NULL request only finds that out. */
-bool control_send(const char *cache, const struct control_request *request, struct buffer *reply,
-                  struct error *error);

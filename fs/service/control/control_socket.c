@@ -1,4 +1,4 @@
-#include "fs/service/control/control.h"
+#include "fs/service/control/control_socket.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
@@ -36,14 +36,14 @@ static bool address_open(struct address *address, const char *cache)
 }
 
 struct control_socket {
-    struct service *service;
+    struct resolver *resolver;
     struct address address;
     int listener;
     pthread_t thread;
 };
 
 struct connection {
-    struct service *service;
+    struct resolver *resolver;
     int socket;
 };
 
@@ -65,13 +65,12 @@ static void serve(void *context)
         return;
     request.subject[PATH_MAX - 1] = request.slice.arch[ARCH_NAME_SIZE - 1] = 0;
     request.slice.only_among_several = false;
-    caller_init(&caller, peer.uid, peer.gid, peer.pid);
+    caller_init(&caller, &connection.resolver->surroundings, peer.uid, peer.gid, peer.pid);
+    caller_identify(&caller);
     /* Root, asking an ordinary user's mount, gets that user's rights. */
-    if (peer.uid != geteuid()) {
-        caller_identify(&caller);
-        caller.credentials = connection.service->own;
-    }
-    control_handle(connection.service, &caller, &request, &reply);
+    if (peer.uid != geteuid())
+        caller.credentials = connection.resolver->own;
+    control_handle(connection.resolver, &caller, &request, &reply);
     write_all(socket, reply.data, reply.size);
 }
 
@@ -84,8 +83,8 @@ static void *accept_all(void *context)
             return NULL;
         struct connection *connection = socket < 0 ? NULL : malloc(sizeof *connection);
         if (connection)
-            *connection = (struct connection){control->service, socket};
-        if (!connection || !threads_run(&control->service->threads, serve, connection)) {
+            *connection = (struct connection){control->resolver, socket};
+        if (!connection || !threads_run(&control->resolver->threads, serve, connection)) {
             free(connection);
             close_descriptor(&socket);
             usleep(PAUSE_MICROSECONDS);
@@ -93,25 +92,25 @@ static void *accept_all(void *context)
     }
 }
 
-struct control_socket *control_listen(struct service *service, struct error *error)
+struct control_socket *control_listen(struct resolver *resolver, struct error *error)
 {
     struct control_socket *control = malloc(sizeof *control);
     if (!control) {
         fail_memory(error);
         return NULL;
     }
-    *control = (struct control_socket){.service = service,
+    *control = (struct control_socket){.resolver = resolver,
                                        .listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
     const struct sockaddr_un *address = &control->address.socket;
     /* This process owns the cache, so a socket that is there belongs to a dead one. */
-    if (address_open(&control->address, service->settings->cache) &&
+    if (address_open(&control->address, resolver->settings->cache) &&
         (unlink(address->sun_path) == 0 || errno == ENOENT) &&
         fchmod(control->listener, S_IRUSR | S_IWUSR) == 0 &&
         bind(control->listener, (const struct sockaddr *)address, sizeof *address) == 0 &&
         listen(control->listener, SOMAXCONN) == 0 &&
         (errno = pthread_create(&control->thread, NULL, accept_all, control)) == 0)
         return control;
-    error_set_errno(error, "%s.sock", service->settings->cache);
+    error_set_errno(error, "%s.sock", resolver->settings->cache);
     close_descriptor(&control->listener);
     address_close(&control->address);
     free(control);

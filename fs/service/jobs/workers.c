@@ -17,25 +17,30 @@
 #define MAX_REPORT_SIZE (64 * MIB)
 #define DEFAULT_JOB_MEMORY (32 * GIB)
 
-enum { MAX_REQUESTS = 1 << 20, MILLISECONDS = 1000, LONGEST_POLL = 3600 };
+/* A first guess at a worker's memory, which is then measured this often. */
+#define LEAST_WORKER_MEMORY (16 * MIB)
+enum { MEMORY_FOR_EACH_INPUT_BYTE = 2, MEASURE_MILLISECONDS = 10 };
+
+enum { MAX_REQUESTS = 1 << 20, DECIMAL = 10 };
 
 struct worker {
     LIST_ENTRY(worker) link;
     pid_t process;
     int socket;
-    double deadline;
+    double deadline, next_measure;
     bool is_late;
+    enum memory_verdict memory;
 };
 
 bool workers_init(struct workers *workers, const struct service_settings *settings,
-                  struct error *error)
+                  struct budget *budget, struct error *error)
 {
     /* Beside the program in a build folder, else where it is installed. */
     static const char *const folders[] = {".", GSYMFS_WORKER_FOLDER};
     char self[PATH_MAX] = "";
     char path[PATH_MAX];
-    *workers =
-        (struct workers){.settings = settings, .program = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *workers = (struct workers){
+        .settings = settings, .budget = budget, .program = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
         return fail_errno(error, "gsymfs needs /proc to be mounted: /proc/self/exe");
     for (size_t i = 0; i < COUNT_OF(folders) && workers->program < 0; i++)
@@ -160,30 +165,75 @@ static bool send_files(const struct worker *worker, const void *data, size_t siz
     return packet_send(worker->socket, data, size, files, count);
 }
 
-static bool receive(const struct workers *workers, struct worker *worker,
-                    struct work_message *message)
+/* What the kernel cannot take back: the worker's own pages, and those of its output in memory. */
+static uint64_t memory_held(const struct worker *worker, const struct work *work)
 {
-    for (struct pollfd event = {.fd = worker->socket, .events = POLLIN}; !event.revents;) {
-        const double left =
-            workers->settings->max_job_time > 0 ? worker->deadline - clock_seconds() : LONGEST_POLL;
-        worker->is_late = left <= 0;
-        if (worker->is_late)
-            return false;
-        poll(&event, 1, (int)(MIN(left, LONGEST_POLL) * MILLISECONDS) + 1);
-    }
-    if (!packet_receive(worker->socket, message, sizeof *message, NULL, 0))
-        return false;
-    struct companion_request *request = &message->request;
-    request->arch[sizeof request->arch - 1] = request->name[PATH_MAX - 1] =
-        request->directory[PATH_MAX - 1] = 0;
-    message->error.message[ERROR_MESSAGE_SIZE - 1] = 0;
-    return (uint32_t)message->news <= NEWS_FAILED && (uint32_t)request->role < ROLE_COUNT &&
-           request->id.size <= BUILD_ID_MAX_SIZE &&
-           (uint32_t)message->error.kind < ERROR_KIND_COUNT &&
-           (message->news == NEWS_FAILED) <= (message->error.kind != ERROR_NONE);
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    char path[32];
+    struct stat output;
+    format_array(path, "/proc/%d/statm", worker->process);
+    if (!read_file(AT_FDCWD, path, KIB, &text) || fstat(work->output, &output) != 0)
+        return 0;
+    char *next = strchrnul((char *)text.data, ' ');
+    const uint64_t resident = strtoull(next, &next, DECIMAL);
+    const uint64_t of_files = strtoull(next, NULL, DECIMAL);
+    const uint64_t own = (resident - MIN(of_files, resident)) * (uint64_t)getpagesize();
+    return work->order.kind == WORK_DUMP ? own : own + (uint64_t)output.st_size;
 }
 
-static bool answer(const struct work *work, struct worker *worker,
+static bool is_within_limits(const struct workers *workers, struct worker *worker,
+                             const struct work *work)
+{
+    const uint64_t bytes = memory_held(worker, work);
+    if (work->job)
+        worker->memory = budget_measure(workers->budget, &work->job->share, bytes);
+    else if (bytes > workers->budget->memory)
+        worker->memory = MEMORY_EXCEEDED;
+    worker->is_late = workers->settings->max_job_time > 0 && clock_seconds() > worker->deadline;
+    return !worker->is_late && worker->memory == MEMORY_FITS;
+}
+
+/* Ends the strings, and checks the numbers. */
+static bool make_safe(struct work_message *message)
+{
+    struct companion_request *request = &message->request;
+    request->arch[sizeof request->arch - 1] = 0;
+    request->name[sizeof request->name - 1] = 0;
+    request->directory[sizeof request->directory - 1] = 0;
+    message->error.message[ERROR_MESSAGE_SIZE - 1] = 0;
+    if ((uint32_t)message->news > NEWS_FAILED || (uint32_t)message->error.kind >= ERROR_KIND_COUNT)
+        return false;
+    if (message->news == NEWS_FAILED && message->error.kind == ERROR_NONE)
+        return false;
+    return (uint32_t)request->role < ROLE_COUNT && request->id.size <= BUILD_ID_MAX_SIZE;
+}
+
+static bool receive(const struct workers *workers, struct worker *worker, const struct work *work,
+                    struct work_message *message)
+{
+    struct pollfd event = {.fd = worker->socket, .events = POLLIN};
+    while (!event.revents) {
+        if (clock_seconds() >= worker->next_measure) {
+            worker->next_measure = clock_seconds() + MEASURE_MILLISECONDS / 1e3;
+            if (!is_within_limits(workers, worker, work))
+                return false;
+        }
+        poll(&event, 1, MEASURE_MILLISECONDS);
+    }
+    return packet_receive(worker->socket, message, sizeof *message, NULL, 0) && make_safe(message);
+}
+
+/* Waits until the budget has room for a worker that reads this file. */
+static bool reserve_for(const struct workers *workers, const struct work *work, int input)
+{
+    struct stat status = {0};
+    fstat(input, &status);
+    const uint64_t bytes =
+        LEAST_WORKER_MEMORY + MEMORY_FOR_EACH_INPUT_BYTE * (uint64_t)status.st_size;
+    return !work->job || budget_start(workers->budget, &work->job->share, bytes);
+}
+
+static bool answer(const struct workers *workers, const struct work *work, struct worker *worker,
                    const struct companion_request *request)
 {
     struct input_file file;
@@ -191,6 +241,10 @@ static bool answer(const struct work *work, struct worker *worker,
     const double start = clock_seconds();
     const bool is_found = work->find && work->find(work->find_context, request, &file);
     CLEANUP(close_descriptor) int descriptor = is_found ? file.descriptor : -1;
+    if (work->job && work->job->was_cut_short)
+        return false;
+    if (is_found && request->role == ROLE_DEBUG && !reserve_for(workers, work, descriptor))
+        return false;
     worker->deadline += clock_seconds() - start;
     /* Copied by parts, so that nothing else on this stack reaches the worker. */
     memset(&offer, 0, sizeof offer);
@@ -209,10 +263,11 @@ static bool converse(const struct workers *workers, struct worker *worker, const
     if (!send_files(worker, &work->order, sizeof work->order,
                     (int[]){work->order.input.descriptor, work->output, report}, WORK_FILE_COUNT))
         return false;
-    for (uint32_t count = 0; count < MAX_REQUESTS && receive(workers, worker, message); count++) {
+    for (uint32_t count = 0; count < MAX_REQUESTS && receive(workers, worker, work, message);
+         count++) {
         if (message->news != NEWS_REQUEST)
             return true;
-        if (!answer(work, worker, &message->request))
+        if (!answer(workers, work, worker, &message->request))
             return false;
     }
     return false;
@@ -225,13 +280,30 @@ static bool fail_for_loss(const struct workers *workers, const struct worker *wo
         return fail(error, ERROR_CRASHED,
                     "the work took more than the limit of %g s (see --max-job-time)",
                     workers->settings->max_job_time);
+    if (worker->memory == MEMORY_CROWDED)
+        return fail(error, ERROR_SYSTEM, "other conversions left it too little memory");
+    if (worker->memory == MEMORY_EXCEEDED)
+        return fail(error, ERROR_LIMIT,
+                    "it needs more than the %ju MiB of memory that workers may use here; raise the "
+                    "memory limit of gsymfs's container or unit",
+                    (uintmax_t)(workers->budget->memory / MIB));
     if (end->si_code == CLD_EXITED)
         return fail(error, ERROR_CRASHED, "the worker ended early, with status %d", end->si_status);
+    const char *cause = "";
+    if (end->si_status == SIGKILL)
+        cause = " (out of memory, or ended from outside)";
+    else if (end->si_status == SIGBUS)
+        cause = " (a file was cut short while it was read)";
     return fail(error, ERROR_CRASHED, "the worker died: %s%s",
-                sigdescr_np(end->si_status) ?: "unknown signal",
-                end->si_status == SIGKILL  ? " (out of memory, or ended from outside)"
-                : end->si_status == SIGBUS ? " (a file was cut short while it was read)"
-                                           : "");
+                sigdescr_np(end->si_status) ?: "unknown signal", cause);
+}
+
+static bool fail_as_told(const struct work_message *message, struct error *error)
+{
+    *error = message->error;
+    if (error->number == ENOMEM)
+        error_set(error, ERROR_LIMIT, "%s (see --max-job-memory)", error->message);
+    return false;
 }
 
 static bool collect(struct work *work, int report, const struct work_message *message,
@@ -257,7 +329,7 @@ static bool collect(struct work *work, int report, const struct work_message *me
            fail(error, ERROR_CRASHED, "the worker's report is malformed");
 }
 
-bool workers_run(struct workers *workers, struct work *work, struct error *error)
+static bool run(struct workers *workers, struct work *work, struct error *error)
 {
     struct worker worker = {0};
     struct work_message message;
@@ -273,17 +345,29 @@ bool workers_run(struct workers *workers, struct work *work, struct error *error
     const bool has_ended_well = converse(workers, &worker, work, report, &message);
     /* Its files are read only once it is dead, and so can no longer change them. */
     const siginfo_t end = finish(workers, &worker);
-    if (has_ended_well && message.news == NEWS_FAILED) {
-        *error = message.error;
-        if (error->kind == ERROR_SYSTEM &&
-            (strstr(error->message, "out of memory") || strstr(error->message, "allocate memory")))
-            error_set(error, ERROR_LIMIT, "%s (see --max-job-memory)", error->message);
-        return work->order.kind == WORK_CONVERT &&
-                       strstr(error->message, path_basename(work->order.input.path))
-                   ? false
-                   : fail_in(error, work->order.input.path);
-    }
-    return (has_ended_well ? collect(work, report, &message, error)
-                           : fail_for_loss(workers, &worker, &end, error)) ||
-           fail_in(error, work->order.input.path);
+    work->was_crowded_out = worker.memory == MEMORY_CROWDED;
+    if (has_ended_well)
+        return message.news == NEWS_FAILED ? fail_as_told(&message, error)
+                                           : collect(work, report, &message, error);
+    if (work->job && !job_goes_on(work->job, error))
+        return false;
+    return fail_for_loss(workers, &worker, &end, error);
+}
+
+bool workers_run(struct workers *workers, struct work *work, struct error *error)
+{
+    struct work_order *order = &work->order;
+    struct job *job = work->job;
+    bool is_done = reserve_for(workers, work, order->input.descriptor) || job_goes_on(job, error);
+    const double start = clock_seconds();
+    if (job && order->options.threads == 0)
+        order->options.threads = job->share.threads;
+    is_done = is_done && run(workers, work, error);
+    work->seconds = clock_seconds() - start;
+    if (job)
+        budget_stop(workers->budget, &job->share);
+    /* The converter's own messages begin with the file at fault, which may be a companion. */
+    if (!is_done && !starts_with(error->message, order->input.path))
+        error_prefix(error, order->input.path);
+    return is_done;
 }

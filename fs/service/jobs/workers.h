@@ -2,12 +2,14 @@
 #pragma once
 
 #include "fs/service/common/settings.h"
+#include "fs/service/jobs/jobs.h"
 #include "fs/worker/protocol.h"
 
 #include <sys/queue.h>
 
 struct workers {
     const struct service_settings *settings;
+    struct budget *budget;
     int program; /* held open, so that an upgrade cannot pair this daemon with another worker */
     pthread_mutex_t lock;
     LIST_HEAD(, worker) live;
@@ -16,7 +18,7 @@ struct workers {
 
 /* Call workers_deinit even if it fails. */
 bool workers_init(struct workers *workers, const struct service_settings *settings,
-                  struct error *error);
+                  struct budget *budget, struct error *error);
 void workers_deinit(struct workers *workers);
 
 /* Kills them all, and starts no more. */
@@ -29,16 +31,20 @@ struct work {
     struct work_order order; /* its input's descriptor stays the caller's */
     companion_finder *find;
     void *find_context;
+    struct job *job; /* whose share of the budget it runs in; NULL to run outside the budget */
 
     /* What comes of it. Call work_deinit whatever happens. */
     int output;
     uint64_t size, digest;
     uint32_t quality;
     json_t *report;
+    double seconds;       /* from when it got its slot */
+    bool was_crowded_out; /* of memory by other workers, so it is worth trying again */
 };
 
 void work_init(struct work *work, enum work_kind kind, int input, const char *path);
 void work_deinit(struct work *work);
 
-/* Time spent in `find` does not count towards the limit. */
+/* Waits for a slot, unless there is no job. Time spent in `find` does not count towards the limit.
+ */
 bool workers_run(struct workers *workers, struct work *work, struct error *error);

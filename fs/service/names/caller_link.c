@@ -3,12 +3,12 @@
 #include "convert/base/text.h"
 #include "discovery/files/binary.h"
 #include "fs/service/names/maps.h"
-#include "fs/service/resolve/place.h"
+#include "fs/service/resolve/location.h"
 
 #include <unistd.h>
 
 struct hunt {
-    struct mount *mount;
+    struct readers *readers;
     pid_t process;
     struct view view;
     const char *basename;
@@ -61,7 +61,7 @@ static void add_match(struct hunt *hunt, const struct binary *binary)
 
 static void consider(struct hunt *hunt, const struct mapping *mapping)
 {
-    struct readers *readers = &hunt->mount->readers;
+    struct readers *readers = hunt->readers;
     const char *mapped = path_in_view(&hunt->view, mapping->path);
     const bool has_the_name = strcmp(path_basename(mapped), hunt->basename) == 0;
     CLEANUP(binary_close) struct binary binary = BINARY_NOTHING;
@@ -72,7 +72,9 @@ static void consider(struct hunt *hunt, const struct mapping *mapping)
         format_array(path, "%.*s/%s", TEXT_ARGUMENTS(path_directory(mapped)), hunt->basename) &&
         view_open(&hunt->view, path, &binary.file, &ignored) &&
         mapping_is_of(mapping, &binary.file);
-    if (is_checked ? mapping->size < (uint64_t)binary.file.status.st_size : !has_the_name)
+    const bool is_partly_mapped =
+        is_checked && mapping->size < (uint64_t)binary.file.status.st_size;
+    if (is_partly_mapped || (!is_checked && !has_the_name))
         return;
     const bool is_usable =
         is_checked && binary_select(&hunt->view, &(struct slice_selector){0}, &binary, &ignored);
@@ -87,16 +89,21 @@ static void consider(struct hunt *hunt, const struct mapping *mapping)
         hunt->is_ambiguous = true;
 }
 
-enum link_verdict find_caller_link(struct mount *mount, struct caller *caller, const char *basename,
-                                   char path[PATH_MAX])
+enum link_verdict find_caller_link(struct resolver *resolver, struct readers *readers,
+                                   struct caller *caller, const char *basename, char path[PATH_MAX])
 {
     CLEANUP(maps_deinit) struct maps maps = {0};
     struct error ignored;
-    if (!may_use_paths(mount->service, caller, &ignored) || !caller->process)
+    struct build_id id;
+    caller_identify(caller);
+    if (!may_use_paths(resolver, caller, &ignored) || !caller->process)
         return LINK_NONE;
-    struct hunt hunt = {.mount = mount,
+    /* A profiler can miss many IDs, and have many mappings to read for each. */
+    if (build_id_parse(&id, text_of(basename)) && !is_symbolizer(caller))
+        return LINK_NONE;
+    struct hunt hunt = {.readers = readers,
                         .process = caller->process,
-                        .view = mount->service->paths,
+                        .view = resolver->paths,
                         .basename = basename};
     hunt.view.caller = &caller->credentials;
     maps_read(&maps, caller->thread);
@@ -110,6 +117,6 @@ enum link_verdict find_caller_link(struct mount *mount, struct caller *caller, c
         return hunt.is_ambiguous || hunt.has_namesake ? LINK_REFUSED : LINK_NONE;
     /* It asks once for each file, right after mapping it, so none of these is asked for again. */
     VECTOR_EACH (mapping, &maps.mappings)
-        readers_add(&mount->readers, caller->process, path_in_view(&hunt.view, mapping->path), "");
+        readers_add(readers, caller->process, path_in_view(&hunt.view, mapping->path), "");
     return LINK_REFUSED;
 }

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "fs/mount/state.h"
+#include "fs/service/names/readers.h"
+#include "fs/service/resolve/resolver.h"
 
 enum link_verdict {
     LINK_NONE,    /* the name means the real file at the top, if there is one */
@@ -12,5 +13,6 @@ enum link_verdict {
     LINK_REFUSED, /* it could mean either, or several */
 };
 
-enum link_verdict find_caller_link(struct mount *mount, struct caller *caller, const char *basename,
+enum link_verdict find_caller_link(struct resolver *resolver, struct readers *readers,
+                                   struct caller *caller, const char *basename,
                                    char path[PATH_MAX]);

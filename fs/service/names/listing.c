@@ -1,10 +1,11 @@
-/* What a folder shows: its subfolders, and a .gsym for each thing that can be converted. */
+#include "fs/service/names/listing.h"
+
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "discovery/files/binary.h"
-#include "fs/service/names/namespace.h"
-#include "fs/service/resolve/job.h"
-#include "fs/service/resolve/place.h"
+#include "fs/service/names/entry.h"
+#include "fs/service/resolve/location.h"
+#include "fs/service/resolve/packed.h"
+#include "fs/service/resolve/resolve.h"
 
 #include <dirent.h>
 
@@ -16,11 +17,12 @@ enum { MAX_CHECKED_IDS = 2000 };
 #define ZIP_SECONDS 2.0
 
 struct listing {
-    struct mount *mount;
+    struct resolver *resolver;
     struct caller *caller;
     const char *folder;
-    struct place place;
-    string_list *names;
+    struct location location;
+    struct buffer names;      /* as they will be given, in the order of finding */
+    VECTOR(size_t) positions; /* of each in `names` */
     double zip_seconds;
     bool has_failed;
 };
@@ -29,8 +31,10 @@ static void add(struct listing *listing, uint8_t type, const char *name, const c
                 const char *suffix)
 {
     char entry[1 + NAME_MAX + 1];
-    if (format_array(entry, "%c%s%s%s%s", type, name, arch[0] ? "." : "", arch, suffix))
-        listing->has_failed |= !string_list_add(listing->names, text_of(entry));
+    if (!format_array(entry, "%c%s%s%s%s", type, name, arch[0] ? "." : "", arch, suffix))
+        return;
+    listing->has_failed |= !vector_push(&listing->positions, listing->names.size);
+    buffer_append(&listing->names, entry, strlen(entry) + 1);
 }
 
 /* A file with no names of its own is shown only if its debug file is at hand. */
@@ -39,8 +43,7 @@ static bool has_debug_file(const struct listing *listing, const char *name)
     CLEANUP(answer_deinit) struct answer answer;
     char subject[PATH_MAX];
     format_array(subject, "%s/%s", listing->folder, name);
-    return service_resolve(listing->mount->service, listing->caller, subject, GOAL_PEEK, &answer) &&
-           answer.quality;
+    return peek(listing->resolver, listing->caller, subject, &answer) && answer.quality;
 }
 
 static void add_slices(struct listing *listing, uint8_t type, const char *name,
@@ -63,18 +66,18 @@ static void look_into_zip(struct listing *listing, const struct found *zip, slic
     const double start = clock_seconds();
     if ((strcasestr(name, "dsym") || strcasestr(name, "xcarchive")) &&
         (uint64_t)zip->status.st_size <= MAX_LISTED_ZIP_SIZE && listing->zip_seconds < ZIP_SECONDS)
-        list_packed_at_once(listing->mount->service, zip, slices);
+        packed_list_at_once(listing->resolver, zip, slices);
     listing->zip_seconds += clock_seconds() - start;
 }
 
 static void add_entry(struct listing *listing, const char *name)
 {
-    const struct view *view = &listing->place.view;
+    const struct view *view = &listing->location.view;
     CLEANUP(found_close) struct found found = FOUND_NOTHING;
     CLEANUP(contents_deinit) struct contents contents = {0};
     char path[PATH_MAX];
     struct error ignored;
-    if (!format_array(path, "%s/%s", listing->place.path, name) ||
+    if (!format_array(path, "%s/%s", listing->location.path, name) ||
         !view_find(view, path, &found, &ignored))
         return;
     const bool is_folder = S_ISDIR(found.status.st_mode);
@@ -94,25 +97,25 @@ static void add_entry(struct listing *listing, const char *name)
 static bool is_left_out(const struct listing *listing, const char *name)
 {
     static const char *const top_names[] = {"proc", "sys", "dev", ".gsymfs"};
-    for (size_t i = 0; !listing->place.path[0] && i < COUNT_OF(top_names); i++)
+    for (size_t i = 0; !listing->location.path[0] && i < COUNT_OF(top_names); i++)
         if (strcmp(name, top_names[i]) == 0)
             return true;
     return false;
 }
 
-static bool list_place(struct listing *listing, struct error *error)
+static bool list_location(struct listing *listing, struct error *error)
 {
     CLEANUP(found_close) struct found folder = FOUND_NOTHING;
     CLEANUP(string_list_deinit) string_list names = {0};
-    const struct place *place = &listing->place;
-    if (place->kind == PLACE_PROCESS) {
+    const struct location *location = &listing->location;
+    if (location->kind == LOCATION_PROCESS) {
         add(listing, DT_REG, "exe", "", ".gsym");
         add(listing, DT_DIR, "root", "", "");
     }
-    if (place->kind != PLACE_IN_TREE)
+    if (location->kind != LOCATION_IN_TREE)
         return true;
-    if (!view_find(&place->view, place->path, &folder, error) ||
-        !view_list(&place->view, &folder, &names, error))
+    if (!view_find(&location->view, location->path, &folder, error) ||
+        !view_list(&location->view, &folder, &names, error))
         return false;
     VECTOR_EACH (name, &names)
         if (!is_left_out(listing, *name))
@@ -122,10 +125,11 @@ static bool list_place(struct listing *listing, struct error *error)
 
 static bool list_paths(struct listing *listing, struct error *error)
 {
-    const bool is_listed = place_open(&listing->place, listing->mount->service, listing->caller,
-                                      listing->folder, error) &&
-                           list_place(listing, error);
-    place_close(&listing->place);
+    caller_identify(listing->caller);
+    const bool is_listed = location_open(&listing->location, listing->resolver, listing->caller,
+                                         listing->folder, error) &&
+                           list_location(listing, error);
+    location_close(&listing->location);
     return is_listed;
 }
 
@@ -133,42 +137,73 @@ static bool list_paths(struct listing *listing, struct error *error)
 static bool is_served(const struct listing *listing, const char *id)
 {
     CLEANUP(answer_deinit) struct answer answer;
-    return service_resolve(listing->mount->service, listing->caller, id, GOAL_PEEK, &answer)
-               ? answer.quality
-               : exists_despite(&answer.error);
+    if (peek(listing->resolver, listing->caller, id, &answer))
+        return answer.quality != 0;
+    return exists_despite(&answer.error);
 }
 
 static void list_top(struct listing *listing)
 {
-    struct service *service = listing->mount->service;
+    struct resolver *resolver = listing->resolver;
     CLEANUP(string_list_deinit) string_list ids = {0};
     struct error ignored;
-    discovery_list_ids(service->discovery, &ids);
+    discovery_list_ids(resolver->discovery, &ids);
     const size_t checked = ids.count <= MAX_CHECKED_IDS ? ids.count : 0;
-    cache_list_ids(service->cache, service->options, &ids);
-    VECTOR_EACH (id, &ids)
-        if (strlen(*id) >= BUILD_ID_MIN_DIGITS &&
-            (id >= ids.items + checked || is_served(listing, *id)))
-            add(listing, DT_REG, *id, "", ".gsym");
+    cache_list_ids(resolver->cache, resolver->options, &ids);
+    for (size_t i = 0; i < ids.count; i++) {
+        const char *id = ids.items[i];
+        if (strlen(id) >= BUILD_ID_MIN_DIGITS && (i >= checked || is_served(listing, id)))
+            add(listing, DT_REG, id, "", ".gsym");
+    }
     add(listing, DT_DIR, path_basename(CONTROL_FOLDER), "", "");
-    if (!service->settings->hide_paths)
+    if (!resolver->settings->hide_paths)
         list_paths(listing, &ignored);
 }
 
-bool namespace_list(struct mount *mount, struct caller *caller, const char *folder,
-                    string_list *names, struct error *error)
+static bool gather(struct listing *listing, struct error *error)
 {
-    struct listing listing = {.mount = mount, .caller = caller, .folder = folder, .names = names};
-    add(&listing, DT_DIR, ".", "", "");
-    add(&listing, DT_DIR, "..", "", "");
-    if (strcmp(folder, CONTROL_FOLDER) == 0) {
-        add(&listing, DT_REG, "status", "", "");
-        add(&listing, DT_REG, "metrics", "", "");
-    } else if (!folder[0]) {
-        list_top(&listing);
-    } else if (!list_paths(&listing, error)) {
+    add(listing, DT_DIR, ".", "", "");
+    add(listing, DT_DIR, "..", "", "");
+    if (strcmp(listing->folder, CONTROL_FOLDER) == 0) {
+        add(listing, DT_REG, "status", "", "");
+        add(listing, DT_REG, "metrics", "", "");
+    } else if (!listing->folder[0]) {
+        list_top(listing);
+    } else if (!list_paths(listing, error)) {
         return false;
     }
-    string_list_sort(names);
-    return !listing.has_failed || fail_memory(error);
+    return (!listing->has_failed && !listing->names.failed) || fail_memory(error);
+}
+
+/*
+ * Of equal names, the one that was found first is the one that a lookup gives: an ID comes before a
+ * path, and the binary "x" before the folder "x.gsym".
+ */
+static int compare_names(const void *left_pointer, const void *right_pointer, void *names)
+{
+    const size_t left = *(const size_t *)left_pointer;
+    const size_t right = *(const size_t *)right_pointer;
+    const char *texts = (const char *)names + 1;
+    return strcmp(texts + left, texts + right) ?: compare_numbers(left, right);
+}
+
+bool list_folder(struct resolver *resolver, struct caller *caller, const char *folder,
+                 struct buffer *names, struct error *error)
+{
+    struct listing listing = {.resolver = resolver, .caller = caller, .folder = folder};
+    const bool is_gathered = gather(&listing, error);
+    if (is_gathered) {
+        qsort_r(listing.positions.items, listing.positions.count, sizeof(size_t), compare_names,
+                listing.names.data);
+        const char *previous = NULL;
+        VECTOR_EACH (position, &listing.positions) {
+            const char *entry = (const char *)listing.names.data + *position;
+            if (!previous || strcmp(previous + 1, entry + 1) != 0)
+                buffer_append(names, entry, strlen(entry) + 1);
+            previous = entry;
+        }
+    }
+    vector_deinit(&listing.positions);
+    buffer_deinit(&listing.names);
+    return is_gathered && (!names->failed || fail_memory(error));
 }

@@ -1,170 +1,225 @@
-/* What an ID gives. Only configured sources and uploads have a say in it. */
+#include "fs/service/resolve/by_id.h"
+
 #include "convert/base/text.h"
 #include "fs/service/resolve/fleet.h"
-#include "fs/service/resolve/job.h"
+#include "fs/service/resolve/freshness.h"
+#include "fs/service/resolve/produce.h"
 
-enum { MAX_TRIES = 3 };
+#include <xxhash.h>
 
-static bool is_final(const struct result *named)
+/* One attempt to find something better than the ID has. */
+struct attempt {
+    const struct query *query;
+    const struct build_id *id;
+    const struct binary *stripped;
+    struct result *published; /* what the ID has; may be NULL */
+    struct search_query search;
+    struct search_outcome *outcome;
+    struct binary source;
+};
+
+/* Only a change in the files that it was made from can improve such a result. */
+static bool is_complete(const struct result *result)
 {
-    return named && result_facts(named)->quality == QUALITY_FULL &&
-           result_facts(named)->revision >= CONVERTER_REVISION;
+    return result && result_facts(result)->quality == QUALITY_FULL &&
+           result_facts(result)->revision >= CONVERTER_REVISION;
 }
 
-static bool is_assumed(const struct job *job)
+/* A download that a cached result was made from is not fetched just to be looked at. */
+static bool is_assumed(const struct binary *source)
 {
-    return job->image.is_download && job->image.file.descriptor < 0;
+    return source->is_download && source->file.descriptor < 0;
 }
 
-static bool find_source(struct job *job, const struct id_query *query, const char *assumed)
+static bool find_source(struct attempt *attempt, const struct search_query *search)
 {
-    struct companion_request request = {.role = ROLE_DEBUG, .id = query->id};
-    struct search *search = &job->search;
-    binary_close(&job->image);
-    search->image[0] = search->debug[0] = 0;
-    search->image_slice = (struct slice_summary){0};
-    /* The image has all that a server's "executable" would, or will ask for that by itself. */
-    search->image_slice.has_symbols = query->image != NULL;
-    search->assumed = assumed;
-    const bool is_found = search_find(search, &request, &job->image);
-    search->assumed = NULL;
-    if (is_assumed(job))
-        job->image.slice =
-            (struct slice_summary){.id = query->id, .has_code = true, .has_dwarf = true};
-    const struct slice_summary *slice = &job->image.slice;
-    return is_found && slice->has_code &&
-           (slice->has_dwarf || (slice->has_some_names && !query->image));
+    const struct companion_request request = {.role = ROLE_DEBUG, .id = *attempt->id};
+    struct binary *source = &attempt->source;
+    binary_close(source);
+    if (!search_find(search, &request, source, attempt->outcome))
+        return false;
+    if (is_assumed(source))
+        source->slice =
+            (struct slice_summary){.id = *attempt->id, .has_code = true, .has_dwarf = true};
+    const struct slice_summary *slice = &source->slice;
+    if (!attempt->stripped)
+        return slice->has_code && (slice->has_dwarf || slice->has_some_names);
+    const bool has_other_arch =
+        slice->arch[0] && strcmp(slice->arch, attempt->stripped->slice.arch) != 0;
+    return slice->has_code && slice->has_dwarf && !has_other_arch;
+}
+
+static bool has_local_dwarf(struct attempt *attempt)
+{
+    struct search_query local = attempt->search;
+    local.uses_servers = false;
+    local.wants_log = false;
+    return find_source(attempt, &local) && attempt->source.slice.has_dwarf;
 }
 
 /* The remote store comes after local DWARF and before the servers. */
-static bool try_remote(struct job *job, const struct id_query *query, struct answer *answer)
+static bool fetch_from_store(struct attempt *attempt, struct answer *answer)
 {
-    struct search *search = &job->search;
-    const enum search_reach reach = search->reach;
-    const size_t log_size = search->log.size;
-    if (!job->service->discovery->remote.is_configured)
-        return false;
-    search->reach = REACH_LOCAL;
-    bool is_local = find_source(job, query, NULL) && job->image.slice.has_dwarf;
-    if (!is_local && search->is_unsure && reach == REACH_ALL) {
-        scan_refresh(job->service->discovery->scan, &search->hooks);
-        search->has_refreshed = true;
-        search->is_unsure = false;
-        is_local = find_source(job, query, NULL) && job->image.slice.has_dwarf;
-    }
-    search->reach = reach;
-    search->log.size = log_size;
-    return !is_local && fleet_fetch(job, &query->id, answer);
+    const bool has_store = attempt->query->resolver->discovery->remote.is_configured;
+    return has_store && attempt->search.uses_servers && !has_local_dwarf(attempt) &&
+           fleet_fetch(attempt->query, attempt->id, &attempt->search, attempt->outcome, answer);
 }
 
-/* Whether converting the job's image could give anything better than the ID has. */
-static bool could_improve(const struct job *job, const struct result *named)
+/* Whether converting the source could give anything better than the ID has. */
+static bool could_improve(const struct attempt *attempt)
 {
-    if (!named || job->image.slice.has_dwarf)
+    const struct binary *source = &attempt->source;
+    if (!attempt->published || source->slice.has_dwarf)
         return true;
-    const struct result_facts *facts = result_facts(named);
-    return facts->quality == QUALITY_SYMBOLS && facts->identity[0] &&
-           (job->image.slice.has_symbols || strcmp(facts->identity, job->image.identity) == 0);
+    const struct result_facts *facts = result_facts(attempt->published);
+    if (facts->quality != QUALITY_SYMBOLS || !facts->identity[0])
+        return false;
+    return source->slice.has_symbols || strcmp(facts->identity, source->identity) == 0;
 }
 
-static void settle_name(struct result *named, struct answer *answer)
+static bool fail_for_no_source(const struct attempt *attempt, struct error *error)
 {
-    const uint32_t quality = result_facts(answer->result)->quality;
-    if (named && result_facts(named)->quality > quality)
-        answer_take(answer, result_retain(named));
-    else if (answer->result != named)
-        cache_publish(answer->result, false);
-}
-
-static bool fail_for_no_source(const struct job *job, const struct id_query *query,
-                               struct answer *answer)
-{
-    error_set(&answer->error, ERROR_NOT_FOUND,
-              job->image.file.descriptor >= 0
-                  ? "the file with ID %s has no DWARF for code and no function names"
-              : job->search.failure.kind != ERROR_NONE ? "ID %s could not be had"
-                                                       : "no source has ID %s",
-              build_id_format(&query->id).digits);
-    search_blame(&job->search, &answer->error);
+    const struct build_id_text id = build_id_format(attempt->id);
+    if (attempt->source.file.descriptor >= 0)
+        error_set(error, ERROR_NOT_FOUND,
+                  "the file with ID %s has no DWARF for code and no function names", id.digits);
+    else if (attempt->outcome->failure.kind != ERROR_NONE)
+        error_set(error, ERROR_NOT_FOUND, "ID %s could not be had", id.digits);
+    else
+        error_set(error, ERROR_NOT_FOUND, "no source has ID %s", id.digits);
+    search_blame(attempt->outcome, error);
     return false;
 }
 
-static bool make_from_sources(struct job *job, const struct id_query *query, struct result *named,
-                              struct answer *answer)
+static enum production produce_from_source(struct attempt *attempt, struct answer *answer)
 {
-    const char *assumed = named ? result_facts(named)->identity : NULL;
-    const size_t log_size = job->search.log.size;
-    for (uint32_t tries = 1;; tries++, assumed = NULL, job->search.log.size = log_size) {
-        if (!find_source(job, query, assumed) || !could_improve(job, named))
-            return fail_for_no_source(job, query, answer);
-        const bool is_sound = job_produce(job, answer);
-        const bool needs_file = is_sound && !answer->result && is_assumed(job);
-        if (tries < MAX_TRIES && (job->has_changed || needs_file))
-            continue;
-        if (answer->result) {
-            settle_name(named, answer);
-        } else {
-            answer->quality = job->image.slice.has_dwarf ? QUALITY_FULL : QUALITY_SYMBOLS;
-            format_array(answer->source, "%s", job->image.file.path);
-        }
-        if (job->image.is_download && is_final(answer->result))
-            search_release(&job->search, &job->image);
-        return is_sound;
+    const struct binary *source = &attempt->source;
+    struct recipe recipe = {.query = attempt->query, .search = attempt->search};
+    recipe.search.image = source;
+    recipe.search.uses_servers = true;
+    recipe.search.may_wait = attempt->query->goal != GOAL_PEEK;
+    answer->input = XXH3_64bits(source->identity, strlen(source->identity));
+    const enum production production = produce(&recipe, attempt->outcome, answer);
+    if (production == PRODUCTION_NOT_YET) {
+        answer->quality = source->slice.has_dwarf ? QUALITY_FULL : QUALITY_SYMBOLS;
+        format_array(answer->source, "%s", source->file.path);
+    }
+    if (answer->result && answer->result != attempt->published)
+        answer_take(answer, cache_publish_if_better(answer->result, false));
+    if (source->is_download && is_complete(answer->result))
+        downloads_drop(attempt->search.discovery->downloads, source->identity);
+    return production;
+}
+
+static bool make_from_sources(struct attempt *attempt, struct answer *answer)
+{
+    const size_t log_size = attempt->outcome->log.size;
+    struct search_query search = attempt->search;
+    search.assumed = attempt->published ? result_facts(attempt->published)->identity : NULL;
+    for (uint32_t tries = 1;; tries++) {
+        if (!find_source(attempt, &search) || !could_improve(attempt))
+            return fail_for_no_source(attempt, &answer->error);
+        const enum production production = produce_from_source(attempt, answer);
+        const bool needs_file = production == PRODUCTION_NOT_YET && is_assumed(&attempt->source);
+        if (tries == MAX_PRODUCTION_TRIES || (production != PRODUCTION_AGAIN && !needs_file))
+            return production == PRODUCTION_DONE || production == PRODUCTION_NOT_YET;
+        search.assumed = NULL;
+        attempt->outcome->log.size = log_size;
     }
 }
 
-static bool improve(struct job *job, const struct id_query *query, struct result *named,
-                    struct answer *answer)
+static struct search_query search_for_id(const struct attempt *attempt)
 {
-    struct search *search = &job->search;
-    search->is_confined = job->service->settings->sources.is_shared;
-    search->has_fallback = named || (query->image && query->image->slice.has_some_names);
+    const struct resolver *resolver = attempt->query->resolver;
+    const struct binary *stripped = attempt->stripped;
+    struct search_query search = search_for(attempt->query, &resolver->system);
+    search.is_confined = resolver->settings->sources.is_shared;
+    search.has_fallback = attempt->published || (stripped && stripped->slice.has_some_names);
+    search.needs_dwarf = stripped != NULL;
+    /* A complete result outlives its source, and gives way only to another local file. */
+    search.uses_servers = !is_complete(attempt->published);
     /* What is cached exists, whatever the servers say. */
-    if (named && job->goal == GOAL_EXISTS)
-        search->reach = REACH_KNOWN;
-    const bool is_found =
-        try_remote(job, query, answer) || make_from_sources(job, query, named, answer);
-    answer->is_provisional = search->is_unsure && !is_final(answer->result);
-    if (!is_found && named)
-        answer_take(answer, result_retain(named));
-    return is_found || named || answer->is_provisional;
+    if (attempt->published && attempt->query->goal == GOAL_EXISTS)
+        search.may_wait = false;
+    return search;
 }
 
-bool resolve_id(struct job *job, const struct id_query *query, struct answer *answer)
+/* A source that was renamed is found by the next pass, so that is waited for once and no more. */
+static _Atomic int64_t *rescan_mark(const struct attempt *attempt)
 {
-    struct service *service = job->service;
+    const uint64_t number = (uint64_t)result_number(attempt->published);
+    return &attempt->query->resolver->rescanned[number % RESCANNED_SLOTS];
+}
+
+static bool improve(struct attempt *attempt, struct answer *answer)
+{
+    struct result *published = attempt->published;
+    struct search_outcome *outcome = attempt->outcome;
+    attempt->search = search_for_id(attempt);
+    if (is_complete(published) && *rescan_mark(attempt) == result_number(published))
+        outcome->has_waited_for_scan = true;
+    const bool is_found = fetch_from_store(attempt, answer) || make_from_sources(attempt, answer);
+    if (is_complete(published) && outcome->has_waited_for_scan)
+        *rescan_mark(attempt) = result_number(published);
+    answer->is_provisional = outcome->is_unsure && !is_complete(answer->result);
+    if (!is_found && published)
+        answer_take(answer, result_retain(published));
+    return is_found || published || answer->is_provisional;
+}
+
+bool resolve_id(const struct query *query, const struct build_id *id, const struct binary *stripped,
+                struct search_outcome *outcome, struct answer *answer)
+{
+    struct resolver *resolver = query->resolver;
     CLEANUP(result_release)
-    struct result *named =
-        cache_find_id(service->cache, build_id_format(&query->id).digits, service->options);
-    answer->id = query->id;
-    if (!is_final(named))
-        return improve(job, query, named, answer);
-    answer_take(answer, result_retain(named));
-    return true;
+    struct result *published =
+        cache_find_id(resolver->cache, build_id_format(id).digits, resolver->options);
+    answer->id = *id;
+    if (is_complete(published) && inputs_are_unchanged(resolver, published)) {
+        answer_take(answer, result_retain(published));
+        return true;
+    }
+    struct attempt attempt = {.query = query,
+                              .id = id,
+                              .stripped = stripped,
+                              .published = published,
+                              .outcome = outcome,
+                              .source = BINARY_NOTHING};
+    const bool is_found = improve(&attempt, answer);
+    binary_close(&attempt.source);
+    return is_found;
 }
 
-static bool publish_upload(struct job *job, bool pin, struct answer *answer)
+static enum production produce_upload(const struct query *query, const struct slice_selector *slice,
+                                      struct answer *answer)
 {
-    const struct result_facts *facts = result_facts(answer->result);
-    CLEANUP(result_release)
-    struct result *named = cache_find_id(job->service->cache, facts->build_id, facts->options);
-    if (named && result_facts(named)->quality > facts->quality)
-        answer_take(answer, result_retain(named));
-    cache_publish(answer->result, pin);
-    return cache_await(answer->result, &answer->error) || fail_in(&answer->error, job->subject);
+    const struct view *view = &query->resolver->system;
+    CLEANUP(binary_close) struct binary image;
+    CLEANUP(search_outcome_deinit) struct search_outcome outcome;
+    search_outcome_init(&outcome);
+    if (!binary_open(view, query->subject, slice, &image, &answer->error)) {
+        error_prefix(&answer->error, query->subject);
+        return PRODUCTION_FAILED;
+    }
+    if (image.slice.id.size * 2 < BUILD_ID_MIN_DIGITS) {
+        error_set(&answer->error, ERROR_NOT_FOUND,
+                  "%s: it has no build ID or UUID to be published under", query->subject);
+        return PRODUCTION_FAILED;
+    }
+    struct recipe recipe = {.query = query, .search = search_for(query, view), .is_upload = true};
+    recipe.search.image = &image;
+    return produce(&recipe, &outcome, answer);
 }
 
-bool service_add(struct service *service, const char *path, const struct slice_selector *slice,
-                 bool pin, struct answer *answer)
+bool add_upload(const struct query *query, const struct slice_selector *slice, bool pin,
+                struct answer *answer)
 {
-    CLEANUP(job_deinit) struct job job;
-    answer_init(answer);
-    job_init(&job, service, path, GOAL_CONVERT, service->own.uid, &service->system);
-    job.is_upload = true;
-    if (!binary_open(&service->system, path, slice, &job.image, &answer->error))
-        return fail_in(&answer->error, path);
-    if (job.image.slice.id.size * 2 < BUILD_ID_MIN_DIGITS)
-        return fail(&answer->error, ERROR_NOT_FOUND,
-                    "%s: it has no build ID or UUID to be published under", path);
-    return job_produce(&job, answer) && publish_upload(&job, pin, answer);
+    enum production production = PRODUCTION_AGAIN;
+    for (uint32_t tries = 0; production == PRODUCTION_AGAIN && tries < MAX_PRODUCTION_TRIES;
+         tries++)
+        production = produce_upload(query, slice, answer);
+    if (production != PRODUCTION_DONE)
+        return false;
+    answer_take(answer, cache_publish_if_better(answer->result, pin));
+    return cache_await(answer->result, &answer->error) || fail_in(&answer->error, query->subject);
 }

@@ -1,184 +1,198 @@
-/* What a path gives. Every file is opened with the caller's rights, on cache hits too. */
+#include "fs/service/resolve/by_path.h"
+
 #include "convert/base/text.h"
-#include "fs/service/resolve/job.h"
+#include "fs/service/resolve/by_id.h"
+#include "fs/service/resolve/location.h"
 #include "fs/service/resolve/name.h"
-#include "fs/service/resolve/place.h"
+#include "fs/service/resolve/packed.h"
+#include "fs/service/resolve/produce.h"
 
 #include <xxhash.h>
 
-enum { MAX_TRIES = 3 };
-
 /* The path itself, else the path without its last part, taken as the name of a slice. */
-static bool find_image(const struct place *place, struct found *found, struct slice_selector *slice,
-                       struct error *error)
+static bool find_image(const struct location *location, struct found *found,
+                       struct slice_selector *slice, struct error *error)
 {
-    if (place->kind == PLACE_PROGRAM)
-        return place_find_program(place, found, error);
-    if (place->kind != PLACE_IN_TREE)
+    if (location->kind == LOCATION_PROGRAM)
+        return location_find_program(location, found, error);
+    if (location->kind != LOCATION_IN_TREE)
         return fail(error, ERROR_NOT_FOUND, "a folder, not a file");
-    if (view_find(&place->view, place->path, found, error))
+    if (view_find(&location->view, location->path, found, error))
         return true;
+    if (error->kind != ERROR_NOT_FOUND)
+        return false;
     char path[PATH_MAX];
-    const size_t size =
-        error->kind == ERROR_NOT_FOUND ? name_split_arch(place->path, slice->arch) : 0;
-    return size && format_array(path, "%.*s", (int)size, place->path) &&
-           view_find(&place->view, path, found, error);
+    const size_t size = name_split_arch(location->path, slice->arch);
+    return size && format_array(path, "%.*s", (int)size, location->path) &&
+           view_find(&location->view, path, found, error);
 }
 
-static bool open_image(struct job *job, const struct place *place, struct answer *answer)
+static bool open_image(const struct location *location, struct binary *image, struct answer *answer)
 {
     struct slice_selector slice = {0};
-    struct binary *image = &job->image;
-    if (!find_image(place, &image->file, &slice, &answer->error))
+    if (!find_image(location, &image->file, &slice, &answer->error))
         return false;
     if (image->file.is_link)
-        format_array(answer->link, "%s%s%s%s", place->process >= 0 ? place->prefix : "",
-                     image->file.path, slice.arch[0] ? "." : "", slice.arch);
-    if (!binary_select(&place->view, &slice, image, &answer->error))
+        format_array(answer->link, "%s%s%s%s", location->prefix, image->file.path,
+                     slice.arch[0] ? "." : "", slice.arch);
+    if (!binary_select(&location->view, &slice, image, &answer->error))
         return false;
-    answer->stamp = XXH3_64bits(image->identity, strlen(image->identity));
+    answer->input = XXH3_64bits(image->identity, strlen(image->identity));
     answer->id = image->slice.id;
     return image->slice.has_code || fail(&answer->error, ERROR_NOT_FOUND, "it has no code");
 }
 
-static bool find_debug_file(struct job *job, enum search_reach reach, struct binary *debug)
-{
-    const struct companion_request request = debug_request_for(&job->image);
-    const enum search_reach usual = job->search.reach;
-    job->search.reach = MIN(reach, usual);
-    const bool is_found = search_find(&job->search, &request, debug);
-    job->search.reach = usual;
-    return is_found;
-}
-
 /* Whether the image would add nothing to what its ID gives, and the caller could make the same. */
-static bool could_share(struct job *job)
+static bool could_share(const struct recipe *recipe)
 {
-    const struct service_settings *settings = job->service->settings;
-    const struct slice_summary *slice = &job->image.slice;
-    if (slice->has_dwarf || slice->id.size * 2 < BUILD_ID_MIN_DIGITS || settings->output.no_dwarf ||
-        settings->sources.no_discovery)
+    const struct service_settings *settings = recipe->query->resolver->settings;
+    const struct binary *image = recipe->search.image;
+    if (image->slice.has_dwarf || image->slice.id.size * 2 < BUILD_ID_MIN_DIGITS)
         return false;
+    if (settings->output.no_dwarf || settings->sources.no_discovery)
+        return false;
+    struct search_query local = recipe->search;
+    local.uses_servers = local.may_wait = local.wants_log = false;
+    const struct companion_request request = debug_request_for(image);
     CLEANUP(binary_close) struct binary debug;
-    const bool is_found = find_debug_file(job, REACH_LOCAL, &debug);
-    job->search.is_unsure = false;
-    job->search.failure.kind = ERROR_NONE;
-    job->search.log.size = 0;
-    return !job->search.was_denied &&
-           (!is_found || (debug.is_filed_by_id && (debug.slice.has_symbols || debug.is_packed)));
+    CLEANUP(search_outcome_deinit) struct search_outcome outcome;
+    search_outcome_init(&outcome);
+    const bool is_found = search_find(&local, &request, &debug, &outcome);
+    if (outcome.was_denied)
+        return false;
+    return !is_found || (debug.is_filed_by_id && (debug.slice.has_symbols || debug.is_packed));
 }
 
 /* A result with parts missing may be whole with the files beside the image. */
-static bool suits(const struct result *result, const struct job *job)
+static bool stands_for_image(const struct answer *answer, const struct binary *image)
 {
-    const struct result_facts *facts = result_facts(result);
-    json_auto_t *report = json_loads(facts->report, 0, NULL);
+    if (answer->quality != QUALITY_FULL)
+        return false;
+    if (!answer->result)
+        return true;
+    json_auto_t *report = json_loads(result_facts(answer->result)->report, 0, NULL);
     const char *arch = json_text_at(report, "arch");
-    return facts->quality == QUALITY_FULL && (!arch[0] || strcmp(arch, job->image.slice.arch) == 0);
+    return !arch[0] || strcmp(arch, image->slice.arch) == 0;
 }
 
-/* True if the ID's answer stands for the path. Otherwise the job learns what the servers said. */
-static bool share_with_id(struct job *job, struct answer *answer)
+/* True if the ID's answer stands for the path. Otherwise `outcome` learns what the servers said. */
+static bool share_with_id(const struct recipe *recipe, struct search_outcome *outcome,
+                          struct answer *answer)
 {
-    const struct id_query query = {job->image.slice.id, &job->image};
-    const struct build_id_text digits = build_id_format(&query.id);
-    const bool exists = job->image.slice.has_some_names;
-    CLEANUP(job_deinit) struct job shared;
-    job_init(&shared, job->service, digits.digits,
-             job->goal == GOAL_EXISTS && exists ? GOAL_PEEK : job->goal, job->uid,
-             &job->service->system);
-    const bool is_found = resolve_id(&shared, &query, answer);
-    if (is_found &&
-        (answer->result ? suits(answer->result, job)
-                        : answer->quality == QUALITY_FULL &&
-                              strcmp(shared.image.slice.arch, job->image.slice.arch) == 0))
+    const struct binary *image = recipe->search.image;
+    const struct build_id_text digits = build_id_format(&image->slice.id);
+    const uint64_t input = answer->input;
+    struct query query = *recipe->query;
+    query.subject = digits.digits;
+    query.wants_log = false;
+    if (query.goal == GOAL_EXISTS && image->slice.has_some_names)
+        query.goal = GOAL_PEEK;
+    CLEANUP(search_outcome_deinit) struct search_outcome of_id;
+    search_outcome_init(&of_id);
+    const bool is_found = resolve_id(&query, &image->slice.id, image, &of_id, answer);
+    answer->input = input;
+    if (is_found && stands_for_image(answer, image))
         return true;
-    job->search.is_unsure = shared.search.is_unsure;
-    job->search.has_refreshed = shared.search.has_refreshed;
-    if (shared.search.failure.kind != ERROR_NONE) {
-        job->search.reach = MIN(job->search.reach, REACH_KNOWN);
-        job->search.failure = shared.search.failure;
-        job->search.failed_requests = shared.search.failed_requests;
-        if (shared.search.failed_requests)
-            search_note(&job->search, "servers", shared.search.failure.message);
-    }
+    outcome->is_unsure = of_id.is_unsure;
+    outcome->has_waited_for_scan = of_id.has_waited_for_scan;
+    outcome->failed_requests = of_id.failed_requests;
+    search_record_failure(outcome, &of_id.failure);
+    if (of_id.failed_requests)
+        search_note(&recipe->search, outcome, "servers", of_id.failure.message);
     result_release(&answer->result);
     answer->is_logged = answer->is_provisional = false;
     return false;
 }
 
 /* A name such as "libfoo.so.xz" is believed. Anything else must be unpacked to be known. */
-static bool foresee_packed(struct job *job, struct answer *answer)
+static bool predict_for_packed(const struct recipe *recipe, struct answer *answer)
 {
-    const struct binary *image = &job->image;
-    const bool is_believed =
-        is_packed_name(image->file.path) && !ends_with_any_case(image->file.path, ".zip");
+    const struct query *query = recipe->query;
+    const struct binary *image = recipe->search.image;
+    answer->quality = 0;
+    if (is_packed_name(image->file.path) && !ends_with_any_case(image->file.path, ".zip"))
+        return true;
+    answer->is_provisional = query->goal == GOAL_PEEK;
+    if (answer->is_provisional)
+        return true;
     CLEANUP(slice_list_deinit) slice_list slices = {0};
     struct slice_selector selector = {0};
     memcpy(selector.arch, image->slice.arch, sizeof selector.arch);
-    answer->quality = 0;
-    answer->is_provisional = !is_believed && job->goal == GOAL_PEEK;
-    return is_believed || answer->is_provisional ||
-           (list_packed(job->service, job->uid, &image->file, &slices, &answer->error) &&
-            slice_select(&slices, &selector, &answer->error));
+    return packed_list(query->resolver, query->job, &image->file, &slices, &answer->error) &&
+           slice_select(&slices, &selector, &answer->error);
 }
 
-/* Says from headers alone whether a conversion would find anything, and what. */
-static bool foresee(struct job *job, struct answer *answer)
+/* Says from headers alone whether a conversion would find anything, and of what quality. */
+static bool predict(const struct recipe *recipe, struct search_outcome *outcome,
+                    struct answer *answer)
 {
-    const struct convert_options *options = &job->service->settings->output;
-    const struct slice_summary *slice = &job->image.slice;
-    if (job->image.is_packed)
-        return foresee_packed(job, answer);
-    const bool has_names = slice->has_some_names && (!options->no_symbols || slice->is_macho);
+    const struct query *query = recipe->query;
+    const struct convert_options *options = &query->resolver->settings->output;
+    const struct binary *image = recipe->search.image;
+    if (image->is_packed)
+        return predict_for_packed(recipe, answer);
+    const bool has_names =
+        image->slice.has_some_names && (!options->no_symbols || image->slice.is_macho);
     CLEANUP(binary_close) struct binary debug = BINARY_NOTHING;
-    const bool has_debug_file =
-        !slice->has_dwarf && find_debug_file(job, has_names ? REACH_KNOWN : REACH_ALL, &debug);
-    const bool has_dwarf =
-        !options->no_dwarf && (slice->has_dwarf || (has_debug_file && debug.slice.has_dwarf));
-    answer->quality = has_dwarf ? QUALITY_FULL : QUALITY_SYMBOLS;
-    if (has_dwarf || has_names || (has_debug_file && !options->no_symbols))
+    bool has_debug_file = false;
+    if (!image->slice.has_dwarf) {
+        const struct companion_request request = debug_request_for(image);
+        struct search_query search = recipe->search;
+        search.may_wait &= !has_names;
+        has_debug_file = search_find(&search, &request, &debug, outcome);
+    }
+    const bool has_dwarf = image->slice.has_dwarf || (has_debug_file && debug.slice.has_dwarf);
+    answer->quality = has_dwarf && !options->no_dwarf ? QUALITY_FULL : QUALITY_SYMBOLS;
+    if (answer->quality == QUALITY_FULL || has_names || (has_debug_file && !options->no_symbols))
         return true;
     answer->quality = 0;
-    answer->is_provisional = job->search.is_unsure && job->goal == GOAL_PEEK;
+    answer->is_provisional = outcome->is_unsure && query->goal == GOAL_PEEK;
     error_set(&answer->error, ERROR_NOT_FOUND,
-              "%s: no DWARF was found for it, and it has no function symbols", job->subject);
-    search_blame(&job->search, &answer->error);
+              "%s: no DWARF was found for it, and it has no function symbols", query->subject);
+    search_blame(outcome, &answer->error);
     return answer->is_provisional;
 }
 
-static bool resolve_image(struct job *job, struct answer *answer)
+static enum production resolve_image(struct recipe recipe, struct search_outcome *outcome,
+                                     struct answer *answer)
 {
-    search_set_image(&job->search, &job->image);
-    if (could_share(job) && share_with_id(job, answer))
-        return true;
-    if (!job_produce(job, answer)) {
-        answer->is_provisional = job->search.is_unsure && job->goal == GOAL_PEEK;
-        return answer->is_provisional;
+    if (could_share(&recipe) && share_with_id(&recipe, outcome, answer))
+        return PRODUCTION_DONE;
+    /* Servers that have just failed the ID are not waited for a second time. */
+    if (outcome->failure.kind != ERROR_NONE)
+        recipe.search.may_wait = false;
+    const enum production production = produce(&recipe, outcome, answer);
+    if (production == PRODUCTION_FAILED || production == PRODUCTION_AGAIN) {
+        answer->is_provisional = outcome->is_unsure && recipe.query->goal == GOAL_PEEK;
+        return answer->is_provisional ? PRODUCTION_NOT_YET : production;
     }
-    answer->is_provisional = answer->result && job->search.is_unsure;
-    const bool exists = answer->result || foresee(job, answer);
-    format_array(answer->source, "%s", job->search.debug);
-    return exists;
+    answer->is_provisional = answer->result && outcome->is_unsure;
+    const bool exists = answer->result || predict(&recipe, outcome, answer);
+    format_array(answer->source, "%s", search_dwarf_path(&recipe.search, outcome));
+    return exists ? production : PRODUCTION_FAILED;
 }
 
-bool resolve_path(struct service *service, struct caller *caller, const char *subject,
-                  enum goal goal, struct answer *answer)
+bool resolve_path(const struct query *query, struct answer *answer)
 {
-    CLEANUP(place_close) struct place place;
-    if (!place_open(&place, service, caller, subject, &answer->error))
-        return fail_in(&answer->error, subject);
-    for (uint32_t tries = 1;; tries++) {
-        CLEANUP(job_deinit) struct job job;
-        job_init(&job, service, subject, goal, caller->credentials.uid, &place.view);
-        job.owner = caller_fingerprint(caller, service->seed);
-        if (!open_image(&job, &place, answer))
-            return fail_in(&answer->error, subject);
-        const bool is_found = resolve_image(&job, answer);
-        if (!job.has_changed || tries == MAX_TRIES) {
-            answer->log = job.search.log;
-            job.search.log = (struct buffer){0};
-            return is_found;
-        }
+    const struct resolver *resolver = query->resolver;
+    CLEANUP(location_close) struct location location;
+    if (!location_open(&location, resolver, query->caller, query->subject, &answer->error))
+        return fail_in(&answer->error, query->subject);
+    enum production production = PRODUCTION_AGAIN;
+    for (uint32_t tries = 1; production == PRODUCTION_AGAIN && tries <= MAX_PRODUCTION_TRIES;
+         tries++) {
+        CLEANUP(binary_close) struct binary image = BINARY_NOTHING;
+        CLEANUP(search_outcome_deinit) struct search_outcome outcome;
+        search_outcome_init(&outcome);
+        if (!open_image(&location, &image, answer))
+            return fail_in(&answer->error, query->subject);
+        struct recipe recipe = {.query = query,
+                                .search = search_for(query, &location.view),
+                                .owner = caller_fingerprint(query->caller, resolver->seed),
+                                .may_be_unlinked = tries == MAX_PRODUCTION_TRIES};
+        recipe.search.image = &image;
+        production = resolve_image(recipe, &outcome, answer);
+        answer_take_log(answer, &outcome);
     }
+    return production == PRODUCTION_DONE || production == PRODUCTION_NOT_YET;
 }

@@ -3,6 +3,8 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/service/common/log.h"
+#include "fs/service/resolve/conversion.h"
+#include "fs/service/resolve/survey.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,23 +16,25 @@ enum { KEY_SIZE = 256, MAX_UPLOADS = 256, UPLOAD_TRIES = 3, COPY_SIZE = 1 << 16 
 enum { OFFER_SECONDS = 3600, RETRY_SECONDS = 60, MAX_OFFERS = 1 << 16 };
 
 /* Other releases read and write these names, so they must not change. */
-static void key_for(const struct service *service, const char *digits, char key[KEY_SIZE])
+static void key_for(const struct resolver *resolver, const char *digits, char key[KEY_SIZE])
 {
-    format_into(key, KEY_SIZE, "%s-r%d-%s.gsym", digits, CONVERTER_REVISION, service->options);
+    format_into(key, KEY_SIZE, "%s-r%d-%s.gsym", digits, CONVERTER_REVISION, resolver->options);
 }
 
-static bool accept_file(struct job *job, const struct build_id *id, const char *name,
+static bool accept_file(const struct query *query, const struct build_id *id, const char *name,
                         struct download *file, struct answer *answer)
 {
-    struct service *service = job->service;
+    struct resolver *resolver = query->resolver;
     struct build_id found;
     struct stat status;
     CLEANUP(work_deinit) struct work work;
     work_init(&work, WORK_VERIFY, file->descriptor, file->url);
-    if (!run_in_turn(service, job->uid, &work, &answer->error))
+    work.job = query->job;
+    if (!workers_run(&resolver->workers, &work, &answer->error))
         return false;
-    if (!check_gsym(service, file->descriptor, &found, &answer->error) ||
-        (fstat(file->descriptor, &status) != 0 && !fail_errno(&answer->error, "cannot read")))
+    if (fstat(file->descriptor, &status) != 0)
+        return fail_errno(&answer->error, "%s: cannot read", file->url);
+    if (!check_gsym(resolver, file->descriptor, &found, &answer->error))
         return fail_in(&answer->error, file->url);
     const struct build_id_text digits = build_id_format(&found);
     if (!build_id_equal(&found, id))
@@ -41,7 +45,7 @@ static bool accept_file(struct job *job, const struct build_id *id, const char *
                   digits.digits, "inputs", "remote", json_of_text(file->url), "warnings");
     CLEANUP(free_string) char *report = json_dumps(json, JSON_COMPACT);
     const struct result_facts facts = {.identity = name,
-                                       .options = service->options,
+                                       .options = resolver->options,
                                        .build_id = digits.digits,
                                        .source = file->url,
                                        .report = report,
@@ -50,67 +54,71 @@ static bool accept_file(struct job *job, const struct build_id *id, const char *
                                        .quality = QUALITY_FULL,
                                        .size = (uint64_t)status.st_size,
                                        .digest = work.digest};
-    answer_take(answer, cache_put(service->cache, &facts, file->descriptor));
+    survey_before_storing(resolver, facts.size);
+    answer_take(answer, cache_put(resolver->cache, &facts, file->descriptor));
     file->descriptor = -1;
     if (!answer->result)
         return fail_memory(&answer->error);
-    cache_publish(answer->result, false);
-    service->counters.fetches++;
+    answer_take(answer, cache_publish_if_better(answer->result, false));
+    resolver->counters.fetches++;
     log_outcome("%s: fetched from %s", digits.digits, file->url);
     return true;
 }
 
 /* True if the store's file was accepted, by this job or by another that has just ended. */
-static bool accept_once(struct job *job, const struct build_id *id, const char *name,
+static bool accept_once(const struct query *query, const struct build_id *id, const char *name,
                         struct download *file, struct answer *answer)
 {
-    struct service *service = job->service;
-    struct ticket ticket = {.key = XXH3_64bits_withSeed(name, strlen(name), service->seed),
-                            .uid = job->uid,
-                            .subject = job->subject,
-                            .is_public = true};
-    while (!queue_join(&service->queue, &ticket)) {
-    }
+    struct resolver *resolver = query->resolver;
+    const uint64_t claim = XXH3_64bits_withSeed(name, strlen(name), resolver->seed) | 1;
+    while (!job_claim(query->job, claim))
+        if (!job_goes_on(query->job, &answer->error))
+            return false;
     answer_take(answer,
-                cache_find_id(service->cache, build_id_format(id).digits, service->options));
+                cache_find_id(resolver->cache, build_id_format(id).digits, resolver->options));
     if (answer->result && strcmp(result_facts(answer->result)->identity, name) != 0)
         result_release(&answer->result);
-    const bool is_accepted = answer->result || accept_file(job, id, name, file, answer);
-    queue_leave(&service->queue, &ticket);
+    const bool is_accepted = answer->result || accept_file(query, id, name, file, answer);
+    job_release_claim(query->job);
     return is_accepted;
 }
 
-bool fleet_fetch(struct job *job, const struct build_id *id, struct answer *answer)
+bool fleet_fetch(const struct query *query, const struct build_id *id,
+                 const struct search_query *search, struct search_outcome *outcome,
+                 struct answer *answer)
 {
-    struct discovery *discovery = job->service->discovery;
-    struct search *search = &job->search;
+    struct discovery *discovery = search->discovery;
     char key[KEY_SIZE];
     char name[KEY_SIZE + sizeof REMOTE_IDENTITY];
-    key_for(job->service, build_id_format(id).digits, key);
+    key_for(query->resolver, build_id_format(id).digits, key);
     format_array(name, REMOTE_IDENTITY "%s", key);
-    struct remote_query query = {&discovery->remote,
-                                 discovery->http,
-                                 {.path = key, .hooks = &search->hooks, .log = &search->log}};
+    struct buffer *log = search->wants_log ? &outcome->log : NULL;
+    struct remote_query question = {
+        &discovery->remote, discovery->http, {.path = key, .hooks = &search->hooks, .log = log}};
     struct download_request request = {.name = name,
-                                       .may_wait = search->reach == REACH_ALL,
+                                       .may_wait = search->may_wait,
                                        .hooks = &search->hooks,
                                        .fetch = remote_fetch,
-                                       .context = &query};
+                                       .context = &question};
     struct download file = {.descriptor = -1};
     const bool is_fetched = downloads_get(discovery->downloads, &request, &file, &answer->error);
-    const bool is_accepted =
-        is_fetched && request.may_wait && accept_once(job, id, name, &file, answer);
+    const bool is_checked = is_fetched && search->may_wait;
+    const bool is_accepted = is_checked && accept_once(query, id, name, &file, answer);
     close_descriptor(&file.descriptor);
-    search->is_unsure |= request.is_unknown || (is_fetched && !request.may_wait);
-    if (is_fetched && request.may_wait)
+    if (is_fetched && !is_checked) {
+        outcome->is_unsure = true;
+        return false;
+    }
+    if (is_checked)
         downloads_drop(discovery->downloads, name);
-    if (is_accepted || (is_fetched && !request.may_wait))
-        return is_accepted;
-    if (is_fetched || !request.was_fetched)
-        search_note(search, discovery->remote.server.label, answer->error.message);
-    if (is_fetched)
+    if (is_accepted)
+        return true;
+    outcome->is_unsure |= request.is_unknown;
+    if (is_checked || !request.was_fetched)
+        search_note(search, outcome, discovery->remote.server.label, answer->error.message);
+    if (is_checked && !query->job->is_called_off)
         log_line("a file in the remote store is refused: %s", answer->error.message);
-    search_record_failure(search, &answer->error);
+    search_record_failure(outcome, &answer->error);
     answer->quality = 0;
     return false;
 }
@@ -131,109 +139,110 @@ int copy_result(struct result *result, struct error *error)
     return file;
 }
 
-/* An upload may outlast the onlooker. */
-static bool is_running(void *service, uint64_t done, uint64_t total)
+static bool is_running(void *context, uint64_t done, uint64_t total)
 {
+    const struct resolver *resolver = context;
     (void)done;
     (void)total;
-    return !((const struct service *)service)->is_stopping;
+    return !resolver->jobs.is_closed;
 }
 
 /* What `cache add` published has no identity. What came from the store does not go back. */
-static bool is_shareable(const struct service *service, const struct result_facts *facts)
+static bool is_shareable(const struct resolver *resolver, const struct result_facts *facts)
 {
-    return service->settings->remote_write && service->discovery->remote.is_configured &&
+    return resolver->settings->remote_write && resolver->discovery->remote.is_configured &&
            facts->quality == QUALITY_FULL && facts->revision == CONVERTER_REVISION &&
            facts->identity[0] && !starts_with(facts->identity, REMOTE_IDENTITY);
 }
 
-/* One at a time, because each holds a copy of its result in memory. */
-static bool send_result(struct service *service, const struct remote_query *query,
+static bool send_result(struct resolver *resolver, const struct remote_query *query,
                         struct result *result, struct error *error)
 {
-    pthread_mutex_lock(&service->upload_lock);
-    int file = service->is_stopping ? -1 : copy_result(result, error);
+    pthread_mutex_lock(&resolver->uploads.sending);
+    int file = resolver->jobs.is_closed ? -1 : copy_result(result, error);
     bool is_sent = false;
-    for (uint32_t tries = 0; file >= 0 && !is_sent && tries < UPLOAD_TRIES && !service->is_stopping;
-         tries++)
+    for (uint32_t tries = 0;
+         file >= 0 && !is_sent && tries < UPLOAD_TRIES && !resolver->jobs.is_closed; tries++)
         is_sent = remote_upload(query, file, result_facts(result)->size, error);
     close_descriptor(&file);
-    pthread_mutex_unlock(&service->upload_lock);
-    return is_sent || (service->is_stopping && fail(error, ERROR_SYSTEM, "gsymfs is stopping"));
+    pthread_mutex_unlock(&resolver->uploads.sending);
+    return is_sent || (resolver->jobs.is_closed && fail(error, ERROR_SYSTEM, "gsymfs is stopping"));
 }
 
-bool fleet_upload(struct service *service, struct result *result, bool is_new, struct error *error)
+bool fleet_upload(struct resolver *resolver, struct result *result, bool is_new,
+                  struct error *error)
 {
     const struct result_facts *facts = result_facts(result);
-    if (!is_shareable(service, facts))
+    if (!is_shareable(resolver, facts))
         return true;
-    const struct wait_hooks hooks = {.context = service, .progress = is_running};
+    const struct wait_hooks hooks = {.context = resolver, .progress = is_running};
     char key[KEY_SIZE];
-    key_for(service, facts->build_id, key);
+    key_for(resolver, facts->build_id, key);
     const struct remote_query query = {
-        &service->discovery->remote, service->discovery->http, {.path = key, .hooks = &hooks}};
+        &resolver->discovery->remote, resolver->discovery->http, {.path = key, .hooks = &hooks}};
     if (!is_new && remote_has(&query))
         return true;
-    if (!send_result(service, &query, result, error)) {
-        service->counters.failed_uploads++;
+    if (!send_result(resolver, &query, result, error)) {
+        resolver->counters.failed_uploads++;
         return fail_in(error, "not uploaded");
     }
-    service->counters.uploads++;
-    log_outcome("%s: uploaded to %s", facts->build_id, service->discovery->remote.server.label);
+    resolver->counters.uploads++;
+    log_outcome("%s: uploaded to %s", facts->build_id, resolver->discovery->remote.server.label);
     return true;
 }
 
 /* Keeps the result from being offered for a while. False if it is kept already, unless forced. */
-static bool hold_back(struct service *service, const struct result *result, uint64_t seconds,
+static bool hold_back(struct resolver *resolver, const struct result *result, uint64_t seconds,
                       bool is_forced)
 {
     const uint64_t now = (uint64_t)clock_seconds();
     const uint64_t number = (uint64_t)result_number(result);
-    pthread_mutex_lock(&service->offer_lock);
-    if (service->offers.count >= MAX_OFFERS)
-        table_deinit(&service->offers);
-    const bool is_held = (is_forced || table_get(&service->offers, number) <= now) &&
-                         table_set(&service->offers, number, now + seconds);
-    pthread_mutex_unlock(&service->offer_lock);
+    pthread_mutex_lock(&resolver->uploads.lock);
+    if (resolver->uploads.held_until.count >= MAX_OFFERS)
+        table_deinit(&resolver->uploads.held_until);
+    const bool is_held = (is_forced || table_get(&resolver->uploads.held_until, number) <= now) &&
+                         table_set(&resolver->uploads.held_until, number, now + seconds);
+    pthread_mutex_unlock(&resolver->uploads.lock);
     return is_held;
 }
 
 struct upload {
-    struct service *service;
+    struct resolver *resolver;
     struct result *result;
     bool is_new;
 };
 
 static void end_upload(struct upload *upload)
 {
-    struct service *service = upload->service;
+    struct resolver *resolver = upload->resolver;
     result_release(&upload->result);
     free(upload);
-    service->uploading--;
+    resolver->uploads.count--;
 }
 
 static void run_upload(void *context)
 {
     struct upload *upload = context;
-    struct service *service = upload->service;
+    struct resolver *resolver = upload->resolver;
     struct error error;
-    if (!fleet_upload(service, upload->result, upload->is_new, &error) && !service->is_stopping) {
+    if (!fleet_upload(resolver, upload->result, upload->is_new, &error) &&
+        !resolver->jobs.is_closed) {
         log_line("%s: %s", result_facts(upload->result)->build_id, error.message);
-        hold_back(service, upload->result, RETRY_SECONDS, true);
+        hold_back(resolver, upload->result, RETRY_SECONDS, true);
     }
     end_upload(upload);
 }
 
-void fleet_offer(struct service *service, struct result *result, bool is_new)
+void fleet_offer(struct resolver *resolver, struct result *result, bool is_new)
 {
-    if (!is_shareable(service, result_facts(result)) || service->uploading >= MAX_UPLOADS ||
-        !hold_back(service, result, OFFER_SECONDS, false))
+    if (!is_shareable(resolver, result_facts(result)) || resolver->uploads.count >= MAX_UPLOADS ||
+        !hold_back(resolver, result, OFFER_SECONDS, false))
         return;
     struct upload *upload = malloc(sizeof *upload);
     if (!upload)
         return;
-    *upload = (struct upload){service, result_retain(result), is_new};
-    service->uploading++;
-    if (!threads_run(&service->threads, run_upload, upload))
+    *upload = (struct upload){resolver, result_retain(result), is_new};
+    resolver->uploads.count++;
+    if (!threads_run(&resolver->threads, run_upload, upload))
         end_upload(upload);
 }

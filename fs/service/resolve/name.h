@@ -18,3 +18,9 @@ struct name name_parse(const char *entry);
 
 /* For "App.arm64", sets `arch` and returns the length of "App". Otherwise returns 0. */
 size_t name_split_arch(const char *stem, char arch[ARCH_NAME_SIZE]);
+
+/* A subject is what a GSYM file is for: an ID in lowercase hex, or a path without ".gsym". */
+static inline bool is_path_subject(const char *subject)
+{
+    return subject[0] == '/';
+}

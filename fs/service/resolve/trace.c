@@ -39,36 +39,89 @@ static bool parse_id(const char *digits, struct build_id *id)
     return digits[0] == 0;
 }
 
-static bool step_holds(const char *const fields[STEP_FIELD_COUNT], struct search *search)
+struct step {
+    const char *fields[STEP_FIELD_COUNT];
+};
+
+static bool take_step(struct span *trace, struct step *step)
 {
-    const uint64_t role = strtoul(fields[STEP_ROLE], NULL, DECIMAL);
-    struct companion_request request = {.role = (enum input_role)role,
-                                        .attempt =
-                                            (uint32_t)strtoul(fields[STEP_ATTEMPT], NULL, DECIMAL)};
-    if (role >= ROLE_COUNT || !parse_id(fields[STEP_ID], &request.id) ||
+    for (size_t i = 0; i < STEP_FIELD_COUNT; i++) {
+        const struct text field = span_string(*trace, 0);
+        if (!field.data)
+            return false;
+        step->fields[i] = field.data;
+        *trace = (struct span){trace->data + field.size + 1, trace->size - field.size - 1};
+    }
+    return true;
+}
+
+const char *trace_next_identity(struct span *trace)
+{
+    struct step step;
+    return take_step(trace, &step) ? step.fields[STEP_IDENTITY] : NULL;
+}
+
+/* ROLE_COUNT if it is unknown. */
+static enum input_role role_of(const struct step *step)
+{
+    return (enum input_role)MIN(strtoul(step->fields[STEP_ROLE], NULL, DECIMAL), ROLE_COUNT);
+}
+
+static bool step_holds(const struct replay *replay, const struct step *step, struct watch *watch,
+                       struct search_outcome *outcome)
+{
+    const char *const *fields = step->fields;
+    const char *identity = fields[STEP_IDENTITY];
+    if (replay->is_of_found_only && !identity[0]) {
+        /* Every candidate before was refused, so the DWARF is the image's own. */
+        if (role_of(step) == ROLE_DEBUG)
+            outcome->debug_file[0] = 0;
+        return true;
+    }
+    struct companion_request request = {
+        .role = role_of(step), .attempt = (uint32_t)strtoul(fields[STEP_ATTEMPT], NULL, DECIMAL)};
+    if (request.role == ROLE_COUNT || !parse_id(fields[STEP_ID], &request.id) ||
         !format_array(request.arch, "%s", fields[STEP_ARCH]) ||
         !format_array(request.name, "%s", fields[STEP_NAME]) ||
         !format_array(request.directory, "%s", fields[STEP_DIRECTORY]))
         return false;
+    struct search_query search = replay->search;
+    search.assumed = identity;
+    search.view.watch = watch;
     CLEANUP(binary_close) struct binary found;
-    search->assumed = fields[STEP_IDENTITY];
-    const bool is_found = search_find(search, &request, &found);
-    search->assumed = NULL;
-    return strcmp(is_found ? found.identity : "", fields[STEP_IDENTITY]) == 0;
+    const bool is_found = search_find(&search, &request, &found, outcome);
+    return strcmp(is_found ? found.identity : "", identity) == 0;
 }
 
-bool trace_holds(struct span trace, struct search *search)
+/* Split units and a debug map's objects come last in a trace, and there may be thousands. */
+static bool rest_holds(const struct replay *replay, struct span rest,
+                       struct search_outcome *outcome)
 {
-    for (size_t offset = 0; offset < trace.size;) {
-        const char *fields[STEP_FIELD_COUNT];
-        for (size_t i = 0; i < STEP_FIELD_COUNT; i++) {
-            const struct text field = span_string(trace, offset);
-            if (!field.data)
-                return false;
-            fields[i] = field.data;
-            offset += field.size + 1;
-        }
-        if (!step_holds(fields, search))
+    const bool is_watched = replay->watches && rest.size >= LONG_TRACE;
+    if (is_watched && watches_hold(replay->watches, replay->watch_key))
+        return true;
+    struct watch *watch = is_watched ? watch_begin(replay->watches) : NULL;
+    bool holds = true;
+    bool depends_on_files_alone = true;
+    for (struct step step; holds && rest.size;) {
+        holds = take_step(&rest, &step) && step_holds(replay, &step, watch, outcome);
+        depends_on_files_alone &= holds && is_sought_by_path_alone(role_of(&step));
+    }
+    watch_end(watch, replay->watch_key, depends_on_files_alone);
+    return holds;
+}
+
+bool trace_holds(const struct replay *replay, struct search_outcome *outcome)
+{
+    for (struct span rest = replay->trace; rest.size;) {
+        const struct span from_here = rest;
+        struct step step;
+        if (!take_step(&rest, &step))
+            return false;
+        const enum input_role role = role_of(&step);
+        if (role == ROLE_DWO || role == ROLE_OBJECT)
+            return rest_holds(replay, from_here, outcome);
+        if (!step_holds(replay, &step, NULL, outcome))
             return false;
     }
     return true;

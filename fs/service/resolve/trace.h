@@ -4,10 +4,24 @@
  */
 #pragma once
 
+#include "discovery/files/watch.h"
 #include "discovery/search/search.h"
+
+/* In bytes: from here on, a trace's files are watched rather than looked at each time. */
+#define LONG_TRACE (2 * KIB)
 
 /* `identity` is empty if nothing was found. Traces are stored in caches. */
 void trace_add(struct buffer *trace, const struct companion_request *request, const char *identity);
 
-/* `search` must have its image set. */
-bool trace_holds(struct span trace, struct search *search);
+/* Steps over one question, and gives the identity that answered it. NULL at the end. */
+const char *trace_next_identity(struct span *trace);
+
+struct replay {
+    struct span trace;
+    struct search_query search;
+    bool is_of_found_only;   /* a question that found nothing is not asked again */
+    struct watches *watches; /* NULL, or where a long trace that held is remembered */
+    uint64_t watch_key;      /* for this trace, these rights and this view */
+};
+
+bool trace_holds(const struct replay *replay, struct search_outcome *outcome);

@@ -1,36 +1,32 @@
-#include "fs/service/texts/texts.h"
+#include "fs/service/texts/explain.h"
 
-#include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
-#include "fs/service/resolve/fleet.h"
-
-#include <sys/mman.h>
 
 static void advise(struct buffer *out, const char *advice)
 {
     buffer_printf(out, "  - %s\n", advice);
 }
 
-static void advise_on_options(const struct service *service, const struct build_id *id,
+static void advise_on_options(const struct resolver *resolver, const struct build_id *id,
                               struct buffer *out)
 {
     CLEANUP(string_list_deinit) string_list kept = {0};
-    cache_list_options(service->cache, build_id_format(id).digits, &kept);
+    cache_list_options(resolver->cache, build_id_format(id).digits, &kept);
     VECTOR_EACH (options, &kept)
-        if (strcmp(*options, service->options) != 0)
+        if (strcmp(*options, resolver->options) != 0)
             buffer_printf(
                 out,
                 "  - The cache has this ID for the output options %s, and this mount has %s. "
                 "Mount with those, or `gsymfs cache add` the file again.\n",
-                *options, service->options);
+                *options, resolver->options);
 }
 
-static void advise_on_sources(const struct service *service, const char *subject,
+static void advise_on_sources(const struct resolver *resolver, const char *subject,
                               const struct build_id *id, struct buffer *out)
 {
-    advise_on_options(service, id, out);
-    if (service->settings->sources.no_discovery)
+    advise_on_options(resolver, id, out);
+    if (resolver->settings->sources.no_discovery)
         advise(out, "Mount without --no-discovery, so that debug files are sought.");
     advise(out, "Install its debug package (-dbgsym, -dbg or -debuginfo), or build it with -g and "
                 "do not strip it. No remount is needed.");
@@ -41,10 +37,10 @@ static void advise_on_sources(const struct service *service, const char *subject
     }
     advise(out, "If its debug file or dSYM is elsewhere, publish it with `gsymfs cache add FILE`, "
                 "or mount with --debug-dir DIR or --scan DIR.");
-    if (service->discovery->debuginfod.servers.count == 0)
+    if (resolver->discovery->debuginfod.servers.count == 0)
         advise(out, "No debuginfod server is set. Mount with --debuginfod URL, or with "
                     "--debuginfod system for the distribution's.");
-    if (!is_path_subject(subject) && !service->settings->no_paths)
+    if (!is_path_subject(subject) && !resolver->settings->no_paths)
         advise(out, "If the binary is on this machine, ask for it by its path.");
 }
 
@@ -69,77 +65,49 @@ static const char *advice_for(enum error_kind kind)
     }
 }
 
-static void append_advice(const struct service *service, const char *subject,
+static void append_advice(const struct resolver *resolver, const char *subject,
                           const struct answer *answer, struct buffer *out)
 {
     const bool is_binary =
-        (answer->stamp && !ends_with_any_case(subject, ".zip")) || !is_path_subject(subject);
-    if (answer->result ? answer->quality == QUALITY_FULL || service->settings->output.no_dwarf
-                       : answer->error.kind == ERROR_NOT_FOUND && !is_binary)
+        (answer->input && !ends_with_any_case(subject, ".zip")) || !is_path_subject(subject);
+    const bool is_as_good_as_can_be =
+        answer->result && (answer->quality == QUALITY_FULL || resolver->settings->output.no_dwarf);
+    const bool is_nothing_there =
+        !answer->result && answer->error.kind == ERROR_NOT_FOUND && !is_binary;
+    if (is_as_good_as_can_be || is_nothing_there)
         return;
     buffer_printf(out, "\nWhat to do:\n");
     if (answer->result && answer->quality == QUALITY_PARTIAL)
         advise(out, "Supply what the warnings name, at one of the places tried. The result is then "
                     "made again.");
     else if (answer->result || answer->error.kind == ERROR_NOT_FOUND)
-        advise_on_sources(service, subject, &answer->id, out);
+        advise_on_sources(resolver, subject, &answer->id, out);
     else
         advise(out, advice_for(answer->error.kind));
 }
 
-void explain(struct service *service, struct caller *caller, const char *subject,
-             struct buffer *out)
+void explain(const struct query *query, const struct answer *answer, struct buffer *out)
 {
-    CLEANUP(answer_deinit) struct answer answer;
-    append_field(out, "name", subject);
-    if (service_resolve(service, caller, subject, GOAL_CONVERT, &answer) && answer.result) {
-        json_auto_t *report = json_loads(result_facts(answer.result)->report, 0, NULL);
+    append_field(out, "name", query->subject);
+    if (answer->result) {
+        json_auto_t *report = json_loads(result_facts(answer->result)->report, 0, NULL);
         char size[32];
-        format_array(size, "%ju bytes", (uintmax_t)result_facts(answer.result)->size);
+        format_array(size, "%ju bytes", (uintmax_t)result_facts(answer->result)->size);
         append_field(out, "size", size);
         append_report(out, report);
     } else {
         append_field(out, "quality", "none: there is no GSYM file");
-        if (answer.id.size)
-            append_field(out, "build ID", build_id_format(&answer.id).digits);
-        append_field(out, "error", answer.error.message);
+        if (answer->id.size)
+            append_field(out, "build ID", build_id_format(&answer->id).digits);
+        append_field(out, "error", answer->error.message);
     }
-    if (answer.log.size)
+    if (answer->log.size)
         buffer_printf(out, "\nPlaces tried:\n");
-    for (const char *line = buffer_string(&answer.log); *line;) {
-        const size_t size = strcspn(line, "\n");
-        buffer_printf(out, "  %.*s\n", (int)size, line);
-        line += size + (line[size] != 0);
+    const char *log = (const char *)answer->log.data;
+    for (size_t i = 0; i < answer->log.size; i++) {
+        if (i == 0 || log[i - 1] == '\n')
+            buffer_printf(out, "  ");
+        buffer_append(out, &log[i], 1);
     }
-    append_advice(service, subject, &answer, out);
-}
-
-static struct result *wrap(struct service *service, int *file, uint64_t size, struct error *error)
-{
-    struct result *result = cache_wrap(service->cache, *file, size);
-    *file = -1;
-    if (!result)
-        fail_memory(error);
-    return result;
-}
-
-struct result *result_of_text(struct service *service, const struct buffer *text,
-                              struct error *error)
-{
-    CLEANUP(close_descriptor) int file = memfd_create("text", MFD_CLOEXEC);
-    if (file >= 0 && !text->failed && write_all(file, text->data, text->size))
-        return wrap(service, &file, text->size, error);
-    fail_memory(error);
-    return NULL;
-}
-
-struct result *dump_result(struct service *service, uint32_t uid, const char *subject,
-                           struct result *result, struct error *error)
-{
-    CLEANUP(close_descriptor) int file = copy_result(result, error);
-    CLEANUP(work_deinit) struct work work;
-    work_init(&work, WORK_DUMP, file, subject);
-    return file >= 0 && run_in_turn(service, uid, &work, error)
-               ? wrap(service, &work.output, work.size, error)
-               : NULL;
+    append_advice(query->resolver, query->subject, answer, out);
 }

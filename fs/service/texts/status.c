@@ -1,4 +1,4 @@
-#include "fs/service/texts/texts.h"
+#include "fs/service/texts/status.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
@@ -45,18 +45,20 @@ static void describe_server(struct buffer *out, const char *kind, struct server 
               health.replies[REPLY_FAILURE] + health.replies[REPLY_SILENCE]);
 }
 
-static void describe_settings(const struct service *service, struct buffer *out)
+static void describe_settings(const struct resolver *resolver, struct buffer *out)
 {
-    const struct service_settings *settings = service->settings;
-    struct discovery *discovery = service->discovery;
+    const struct service_settings *settings = resolver->settings;
+    struct discovery *discovery = resolver->discovery;
     add_field(out, "version", GSYMFS_VERSION " (converter revision %d)", CONVERTER_REVISION);
-    add_field(out, "running for", "%.0f s", clock_seconds() - service->started);
-    add_field(out, "output", "%s", service->options);
-    add_field(out, "paths", "%s%s", settings->no_paths ? "not served" : settings->root ?: "/", settings->hide_paths ? " (not listed)" : "");
+    add_field(out, "running for", "%.0f s", clock_seconds() - resolver->started);
+    add_field(out, "output", "%s", resolver->options);
+    const char *paths = settings->no_paths ? "not served" : settings->root;
+    add_field(out, "paths", "%s%s", paths ?: "/", settings->hide_paths ? " (not listed)" : "");
     add_field(out, "other users", "%s", settings->sources.is_shared ? "allowed" : "not allowed");
     add_field(out, "exact size", "%s", settings->exact_size ? "yes" : "no");
     add_field(out, "max wait", "%g s", settings->max_wait);
     add_field(out, "miss TTL", "%g s", settings->sources.miss_ttl);
+    add_size(out, "worker memory", resolver->budget.memory);
     VECTOR_EACH (folder, &discovery->debug_dirs)
         append_field(out, "debug dir", *folder);
     VECTOR_EACH (folder, &discovery->scan_dirs)
@@ -75,31 +77,49 @@ static void describe_settings(const struct service *service, struct buffer *out)
                         &discovery->remote.server);
 }
 
-static void describe_jobs(struct service *service, uint32_t uid, bool sees_all, struct buffer *out)
+static uint32_t queued_jobs(const struct resolver *resolver)
 {
-    static const char *const states[] = {"starting", "queued", "running", "waiting for a server"};
-    struct queue *queue = &service->queue;
-    uint32_t shown = 0;
-    pthread_mutex_lock(&queue->lock);
-    add_field(out, "jobs", "%u running, %u queued, at most %u at a time", queue->running,
-              queue->queued, queue->limit);
-    for (const struct ticket *ticket = TAILQ_FIRST(&queue->tickets);
-         ticket && shown++ < MAX_JOBS_SHOWN; ticket = TAILQ_NEXT(ticket, link))
-        add_field(out, "job", "%s: %s, %.1f s, %u waiting",
-                  ticket->is_public || sees_all || ticket->uid == uid ? ticket->subject
-                                                                      : "(another user's)",
-                  states[ticket->state], clock_seconds() - ticket->since,
-                  ticket->follower_count + 1);
-    pthread_mutex_unlock(&queue->lock);
+    return resolver->budget.counts[SHARE_QUEUED] + resolver->jobs.put_off;
 }
 
-void describe_status(struct service *service, struct caller *caller, struct buffer *out)
+struct job_list {
+    struct buffer *out;
+    uint32_t uid;
+    bool sees_all;
+    uint32_t shown;
+};
+
+static void describe_job(void *context, const struct job *job)
 {
-    const struct cache_stats stats = cache_stats(service->cache);
-    const struct counters *counters = &service->counters;
-    describe_settings(service, out);
+    struct job_list *list = context;
+    const bool may_see = job->is_public || list->sees_all || job->uid == list->uid;
+    if (list->shown++ < MAX_JOBS_SHOWN)
+        add_field(list->out, "job", "%s: %s, %.1f s, %u waiting",
+                  may_see ? job->subject : "(another user's)", job_activity(job),
+                  clock_seconds() - job->since, job->waiter_count);
+}
+
+static void describe_jobs(struct resolver *resolver, const struct caller *caller,
+                          struct buffer *out)
+{
+    const struct credentials *credentials = &caller->credentials;
+    /* A container's root is not this machine's, and has no capabilities here. */
+    struct job_list list = {.out = out,
+                            .uid = caller->process ? credentials->uid : NO_USER,
+                            .sees_all = credentials->uid == 0 && credentials->capabilities};
+    add_field(out, "jobs", "%u running, %u queued, at most %u at a time",
+              (uint32_t)resolver->budget.counts[SHARE_RUNNING], queued_jobs(resolver),
+              resolver->budget.slots);
+    jobs_visit(&resolver->jobs, describe_job, &list);
+}
+
+void describe_status(struct resolver *resolver, const struct caller *caller, struct buffer *out)
+{
+    const struct cache_stats stats = cache_stats(resolver->cache);
+    const struct counters *counters = &resolver->counters;
+    describe_settings(resolver, out);
     buffer_printf(out, "\n");
-    add_field(out, "cache", "%s%s", service->settings->cache,
+    add_field(out, "cache", "%s%s", resolver->settings->cache,
               stats.is_writable ? "" : " (cannot be written)");
     add_size(out, "cache size", stats.file_bytes);
     add_size(out, "cache limit", stats.size_limit);
@@ -109,10 +129,7 @@ void describe_status(struct service *service, struct caller *caller, struct buff
               counters->misses);
     add_field(out, "conversions", "%" PRIu64, counters->conversions);
     buffer_printf(out, "\n");
-    /* A container's root is not this machine's, and has no capabilities here. */
-    caller_identify(caller);
-    describe_jobs(service, caller->process ? caller->credentials.uid : NO_USER,
-                  caller->credentials.uid == 0 && caller->credentials.capabilities, out);
+    describe_jobs(resolver, caller, out);
 }
 
 static void add_heading(struct buffer *out, const char *name, const char *help)
@@ -140,9 +157,9 @@ static void begin_server_line(struct buffer *out, const char *name, const struct
 static struct server *server_at(struct discovery *discovery, size_t index)
 {
     const size_t count = discovery->debuginfod.servers.count;
-    return index < count ? &discovery->debuginfod.servers.items[index]
-           : index == count && discovery->remote.is_configured ? &discovery->remote.server
-                                                               : NULL;
+    if (index < count)
+        return &discovery->debuginfod.servers.items[index];
+    return index == count && discovery->remote.is_configured ? &discovery->remote.server : NULL;
 }
 
 static void add_server_metrics(struct discovery *discovery, struct buffer *out)
@@ -164,10 +181,10 @@ static void add_server_metrics(struct discovery *discovery, struct buffer *out)
     }
 }
 
-void describe_metrics(struct service *service, struct buffer *out)
+void describe_metrics(struct resolver *resolver, struct buffer *out)
 {
-    const struct counters *counters = &service->counters;
-    const struct cache_stats stats = cache_stats(service->cache);
+    const struct counters *counters = &resolver->counters;
+    const struct cache_stats stats = cache_stats(resolver->cache);
     add_metric(out, "cache_hits_total", "Opens that were served from the cache.", counters->hits);
     add_metric(out, "cache_misses_total", "Opens that waited for a conversion.", counters->misses);
     add_metric(out, "not_found_total", "Requests for a GSYM file that does not exist.",
@@ -180,10 +197,8 @@ void describe_metrics(struct service *service, struct buffer *out)
     for (enum error_kind kind = ERROR_NOT_FOUND; kind < ERROR_KIND_COUNT; kind++)
         buffer_printf(out, "gsymfs_failures_total{kind=\"%s\"} %" PRIu64 "\n",
                       error_kind_name(kind), counters->failures[kind]);
-    pthread_mutex_lock(&service->queue.lock);
-    add_metric(out, "jobs_running", "Workers at work.", service->queue.running);
-    add_metric(out, "jobs_queued", "Jobs that wait for their turn.", service->queue.queued);
-    pthread_mutex_unlock(&service->queue.lock);
+    add_metric(out, "jobs_running", "Workers at work.", resolver->budget.counts[SHARE_RUNNING]);
+    add_metric(out, "jobs_queued", "Jobs that wait to run.", queued_jobs(resolver));
     add_metric(out, "cache_bytes", "The size of the cache file.", stats.file_bytes);
     add_metric(out, "cache_limit_bytes", "The most that the cache may hold.", stats.size_limit);
     add_metric(out, "cache_results", "Results in the cache.", stats.results);
@@ -197,5 +212,5 @@ void describe_metrics(struct service *service, struct buffer *out)
                counters->uploads);
     add_metric(out, "remote_failed_uploads_total", "Uploads that were given up.",
                counters->failed_uploads);
-    add_server_metrics(service->discovery, out);
+    add_server_metrics(resolver->discovery, out);
 }

@@ -1,0 +1,105 @@
+#include "fs/mount/loop.h"
+
+#include "convert/base/system.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* It interrupts a read, which nothing else can while the mount is up. */
+#define WAKING_SIGNAL SIGUSR1
+
+/* In seconds. */
+#define STOP_POLL 0.002
+#define STOP_GRACE 0.5
+
+enum { MAX_READERS = 4, HEADER_ROOM = 4096 };
+
+struct loop_thread {
+    LIST_ENTRY(loop_thread) link;
+    pthread_t thread;
+};
+
+static void run_thread(void *context);
+
+/* Needs the lock. */
+static bool add_thread(struct loop *loop)
+{
+    if (loop->is_stopping || !service_run(loop->mount->service, run_thread, loop))
+        return false;
+    loop->threads++;
+    loop->readers++;
+    return true;
+}
+
+/* Needs the lock, and lets go of it meanwhile. The thread counts as a reader until this returns. */
+static bool read_request(struct loop *loop, struct fuse_buf *request, size_t room)
+{
+    struct loop_thread self = {.thread = pthread_self()};
+    LIST_INSERT_HEAD(&loop->reading, &self, link);
+    pthread_mutex_unlock(&loop->lock);
+    const ssize_t size = read(fuse_session_fd(loop->mount->session), request->mem, room);
+    /* ENOENT is a request that was withdrawn. */
+    if (size < 0 && errno != EINTR && errno != ENOENT && errno != EAGAIN) {
+        loop->end = errno;
+        eventfd_write(loop->mount->wake_watcher, 1);
+    }
+    pthread_mutex_lock(&loop->lock);
+    LIST_REMOVE(&self, link);
+    request->size = (size_t)MAX(size, 0);
+    return size > 0;
+}
+
+static void run_thread(void *context)
+{
+    struct loop *loop = context;
+    uint64_t storage[(LARGEST_TRANSFER + HEADER_ROOM) / sizeof(uint64_t)];
+    struct fuse_buf request = {.mem = storage};
+    pthread_mutex_lock(&loop->lock);
+    while (!loop->is_stopping && !loop->end && loop->readers <= MAX_READERS) {
+        if (!read_request(loop, &request, sizeof storage))
+            continue;
+        if (--loop->readers == 0)
+            add_thread(loop);
+        pthread_mutex_unlock(&loop->lock);
+        fuse_session_process_buf(loop->mount->session, &request);
+        pthread_mutex_lock(&loop->lock);
+        loop->readers++;
+    }
+    loop->readers--;
+    loop->threads--;
+    pthread_cond_signal(&loop->changed);
+    pthread_mutex_unlock(&loop->lock);
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+bool loop_start(struct loop *loop, struct mount *mount)
+{
+    *loop = (struct loop){
+        .mount = mount, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    sigaction(WAKING_SIGNAL, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+    pthread_mutex_lock(&loop->lock);
+    const bool has_started = add_thread(loop);
+    pthread_mutex_unlock(&loop->lock);
+    return has_started;
+}
+
+void loop_stop(struct loop *loop)
+{
+    const double deadline = clock_seconds() + STOP_GRACE;
+    pthread_mutex_lock(&loop->lock);
+    loop->is_stopping = true;
+    /* A signal that comes just before the read is lost, so it is sent again and again. */
+    while (loop->threads && clock_seconds() < deadline) {
+        const struct loop_thread *reader = NULL;
+        LIST_FOREACH (reader, &loop->reading, link)
+            pthread_kill(reader->thread, WAKING_SIGNAL);
+        condition_wait_until(&loop->changed, &loop->lock, clock_seconds() + STOP_POLL);
+    }
+    pthread_mutex_unlock(&loop->lock);
+}

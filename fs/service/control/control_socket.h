@@ -1,0 +1,13 @@
+/* The socket beside the cache file, through which commands reach a mount. */
+#pragma once
+
+#include "fs/service/control/control.h"
+
+/* Serves the socket to root and to this process's user, until it is closed. */
+struct control_socket;
+struct control_socket *control_listen(struct resolver *resolver, struct error *error);
+void control_close(struct control_socket *control);
+
+/* Fails with ERROR_NOT_FOUND if no mount is listening. A NULL request only finds that out. */
+bool control_send(const char *cache, const struct control_request *request, struct buffer *reply,
+                  struct error *error);

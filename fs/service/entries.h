@@ -1,0 +1,26 @@
+/* The mount's names. These calls may wait for a disk, but never for a conversion or a server. */
+#pragma once
+
+#include "fs/service/names/entry.h"
+#include "fs/service/service.h"
+
+/* Each of the next three returns ERROR_NONE, or why it failed. `folder` is empty at the top. */
+enum error_kind service_lookup(struct service *service, struct caller *caller, const char *folder,
+                               const char *name, struct entry *entry);
+
+/* Appends the folder's names, sorted, each once. Each is its DT_ type, its text and a NUL. */
+enum error_kind service_list(struct service *service, struct caller *caller, const char *folder,
+                             struct buffer *names);
+
+/* What is known of a GSYM file without converting it. What is not is empty. */
+struct description {
+    struct build_id_text id;
+    const char *quality;
+    char source[PATH_MAX];
+};
+
+enum error_kind service_describe(struct service *service, struct caller *caller,
+                                 const char *subject, struct description *description);
+
+/* Whether an entry with this owner is for the caller. */
+bool service_is_owner(const struct service *service, struct caller *caller, uint64_t owner);

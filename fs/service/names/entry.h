@@ -1,0 +1,46 @@
+/* What a name in the mount is, for one caller. */
+#pragma once
+
+#include "convert/base/common.h"
+
+#define CONTROL_FOLDER "/.gsymfs"
+
+enum entry_kind {
+    ENTRY_FOLDER,
+    ENTRY_LINK,
+    ENTRY_GSYM,
+    ENTRY_INFO,
+    ENTRY_DUMP,
+    ENTRY_STATUS,
+    ENTRY_METRICS
+};
+
+static inline bool is_file_kind(enum entry_kind kind)
+{
+    return kind >= ENTRY_GSYM;
+}
+
+/* A text is made afresh for each open. */
+static inline bool is_text_kind(enum entry_kind kind)
+{
+    return kind > ENTRY_GSYM;
+}
+
+/* Which bytes a file has. */
+struct content {
+    int64_t result; /* its number in the cache; 0 while the file is pending, and has none yet */
+    uint64_t size, digest;
+    int64_t created; /* in seconds since 1970 */
+};
+
+struct entry {
+    enum entry_kind kind;
+    bool is_common;      /* a folder that all who reach the mount may know of */
+    bool is_provisional; /* waiting could show that there is no such file, or a better one */
+    uint64_t owner;      /* the fingerprint of the one caller that it is for, or 0 for all */
+    uint64_t input;      /* changes whenever the file at its path does */
+    struct content content;
+
+    /* An ID, or a path without ".gsym"; for a folder its path, and for a link its target. */
+    char subject[PATH_MAX];
+};

@@ -1,0 +1,64 @@
+/* What the resolver is asked, and what it answers. */
+#pragma once
+
+#include "discovery/search/search.h"
+#include "fs/service/resolve/name.h"
+#include "fs/service/resolve/resolver.h"
+
+/* How the identities of results begin that were not made from a local file. */
+#define DOWNLOAD_IDENTITY "debuginfod:"
+#define REMOTE_IDENTITY "remote:"
+
+/* The maker of results that are made for an ID, with the daemon's own rights. */
+#define OPERATOR UINT32_MAX
+
+enum goal {
+    GOAL_PEEK,    /* what is known without waiting */
+    GOAL_EXISTS,  /* whether there is anything to convert */
+    GOAL_CONVERT, /* the result */
+};
+
+struct query {
+    struct resolver *resolver;
+    const char *subject;
+    enum goal goal;
+    const struct caller *caller; /* identified, if the subject is a path */
+    struct job *job;             /* in which it waits; NULL for GOAL_PEEK */
+    bool wants_log;
+};
+
+/* The search that goes with a query, in a view. It has no image yet. */
+struct search_query search_for(const struct query *query, const struct view *view);
+
+struct answer {
+    struct result *result; /* NULL if it is not converted yet */
+    bool is_provisional;   /* waiting could show that there is nothing, or something better */
+    bool has_waited;       /* for a conversion, its own or another's */
+    bool is_logged;
+    uint64_t input; /* a hash of the identity of the file that was found, or 0 */
+    struct build_id id;
+    uint32_t quality;  /* as expected, until it is converted; 0 if that is unknown */
+    struct buffer log; /* the places tried, if the query wanted them */
+    char source[PATH_MAX];
+    char link[PATH_MAX]; /* where the path leads, if its last name is a symbolic link */
+    struct error error;
+};
+
+void answer_init(struct answer *answer);
+void answer_deinit(struct answer *answer);
+
+/* Makes the result, which may be NULL, the answer's. It takes the reference. */
+void answer_take(struct answer *answer, struct result *result);
+
+/* Takes over the log of a search. */
+void answer_take_log(struct answer *answer, struct search_outcome *outcome);
+
+/* Counts and logs the answer's error, once, unless the query's job was called off. */
+void answer_log_failure(const struct query *query, struct answer *answer);
+
+/* Whether a file is there though it cannot be read, so that `ls -l` works and .info explains. */
+static inline bool exists_despite(const struct error *error)
+{
+    return error->kind == ERROR_DAMAGED || error->kind == ERROR_LIMIT ||
+           error->kind == ERROR_CRASHED;
+}

@@ -1,0 +1,34 @@
+/* Where a path in the mount leads for one caller: under --root, or into a process. */
+#pragma once
+
+#include "fs/service/resolve/resolver.h"
+
+#define PROC_FOLDER "/proc"
+
+enum location_kind {
+    LOCATION_IN_TREE,   /* `path` is in `view` */
+    LOCATION_PROCESSES, /* /proc */
+    LOCATION_PROCESS,   /* /proc/<pid> */
+    LOCATION_PROGRAM,   /* /proc/<pid>/exe */
+};
+
+struct location {
+    enum location_kind kind;
+    struct view view;
+    const char *path;
+    int process, root; /* descriptors, or -1 */
+    char prefix[32];   /* "/proc/<pid>/root", or empty */
+};
+
+/* Whether the caller, which must be identified, is served paths at all. */
+bool may_use_paths(const struct resolver *resolver, const struct caller *caller,
+                   struct error *error);
+
+/* The caller and the path must outlive the location. Call location_close even if it fails. */
+bool location_open(struct location *location, const struct resolver *resolver,
+                   const struct caller *caller, const char *path, struct error *error);
+void location_close(struct location *location);
+
+/* view_find, for a LOCATION_PROGRAM. The program need no longer have a name. */
+bool location_find_program(const struct location *location, struct found *found,
+                           struct error *error);

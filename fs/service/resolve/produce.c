@@ -1,0 +1,129 @@
+#include "fs/service/resolve/produce.h"
+
+#include "convert/base/text.h"
+#include "fs/service/resolve/conversion.h"
+#include "fs/service/resolve/trace.h"
+
+#include <xxhash.h>
+
+enum { VARIANT_SIZE = 320 };
+
+struct order {
+    const struct recipe *recipe;
+    struct search_outcome *outcome;
+    size_t log_size; /* before any companion was sought */
+    char variant[VARIANT_SIZE];
+    uint64_t key; /* equal where the outcome is, failures included */
+};
+
+/* A download's architecture is not known until it is fetched, and its ID says enough. */
+static void describe(struct order *order)
+{
+    const struct resolver *resolver = order->recipe->query->resolver;
+    const struct binary *image = order->recipe->search.image;
+    format_array(order->variant, "r%d %s %s %s %jx", CONVERTER_REVISION, resolver->options,
+                 build_id_format(&image->slice.id).digits,
+                 image->is_download ? "" : image->slice.arch,
+                 (uintmax_t)resolver->settings->output.max_debugdata);
+    const uint64_t seed = XXH3_64bits_withSeed(order->variant, strlen(order->variant),
+                                               resolver->seed ^ order->recipe->owner);
+    order->key = XXH3_64bits_withSeed(image->identity, strlen(image->identity), seed) | 1;
+}
+
+static void forget_companions(const struct order *order)
+{
+    order->outcome->log.size = order->log_size;
+    order->outcome->debug_file[0] = 0;
+}
+
+/* Looking at what is cached waits for servers only if the result itself is wanted. */
+static bool still_holds(const struct order *order, struct span trace, const struct result *result)
+{
+    const struct recipe *recipe = order->recipe;
+    struct resolver *resolver = recipe->query->resolver;
+    struct replay replay = {.trace = trace, .search = recipe->search};
+    replay.search.may_wait &= recipe->query->goal == GOAL_CONVERT;
+    /* A watch does not see what is mounted in another process's namespace, and it keeps no log. */
+    const int root = recipe->search.view.root;
+    const bool is_own_tree = root == resolver->paths.root || root == resolver->system.root;
+    if (result && is_own_tree && !recipe->search.wants_log) {
+        replay.watches = resolver->watches;
+        replay.watch_key = order->key + scramble((uint64_t)result_number(result));
+    }
+    forget_companions(order);
+    return trace_holds(&replay, order->outcome);
+}
+
+/* PRODUCTION_NOT_YET unless a result is cached, or a failure remembered. */
+static enum production recall(const struct order *order, struct answer *answer)
+{
+    struct resolver *resolver = order->recipe->query->resolver;
+    CLEANUP(result_list_deinit) result_list results = {0};
+    CLEANUP(buffer_deinit) struct buffer trace = {0};
+    cache_find(resolver->cache, order->recipe->search.image->identity, order->variant, &results);
+    VECTOR_EACH (result, &results) {
+        if (still_holds(order, result_facts(*result)->trace, *result)) {
+            answer_take(answer, result_retain(*result));
+            return PRODUCTION_DONE;
+        }
+    }
+    if (failures_find(&resolver->failures, order->key, &trace, &answer->error) &&
+        still_holds(order, buffer_span(&trace), NULL)) {
+        answer->is_logged = true;
+        return PRODUCTION_FAILED;
+    }
+    forget_companions(order);
+    return PRODUCTION_NOT_YET;
+}
+
+static enum production convert(const struct order *order, struct answer *answer)
+{
+    const struct query *query = order->recipe->query;
+    struct resolver *resolver = query->resolver;
+    CLEANUP(buffer_deinit) struct buffer trace = {0};
+    const enum production production =
+        convert_in_worker(order->recipe, order->variant, &trace, order->outcome, answer);
+    if (production != PRODUCTION_FAILED)
+        return production;
+    if (answer->error.kind != ERROR_SYSTEM && !order->recipe->is_upload)
+        failures_add(&resolver->failures, order->key, buffer_span(&trace), &answer->error,
+                     resolver->settings->sources.miss_ttl);
+    answer->is_logged = false;
+    answer_log_failure(query, answer);
+    return production;
+}
+
+static enum production recall_or_convert(const struct order *order, struct answer *answer)
+{
+    const struct query *query = order->recipe->query;
+    const bool may_convert =
+        query->goal == GOAL_CONVERT && order->recipe->search.image->file.descriptor >= 0;
+    enum production production = recall(order, answer);
+    while (production == PRODUCTION_NOT_YET && may_convert) {
+        if (!job_goes_on(query->job, &answer->error))
+            return PRODUCTION_FAILED;
+        answer->has_waited = true;
+        const bool has_claim = job_claim(query->job, order->key);
+        /* Either way, another job may have ended since the last look. */
+        production = recall(order, answer);
+        if (has_claim && production == PRODUCTION_NOT_YET)
+            production = convert(order, answer);
+        if (has_claim)
+            job_release_claim(query->job);
+    }
+    return production;
+}
+
+enum production produce(const struct recipe *recipe, struct search_outcome *outcome,
+                        struct answer *answer)
+{
+    struct order order = {.recipe = recipe, .outcome = outcome, .log_size = outcome->log.size};
+    describe(&order);
+    result_release(&answer->result);
+    forget_companions(&order);
+    const enum production production =
+        recipe->is_upload ? convert(&order, answer) : recall_or_convert(&order, answer);
+    if (production == PRODUCTION_FAILED)
+        search_blame(outcome, &answer->error);
+    return production;
+}

@@ -1,0 +1,12 @@
+/* The beginning and the end of a resolver. */
+#pragma once
+
+#include "fs/service/resolve/resolver.h"
+
+/* `resolver` must be zeroed. `owner` is as for the cache. Call resolver_deinit even if it fails. */
+bool resolver_init(struct resolver *resolver, const struct service_settings *settings,
+                   const char *owner, struct error *error);
+
+/* Ends all work, and stores what it can until `deadline`. True if every thread has ended. */
+bool resolver_stop(struct resolver *resolver, double deadline);
+void resolver_deinit(struct resolver *resolver);

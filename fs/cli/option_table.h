@@ -1,7 +1,36 @@
-/* The flags. Private to the option parser. */
+/* The one table that defines each flag: what it sets, its -o form and its help. */
 #pragma once
 
-#include "fs/cli/options.h"
+#include "fs/service/common/settings.h"
+
+/* A command takes the flags of the groups that it names. */
+enum option_group {
+    FOR_SOURCES = 1 << 0,
+    FOR_OUTPUT = 1 << 1,
+    FOR_CACHE = 1 << 2,
+    FOR_SERVICE = 1 << 3,
+    FOR_MOUNT = 1 << 4,
+    FOR_CONVERT = 1 << 5,
+    FOR_WRITING = 1 << 6,
+    FOR_SEGMENT = 1 << 7,
+    FOR_LOOKUP = 1 << 8,
+    FOR_CACHE_COMMAND = 1 << 9,
+    FOR_JSON = 1 << 10,
+    FOR_QUIET = 1 << 11,
+    FOR_ANY = 1 << 12,
+};
+
+struct options {
+    struct service_settings service;
+    string_list operands;
+    char *given[ROLE_COUNT];
+    char *arch;
+    char *output;
+    char *output_dir;
+    uint32_t endian; /* an enum byte_order */
+    uint64_t segment_size;
+    bool foreground, makes_mountpoint, recursive, json, quiet, verbose, demangle, pin, all, help;
+};
 
 /* The type of the field that a flag sets. */
 enum option_type {

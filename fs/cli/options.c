@@ -1,5 +1,6 @@
+#include "fs/cli/options.h"
+
 #include "convert/base/text.h"
-#include "fs/cli/option_table.h"
 #include "fs/cli/suggest.h"
 
 #include <ctype.h>

@@ -77,15 +77,18 @@ static void add_entry(struct listing *listing, const char *name)
     CLEANUP(contents_deinit) struct contents contents = {0};
     char path[PATH_MAX];
     struct error ignored;
-    if (!format_array(path, "%s/%s", listing->location.path, name) ||
-        !view_find(view, path, &found, &ignored))
+    if (!format_array(path, "%s/%s", listing->location.path, name))
         return;
-    const bool is_folder = S_ISDIR(found.status.st_mode);
+    rights_begin_series();
+    const bool exists = view_find(view, path, &found, &ignored);
+    const bool is_folder = exists && S_ISDIR(found.status.st_mode);
+    const bool may_be_binary = exists && (!is_folder || is_bundle_name(found.path));
+    const bool is_binary = may_be_binary && contents_list(view, &found, &contents, &ignored);
+    rights_end_series();
     const uint8_t type = found.is_link ? DT_LNK : DT_REG;
     if (is_folder)
         add(listing, found.is_link ? DT_LNK : DT_DIR, name, "", "");
-    if ((is_folder && !is_bundle_name(found.path)) ||
-        !contents_list(view, &found, &contents, &ignored))
+    if (!is_binary)
         return;
     if (contents.is_packed && ends_with_any_case(found.path, ".zip"))
         look_into_zip(listing, &found, &contents.slices);

@@ -57,7 +57,9 @@ static bool could_share(const struct recipe *recipe)
     CLEANUP(binary_close) struct binary debug;
     CLEANUP(search_outcome_deinit) struct search_outcome outcome;
     search_outcome_init(&outcome);
+    rights_begin_series();
     const bool is_found = search_find(&local, &request, &debug, &outcome);
+    rights_end_series();
     if (outcome.was_denied)
         return false;
     return !is_found || (debug.is_filed_by_id && (debug.slice.has_symbols || debug.is_packed));
@@ -184,7 +186,10 @@ bool resolve_path(const struct query *query, struct answer *answer)
         CLEANUP(binary_close) struct binary image = BINARY_NOTHING;
         CLEANUP(search_outcome_deinit) struct search_outcome outcome;
         search_outcome_init(&outcome);
-        if (!open_image(&location, &image, answer))
+        rights_begin_series();
+        const bool is_open = open_image(&location, &image, answer);
+        rights_end_series();
+        if (!is_open)
             return fail_in(&answer->error, query->subject);
         struct recipe recipe = {.query = query,
                                 .search = search_for(query, &location.view),

@@ -27,11 +27,12 @@ int64_t numbers_continue_after(struct cache *cache, struct database *database)
 
 void numbers_adopt(struct cache *cache, int64_t last_known)
 {
+    /* With OR FAIL, SQLite keeps no undo log of a statement in memory. */
     static const char *const updates[] = {
-        "UPDATE results SET number = number + ? WHERE number > ?",
-        "UPDATE uses SET result = result + ? WHERE result > ?",
-        "UPDATE ids SET result = result + ? WHERE result > ?",
-        "UPDATE orphans SET result = result + ? WHERE result > ?",
+        "UPDATE OR FAIL results SET number = number + ? WHERE number > ?",
+        "UPDATE OR FAIL uses SET result = result + ? WHERE result > ?",
+        "UPDATE OR FAIL ids SET result = result + ? WHERE result > ?",
+        "UPDATE OR FAIL orphans SET result = result + ? WHERE result > ?",
     };
     struct database *writer = &cache->writer;
     const int64_t highest = highest_number(writer);
@@ -44,8 +45,8 @@ void numbers_adopt(struct cache *cache, int64_t last_known)
     transaction_begin(cache);
     for (size_t i = 0; i < COUNT_OF(updates); i++)
         execute(writer, updates[i], "ii", shift, last_known);
-    execute(writer, "UPDATE chunks SET key = key + ? WHERE key >= ?", "ii", chunk_key(shift, 0),
-            chunk_key(last_known + 1, 0));
+    execute(writer, "UPDATE OR FAIL chunks SET key = key + ? WHERE key >= ?", "ii",
+            chunk_key(shift, 0), chunk_key(last_known + 1, 0));
     transaction_end(cache);
 }
 

@@ -6,36 +6,50 @@
 /* "GSYM" */
 enum { APPLICATION_ID = 0x4753594d };
 
+struct migration {
+    const char *script;
+    /* Run for each range of result numbers, since SQLite keeps a statement's undo log in memory. */
+    const char *updates[2];
+};
+
+enum { NUMBERS_IN_RANGE = 64 };
+
 /*
  * Entry `n` turns format `n` into format `n + 1`, in one transaction. A released entry never
  * changes, and each released format has a fixture in tests/fixtures.
  */
-static const char *const migrations[] = {
-    "CREATE TABLE results (number INTEGER PRIMARY KEY, identity TEXT NOT NULL,"
-    " variant TEXT NOT NULL, options TEXT NOT NULL, build_id TEXT NOT NULL, source TEXT NOT NULL,"
-    " maker INTEGER NOT NULL, revision INTEGER NOT NULL, quality INTEGER NOT NULL,"
-    " size INTEGER NOT NULL, digest INTEGER NOT NULL, created INTEGER NOT NULL,"
-    " report TEXT NOT NULL, trace BLOB NOT NULL);"
-    "CREATE INDEX results_by_input ON results (identity);"
-    /* Apart from the results, so that a use rewrites only a short row. `used` is in microseconds.
-     */
-    "CREATE TABLE uses (result INTEGER PRIMARY KEY, standing INTEGER NOT NULL,"
-    " used INTEGER NOT NULL, size INTEGER NOT NULL);"
-    "CREATE INDEX uses_by_age ON uses (standing, used, size);"
-    "CREATE TABLE ids (build_id TEXT NOT NULL, options TEXT NOT NULL, result INTEGER NOT NULL,"
-    " PRIMARY KEY (build_id, options)) WITHOUT ROWID;"
-    "CREATE INDEX ids_by_result ON ids (result);"
-    "CREATE TABLE chunks (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);"
-    /* Results that have chunks but no row: half written, or removed while they were open. */
-    "CREATE TABLE orphans (result INTEGER PRIMARY KEY);"
-    "CREATE TABLE notes (name TEXT PRIMARY KEY, data BLOB NOT NULL);",
+static const struct migration migrations[] = {
+    {.script =
+         "CREATE TABLE results (number INTEGER PRIMARY KEY, identity TEXT NOT NULL,"
+         " variant TEXT NOT NULL, options TEXT NOT NULL, build_id TEXT NOT NULL, source TEXT NOT "
+         "NULL,"
+         " maker INTEGER NOT NULL, revision INTEGER NOT NULL, quality INTEGER NOT NULL,"
+         " size INTEGER NOT NULL, digest INTEGER NOT NULL, created INTEGER NOT NULL,"
+         " report TEXT NOT NULL, trace BLOB NOT NULL);"
+         "CREATE INDEX results_by_input ON results (identity);"
+         /* Apart from the results, so that a use rewrites only a short row. `used` is in
+          * microseconds.
+          */
+         "CREATE TABLE uses (result INTEGER PRIMARY KEY, standing INTEGER NOT NULL,"
+         " used INTEGER NOT NULL, size INTEGER NOT NULL);"
+         "CREATE INDEX uses_by_age ON uses (standing, used, size);"
+         "CREATE TABLE ids (build_id TEXT NOT NULL, options TEXT NOT NULL, result INTEGER NOT NULL,"
+         " PRIMARY KEY (build_id, options)) WITHOUT ROWID;"
+         "CREATE INDEX ids_by_result ON ids (result);"
+         "CREATE TABLE chunks (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT "
+         "NULL);"
+         /* Results that have chunks but no row: half written, or removed while they were open. */
+         "CREATE TABLE orphans (result INTEGER PRIMARY KEY);"
+         "CREATE TABLE notes (name TEXT PRIMARY KEY, data BLOB NOT NULL);"},
 
     /* An ID's row repeats the checksum of its result's row, so it cannot lead to another. */
-    "ALTER TABLE results ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0;"
-    "UPDATE results AS r SET checksum = " ROW_CHECKSUM ";"
-    "ALTER TABLE ids ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0;"
-    "UPDATE ids SET checksum = ifnull((SELECT r.checksum FROM results r WHERE number = result), 0);"
-    "CREATE INDEX results_by_id ON results (build_id);",
+    {.script = "ALTER TABLE results ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0;"
+               "ALTER TABLE ids ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0;"
+               "CREATE INDEX results_by_id ON results (build_id);",
+     .updates = {"UPDATE results AS r SET checksum = " ROW_CHECKSUM " WHERE number BETWEEN ? AND ?",
+                 "UPDATE ids SET checksum = ifnull((SELECT r.checksum FROM results r WHERE number "
+                 "= result), 0)"
+                 " WHERE result BETWEEN ? AND ?"}},
 };
 
 static const char views_of_format_1[] =
@@ -66,6 +80,20 @@ void schema_adapt(struct database *database)
     database_script(database, views_of_format_1);
 }
 
+static void migrate(struct database *database, const struct migration *migration)
+{
+    database_script(database, migration->script);
+    for (int64_t last = 0; last < INT64_MAX;) {
+        const int64_t first =
+            execute(database, "SELECT min(number) FROM results WHERE number > ?", "i", last);
+        if (!first)
+            return;
+        last = first + MIN(NUMBERS_IN_RANGE, INT64_MAX - first);
+        for (size_t i = 0; i < COUNT_OF(migration->updates) && migration->updates[i]; i++)
+            execute(database, migration->updates[i], "ii", first, last);
+    }
+}
+
 bool schema_upgrade(struct database *database)
 {
     rows_define_checksum(database);
@@ -79,7 +107,7 @@ bool schema_upgrade(struct database *database)
         format_array(set_format, "PRAGMA application_id = %d; PRAGMA user_version = %zu",
                      APPLICATION_ID, version + 1);
         database_script(database, "BEGIN IMMEDIATE");
-        database_script(database, migrations[version]);
+        migrate(database, &migrations[version]);
         database_script(database, set_format);
         database_end_transaction(database);
     }

@@ -88,9 +88,10 @@ static void tear_down(void)
 /* Every byte of the result is `letter`. */
 static struct result *put_facts(struct result_facts facts, char letter)
 {
-    CLEANUP(free_string) char *bytes = memset(malloc(facts.size), letter, facts.size);
+    char *bytes = memset(malloc(facts.size), letter, facts.size);
     const int file = memfd_create("result", 0);
     expect(write_all(file, bytes, facts.size));
+    free(bytes);
     facts.options = OPTIONS;
     facts.variant = "variant";
     facts.digest = (uint64_t)letter;

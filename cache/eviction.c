@@ -2,6 +2,7 @@
 
 #include "cache/memory.h"
 #include "cache/numbers.h"
+#include "cache/rows.h"
 #include "cache/schema.h"
 #include "cache/survey.h"
 #include "cache/transaction.h"

@@ -1,7 +1,5 @@
 #include "cache/rows.h"
 
-#include "cache/schema.h"
-
 #include <endian.h>
 #include <xxhash.h>
 

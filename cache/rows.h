@@ -12,6 +12,14 @@
 #define ROW_CHECKSUM "row_checksum(" ALL_FACTS ")"
 enum { FACT_COUNT = 13 };
 
+/* How long a result is spared from eviction. It is the column `uses.standing`. */
+enum rank {
+    RANK_SOURCE_GONE = 0, /* a path's, whose source is gone */
+    RANK_ORDINARY = 1,
+    RANK_IRREPLACEABLE = 2, /* an ID's, which cannot be made again */
+    RANK_PINNED = 3,
+};
+
 /* Defines the function that ROW_CHECKSUM calls. */
 void rows_define_checksum(struct database *database);
 

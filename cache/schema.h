@@ -6,14 +6,6 @@
 /* Chunk `n` of a result has the key `result << CHUNK_KEY_BITS | n`. */
 enum { CHUNK_SIZE = 64 * 1024, CHUNK_KEY_BITS = 24 };
 
-/* How long a result is spared from eviction. It is the column `uses.standing`. */
-enum rank {
-    RANK_SOURCE_GONE = 0, /* a path's, whose source is gone */
-    RANK_ORDINARY = 1,
-    RANK_IRREPLACEABLE = 2, /* an ID's, which cannot be made again */
-    RANK_PINNED = 3,
-};
-
 enum schema_state { SCHEMA_EMPTY, SCHEMA_OLDER, SCHEMA_CURRENT, SCHEMA_NEWER, SCHEMA_FOREIGN };
 
 /* Writes nothing. */

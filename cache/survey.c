@@ -1,5 +1,6 @@
 #include "cache/survey.h"
 
+#include "cache/rows.h"
 #include "cache/schema.h"
 #include "cache/transaction.h"
 #include "convert/base/system.h"

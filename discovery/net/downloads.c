@@ -158,24 +158,38 @@ static struct entry *use_entry(struct downloads *downloads, struct download_requ
     return entry;
 }
 
+/* Needs the lock. True, with an error, if the servers lately said that they have no such file. */
+static bool recall_miss(const struct downloads *downloads, uint64_t hash, struct error *error)
+{
+    const struct miss *miss = &downloads->misses[hash % MISS_SLOTS];
+    const double seconds_left = miss->until - clock_seconds();
+    if (miss->hash != hash || seconds_left <= 0)
+        return false;
+    error_set(error, ERROR_NOT_FOUND,
+              "not found (HTTP 404) a moment ago; it is asked for again in %.0f s (see --miss-ttl)",
+              seconds_left);
+    return true;
+}
+
 static bool fetch_or_join(struct downloads *downloads, struct download_request *request,
                           uint64_t hash, struct download *download, struct error *error)
 {
-    pthread_mutex_lock(&downloads->lock);
-    struct entry *entry = use_entry(downloads, request, hash);
-    while (entry && entry->was_given_up && wait_goes_on(request->hooks, 0, 0)) {
-        entry->users--;
-        entry = use_entry(downloads, request, hash);
-    }
     bool is_found = false;
-    if (!entry)
-        fail_memory(error);
-    else if (entry->is_fetching)
-        error_set(error, ERROR_UNREACHABLE, "not waited for");
-    else
-        is_found = copy_out(entry, download, error);
-    if (entry)
+    pthread_mutex_lock(&downloads->lock);
+    while (!recall_miss(downloads, hash, error)) {
+        struct entry *entry = use_entry(downloads, request, hash);
+        if (!entry) {
+            error_set_memory(error);
+            break;
+        }
         entry->users--;
+        if (entry->is_fetching)
+            error_set(error, ERROR_UNREACHABLE, "not waited for");
+        else
+            is_found = copy_out(entry, download, error);
+        if (!entry->was_given_up || !wait_goes_on(request->hooks, 0, 0))
+            break;
+    }
     sweep(downloads, MAX_HELD);
     pthread_mutex_unlock(&downloads->lock);
     return is_found;
@@ -186,17 +200,12 @@ bool downloads_get(struct downloads *downloads, struct download_request *request
 {
     const uint64_t hash = hash_of(downloads, request->name);
     pthread_mutex_lock(&downloads->lock);
-    const struct miss miss = downloads->misses[hash % MISS_SLOTS];
     const struct entry *entry = find(downloads, hash);
     const bool is_held = entry && !entry->is_fetching && copy_out(entry, download, error);
+    const bool is_missed = !is_held && recall_miss(downloads, hash, error);
     pthread_mutex_unlock(&downloads->lock);
-    if (is_held)
-        return true;
-    if (miss.hash == hash && clock_seconds() < miss.until)
-        return fail(
-            error, ERROR_NOT_FOUND,
-            "not found (HTTP 404) a moment ago; it is asked for again in %.0f s (see --miss-ttl)",
-            miss.until - clock_seconds());
+    if (is_held || is_missed)
+        return is_held;
     request->is_unknown = !request->may_wait;
     if (!request->may_wait)
         return fail(error, ERROR_NOT_FOUND, "not asked yet");

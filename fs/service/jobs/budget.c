@@ -126,8 +126,8 @@ enum memory_verdict budget_measure(struct budget *budget, struct share *share, u
     }
     enum memory_verdict verdict = MEMORY_FITS;
     if (total > budget->memory && is_largest) {
-        const bool could_fit_alone = bytes <= budget->memory && !share->must_run_alone;
-        verdict = could_fit_alone ? MEMORY_CROWDED : MEMORY_EXCEEDED;
+        /* Even one that runs alone can be crowded, by workers that are paused. */
+        verdict = bytes <= budget->memory ? MEMORY_CROWDED : MEMORY_EXCEEDED;
         share->must_run_alone = true;
     }
     pthread_mutex_unlock(&budget->lock);
@@ -139,6 +139,7 @@ void budget_lend(struct budget *budget, struct share *share, uint32_t uid)
     pthread_mutex_lock(&budget->lock);
     if (last_start(budget, uid) < last_start(budget, share->uid))
         share->uid = uid;
+    admit(budget);
     pthread_mutex_unlock(&budget->lock);
 }
 

@@ -16,11 +16,11 @@ enum share_state { SHARE_IDLE, SHARE_QUEUED, SHARE_RUNNING, SHARE_PAUSED };
 struct share {
     TAILQ_ENTRY(share) link; /* unless it is idle */
     pthread_cond_t changed;
-    _Atomic enum share_state state;
-    uint32_t uid;
-    uint32_t threads;  /* that its worker should use */
     uint64_t reserved; /* bytes that it is expected to need */
     uint64_t used;     /* bytes that it was last seen to hold */
+    _Atomic enum share_state state;
+    uint32_t uid;
+    uint32_t threads; /* that its worker should use */
     bool must_run_alone;
     bool is_withdrawn;
 };

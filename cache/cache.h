@@ -35,9 +35,9 @@ struct cache_settings {
     const char *path;
     uint64_t size_limit; /* 0, or too small: the one last given, else `default_limit` */
     uint64_t default_limit;
-    const char *owner; /* named to whoever finds the cache in use */
-    void *context;
-    bool (*has_source)(void *context, const char *identity, const char *source);
+    const char *owner;     /* named to whoever finds the cache in use */
+    uint64_t memory_limit; /* on results that wait to be stored, and again on those that cannot be;
+                              0 for none but the usual */
     void (*log)(const char *message);
 };
 
@@ -83,9 +83,6 @@ struct result *cache_put(struct cache *cache, const struct result_facts *facts, 
 /* The same, for bytes that are only to be read and never kept. */
 struct result *cache_wrap(struct cache *cache, int descriptor, uint64_t size);
 
-/* Makes the result the one for its ID and options. An ID that is pinned stays pinned. */
-void cache_publish(struct result *result, bool pin);
-
 /*
  * In one step, makes the candidate the result of its ID and options unless the ID has a better one.
  * Gives a new reference to the result that the ID has afterwards.
@@ -95,6 +92,9 @@ void cache_publish(struct result *result, bool pin);
  * the commit that stores its successor.
  */
 struct result *cache_publish_if_better(struct result *candidate, bool pin);
+
+/* Drops a result, so that one which does not outrank it can take its ID. */
+void cache_discard(struct result *result);
 
 /* Counts as a use, for eviction. */
 void cache_touch(struct result *result);

@@ -12,14 +12,13 @@ enum { MAX_QUEUED = 256 };
 
 struct result *cache_put(struct cache *cache, const struct result_facts *facts, int descriptor)
 {
-    if (cache->settings.has_source && cache_wants_survey(cache, facts->size))
-        cache_survey(cache, cache->settings.has_source, cache->settings.context);
     struct result *result = result_create(cache, facts, descriptor);
     if (!result)
         return NULL;
     result->facts.created = now_in_microseconds() / MICROSECONDS;
     pthread_mutex_lock(&cache->lock);
-    while (cache->queued >= MAX_QUEUED || cache->queued_bytes >= MAX_QUEUED_BYTES)
+    while (cache->queued >= MAX_QUEUED ||
+           cache->queued_bytes >= memory_bound(cache, MAX_QUEUED_BYTES))
         pthread_cond_wait(&cache->did_work, &cache->lock);
     memory_add(result, numbers_next(cache));
     writer_request(result);
@@ -89,10 +88,11 @@ struct result *cache_publish_if_better(struct result *candidate, bool pin)
     return winner;
 }
 
-void cache_publish(struct result *result, bool pin)
+void cache_discard(struct result *result)
 {
-    struct result *winner = cache_publish_if_better(result, pin);
-    result_release(&winner);
+    pthread_mutex_lock(&result->cache->lock);
+    memory_discard(result->cache, result->number);
+    pthread_mutex_unlock(&result->cache->lock);
 }
 
 /* A result that was refused earlier gets another try, since the cause may have passed. */

@@ -85,6 +85,11 @@ struct cache {
     bool has_free_orphans, is_damaged, is_stopping;
 };
 
+static inline uint64_t memory_bound(const struct cache *cache, uint64_t usual)
+{
+    return MIN(cache->settings.memory_limit ?: usual, usual);
+}
+
 void cache_log(const struct cache *cache, const char *format, ...) PRINTF_LIKE(2);
 int64_t now_in_microseconds(void);
 

@@ -198,8 +198,6 @@ bool cache_prune(struct cache *cache, uint64_t size, uint64_t *count, struct err
     CLEANUP(number_list_deinit) number_list numbers = {0};
     if (size && !check_cache_size(size, error))
         return false;
-    if (cache->settings.has_source)
-        cache_survey(cache, cache->settings.has_source, cache->settings.context);
     if (!begin_changing(cache, error))
         return false;
     const uint64_t evictions = cache->evictions;

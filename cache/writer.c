@@ -118,7 +118,8 @@ static void trim_pending(struct cache *cache)
             continue;
         const bool is_wanted =
             result->refusal && !result->is_removed && now <= result->pending_until;
-        const bool fits = count < MAX_UNSTORED && bytes + result->facts.size <= MAX_UNSTORED_BYTES;
+        const bool fits = count < MAX_UNSTORED &&
+                          bytes + result->facts.size <= memory_bound(cache, MAX_UNSTORED_BYTES);
         if (is_wanted && (fits || count == 0)) {
             count++;
             bytes += result->facts.size;

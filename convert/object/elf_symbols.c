@@ -95,22 +95,28 @@ static enum symbol_strength strength_of(uint8_t info)
 /* A table of nothing but imports is small, so a large one need not be read. */
 bool elf_exports_code(const struct object *object)
 {
+    enum { SYMBOLS_AT_ONCE = 256 };
     const struct section *table = &object->dynamic_symbols.entries;
     struct symbol_reader reader = {.object = object,
                                    .entry_size = object->address_size == 8 ? sizeof(Elf64_Sym)
                                                                            : sizeof(Elf32_Sym)};
-    CLEANUP(buffer_deinit) struct buffer storage = {0};
-    struct error ignored;
-    if (table->size == 0 || table->size > 128 * KIB ||
-        !source_view(&object->source, table->offset, table->size, "", &storage, &reader.entries,
-                     &ignored))
-        return table->size != 0;
-    struct elf_symbol symbol;
-    for (uint64_t index = 1; read_symbol(&reader, index, &symbol); index++)
-        if (symbol.section &&
-            (ELF64_ST_TYPE(symbol.info) == STT_FUNC ||
-             (symbol.section->is_code && ELF64_ST_TYPE(symbol.info) != STT_SECTION)))
+    if (table->size > 128 * KIB)
+        return true;
+    const uint64_t part_size = SYMBOLS_AT_ONCE * reader.entry_size;
+    for (uint64_t start = reader.entry_size; start < table->size; start += part_size) {
+        CLEANUP(buffer_deinit) struct buffer storage = {0};
+        struct error ignored;
+        struct elf_symbol symbol;
+        if (!source_view(&object->source, table->offset + start,
+                         MIN(table->size - start, part_size), "", &storage, &reader.entries,
+                         &ignored))
             return true;
+        for (uint64_t index = 0; read_symbol(&reader, index, &symbol); index++)
+            if (symbol.section &&
+                (ELF64_ST_TYPE(symbol.info) == STT_FUNC ||
+                 (symbol.section->is_code && ELF64_ST_TYPE(symbol.info) != STT_SECTION)))
+                return true;
+    }
     return false;
 }
 

@@ -9,18 +9,6 @@
 
 enum { MAX_BUNDLE_ENTRIES = 1 << 17 };
 
-void binary_init(struct binary *binary)
-{
-    found_init(&binary->file);
-    binary->is_packed = false;
-    binary->slice = (struct slice_summary){0};
-    binary->debuglink[0] = 0;
-    binary->origin = 0;
-    binary->is_filed_by_id = false;
-    binary->is_download = false;
-    binary->identity[0] = 0;
-}
-
 void binary_close(struct binary *binary)
 {
     found_close(&binary->file);
@@ -177,7 +165,7 @@ bool binary_select(const struct view *view, const struct slice_selector *selecto
 bool binary_open(const struct view *view, const char *path, const struct slice_selector *selector,
                  struct binary *binary, struct error *error)
 {
-    binary_init(binary);
+    *binary = BINARY_NOTHING;
     rights_begin_series();
     const bool opened =
         view_find(view, path, &binary->file, error) && binary_select(view, selector, binary, error);

@@ -18,8 +18,6 @@ struct binary {
 
 #define BINARY_NOTHING ((struct binary){.file.descriptor = -1})
 
-/* Like assigning BINARY_NOTHING, but without clearing the 9 KB that follow the empty strings. */
-void binary_init(struct binary *binary);
 void binary_close(struct binary *binary);
 
 /* Whether the name is that of a dSYM bundle or an Xcode archive. */

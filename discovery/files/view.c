@@ -17,12 +17,6 @@
 
 enum { MAX_LINKS = 40, MAX_STEPS = 1 << 14 };
 
-void found_init(struct found *found)
-{
-    memset(found, 0, offsetof(struct found, path) + 1);
-    found->descriptor = -1;
-}
-
 void found_close(struct found *found)
 {
     close_descriptor(&found->descriptor);
@@ -276,8 +270,6 @@ static bool is_acceptable(const struct view *view, const struct stat *status, st
 {
     if (!S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode))
         return fail(error, ERROR_NOT_FOUND, "not a regular file");
-    if (status->st_ino == view->cache_inode && status->st_dev == view->cache_device)
-        return fail(error, ERROR_NOT_FOUND, "it is the cache of this mount");
     if (S_ISREG(status->st_mode) && view->is_off_limits &&
         view->is_off_limits(view->off_limits_context, status->st_dev, status->st_ino))
         return fail(error, ERROR_NOT_FOUND, "it is the cache of this mount");

@@ -16,8 +16,6 @@ struct view {
     const char *prefix;               /* the root's own path, or NULL if it is "/" */
     const struct credentials *caller; /* NULL for the process's own rights */
     const struct credentials *own;
-    dev_t cache_device; /* the one regular file that is refused */
-    ino_t cache_inode;
 
     /* Each of these may be NULL. A file that is off limits is never opened but with O_PATH. */
     bool (*is_off_limits)(void *context, dev_t device, ino_t inode);
@@ -35,8 +33,6 @@ struct found {
 
 #define FOUND_NOTHING ((struct found){.descriptor = -1})
 
-/* Like assigning FOUND_NOTHING, but without clearing all of the path. */
-void found_init(struct found *found);
 void found_close(struct found *found);
 
 /* Finds a regular file or a folder, and opens it with O_PATH. Errors do not repeat the path. */

@@ -2,6 +2,7 @@
 
 #include "convert/base/text.h"
 #include "fs/mount/contents.h"
+#include "fs/mount/entries.h"
 #include "fs/service/errors.h"
 
 #include <dirent.h>
@@ -17,6 +18,8 @@ enum {
 
 /* readdir takes an entry with number 0 for a deleted one. */
 enum { UNKNOWN_SERIAL = INT32_MAX };
+
+enum { LARGEST_LISTING_REPLY = 32 * 1024 };
 
 struct handle {
     LIST_ENTRY(handle) link;
@@ -179,32 +182,54 @@ static void on_opendir(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *f
     reply_open(request, &draft);
 }
 
-/* An offset is a position in the listing's bytes. */
+/* An offset is a position in the listing's bytes. Steps over one name, or gives NULL at the end. */
+static const char *next_name(const struct handle *handle, off_t *offset, struct stat *status)
+{
+    const struct text entry = span_string(buffer_span(&handle->names), (uint64_t)*offset);
+    if (entry.size < 2)
+        return NULL;
+    *offset += (off_t)entry.size + 1;
+    *status = (struct stat){.st_ino = UNKNOWN_SERIAL, .st_mode = DTTOIF((mode_t)entry.data[0])};
+    return entry.data + 1;
+}
+
 static void on_readdir(fuse_req_t req, fuse_ino_t node, size_t size, off_t offset,
                        struct fuse_file_info *file)
 {
     (void)node;
-    const struct span names = buffer_span(&handle_of(file)->names);
-    char *data = malloc(size);
+    char data[LARGEST_LISTING_REPLY];
     size_t used = 0;
-    for (uint64_t at = (uint64_t)offset; data;) {
-        const struct text entry = span_string(names, at);
-        if (entry.size < 2)
-            break;
-        at += entry.size + 1;
-        const struct stat status = {.st_ino = UNKNOWN_SERIAL,
-                                    .st_mode = DTTOIF((mode_t)entry.data[0])};
+    struct stat status;
+    size = MIN(size, sizeof data);
+    for (const char *name; (name = next_name(handle_of(file), &offset, &status));) {
         const size_t needed =
-            fuse_add_direntry(req, data + used, size - used, entry.data + 1, &status, (off_t)at);
+            fuse_add_direntry(req, data + used, size - used, name, &status, offset);
         if (needed > size - used)
             break;
         used += needed;
     }
-    if (data)
-        fuse_reply_buf(req, data, used);
-    else
-        fuse_reply_err(req, ENOMEM);
-    free(data);
+    fuse_reply_buf(req, data, used);
+}
+
+/* The kernel asks for this in place of readdir at first, and for as long as stat follows. */
+static void on_readdirplus(fuse_req_t req, fuse_ino_t node, size_t size, off_t offset,
+                           struct fuse_file_info *file)
+{
+    CLEANUP(request_end) struct request *request = request_begin(req, node);
+    if (!request || !request_claim(request))
+        return;
+    char data[LARGEST_LISTING_REPLY];
+    size_t used = 0;
+    struct fuse_entry_param entry = {0};
+    size = MIN(size, sizeof data);
+    for (const char *name; (name = next_name(handle_of(file), &offset, &entry.attr));) {
+        if (fuse_add_direntry_plus(req, NULL, 0, name, NULL, 0) > size - used)
+            break;
+        describe_listed(request, name, &entry);
+        used += fuse_add_direntry_plus(req, data + used, size - used, name, &entry, offset);
+        entry = (struct fuse_entry_param){0};
+    }
+    fuse_reply_buf(req, data, used);
 }
 
 void add_handle_operations(struct fuse_lowlevel_ops *operations)
@@ -214,5 +239,6 @@ void add_handle_operations(struct fuse_lowlevel_ops *operations)
     operations->release = on_release;
     operations->opendir = on_opendir;
     operations->readdir = on_readdir;
+    operations->readdirplus = on_readdirplus;
     operations->releasedir = on_release;
 }

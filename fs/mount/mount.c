@@ -75,8 +75,7 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 {
     struct mount *mount = context;
     /* Bytes never change, so a new mtime must not drop pages, nor each read ask for attributes. */
-    connection->want &=
-        ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ | FUSE_CAP_READDIRPLUS);
+    connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
     connection->max_write = LARGEST_TRANSFER;
     ask_for_parallel_lookups(connection);
     mount->on_ready(mount->ready_context);

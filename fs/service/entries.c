@@ -1,15 +1,36 @@
 #include "fs/service/entries.h"
 
+#include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/service/names/listing.h"
 #include "fs/service/names/namespace.h"
 #include "fs/service/resolve/resolve.h"
 #include "fs/service/state.h"
 
+/* In seconds. An open that follows its lookup this closely is taken to have the same rights. */
+#define LOOKUP_TO_OPEN 0.01
+
+static struct looker *slot_for(struct service *service, const struct caller *caller)
+{
+    return &service->lookers[(uint32_t)caller->thread % LOOKER_SLOTS];
+}
+
 enum error_kind service_lookup(struct service *service, struct caller *caller, const char *folder,
                                const char *name, struct entry *entry)
 {
-    return namespace_lookup(&service->resolver, &service->readers, caller, folder, name, entry);
+    const enum error_kind failure =
+        namespace_lookup(&service->resolver, &service->readers, caller, folder, name, entry);
+    if (failure || !entry->owner || !caller->process)
+        return failure;
+    pthread_mutex_lock(&service->lookers_lock);
+    *slot_for(service, caller) = (struct looker){.thread = caller->thread,
+                                                 .process = caller->process,
+                                                 .uid = caller->credentials.uid,
+                                                 .gid = caller->credentials.gid,
+                                                 .fingerprint = entry->owner,
+                                                 .until = clock_seconds() + LOOKUP_TO_OPEN};
+    pthread_mutex_unlock(&service->lookers_lock);
+    return ERROR_NONE;
 }
 
 enum error_kind service_list(struct service *service, struct caller *caller, const char *folder,
@@ -17,6 +38,12 @@ enum error_kind service_list(struct service *service, struct caller *caller, con
 {
     struct error error;
     return list_folder(&service->resolver, caller, folder, names, &error) ? ERROR_NONE : error.kind;
+}
+
+bool service_is_id_name(const char *name)
+{
+    const struct name parsed = name_parse(name);
+    return parsed.form == FORM_GSYM && parsed.id.size;
 }
 
 enum error_kind service_describe(struct service *service, struct caller *caller,
@@ -31,9 +58,22 @@ enum error_kind service_describe(struct service *service, struct caller *caller,
     return ERROR_NONE;
 }
 
-bool service_is_owner(const struct service *service, struct caller *caller, uint64_t owner)
+static bool has_just_looked(struct service *service, struct caller *caller, uint64_t owner)
 {
-    if (owner == 0)
+    pthread_mutex_lock(&service->lookers_lock);
+    const struct looker looker = *slot_for(service, caller);
+    pthread_mutex_unlock(&service->lookers_lock);
+    const bool is_same = looker.thread == caller->thread && looker.uid == caller->credentials.uid &&
+                         looker.gid == caller->credentials.gid;
+    if (!is_same || looker.fingerprint != owner || clock_seconds() > looker.until)
+        return false;
+    caller->process = looker.process;
+    return true;
+}
+
+bool service_is_owner(struct service *service, struct caller *caller, uint64_t owner)
+{
+    if (owner == 0 || has_just_looked(service, caller, owner))
         return true;
     caller_identify(caller);
     return owner == caller_fingerprint(caller, service->resolver.seed);

@@ -12,6 +12,9 @@ enum error_kind service_lookup(struct service *service, struct caller *caller, c
 enum error_kind service_list(struct service *service, struct caller *caller, const char *folder,
                              struct buffer *names);
 
+/* Whether a name at the top spells an ID and ".gsym". */
+bool service_is_id_name(const char *name);
+
 /* What is known of a GSYM file without converting it. What is not is empty. */
 struct description {
     struct build_id_text id;
@@ -23,4 +26,4 @@ enum error_kind service_describe(struct service *service, struct caller *caller,
                                  const char *subject, struct description *description);
 
 /* Whether an entry with this owner is for the caller. */
-bool service_is_owner(const struct service *service, struct caller *caller, uint64_t owner);
+bool service_is_owner(struct service *service, struct caller *caller, uint64_t owner);

@@ -14,6 +14,7 @@ struct service *service_create(const struct service_settings *settings, const ch
         fail_memory(error);
         return NULL;
     }
+    pthread_mutex_init(&service->lookers_lock, NULL);
     readers_init(&service->readers);
     if (resolver_init(&service->resolver, settings, owner, error))
         return service;
@@ -39,6 +40,12 @@ void service_tidy(struct service *service)
 {
     readers_expire(&service->readers);
     downloads_expire(service->resolver.discovery->downloads);
+    if (service->control && control_is_lost(&service->resolver)) {
+        struct error error;
+        control_close(service->control);
+        if (!service_listen(service, &error))
+            log_line("commands can no longer reach this mount: %s", error.message);
+    }
     if (getpid() == 1)
         workers_reap_strays(&service->resolver.workers);
     malloc_trim(0);

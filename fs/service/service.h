@@ -23,7 +23,7 @@ struct service *service_create(const struct service_settings *settings, const ch
 bool service_stop(struct service *service, double deadline);
 void service_destroy(struct service *service);
 
-/* Lets go of what has expired. Call it every second or so. */
+/* Lets go of what has expired. Call it every second or so, on the thread that stops the service. */
 void service_tidy(struct service *service);
 
 /* Takes commands through the socket beside the cache, until the service stops. */

@@ -4,8 +4,20 @@
 #include "fs/service/control/control_socket.h"
 #include "fs/service/names/readers.h"
 
+enum { LOOKER_SLOTS = 61 };
+
+/* A thread that has just looked up a file, and was identified for that. */
+struct looker {
+    pid_t thread, process;
+    uint32_t uid, gid;
+    uint64_t fingerprint;
+    double until;
+};
+
 struct service {
     struct resolver resolver;
     struct readers readers;
     struct control_socket *control;
+    pthread_mutex_t lookers_lock;
+    struct looker lookers[LOOKER_SLOTS]; /* by thread */
 };

@@ -171,6 +171,8 @@ class LostFiles(CacheCase):
             wait_until(lambda: "going on with a new file" in fs.log)
             self.assertEqual(file.read(), wanted)
         self.assertIn(mark(2), read(fs.gsym(sample_id(2))))
+        wait_until(self.cache.with_suffix(".db.sock").exists)
+        self.assertEqual(self.cached(fs), [1, 2, 3])
         fs.stop()
         self.assertEqual(self.cached(self.mount()), [1, 2, 3])
 

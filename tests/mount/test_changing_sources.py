@@ -50,6 +50,16 @@ class Unfinished(mount.TestCase):
         common.unlink()
         self.check(self.install(program)[0], self.tree / "common.part", whole, b"store_twice", self.converted(plain), **options)
 
+    def test_abandoned_second_download_does_not_spoil_the_id(self):
+        path = self.write("tree/app", sample(1))
+        fs = self.mount("--scan", self.tree)
+        wanted = self.converted(path)
+        self.assertEqual(read(fs.gsym(ID)), wanted)
+        rewrite(path, with_hole(sample(1), mark(1)))
+        read(fs.gsym(ID))
+        path.unlink()
+        self.assertEqual(read(fs.gsym(ID)), wanted)
+
     def test_scanned_file_becomes_whole(self):
         self.check_image(self.tree / "app")
 

@@ -76,14 +76,23 @@ static struct file_number number_of(int folder, const char *name)
 /* By device and inode, so that a service in a private mount namespace still shares the root. */
 static struct surroundings surroundings_at(int folder)
 {
-    return (struct surroundings){number_of(folder, "root"), number_of(folder, "ns/pid"),
-                                 number_of(folder, "ns/user")};
+    return (struct surroundings){.root = number_of(folder, "root"),
+                                 .pid_namespace = number_of(folder, "ns/pid"),
+                                 .user_namespace = number_of(folder, "ns/user")};
 }
 
-void surroundings_of_process(struct surroundings *surroundings)
+void surroundings_init(struct surroundings *surroundings)
 {
     CLEANUP(close_descriptor) int folder = open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC);
     *surroundings = surroundings_at(folder);
+    surroundings->namespaces[0] = openat(folder, "ns/pid", O_PATH | O_CLOEXEC);
+    surroundings->namespaces[1] = openat(folder, "ns/user", O_PATH | O_CLOEXEC);
+}
+
+void surroundings_deinit(struct surroundings *surroundings)
+{
+    for (size_t i = 0; i < COUNT_OF(surroundings->namespaces); i++)
+        close_descriptor(&surroundings->namespaces[i]);
 }
 
 static bool is_same(struct file_number left, struct file_number right)
@@ -97,6 +106,7 @@ void caller_identify(struct caller *caller)
     if (caller->is_identified)
         return;
     caller->is_identified = true;
+    caller->process = 0;
     CLEANUP(buffer_deinit) struct buffer status = {0};
     CLEANUP(close_descriptor) int folder = open_status(caller->thread, &status);
     /* The last of the four IDs is the one used for files. A mismatch means another process. */

@@ -12,9 +12,13 @@ struct file_number {
 
 struct surroundings {
     struct file_number root, pid_namespace, user_namespace;
+    int namespaces[2]; /* held open, so that the kernel need not make their inodes for each caller
+                        */
 };
 
-void surroundings_of_process(struct surroundings *surroundings);
+/* Those of this process. */
+void surroundings_init(struct surroundings *surroundings);
+void surroundings_deinit(struct surroundings *surroundings);
 
 struct caller {
     const struct surroundings *daemon;

@@ -79,6 +79,7 @@ bool threads_run(struct threads *threads, void (*run)(void *context), void *cont
 
 struct timed_task {
     struct threads *threads;
+    _Atomic uint32_t *overdue;
     void (*run)(void *context);
     void (*discard)(void *context);
     void *context;
@@ -93,7 +94,7 @@ static void run_timed_task(void *context)
     task->run(task->context);
     pthread_mutex_lock(&threads->lock);
     const bool is_overdue = task->is_overdue;
-    threads->overdue -= is_overdue;
+    *task->overdue -= is_overdue;
     task->has_ended = true;
     pthread_cond_signal(&task->ended);
     pthread_mutex_unlock(&threads->lock);
@@ -104,16 +105,14 @@ static void run_timed_task(void *context)
     free(task);
 }
 
-bool threads_run_within(struct threads *threads, double seconds, void (*run)(void *context),
-                        void (*discard)(void *context), void *context)
+bool threads_run_within(struct threads *threads, double seconds, _Atomic uint32_t *overdue,
+                        void (*run)(void *context), void (*discard)(void *context), void *context)
 {
     const double deadline = clock_seconds() + seconds;
-    pthread_mutex_lock(&threads->lock);
-    struct timed_task *task = threads->overdue < MAX_OVERDUE ? malloc(sizeof *task) : NULL;
-    pthread_mutex_unlock(&threads->lock);
+    struct timed_task *task = *overdue < MAX_OVERDUE ? malloc(sizeof *task) : NULL;
     if (task)
-        *task = (struct timed_task){threads, run,  discard, context, PTHREAD_COND_INITIALIZER,
-                                    false,   false};
+        *task = (struct timed_task){
+            threads, overdue, run, discard, context, PTHREAD_COND_INITIALIZER, false, false};
     if (!task || !threads_run(threads, run_timed_task, task)) {
         free(task);
         if (discard)
@@ -125,7 +124,7 @@ bool threads_run_within(struct threads *threads, double seconds, void (*run)(voi
     }
     const bool has_ended = task->has_ended;
     task->is_overdue = !has_ended;
-    threads->overdue += !has_ended;
+    *overdue += !has_ended;
     pthread_mutex_unlock(&threads->lock);
     if (has_ended)
         free(task);

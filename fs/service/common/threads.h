@@ -11,7 +11,6 @@ struct threads {
     pthread_cond_t ended;
     LIST_HEAD(, idle_thread) idle; /* the latest first, so that the others run out their time */
     uint32_t count;
-    uint32_t overdue; /* tasks that threads_run_within has stopped waiting for */
     bool is_closed;
 };
 
@@ -22,11 +21,12 @@ struct threads {
 bool threads_run(struct threads *threads, void (*run)(void *context), void *context);
 
 /*
- * For work on a disk that may hang. True if `run` has ended within `seconds`. If not, it goes on,
- * or is not begun while several others are overdue; and `discard`, unless NULL, gets the context.
+ * For work on a disk that may hang. True if `run` has ended within `seconds`. If not, it goes on
+ * and counts in `overdue`, or is not begun while that is 4; and `discard`, unless NULL, gets the
+ * context.
  */
-bool threads_run_within(struct threads *threads, double seconds, void (*run)(void *context),
-                        void (*discard)(void *context), void *context);
+bool threads_run_within(struct threads *threads, double seconds, _Atomic uint32_t *overdue,
+                        void (*run)(void *context), void (*discard)(void *context), void *context);
 
 /* Refuses new tasks. True if every thread has ended before clock_seconds() reaches `deadline`. */
 bool threads_close(struct threads *threads, double deadline);

@@ -117,6 +117,17 @@ struct control_socket *control_listen(struct resolver *resolver, struct error *e
     return NULL;
 }
 
+bool control_is_lost(struct resolver *resolver)
+{
+    CLEANUP(address_close) struct address address;
+    struct stat cache;
+    if (!address_open(&address, resolver->settings->cache) ||
+        access(address.socket.sun_path, F_OK) == 0)
+        return false;
+    return stat(resolver->settings->cache, &cache) == 0 &&
+           cache_owns_file(resolver->cache, cache.st_dev, cache.st_ino);
+}
+
 void control_close(struct control_socket *control)
 {
     if (!control)

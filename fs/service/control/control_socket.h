@@ -6,6 +6,9 @@
 /* Serves the socket to root and to this process's user, until it is closed. */
 struct control_socket;
 struct control_socket *control_listen(struct resolver *resolver, struct error *error);
+
+/* Whether the socket has been deleted, though the cache at its path is this process's. */
+bool control_is_lost(struct resolver *resolver);
 void control_close(struct control_socket *control);
 
 /* Fails with ERROR_NOT_FOUND if no mount is listening. A NULL request only finds that out. */

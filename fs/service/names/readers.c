@@ -14,10 +14,14 @@ enum {
     CHECKS_WHEN_FULL = 8
 };
 
+/* In seconds. No process ends and has its number given to another in this time. */
+#define SAME_PROCESS_SECONDS 0.05
+
 struct reader {
     TAILQ_ENTRY(reader) link;
     pid_t process;
     uint64_t birth; /* which tells it from a later process with its number */
+    double seen_at;
     bool has_overflowed;
     struct table names;
 };
@@ -79,15 +83,16 @@ void readers_expire(struct readers *readers)
     pthread_mutex_unlock(&readers->lock);
 }
 
-/* Takes the lock, whatever it returns. */
-static struct reader *lock_reader(struct readers *readers, pid_t process)
+static struct reader *find(const struct readers *readers, pid_t process)
 {
-    const uint64_t birth = birth_of(process);
-    pthread_mutex_lock(&readers->lock);
-    for (struct reader *reader = TAILQ_FIRST(&readers->all); reader;
-         reader = TAILQ_NEXT(reader, link))
-        if (reader->process == process && reader->birth == birth)
-            return reader;
+    struct reader *reader = TAILQ_FIRST(&readers->all);
+    while (reader && reader->process != process)
+        reader = TAILQ_NEXT(reader, link);
+    return reader;
+}
+
+static struct reader *create(struct readers *readers, pid_t process, uint64_t birth)
+{
     if (readers->count == MAX_READERS)
         check_oldest(readers, CHECKS_WHEN_FULL);
     struct reader *reader = birth && readers->count < MAX_READERS ? malloc(sizeof *reader) : NULL;
@@ -96,6 +101,29 @@ static struct reader *lock_reader(struct readers *readers, pid_t process)
         TAILQ_INSERT_TAIL(&readers->all, reader, link);
         readers->count++;
     }
+    return reader;
+}
+
+/* Takes the lock, whatever it returns. */
+static struct reader *lock_reader(struct readers *readers, pid_t process)
+{
+    const double now = clock_seconds();
+    pthread_mutex_lock(&readers->lock);
+    struct reader *reader = find(readers, process);
+    if (reader && now < reader->seen_at + SAME_PROCESS_SECONDS)
+        return reader;
+    pthread_mutex_unlock(&readers->lock);
+    const uint64_t birth = birth_of(process);
+    pthread_mutex_lock(&readers->lock);
+    reader = find(readers, process);
+    if (reader && reader->birth != birth) {
+        TAILQ_REMOVE(&readers->all, reader, link);
+        destroy(readers, reader);
+        reader = NULL;
+    }
+    reader = reader ?: create(readers, process, birth);
+    if (reader)
+        reader->seen_at = now;
     return reader;
 }
 

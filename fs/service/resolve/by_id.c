@@ -91,6 +91,24 @@ static bool fail_for_no_source(const struct attempt *attempt, struct error *erro
     return false;
 }
 
+/*
+ * When a complete result's inputs have changed, either state of them may be the half-written one,
+ * whatever its quality says. That one gives fewer bytes, so the ID keeps the larger result.
+ */
+static void publish(const struct attempt *attempt, struct answer *answer)
+{
+    if (is_complete(attempt->published)) {
+        const struct result_facts *old = result_facts(attempt->published);
+        const struct result_facts *new = result_facts(answer->result);
+        /* It is still served, for as long as its source is there. */
+        if (new->size < old->size &&new->quality == old->quality)
+            return;
+        if (new->size > old->size &&new->quality < old->quality)
+            cache_discard(attempt->published);
+    }
+    answer_take(answer, cache_publish_if_better(answer->result, false));
+}
+
 static enum production produce_from_source(struct attempt *attempt, struct answer *answer)
 {
     const struct binary *source = &attempt->source;
@@ -105,7 +123,7 @@ static enum production produce_from_source(struct attempt *attempt, struct answe
         format_array(answer->source, "%s", source->file.path);
     }
     if (answer->result && answer->result != attempt->published)
-        answer_take(answer, cache_publish_if_better(answer->result, false));
+        publish(attempt, answer);
     if (source->is_download && is_complete(answer->result))
         downloads_drop(attempt->search.discovery->downloads, source->identity);
     return production;
@@ -144,26 +162,14 @@ static struct search_query search_for_id(const struct attempt *attempt)
     return search;
 }
 
-/* A source that was renamed is found by the next pass, so that is waited for once and no more. */
-static _Atomic int64_t *rescan_mark(const struct attempt *attempt)
-{
-    const uint64_t number = (uint64_t)result_number(attempt->published);
-    return &attempt->query->resolver->rescanned[number % RESCANNED_SLOTS];
-}
-
 static bool improve(struct attempt *attempt, struct answer *answer)
 {
     struct result *published = attempt->published;
-    struct search_outcome *outcome = attempt->outcome;
     attempt->search = search_for_id(attempt);
-    if (is_complete(published) && *rescan_mark(attempt) == result_number(published))
-        outcome->has_waited_for_scan = true;
     const bool is_found = fetch_from_store(attempt, answer) || make_from_sources(attempt, answer);
-    if (is_complete(published) && outcome->has_waited_for_scan)
-        *rescan_mark(attempt) = result_number(published);
-    answer->is_provisional = outcome->is_unsure && !is_complete(answer->result);
     if (!is_found && published)
         answer_take(answer, result_retain(published));
+    answer->is_provisional = attempt->outcome->is_unsure && !is_complete(answer->result);
     return is_found || published || answer->is_provisional;
 }
 
@@ -175,7 +181,7 @@ bool resolve_id(const struct query *query, const struct build_id *id, const stru
     struct result *published =
         cache_find_id(resolver->cache, build_id_format(id).digits, resolver->options);
     answer->id = *id;
-    if (is_complete(published) && inputs_are_unchanged(resolver, published)) {
+    if (is_complete(published) && !is_outdated(resolver, published)) {
         answer_take(answer, result_retain(published));
         return true;
     }

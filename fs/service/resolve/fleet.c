@@ -175,6 +175,11 @@ bool fleet_upload(struct resolver *resolver, struct result *result, bool is_new,
     const struct result_facts *facts = result_facts(result);
     if (!is_shareable(resolver, facts))
         return true;
+    /* A result that is served but not published may be from a half-written file. */
+    CLEANUP(result_release)
+    struct result *published = cache_find_id(resolver->cache, facts->build_id, facts->options);
+    if (published && published != result)
+        return true;
     const struct wait_hooks hooks = {.context = resolver, .progress = is_running};
     char key[KEY_SIZE];
     key_for(resolver, facts->build_id, key);

@@ -4,7 +4,7 @@
 #include "fs/service/resolve/resolver.h"
 
 /*
- * False if one has changed or gone: it may have been half written. It waits for a disk only
- * briefly, and is true if there is no answer by then.
+ * True if one has changed or gone, and so may have been half written, and a local source has DWARF
+ * for the ID now. It waits only briefly for a disk, and is false if there is no answer by then.
  */
-bool inputs_are_unchanged(struct resolver *resolver, struct result *result);
+bool is_outdated(struct resolver *resolver, struct result *result);

@@ -8,7 +8,7 @@
 
 enum { VARIANT_SIZE = 320 };
 
-struct order {
+struct production_state {
     const struct recipe *recipe;
     struct search_outcome *outcome;
     size_t log_size; /* before any companion was sought */
@@ -17,29 +17,30 @@ struct order {
 };
 
 /* A download's architecture is not known until it is fetched, and its ID says enough. */
-static void describe(struct order *order)
+static void describe(struct production_state *state)
 {
-    const struct resolver *resolver = order->recipe->query->resolver;
-    const struct binary *image = order->recipe->search.image;
-    format_array(order->variant, "r%d %s %s %s %jx", CONVERTER_REVISION, resolver->options,
+    const struct resolver *resolver = state->recipe->query->resolver;
+    const struct binary *image = state->recipe->search.image;
+    format_array(state->variant, "r%d %s %s %s %jx", CONVERTER_REVISION, resolver->options,
                  build_id_format(&image->slice.id).digits,
                  image->is_download ? "" : image->slice.arch,
                  (uintmax_t)resolver->settings->output.max_debugdata);
-    const uint64_t seed = XXH3_64bits_withSeed(order->variant, strlen(order->variant),
-                                               resolver->seed ^ order->recipe->owner);
-    order->key = XXH3_64bits_withSeed(image->identity, strlen(image->identity), seed) | 1;
+    const uint64_t seed = XXH3_64bits_withSeed(state->variant, strlen(state->variant),
+                                               resolver->seed ^ state->recipe->owner);
+    state->key = XXH3_64bits_withSeed(image->identity, strlen(image->identity), seed) | 1;
 }
 
-static void forget_companions(const struct order *order)
+static void forget_companions(const struct production_state *state)
 {
-    order->outcome->log.size = order->log_size;
-    order->outcome->debug_file[0] = 0;
+    state->outcome->log.size = state->log_size;
+    state->outcome->debug_file[0] = 0;
 }
 
 /* Looking at what is cached waits for servers only if the result itself is wanted. */
-static bool still_holds(const struct order *order, struct span trace, const struct result *result)
+static bool still_holds(const struct production_state *state, struct span trace,
+                        const struct result *result)
 {
-    const struct recipe *recipe = order->recipe;
+    const struct recipe *recipe = state->recipe;
     struct resolver *resolver = recipe->query->resolver;
     struct replay replay = {.trace = trace, .search = recipe->search};
     replay.search.may_wait &= recipe->query->goal == GOAL_CONVERT;
@@ -48,66 +49,67 @@ static bool still_holds(const struct order *order, struct span trace, const stru
     const bool is_own_tree = root == resolver->paths.root || root == resolver->system.root;
     if (result && is_own_tree && !recipe->search.wants_log) {
         replay.watches = resolver->watches;
-        replay.watch_key = order->key + scramble((uint64_t)result_number(result));
+        replay.watch_key = state->key + scramble((uint64_t)result_number(result));
     }
-    forget_companions(order);
-    return trace_holds(&replay, order->outcome);
+    forget_companions(state);
+    return trace_holds(&replay, state->outcome);
 }
 
 /* PRODUCTION_NOT_YET unless a result is cached, or a failure remembered. */
-static enum production recall(const struct order *order, struct answer *answer)
+static enum production recall(const struct production_state *state, struct answer *answer)
 {
-    struct resolver *resolver = order->recipe->query->resolver;
+    struct resolver *resolver = state->recipe->query->resolver;
     CLEANUP(result_list_deinit) result_list results = {0};
     CLEANUP(buffer_deinit) struct buffer trace = {0};
-    cache_find(resolver->cache, order->recipe->search.image->identity, order->variant, &results);
+    cache_find(resolver->cache, state->recipe->search.image->identity, state->variant, &results);
     VECTOR_EACH (result, &results) {
-        if (still_holds(order, result_facts(*result)->trace, *result)) {
+        if (still_holds(state, result_facts(*result)->trace, *result)) {
             answer_take(answer, result_retain(*result));
             return PRODUCTION_DONE;
         }
     }
-    if (failures_find(&resolver->failures, order->key, &trace, &answer->error) &&
-        still_holds(order, buffer_span(&trace), NULL)) {
+    if (failures_find(&resolver->failures, state->key, &trace, &answer->error) &&
+        still_holds(state, buffer_span(&trace), NULL)) {
         answer->is_logged = true;
         return PRODUCTION_FAILED;
     }
-    forget_companions(order);
+    forget_companions(state);
     return PRODUCTION_NOT_YET;
 }
 
-static enum production convert(const struct order *order, struct answer *answer)
+static enum production convert(const struct production_state *state, struct answer *answer)
 {
-    const struct query *query = order->recipe->query;
+    const struct query *query = state->recipe->query;
     struct resolver *resolver = query->resolver;
     CLEANUP(buffer_deinit) struct buffer trace = {0};
     const enum production production =
-        convert_in_worker(order->recipe, order->variant, &trace, order->outcome, answer);
+        convert_in_worker(state->recipe, state->variant, &trace, state->outcome, answer);
     if (production != PRODUCTION_FAILED)
         return production;
-    if (answer->error.kind != ERROR_SYSTEM && !order->recipe->is_upload)
-        failures_add(&resolver->failures, order->key, buffer_span(&trace), &answer->error,
+    if (answer->error.kind != ERROR_SYSTEM && !state->recipe->is_upload)
+        failures_add(&resolver->failures, state->key, buffer_span(&trace), &answer->error,
                      resolver->settings->sources.miss_ttl);
     answer->is_logged = false;
     answer_log_failure(query, answer);
     return production;
 }
 
-static enum production recall_or_convert(const struct order *order, struct answer *answer)
+static enum production recall_or_convert(const struct production_state *state,
+                                         struct answer *answer)
 {
-    const struct query *query = order->recipe->query;
+    const struct query *query = state->recipe->query;
     const bool may_convert =
-        query->goal == GOAL_CONVERT && order->recipe->search.image->file.descriptor >= 0;
-    enum production production = recall(order, answer);
+        query->goal == GOAL_CONVERT && state->recipe->search.image->file.descriptor >= 0;
+    enum production production = recall(state, answer);
     while (production == PRODUCTION_NOT_YET && may_convert) {
         if (!job_goes_on(query->job, &answer->error))
             return PRODUCTION_FAILED;
         answer->has_waited = true;
-        const bool has_claim = job_claim(query->job, order->key);
+        const bool has_claim = job_claim(query->job, state->key);
         /* Either way, another job may have ended since the last look. */
-        production = recall(order, answer);
+        production = recall(state, answer);
         if (has_claim && production == PRODUCTION_NOT_YET)
-            production = convert(order, answer);
+            production = convert(state, answer);
         if (has_claim)
             job_release_claim(query->job);
     }
@@ -117,12 +119,13 @@ static enum production recall_or_convert(const struct order *order, struct answe
 enum production produce(const struct recipe *recipe, struct search_outcome *outcome,
                         struct answer *answer)
 {
-    struct order order = {.recipe = recipe, .outcome = outcome, .log_size = outcome->log.size};
-    describe(&order);
+    struct production_state state = {
+        .recipe = recipe, .outcome = outcome, .log_size = outcome->log.size};
+    describe(&state);
     result_release(&answer->result);
-    forget_companions(&order);
+    forget_companions(&state);
     const enum production production =
-        recipe->is_upload ? convert(&order, answer) : recall_or_convert(&order, answer);
+        recipe->is_upload ? convert(&state, answer) : recall_or_convert(&state, answer);
     if (production == PRODUCTION_FAILED)
         search_blame(outcome, &answer->error);
     return production;

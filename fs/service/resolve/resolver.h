@@ -7,7 +7,7 @@
 #include "fs/service/jobs/workers.h"
 #include "fs/service/resolve/failures.h"
 
-enum { OPTIONS_SIZE = 64, RESCANNED_SLOTS = 1024 };
+enum { OPTIONS_SIZE = 64, SOURCELESS_SLOTS = 1024, DEVICE_SLOTS = 251 };
 
 struct counters {
     _Atomic uint64_t hits, misses, not_found, conversions, conversion_microseconds;
@@ -21,6 +21,12 @@ struct uploads {
     struct table held_until; /* by result: the second until which it is not offered again */
     _Atomic uint32_t count;  /* under way */
     pthread_mutex_t sending; /* one at a time, because each holds a copy of its result in memory */
+};
+
+/* An ID's result for which no local source was found lately. */
+struct sourceless {
+    _Atomic int64_t result;
+    _Atomic double until;
 };
 
 struct resolver {
@@ -41,9 +47,9 @@ struct resolver {
     struct counters counters;
     struct uploads uploads;
 
-    /* The numbers of results for which a pass of the scan was awaited after their source changed.
-     */
-    _Atomic int64_t rescanned[RESCANNED_SLOTS];
+    struct sourceless sourceless[SOURCELESS_SLOTS]; /* by result; a new one replaces an old */
+    _Atomic uint32_t overdue_checks[DEVICE_SLOTS];  /* by the device of the input */
+    _Atomic uint32_t overdue_surveys;
 
     struct threads threads;
     struct budget budget;

@@ -11,8 +11,9 @@
 #define SCAN_NOTE "scan index"
 #define STOP_GRACE 1.5
 
-/* The part of the memory that is left to the daemon and the kernel. */
-enum { KEPT_BACK_DIVISOR = 4 };
+/* The part of the memory that is left to the daemon and the kernel, and of that to unstored
+ * results. */
+enum { KEPT_BACK_DIVISOR = 4, UNSTORED_DIVISOR = 16 };
 #define MOST_KEPT_BACK GIB
 
 static void log_for_cache(const char *message)
@@ -84,6 +85,7 @@ static bool open_cache(struct resolver *resolver, const char *owner, struct erro
                                             .size_limit = resolver->settings->cache_size,
                                             .default_limit = DEFAULT_CACHE_SIZE,
                                             .owner = owner,
+                                            .memory_limit = available_memory() / UNSTORED_DIVISOR,
                                             .log = log_for_cache};
     resolver->cache = cache_open(&settings, error);
     return resolver->cache != NULL;
@@ -130,7 +132,7 @@ bool resolver_init(struct resolver *resolver, const struct service_settings *set
     pthread_mutex_init(&resolver->listing_lock, NULL);
     describe_options(&settings->output, resolver->options);
     credentials_of_process(&resolver->own);
-    surroundings_of_process(&resolver->surroundings);
+    surroundings_init(&resolver->surroundings);
     budget_init(&resolver->budget, job_limit(settings), available_processors(),
                 memory_for_workers());
     jobs_init(&resolver->jobs, &resolver->budget, &resolver->threads);
@@ -163,6 +165,7 @@ void resolver_deinit(struct resolver *resolver)
     spellings_destroy(resolver->spellings);
     failures_clear(&resolver->failures);
     table_deinit(&resolver->uploads.held_until);
+    surroundings_deinit(&resolver->surroundings);
     budget_deinit(&resolver->budget);
     workers_deinit(&resolver->workers);
     close_descriptor(&resolver->system.root);

@@ -30,5 +30,6 @@ static void run_survey(void *resolver)
 void survey_before_storing(struct resolver *resolver, uint64_t bytes)
 {
     if (cache_wants_survey(resolver->cache, bytes))
-        threads_run_within(&resolver->threads, SURVEY_PATIENCE, run_survey, NULL, resolver);
+        threads_run_within(&resolver->threads, SURVEY_PATIENCE, &resolver->overdue_surveys,
+                           run_survey, NULL, resolver);
 }

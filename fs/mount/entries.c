@@ -1,5 +1,6 @@
 #include "fs/mount/entries.h"
 
+#include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/mount/contents.h"
 #include "fs/service/errors.h"
@@ -10,7 +11,6 @@
 #define ATTRIBUTE_PREFIX "user.gsymfs."
 #define SETTLED_TIMEOUT 86400.0
 #define FOLDER_TIMEOUT 1.0
-#define LISTED_ID_TIMEOUT 0.1
 
 enum { BLOCK_SIZE = 512, BEST_READ_SIZE = 1 << 17, PAGE_BYTES = 4096 };
 
@@ -87,22 +87,15 @@ static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
         nodes_forget(mount->nodes, facts.number, 1);
 }
 
-void describe_listed(struct request *request, const char *name, struct fuse_entry_param *reply)
+void describe_listed(struct mount *mount, const char *name, struct fuse_entry_param *reply)
 {
-    struct mount *mount = request->mount;
     struct entry entry;
     struct node_facts facts;
-    if (request->node.facts.number != ROOT_NODE || !service_is_id_name(name) ||
-        service_lookup(mount->service, &request->caller, "", name, &entry))
-        return;
-    if (entry.kind != ENTRY_GSYM || entry.owner || entry.is_provisional || !entry.content.result)
-        return;
-    /* No lookup may come before an open, which must therefore resolve the ID by itself. */
-    entry.is_provisional = true;
-    if (!nodes_intern(mount->nodes, &entry, request->began, &facts))
+    if (!service_find_listed(mount->service, name, &entry) ||
+        !nodes_intern(mount->nodes, &entry, clock_seconds(), &facts))
         return;
     reply->ino = facts.number;
-    reply->entry_timeout = LISTED_ID_TIMEOUT;
+    reply->entry_timeout = LISTED_ENTRY_SECONDS;
     reply->attr_timeout = describe(mount, &facts, entry.subject, &reply->attr);
 }
 

@@ -215,9 +215,6 @@ static void on_readdir(fuse_req_t req, fuse_ino_t node, size_t size, off_t offse
 static void on_readdirplus(fuse_req_t req, fuse_ino_t node, size_t size, off_t offset,
                            struct fuse_file_info *file)
 {
-    CLEANUP(request_end) struct request *request = request_begin(req, node);
-    if (!request || !request_claim(request))
-        return;
     char data[LARGEST_LISTING_REPLY];
     size_t used = 0;
     struct fuse_entry_param entry = {0};
@@ -225,7 +222,8 @@ static void on_readdirplus(fuse_req_t req, fuse_ino_t node, size_t size, off_t o
     for (const char *name; (name = next_name(handle_of(file), &offset, &entry.attr));) {
         if (fuse_add_direntry_plus(req, NULL, 0, name, NULL, 0) > size - used)
             break;
-        describe_listed(request, name, &entry);
+        if (node == ROOT_NODE)
+            describe_listed(fuse_req_userdata(req), name, &entry);
         used += fuse_add_direntry_plus(req, data + used, size - used, name, &entry, offset);
         entry = (struct fuse_entry_param){0};
     }

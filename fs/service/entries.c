@@ -40,10 +40,23 @@ enum error_kind service_list(struct service *service, struct caller *caller, con
     return list_folder(&service->resolver, caller, folder, names, &error) ? ERROR_NONE : error.kind;
 }
 
-bool service_is_id_name(const char *name)
+bool service_find_listed(struct service *service, const char *name, struct entry *entry)
 {
+    struct resolver *resolver = &service->resolver;
     const struct name parsed = name_parse(name);
-    return parsed.form == FORM_GSYM && parsed.id.size;
+    if (parsed.form != FORM_GSYM || !parsed.id.size || resolver->settings->exact_size)
+        return false;
+    const struct build_id_text id = build_id_format(&parsed.id);
+    resolver->listed_until = clock_seconds() + 2 * LISTED_ENTRY_SECONDS;
+    CLEANUP(result_release)
+    struct result *result = cache_find_id(resolver->cache, id.digits, resolver->options);
+    if (!is_complete(result))
+        return false;
+    memset(entry, 0, offsetof(struct entry, subject));
+    entry->kind = ENTRY_GSYM;
+    entry->is_provisional = true;
+    entry->content = content_of(result);
+    return format_array(entry->subject, "%s", id.digits);
 }
 
 enum error_kind service_describe(struct service *service, struct caller *caller,

@@ -12,8 +12,14 @@ enum error_kind service_lookup(struct service *service, struct caller *caller, c
 enum error_kind service_list(struct service *service, struct caller *caller, const char *folder,
                              struct buffer *names);
 
-/* Whether a name at the top spells an ID and ".gsym". */
-bool service_is_id_name(const char *name);
+/* In seconds: how long the kernel may keep an entry that came with a listing. */
+#define LISTED_ENTRY_SECONDS 0.1
+
+/*
+ * True if a name that was listed at the top is a cached ID, which is the same for all callers. Its
+ * inputs are not looked at, so the entry is provisional.
+ */
+bool service_find_listed(struct service *service, const char *name, struct entry *entry);
 
 /* What is known of a GSYM file without converting it. What is not is empty. */
 struct description {

@@ -292,7 +292,7 @@ class Damage(CacheCase):
                 self.assertIn(f"set aside as {aside}", fs.log)
                 fs.stop()
                 self.command("cache", "check")
-                aside.unlink()
+                shutil.rmtree(self.cache.parent)
 
     def test_id_that_leads_to_another_result_is_not_served_and_uploads_survive(self):
         self.upload(1, "--pin")

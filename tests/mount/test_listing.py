@@ -6,10 +6,24 @@ import re
 from support import mount
 from support.base import run
 from support.mount import read
-from support.samples import install_sample, sample, sample_id
+from support.samples import id_path, install_sample, mark, sample, sample_id
 
 # The bytes that SQLite locks for as long as a database in WAL mode is open: SHARED_FIRST and UNIX_SHM_DMS.
 LASTING_LOCKS = {"cache.db": 0x40000002, "cache.db-shm": 128}
+
+
+class ListedIds(mount.TestCase):
+    def test_listed_id_follows_its_source_and_its_removal_at_once(self):
+        fs = self.mount()
+        digits = install_sample(self.debug, 1)
+        read(fs.gsym(digits))
+        os.listdir(fs.point)
+        id_path(self.debug, digits).write_bytes(sample(1, marked=2))
+        self.assertIn(mark(2), read(fs.gsym(digits)))
+        id_path(self.debug, digits).unlink()
+        os.listdir(fs.point)
+        fs.command("cache", "remove", digits)
+        self.assertFalse(fs.gsym(digits).exists())
 
 
 class Namesakes(mount.TestCase):

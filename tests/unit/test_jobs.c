@@ -435,14 +435,15 @@ static void discard(void *context)
 
 START_TEST(overdue_tasks_are_discarded_when_they_end_and_only_four_run)
 {
+    static _Atomic uint32_t overdue;
     for (size_t i = 0; i < 4; i++)
-        ck_assert(!threads_run_within(&threads, 0, stop_at_gate, discard, &crowd[i]));
-    ck_assert(!threads_run_within(&threads, PATIENCE, stop_at_gate, discard, first));
+        ck_assert(!threads_run_within(&threads, 0, &overdue, stop_at_gate, discard, &crowd[i]));
+    ck_assert(!threads_run_within(&threads, PATIENCE, &overdue, stop_at_gate, discard, first));
     ck_assert(first->finishes && !first->runs && !crowd->finishes);
     sem_post(&crowd->gate);
     AWAIT(crowd->finishes);
     sem_post(&second->gate);
-    ck_assert(threads_run_within(&threads, PATIENCE, stop_at_gate, discard, second));
+    ck_assert(threads_run_within(&threads, PATIENCE, &overdue, stop_at_gate, discard, second));
     ck_assert(second->steps && !second->finishes);
     ck_assert(!threads_close(&threads, clock_seconds()));
     ck_assert(!threads_run(&threads, stop_at_gate, third));

@@ -7,6 +7,8 @@
 #include "fs/service/resolve/resolve.h"
 #include "fs/service/resolve/survey.h"
 
+#include <unistd.h>
+
 static void append_json(struct buffer *reply, json_t *json)
 {
     CLEANUP(free_string) char *text = json_dumps(json, JSON_COMPACT);
@@ -131,6 +133,15 @@ static json_t *carry_out(struct resolver *resolver, const struct caller *caller,
     }
 }
 
+/* So that what a command has changed shows in the mount once it returns. */
+static void await_listed_entries(const struct resolver *resolver)
+{
+    enum { MICROSECONDS = 1000000 };
+    const double seconds = resolver->listed_until - clock_seconds();
+    if (seconds > 0)
+        usleep((useconds_t)(seconds * MICROSECONDS));
+}
+
 void control_handle(struct resolver *resolver, const struct caller *caller,
                     const struct control_request *request, struct buffer *reply)
 {
@@ -142,6 +153,7 @@ void control_handle(struct resolver *resolver, const struct caller *caller,
                   "the mount runs another release of gsymfs, " GSYMFS_VERSION "; restart it");
     else
         outcome = carry_out(resolver, caller, request, reply, &error);
+    await_listed_entries(resolver);
     outcome = outcome
                   ?: json_pack("{s{ss so}}", "error", "kind", error_kind_name(error.kind),
                                "message", json_of_text(error.message));

@@ -56,6 +56,13 @@ void answer_take_log(struct answer *answer, struct search_outcome *outcome);
 /* Counts and logs the answer's error, once, unless the query's job was called off. */
 void answer_log_failure(const struct query *query, struct answer *answer);
 
+/* Only a change in the files that it was made from can improve such a result. It may be NULL. */
+static inline bool is_complete(const struct result *result)
+{
+    return result && result_facts(result)->quality == QUALITY_FULL &&
+           result_facts(result)->revision >= CONVERTER_REVISION;
+}
+
 /* Whether a file is there though it cannot be read, so that `ls -l` works and .info explains. */
 static inline bool exists_despite(const struct error *error)
 {

@@ -18,13 +18,6 @@ struct attempt {
     struct binary source;
 };
 
-/* Only a change in the files that it was made from can improve such a result. */
-static bool is_complete(const struct result *result)
-{
-    return result && result_facts(result)->quality == QUALITY_FULL &&
-           result_facts(result)->revision >= CONVERTER_REVISION;
-}
-
 /* A download that a cached result was made from is not fetched just to be looked at. */
 static bool is_assumed(const struct binary *source)
 {

@@ -50,6 +50,7 @@ struct resolver {
     struct sourceless sourceless[SOURCELESS_SLOTS]; /* by result; a new one replaces an old */
     _Atomic uint32_t overdue_checks[DEVICE_SLOTS];  /* by the device of the input */
     _Atomic uint32_t overdue_surveys;
+    _Atomic double listed_until; /* the kernel may still hold what a listing said of some ID */
 
     struct threads threads;
     struct budget budget;

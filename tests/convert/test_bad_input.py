@@ -1,7 +1,6 @@
 """Damaged files, and files past a limit."""
 import gzip
 import os
-import random
 import struct
 import zlib
 
@@ -58,7 +57,7 @@ class BadFiles(ConverterCase):
 
     def test_random_damage_gives_a_sound_file_or_an_error(self):
         program = programs.build_elf(self.folder, link_flags=["-Wl,-z,noseparate-code"]).read_bytes()
-        generator = random.Random(1)
+        generator = self.random()
         for number in range(300):
             content = bytearray(program)
             for _ in range(generator.randint(1, 12)):

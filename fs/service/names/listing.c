@@ -195,7 +195,7 @@ bool list_folder(struct resolver *resolver, struct caller *caller, const char *f
 {
     struct listing listing = {.resolver = resolver, .caller = caller, .folder = folder};
     const bool is_gathered = gather(&listing, error);
-    if (is_gathered) {
+    if (is_gathered && listing.positions.count) {
         qsort_r(listing.positions.items, listing.positions.count, sizeof(size_t), compare_names,
                 listing.names.data);
         const char *previous = NULL;

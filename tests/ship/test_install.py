@@ -108,7 +108,7 @@ class Package(machine.MachineTestCase):
         """They are fuse3, and the owners of the libraries that are linked or named for loading."""
         sonames = set()
         for name in "bin/gsymfs", "libexec/gsymfs/gsymfs-worker", "lib/libgsymfs.so":
-            sonames.update(re.findall(r"(?<=\0)lib[\w.+-]+\.so\.\d+(?=\0)", (tree / "usr" / name).read_text("latin-1")))
+            sonames.update(re.findall(r"lib[\w.+-]+\.so\.\d+(?=\0)", (tree / "usr" / name).read_text("latin-1")))
         self.assertLess({"libcurl.so.4", "libarchive.so.13", "libfuse3.so.3"}, sonames)
         architecture = run("gcc", "-print-multiarch").stdout.strip()
         owners = {run("dpkg-query", "--search", f"*/{architecture}/{soname}").stdout.split(":")[0]

@@ -56,7 +56,8 @@ static bool start_writing(struct cache *cache, struct error *error)
         return false;
     cache->last_known_number = EVERY_NUMBER;
     cache->is_writable = true;
-    orphans_sweep(cache);
+    if (!cache->awaits_open_results)
+        orphans_sweep(cache);
     database_forgive(&cache->writer);
     files_take_reserve(&cache->files);
     return true;
@@ -246,5 +247,5 @@ void detach(struct cache *cache)
     abandon_writer(cache);
     if (cache->has_thread)
         files_take_reserve(&cache->files);
-    close_descriptor(&cache->files.lock_file);
+    files_close(&cache->files);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cache/inheritance.h"
 #include "convert/base/buffer.h"
 #include "convert/base/error.h"
 #include "convert/base/vector.h"
@@ -39,6 +40,7 @@ struct cache_settings {
     uint64_t memory_limit; /* on results that wait to be stored, and again on those that cannot be;
                               0 for none but the usual */
     void (*log)(const char *message);
+    struct inheritance *inheritance; /* may be NULL; else it must outlive the cache */
 };
 
 /*
@@ -52,6 +54,9 @@ struct cache *cache_open(const struct cache_settings *settings, struct error *er
  * This fails for a file that is no database and was never a cache. Call it before cache_open.
  */
 bool cache_check_path(const char *path, struct error *error);
+
+/* Fails as cache_open would for a file that is not ours to use, though another process owns it. */
+bool cache_check_format(const char *path, struct error *error);
 
 /*
  * Whether this is the database, its log, the log's index or the lock file. The process must not

@@ -94,6 +94,36 @@ void files_take_reserve(struct files *files)
     files->has_reserve = true;
 }
 
+static bool is_at_path(const struct files *files, enum file_role role, int descriptor)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 &&
+           is_same_file((struct file_key){status.st_dev, status.st_ino}, key_at_path(files, role));
+}
+
+void files_pass_on(struct files *files, const struct inheritance *inheritance)
+{
+    files->inheritance = inheritance;
+    inheritance_keep(inheritance, KEPT_LOCK_FILE, files->lock_file);
+    inheritance_keep(inheritance, KEPT_DATABASE_FILE, files->locked_database);
+}
+
+void files_inherit(struct files *files, struct inheritance *inheritance)
+{
+    files->lock_file = inheritance_take(inheritance, KEPT_LOCK_FILE);
+    files->locked_database = inheritance_take(inheritance, KEPT_DATABASE_FILE);
+    if (!is_at_path(files, FILE_LOCK, files->lock_file))
+        return;
+    remember(files, FILE_LOCK);
+    files_release_reserve(files);
+}
+
+void files_close(struct files *files)
+{
+    close_descriptor(&files->locked_database);
+    close_descriptor(&files->lock_file);
+}
+
 bool files_take_ownership(struct files *files, struct error *error)
 {
     if (files_in_place(files, FILE_LOCK))
@@ -118,32 +148,43 @@ bool files_take_ownership(struct files *files, struct error *error)
     }
     close_descriptor(&files->lock_file);
     files->lock_file = file;
+    inheritance_keep(files->inheritance, KEPT_LOCK_FILE, file);
     remember(files, FILE_LOCK);
     files_release_reserve(files);
     return true;
 }
 
-int files_open_database(const struct files *files, struct error *error)
+static bool lock_database(struct files *files, struct error *error)
 {
     /* SQLite would let others read the file. It gives the log the same mode. */
     int file = open(files->path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (file < 0) {
-        error_set(error, ERROR_SYSTEM, "%m");
-        return -1;
-    }
+    if (file < 0)
+        return fail(error, ERROR_SYSTEM, "%m");
     /* SQLite's own locks are on bytes from 1 GiB on. */
     const struct flock first_byte = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1};
     if (fcntl(file, F_OFD_SETLK, &first_byte) != 0 && errno == EAGAIN) {
         close_descriptor(&file);
-        error_set(error, ERROR_BUSY,
-                  "the cache is in use by a process whose lock file was deleted");
-        return -1;
+        return fail(error, ERROR_BUSY,
+                    "the cache is in use by a process whose lock file was deleted");
     }
+    close_descriptor(&files->locked_database);
+    files->locked_database = file;
+    inheritance_keep(files->inheritance, KEPT_DATABASE_FILE, file);
+    return true;
+}
+
+int files_open_database(struct files *files, struct error *error)
+{
+    if (!is_at_path(files, FILE_DATABASE, files->locked_database) && !lock_database(files, error))
+        return -1;
     /* A log beside an empty file is a deleted database's, which its owner may still have open. */
-    if (lseek(file, 0, SEEK_END) == 0) {
+    if (lseek(files->locked_database, 0, SEEK_END) == 0) {
         unlink(path_of(files, FILE_LOG).text);
         unlink(path_of(files, FILE_LOG_INDEX).text);
     }
+    const int file = fcntl(files->locked_database, F_DUPFD_CLOEXEC, 0);
+    if (file < 0)
+        error_set(error, ERROR_SYSTEM, "%m");
     return file;
 }
 

@@ -1,6 +1,7 @@
 /* The cache's files as the filesystem sees them: who owns them, where they are, and their room. */
 #pragma once
 
+#include "cache/inheritance.h"
 #include "convert/base/error.h"
 
 #include <limits.h>
@@ -18,11 +19,22 @@ struct file_key {
 struct files {
     char path[PATH_MAX]; /* of the database */
     char owner[PATH_MAX];
+    const struct inheritance *inheritance;
     int lock_file;
+    int locked_database; /* shares its lock with the descriptor that files_open_database gave */
     bool has_reserve;
     pthread_mutex_t keys_lock;
     struct file_key keys[FILE_ROLE_COUNT]; /* of the files in use */
 };
+
+/* Goes on with the locks of the process before, if there was one. */
+void files_inherit(struct files *files, struct inheritance *inheritance);
+
+/* Has the locks kept for the process after, now and whenever they change. */
+void files_pass_on(struct files *files, const struct inheritance *inheritance);
+
+/* After every connection. */
+void files_close(struct files *files);
 
 /* Makes the folder and takes the lock file, unless it has it. ERROR_BUSY if another process does.
  */
@@ -32,7 +44,7 @@ bool files_take_ownership(struct files *files, struct error *error);
  * Opens or creates the database, and keeps other processes from it even if the lock file is
  * deleted. Close the descriptor only after every connection, or they lose their locks.
  */
-int files_open_database(const struct files *files, struct error *error);
+int files_open_database(struct files *files, struct error *error);
 
 /* Takes the database and its log that are at the path now to be the ones in use. */
 void files_remember(struct files *files);

@@ -65,6 +65,8 @@ void memory_add(struct result *result, int64_t number)
     struct cache *cache = result->cache;
     result->number = number;
     LIST_INSERT_HEAD(&cache->by_number[bucket_of_number(number)], result, by_number);
+    if (result->descriptor >= 0)
+        inheritance_keep(cache->settings.inheritance, number, result->descriptor);
     if (is_upload(&result->facts))
         return;
     struct result_bucket *bucket = &cache->by_input[bucket_of_text(result->facts.identity)];
@@ -155,13 +157,20 @@ static void leave_siblings(struct result *result)
         sibling->has_all_siblings = false;
 }
 
+void result_close_descriptor(struct result *result)
+{
+    if (result->descriptor >= 0)
+        inheritance_keep(result->cache->settings.inheritance, result->number, -1);
+    close_descriptor(&result->descriptor);
+}
+
 static void destroy(struct result *result)
 {
     memory_unpublish(result);
     LIST_REMOVE(result, by_number);
     if (!is_upload(&result->facts))
         leave_siblings(result);
-    close_descriptor(&result->descriptor);
+    result_close_descriptor(result);
     free(result->refusal);
     free(result);
 }

@@ -1,6 +1,6 @@
 /*
  * Results in memory. One is *held* while it has a reference. A stored one then stays for a while as
- * *idle*, to be found again with no SQL. All but result_create need the cache's `lock`.
+ * *idle*, to be found again with no SQL. The memory_ functions need the cache's `lock`.
  */
 #pragma once
 
@@ -9,6 +9,9 @@
 /* Copies the facts and takes the descriptor, which is -1 for a stored result. It has a reference.
  */
 struct result *result_create(struct cache *cache, const struct result_facts *facts, int descriptor);
+
+/* Needs the result's descriptor_lock, if any other thread may hold the result. */
+void result_close_descriptor(struct result *result);
 
 /* Lets a new result be found. */
 void memory_add(struct result *result, int64_t number);

@@ -2,6 +2,7 @@
 #include "cache/attach.h"
 #include "cache/memory.h"
 #include "cache/notes.h"
+#include "cache/schema.h"
 #include "cache/writer.h"
 #include "convert/base/system.h"
 #include "convert/base/text.h"
@@ -59,6 +60,60 @@ static bool choose_path(struct cache *cache, struct error *error)
            fail(error, ERROR_LIMIT, "the path is too long");
 }
 
+bool cache_check_format(const char *path, struct error *error)
+{
+    if (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) != 0)
+        return errno != EACCES || fail_errno(error, "%s", path);
+    struct database database = {0};
+    database_open(&database, path, SQLITE_OPEN_READONLY);
+    const enum schema_state state = schema_inspect(&database);
+    const bool is_known = database_forgive(&database);
+    database_abandon(&database);
+    return !is_known || schema_accept(state, error) || fail_in(error, path);
+}
+
+/* With no row, it was either never stored, or has been replaced and is an orphan. */
+static struct result *take_over(struct cache *cache, const struct content *content)
+{
+    struct result *result = cache_find_number(cache, content->result);
+    if (result)
+        return result;
+    const struct result_facts facts = {
+        .size = content->size, .digest = content->digest, .created = content->created};
+    const int kept = inheritance_take(cache->settings.inheritance, content->result);
+    result = result_create(cache, &facts, kept);
+    if (!result)
+        return NULL;
+    result->is_removed = result->is_stored;
+    pthread_mutex_lock(&cache->lock);
+    memory_add(result, content->result);
+    pthread_mutex_unlock(&cache->lock);
+    return result;
+}
+
+static bool attach_and_inherit(struct cache *cache, struct error *error)
+{
+    struct inheritance *inheritance = cache->settings.inheritance;
+    if (!inheritance)
+        return attach_first(cache, error);
+    files_inherit(&cache->files, inheritance);
+    cache->last_number = inheritance->last_number;
+    cache->awaits_open_results = inheritance->open_results.count > 0;
+    if (!attach_first(cache, error))
+        return false;
+    files_pass_on(&cache->files, inheritance);
+    VECTOR_EACH (open, &inheritance->open_results)
+        if (!(open->result = take_over(cache, &open->content)))
+            return fail_memory(error);
+    cache->awaits_open_results = false;
+    VECTOR_EACH (kept, &inheritance->descriptors) {
+        inheritance_keep(inheritance, kept->number, -1);
+        close_descriptor(&kept->descriptor);
+    }
+    vector_deinit(&inheritance->descriptors);
+    return true;
+}
+
 struct cache *cache_open(const struct cache_settings *settings, struct error *error)
 {
     struct cache *cache = malloc(sizeof *cache);
@@ -71,7 +126,7 @@ struct cache *cache_open(const struct cache_settings *settings, struct error *er
         .readers = READERS_INITIALIZER,
         .publish_lock = PTHREAD_MUTEX_INITIALIZER,
         .write_lock = PTHREAD_MUTEX_INITIALIZER,
-        .files = {.lock_file = -1, .keys_lock = PTHREAD_MUTEX_INITIALIZER},
+        .files = {.lock_file = -1, .locked_database = -1, .keys_lock = PTHREAD_MUTEX_INITIALIZER},
         .database_file = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER,
@@ -81,7 +136,7 @@ struct cache *cache_open(const struct cache_settings *settings, struct error *er
         .pending = TAILQ_HEAD_INITIALIZER(cache->pending),
     };
     format_array(cache->files.owner, "%s", settings->owner);
-    if (choose_path(cache, error) && attach_first(cache, error)) {
+    if (choose_path(cache, error) && attach_and_inherit(cache, error)) {
         notes_settle_limit(cache);
         if (writer_start(cache))
             return cache;

@@ -66,6 +66,7 @@ struct cache {
     double next_attempt;        /* to write a file that could not be written */
     struct error obstacle;      /* why it could not */
     struct table unsaved_marks; /* from a result's number to what a survey found */
+    bool awaits_open_results;   /* of the process before, which may be orphans */
     bool was_set_aside;         /* since the last check */
 
     pthread_mutex_t lock;

@@ -69,7 +69,7 @@ static uint32_t carry_out(struct result *result)
     const bool is_done = can_write && store_result(result, order, &error);
     if (is_done) {
         pthread_rwlock_wrlock(&result->descriptor_lock);
-        close_descriptor(&result->descriptor);
+        result_close_descriptor(result);
         pthread_rwlock_unlock(&result->descriptor_lock);
     } else if (!was_refused) {
         cache->unstored++;

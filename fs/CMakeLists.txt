@@ -13,21 +13,26 @@ target_link_libraries(gsymfs_worker PUBLIC gsymfs_convert PRIVATE PkgConfig::lib
 gsymfs_part(gsymfs-worker PROGRAM worker/program)
 target_link_libraries(gsymfs-worker PRIVATE gsymfs_worker PkgConfig::libxxhash)
 
-# The program finds its worker by a relative path, so an installed tree can be moved.
-set(worker_destination ${CMAKE_INSTALL_LIBEXECDIR}/gsymfs)
-file(RELATIVE_PATH worker_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/gsymfs)
+gsymfs_part(gsymfs_keeper keeper)
+gsymfs_part(gsymfs-keeper PROGRAM keeper/program)
+target_link_libraries(gsymfs-keeper PRIVATE gsymfs_keeper)
+
+# The program finds its worker and its keeper by a relative path, so an installed tree can be moved.
+set(helper_destination ${CMAKE_INSTALL_LIBEXECDIR}/gsymfs)
+file(RELATIVE_PATH helper_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/gsymfs)
 gsymfs_part(gsymfs_service service service/common service/control service/jobs service/names
             service/resolve service/texts)
-target_compile_definitions(gsymfs_service PRIVATE GSYMFS_WORKER_FOLDER="${worker_folder}")
+target_compile_definitions(gsymfs_service PRIVATE GSYMFS_HELPER_FOLDER="${helper_folder}")
 target_link_libraries(gsymfs_service PUBLIC gsymfs_worker gsymfs_discovery gsymfs_cache
                       PRIVATE PkgConfig::libxxhash)
 
 gsymfs_part(gsymfs_mount mount)
-target_link_libraries(gsymfs_mount PUBLIC gsymfs_service PRIVATE PkgConfig::fuse3 PkgConfig::libxxhash)
+target_link_libraries(gsymfs_mount PUBLIC gsymfs_service gsymfs_keeper
+                      PRIVATE PkgConfig::fuse3 PkgConfig::libxxhash)
 
 find_library(IBERTY iberty REQUIRED)
 gsymfs_part(gsymfs PROGRAM cli)
 target_link_libraries(gsymfs PRIVATE gsymfs_local gsymfs_mount ${IBERTY})
-add_dependencies(gsymfs gsymfs-worker)
+add_dependencies(gsymfs gsymfs-worker gsymfs-keeper)
 
 add_subdirectory(packaging)

@@ -15,5 +15,5 @@ foreach(suite ${suites})
   add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 LABELS ${folder}
-                       ENVIRONMENT GSYMFS_BUILD=${PROJECT_BINARY_DIR})
+                       ENVIRONMENT "GSYMFS_BUILD=${PROJECT_BINARY_DIR};TSAN_OPTIONS=atexit_sleep_ms=0")
 endforeach()

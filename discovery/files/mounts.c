@@ -8,8 +8,9 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-bool is_gsymfs_device(dev_t device)
+bool find_gsymfs_owner(dev_t device, uid_t *owner)
 {
+    static const char option[] = ",user_id=";
     FILE *table = fopen(MOUNT_TABLE, "re");
     if (!table)
         return false;
@@ -21,7 +22,14 @@ bool is_gsymfs_device(dev_t device)
     for (size_t capacity = 0; !found && getline(&line, &capacity, table) > 0;)
         found = strstr(line, wanted) && strstr(line, " - " GSYMFS_MOUNT_TYPE " ");
     fclose(table);
+    const char *user = found ? strstr(strrchr(line, ' '), option) : NULL;
+    *owner = user ? (uid_t)strtoul(user + strlen(option), NULL, 10) : 0;
     return found;
+}
+
+bool is_gsymfs_device(dev_t device)
+{
+    return find_gsymfs_owner(device, &(uid_t){0});
 }
 
 bool is_gsymfs_mountpoint(const char *path)

@@ -10,6 +10,9 @@
 
 bool is_gsymfs_device(dev_t device);
 
+/* The same, and gives the user who made that mount. */
+bool find_gsymfs_owner(dev_t device, uid_t *owner);
+
 /* Whether the topmost mount at a canonical path is one. */
 bool is_gsymfs_mountpoint(const char *path);
 

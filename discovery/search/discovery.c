@@ -1,5 +1,6 @@
 #include "discovery/search/discovery.h"
 
+#include "convert/base/text.h"
 #include "discovery/search/layouts.h"
 
 void discovery_settings_deinit(struct discovery_settings *settings)
@@ -10,13 +11,24 @@ void discovery_settings_deinit(struct discovery_settings *settings)
     free(settings->remote);
 }
 
+bool discovery_find_source(const struct discovery *discovery, const char *path, struct found *found,
+                           struct error *error)
+{
+    const char *mountpoint = discovery->settings->mountpoint;
+    found->descriptor = -1;
+    if (mountpoint && path_is_within(path, mountpoint))
+        return fail(error, ERROR_NOT_FOUND, "the path leads into a gsymfs mount");
+    return view_find(&discovery->view, path, found, error);
+}
+
 /* A folder that does not exist yet is kept as it was spelt. */
 static bool add_folder(struct discovery *discovery, string_list *list, const char *path,
                        struct error *error)
 {
     CLEANUP(found_close) struct found found;
     struct error ignored;
-    const char *canonical = view_find(&discovery->view, path, &found, &ignored) ? found.path : path;
+    const char *canonical =
+        discovery_find_source(discovery, path, &found, &ignored) ? found.path : path;
     return string_list_contains(list, canonical) ||
            (string_list_add(list, text_of(canonical)) &&
             string_list_add(&discovery->all_dirs, text_of(canonical))) ||
@@ -49,10 +61,16 @@ static bool configure(struct discovery *discovery, const struct scan_services *s
     discovery->debuginfod.policy.fallback_limit = settings->fallback_wait;
     if (settings->remote && !remote_init(&discovery->remote, settings->remote, max_download, error))
         return false;
+    return !services || discovery_start_scan(discovery, services, error);
+}
+
+bool discovery_start_scan(struct discovery *discovery, const struct scan_services *services,
+                          struct error *error)
+{
     if (discovery->scan_dirs.count == 0)
         return true;
-    discovery->scan = scan_create(&discovery->view, &discovery->scan_dirs,
-                                  settings->is_shared ? &discovery->all_dirs : NULL, services);
+    const string_list *bounds = discovery->settings->is_shared ? &discovery->all_dirs : NULL;
+    discovery->scan = scan_create(&discovery->view, &discovery->scan_dirs, bounds, services);
     return discovery->scan || fail_memory(error);
 }
 

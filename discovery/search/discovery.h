@@ -19,6 +19,7 @@ struct discovery_settings {
     double miss_ttl;
     double fallback_wait; /* for a server's first byte, if there is a lesser result without it */
     char *remote;
+    const char *mountpoint; /* of a mount that may not be answering yet, or NULL */
     bool is_shared; /* other users see what an ID yields, so its files must be in a source */
 };
 
@@ -35,11 +36,20 @@ struct discovery {
     struct downloads *downloads;
 };
 
-/* The sources lie in `view`. `settings` must outlive the result. NULL on failure. */
+/*
+ * The sources lie in `view`. `settings` must outlive the result. NULL on failure. With no
+ * `services`, discovery_start_scan must follow.
+ */
 struct discovery *discovery_create(const struct discovery_settings *settings,
                                    const struct view *view, const struct scan_services *services,
                                    struct error *error);
+bool discovery_start_scan(struct discovery *discovery, const struct scan_services *services,
+                          struct error *error);
 void discovery_destroy(struct discovery *discovery);
+
+/* view_find for the folder of a source, which never waits for the mount. */
+bool discovery_find_source(const struct discovery *discovery, const char *path, struct found *found,
+                           struct error *error);
 
 /* Appends the IDs that local sources have. There may be repeats. */
 void discovery_list_ids(struct discovery *discovery, string_list *ids);

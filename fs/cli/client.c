@@ -13,7 +13,7 @@
 #define CACHE_PATIENCE 30.0
 #define ENDING_TIME 3600.0
 #define QUIET_WAIT 2.0
-enum { RETRY_MICROSECONDS = 20000 };
+enum { RETRY_MICROSECONDS = 20000, MAX_TRIES = 3 };
 
 static bool has_own_sources(const struct service_settings *settings)
 {
@@ -23,6 +23,16 @@ static bool has_own_sources(const struct service_settings *settings)
            sources->debuginfod_urls.count || sources->remote || output->gsym_version ||
            output->no_dwarf || output->no_symbols || output->no_inline || output->call_sites ||
            output->merged_functions;
+}
+
+static bool open_own_service(struct client *client, struct error *error)
+{
+    struct service *service = service_create(client->settings, error);
+    if (service && service_open_cache(service, client->owner, NULL, error))
+        client->service = service;
+    else if (service)
+        service_destroy(service);
+    return client->service != NULL;
 }
 
 bool client_open(struct client *client, struct service_settings *settings, struct error *error)
@@ -42,11 +52,11 @@ bool client_open(struct client *client, struct service_settings *settings, struc
                          "given here");
             return true;
         }
-        if (error->kind == ERROR_NOT_FOUND)
-            client->service = service_create(settings, client->owner, error);
+        if (error->kind == ERROR_NOT_FOUND && open_own_service(client, error))
+            return true;
         const double waited = clock_seconds() - start;
-        if (client->service || error->kind != ERROR_BUSY || waited > CACHE_PATIENCE)
-            return client->service != NULL;
+        if (error->kind != ERROR_BUSY || waited > CACHE_PATIENCE)
+            return false;
         if (waited > QUIET_WAIT && !has_told)
             log_line("%s; waiting for up to %.0f s", error->message, CACHE_PATIENCE);
         has_told = waited > QUIET_WAIT;
@@ -68,13 +78,31 @@ static void take_error(const json_t *failure, struct error *error)
     error_set(error, kind, "%s", json_text_at(failure, "message"));
 }
 
+/* Any request may be repeated, so one that meets a restart goes to the next server. */
+static bool ask_mount(const char *cache, const struct control_request *request,
+                      struct buffer *reply, struct error *error)
+{
+    for (uint32_t tries = 1;; tries++) {
+        reply->size = 0;
+        const bool is_sent = control_send(cache, request, reply, error);
+        if ((is_sent && reply->size) || tries == MAX_TRIES)
+            return is_sent;
+        struct error ignored;
+        for (const double start = clock_seconds(); !control_send(cache, NULL, NULL, &ignored);) {
+            if (clock_seconds() - start > QUIET_WAIT)
+                return is_sent;
+            usleep(RETRY_MICROSECONDS);
+        }
+    }
+}
+
 json_t *client_ask(struct client *client, const struct control_request *request, json_t *entries,
                    struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer reply = {0};
     if (client->service) {
         service_command(client->service, request, &reply);
-    } else if (!control_send(client->settings->cache, request, &reply, error)) {
+    } else if (!ask_mount(client->settings->cache, request, &reply, error)) {
         return NULL;
     }
     error_set(error, ERROR_SYSTEM, "%s: the mount ended before it answered",

@@ -15,8 +15,9 @@ struct command {
     enum status (*run)(struct options *options);
 };
 
-extern const struct command mount_command, health_command, convert_command, lookup_command,
-    dump_command, verify_command, transcode_command, segment_command, warm_command, cache_command;
+extern const struct command mount_command, keep_command, restart_command, health_command,
+    convert_command, lookup_command, dump_command, verify_command, transcode_command,
+    segment_command, warm_command, cache_command;
 
 /* Each prints to standard error, escaping what a terminal would obey, and returns the status. */
 enum status complain(const char *message);

@@ -1,8 +1,6 @@
 #include "fs/cli/daemon.h"
 
 #include "convert/base/system.h"
-#include "convert/base/text.h"
-#include "fs/service/common/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,22 +8,23 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { ARENAS = 2, MAPPED_ALLOCATION = 1 << 20 };
 
-static void prepare_process(void)
+void daemon_fill_standard_descriptors(void)
 {
-    struct rlimit files;
-    sigset_t endings;
-    /* A standard descriptor that is closed would be taken by the cache, and then logged to. */
     int spare = -1;
     while ((spare = open("/dev/null", O_RDWR)) >= 0 && spare <= STDERR_FILENO) {
     }
     close_descriptor(&spare);
+}
+
+static void prepare_process(void)
+{
+    struct rlimit files;
+    sigset_t endings;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     /* So that memory goes back to the system after a burst of threads. */
@@ -51,9 +50,11 @@ static _Noreturn void wait_for_child(pid_t child, int ready)
     _exit(WIFEXITED(status) && WEXITSTATUS(status) ? WEXITSTATUS(status) : EXIT_FAILURE);
 }
 
-bool daemon_start(struct daemon *daemon, bool is_foreground, struct error *error)
+bool daemon_start(bool is_foreground, int *ready, struct error *error)
 {
     int ends[2] = {-1, -1};
+    /* A container ends with its first process. */
+    is_foreground |= getpid() == 1;
     prepare_process();
     const pid_t child = is_foreground ? 0 : pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (child < 0)
@@ -61,37 +62,10 @@ bool daemon_start(struct daemon *daemon, bool is_foreground, struct error *error
     close_descriptor(&ends[child ? 1 : 0]);
     if (child)
         wait_for_child(child, ends[0]);
-    daemon->ready = ends[1];
+    *ready = ends[1];
     if (!is_foreground)
         setsid();
     return true;
-}
-
-static void notify_systemd(void)
-{
-    static const char message[] = "READY=1";
-    const char *path = getenv("NOTIFY_SOCKET");
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (!path || !format_array(address.sun_path, "%s", path))
-        return;
-    if (path[0] == '@')
-        address.sun_path[0] = 0;
-    CLEANUP(close_descriptor) int peer = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    sendto(peer, message, strlen(message), MSG_NOSIGNAL, (const struct sockaddr *)&address,
-           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path)));
-}
-
-void daemon_ready(struct daemon *daemon)
-{
-    notify_systemd();
-    if (daemon->ready < 0)
-        return;
-    CLEANUP(close_descriptor) int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    log_to_syslog();
-    for (int standard = STDIN_FILENO; nothing >= 0 && standard <= STDERR_FILENO; standard++)
-        dup2(nothing, standard);
-    write_all(daemon->ready, "", 1);
-    close_descriptor(&daemon->ready);
 }
 
 static volatile sig_atomic_t final_status;

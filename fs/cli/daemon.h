@@ -1,20 +1,17 @@
-/* Being a well-behaved daemon: detaching, saying when it is ready, and ending in time. */
+/* Being a well-behaved daemon: detaching, and ending in time. */
 #pragma once
 
 #include "convert/base/error.h"
 
-struct daemon {
-    int ready; /* the pipe to the waiting parent, or -1 in the foreground */
-};
+/* Call it first: a standard descriptor that is closed would be taken by a file, and logged to. */
+void daemon_fill_standard_descriptors(void);
 
 /*
  * Call before any thread exists. It blocks the signals that end a mount. Unless in the foreground,
- * it returns in a child, while the parent waits for daemon_ready or for the child's failure.
+ * it returns in a child, while the parent waits for the child's failure, or for announce_ready
+ * with `ready`.
  */
-bool daemon_start(struct daemon *daemon, bool is_foreground, struct error *error);
-
-/* Tells the parent and systemd. A detached daemon logs to syslog from here on. */
-void daemon_ready(struct daemon *daemon);
+bool daemon_start(bool is_foreground, int *ready, struct error *error);
 
 /* Whatever is still under way then, the process ends with `status` after this long. */
 void daemon_end_within(uint32_t seconds, int status);

@@ -3,8 +3,8 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "discovery/files/mounts.h"
+#include "fs/cli/keeper_socket.h"
 #include "fs/service/common/log.h"
-#include "fs/service/common/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +18,8 @@
 #define DEVICE "/dev/fuse"
 #define FUSE_SETTINGS "/etc/fuse.conf"
 
-enum { MAX_DEAD_MOUNTS = 16 };
+#define SERVER_PATIENCE 1.0
+enum { MAX_DEAD_MOUNTS = 16, RETRY_MICROSECONDS = 20000 };
 
 bool is_mounted_descriptor(const char *mountpoint)
 {
@@ -32,7 +33,14 @@ static bool is_dead(const char *path)
     return statfs(path, &filesystem) != 0 && (errno == ENOTCONN || errno == ECONNABORTED);
 }
 
-static bool detach(char *path)
+/* To ask a mount that has no server would mean waiting for one. */
+static bool has_keeper(const char *path, struct keeper_facts *facts, struct error *error)
+{
+    CLEANUP(close_descriptor) int keeper = keeper_find(path, facts, &(uint32_t){0}, error);
+    return keeper >= 0;
+}
+
+bool mountpoint_detach(char *path)
 {
     static char program[] = "fusermount3";
     static char flags[] = "-uqz";
@@ -44,7 +52,7 @@ static bool detach(char *path)
             waitpid(child, &status, 0) == child && status == 0);
 }
 
-static bool canonical(const char *given, char path[PATH_MAX], struct error *error)
+bool mountpoint_canonical(const char *given, char path[PATH_MAX], struct error *error)
 {
     char bare[PATH_MAX];
     format_array(bare, "%s", given);
@@ -111,10 +119,12 @@ bool mountpoint_prepare(const char *given, bool creates, char path[PATH_MAX], st
                fail(error, ERROR_NOT_FOUND,
                     "%s: no such descriptor. It must be an open and mounted " DEVICE, given);
     }
-    if (!canonical(given, path, error))
+    if (!mountpoint_canonical(given, path, error))
         return false;
-    for (int i = 0; i < MAX_DEAD_MOUNTS && is_gsymfs_mountpoint(path) && is_dead(path); i++) {
-        if (!detach(path))
+    for (int i = 0; i < MAX_DEAD_MOUNTS && is_gsymfs_mountpoint(path); i++) {
+        if (has_keeper(path, &(struct keeper_facts){0}, error) || !is_dead(path))
+            break;
+        if (!mountpoint_detach(path))
             return fail(error, ERROR_DENIED,
                         "%s: a dead mount is in the way. Clear it with `sudo umount -l`", path);
         log_line("%s: cleared a dead mount", path);
@@ -137,11 +147,41 @@ bool mountpoint_check_rights(const char *path, bool allows_other, struct error *
                  "--allow-other needs root, or the line user_allow_other in " FUSE_SETTINGS));
 }
 
+bool mountpoint_hides_nothing(const char *path, const struct service_settings *settings,
+                              struct error *error)
+{
+    const char *const needed[] = {settings->cache, settings->root, getenv("TMPDIR"),
+                                  getenv("DEBUGINFOD_CACHE_PATH")};
+    for (size_t i = 0; i < COUNT_OF(needed); i++)
+        if (needed[i] && path_is_within(needed[i], path))
+            return fail(error, ERROR_DENIED,
+                        "%s: it would be hidden by the mount at %s; choose a place outside it",
+                        needed[i], path);
+    return true;
+}
+
+/* A server that has just ended is given a moment to be replaced. */
+static bool check_server(const char *path, struct error *error)
+{
+    struct keeper_facts keeper;
+    for (const double start = clock_seconds(); has_keeper(path, &keeper, error);) {
+        if (keeper.is_served)
+            return true;
+        if (clock_seconds() - start > SERVER_PATIENCE)
+            return keeper.trouble[0]
+                       ? fail(error, ERROR_UNREACHABLE, "%s: the server cannot start: %s", path,
+                              keeper.trouble)
+                       : fail(error, ERROR_UNREACHABLE, "%s: the mount has no server", path);
+        usleep(RETRY_MICROSECONDS);
+    }
+    return error->kind == ERROR_NOT_FOUND;
+}
+
 bool mountpoint_is_alive(const char *given, struct error *error)
 {
     char path[PATH_MAX];
     char status[PATH_MAX];
-    if (!canonical(given, path, error))
+    if (!mountpoint_canonical(given, path, error) || !check_server(path, error))
         return false;
     if (is_dead(path))
         return fail(error, ERROR_UNREACHABLE,

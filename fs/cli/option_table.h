@@ -18,6 +18,13 @@ enum option_group {
     FOR_JSON = 1 << 10,
     FOR_QUIET = 1 << 11,
     FOR_ANY = 1 << 12,
+    FOR_DAEMON = 1 << 13,
+    FOR_SHARING = 1 << 14, /* what both a keeper and its servers need to know */
+    FOR_ATTACH = 1 << 15,
+    FOR_KEEP = 1 << 16,
+    FOR_RESTART = 1 << 17,
+
+    FOR_SERVER = FOR_MOUNT | FOR_SHARING | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT,
 };
 
 struct options {
@@ -27,8 +34,10 @@ struct options {
     char *arch;
     char *output;
     char *output_dir;
+    char *socket;
     uint32_t endian; /* an enum byte_order */
     uint64_t segment_size;
+    bool has_server_flags, reconfigures;
     bool foreground, makes_mountpoint, recursive, json, quiet, verbose, demangle, pin, all, help;
 };
 

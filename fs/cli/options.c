@@ -4,6 +4,7 @@
 #include "fs/cli/suggest.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <strings.h>
 
 enum { MAX_COUNT = 4096, MAX_SECONDS = 1000000000, HELP_COLUMN = 28 };
@@ -84,6 +85,7 @@ static bool apply(struct options *options, uint32_t groups, const struct option_
                   const char *value, struct error *error)
 {
     void *field = (uint8_t *)options + row->offset;
+    options->has_server_flags |= row->name && row->groups & FOR_SERVER && row->groups != UINT32_MAX;
     if (row->type == OPTION_SWITCH) {
         *(bool *)field = true;
         return !value || fail(error, ERROR_DAMAGED, "--%s takes no value", row->name);
@@ -224,12 +226,44 @@ void options_deinit(struct options *options)
 {
     EACH_OPTION (row, UINT32_MAX) {
         void *field = (uint8_t *)options + row->offset;
-        if (row->type == OPTION_TEXT)
+        if (row->type == OPTION_TEXT) {
             free(*(char **)field);
+            *(char **)field = NULL;
+        }
         if (row->type == OPTION_LIST)
             string_list_deinit(field);
     }
     string_list_deinit(&options->operands);
+}
+
+static struct text choice_word(const char *choices, uint32_t choice)
+{
+    while (--choice)
+        choices += strcspn(choices, "|") + 1;
+    return (struct text){choices, strcspn(choices, "|")};
+}
+
+void options_spell(const struct options *options, uint32_t groups, struct buffer *out)
+{
+    EACH_OPTION (row, groups) {
+        const void *field = (const uint8_t *)options + row->offset;
+        if (row->type == OPTION_SWITCH && *(const bool *)field)
+            buffer_printf(out, "--%s%c", row->name, 0);
+        if (row->type == OPTION_TEXT && *(char *const *)field)
+            buffer_printf(out, "--%s=%s%c", row->name, *(char *const *)field, 0);
+        if (row->type == OPTION_LIST)
+            VECTOR_EACH (item, (const string_list *)field)
+                buffer_printf(out, "--%s=%s%c", row->name, *item, 0);
+        if (row->type == OPTION_COUNT && *(const uint32_t *)field)
+            buffer_printf(out, "--%s=%u%c", row->name, *(const uint32_t *)field, 0);
+        if (row->type == OPTION_SIZE && *(const uint64_t *)field)
+            buffer_printf(out, "--%s=%" PRIu64 "%c", row->name, *(const uint64_t *)field, 0);
+        if (row->type == OPTION_SECONDS)
+            buffer_printf(out, "--%s=%.9f%c", row->name, *(const double *)field, 0);
+        if (row->type == OPTION_CHOICE && *(const uint32_t *)field)
+            buffer_printf(out, "--%s=%.*s%c", row->name,
+                          TEXT_ARGUMENTS(choice_word(row->argument, *(const uint32_t *)field)), 0);
+    }
 }
 
 void options_print_help(uint32_t groups, FILE *out)

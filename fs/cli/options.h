@@ -10,6 +10,9 @@ bool options_parse(struct options *options, uint32_t groups, char *const *argume
                    struct error *error);
 void options_deinit(struct options *options);
 
+/* Appends flags that would set the same options again, each ended by NUL. */
+void options_spell(const struct options *options, uint32_t groups, struct buffer *out);
+
 void options_print_help(uint32_t groups, FILE *out);
 
 /* Prints each flag on a line of its own, for shell completion. */

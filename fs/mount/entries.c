@@ -38,7 +38,7 @@ static mode_t mode_of(enum entry_kind kind)
 static double describe(const struct mount *mount, const struct node_facts *facts,
                        const char *subject, struct stat *status)
 {
-    const time_t time = facts->content.created ?: mount->started;
+    const time_t time = facts->content.created ?: mount->attachment.keeper.started;
     const uint64_t size = facts->kind == ENTRY_LINK ? strlen(subject) : facts->content.size;
     /* A link count of 1 tells find that it says nothing about subfolders. */
     *status = (struct stat){.st_ino = facts->serial,

@@ -3,6 +3,7 @@
 #include "convert/base/text.h"
 #include "fs/mount/contents.h"
 #include "fs/mount/entries.h"
+#include "fs/mount/loop.h"
 #include "fs/service/errors.h"
 
 #include <dirent.h>
@@ -21,96 +22,47 @@ enum { UNKNOWN_SERIAL = INT32_MAX };
 
 enum { LARGEST_LISTING_REPLY = 32 * 1024 };
 
-struct handle {
-    LIST_ENTRY(handle) link;
-    uint64_t node;
-    uint32_t uid;
-    uint64_t weight;
-    struct result *result;
-    struct buffer names;
-};
-
-static struct handle *handle_of(const struct fuse_file_info *file)
+static const struct handle *handle_of(fuse_req_t req, const struct fuse_file_info *file)
 {
-    struct handle *handle = NULL;
-    memcpy(&handle, &file->fh, sizeof(uintptr_t));
+    const struct mount *mount = fuse_req_userdata(req);
+    const struct handle *handle = handle_find(mount->handles, file->fh);
+    if (!handle)
+        fuse_reply_err(req, EBADF);
     return handle;
 }
 
-static void handle_empty(struct handle *handle)
-{
-    service_release(&handle->result);
-    buffer_deinit(&handle->names);
-}
-
-static void release(struct mount *mount, struct handle *handle)
-{
-    pthread_mutex_lock(&mount->lock);
-    LIST_REMOVE(handle, link);
-    pthread_mutex_unlock(&mount->lock);
-    nodes_close(mount->nodes, handle->node);
-    quota_return(&mount->handle_weights, handle->uid, handle->weight);
-    handle_empty(handle);
-    free(handle);
-}
-
-void release_all_handles(struct mount *mount)
-{
-    for (struct handle *handle = LIST_FIRST(&mount->handles), *next; handle; handle = next) {
-        next = LIST_NEXT(handle, link);
-        release(mount, handle);
-    }
-}
-
-/* Takes what the draft holds, or else fails the request. */
-static struct handle *keep(struct request *request, struct handle *draft)
-{
-    struct mount *mount = request->mount;
-    struct handle *handle = malloc(sizeof *handle);
-    draft->node = request->node.facts.number;
-    draft->uid = request->caller.credentials.uid;
-    if (!handle || !quota_take(&mount->handle_weights, draft->uid, draft->weight)) {
-        request_fail(request, EMFILE);
-    } else if (!nodes_open(mount->nodes, draft->node)) {
-        quota_return(&mount->handle_weights, draft->uid, draft->weight);
-        request_fail(request, ESTALE);
-    } else {
-        *handle = *draft;
-        *draft = (struct handle){0};
-        pthread_mutex_lock(&mount->lock);
-        LIST_INSERT_HEAD(&mount->handles, handle, link);
-        pthread_mutex_unlock(&mount->lock);
-        memcpy(&request->file.fh, &handle, sizeof(uintptr_t));
-        return handle;
-    }
-    free(handle);
-    return NULL;
-}
-
 /* An open reply carries no size, and sendfile asks for none, but storing the last byte sets it. */
-static void announce_size(struct mount *mount, const struct handle *handle)
+static void announce_size(struct mount *mount, uint64_t node, struct result *result)
 {
     uint8_t byte = 0;
-    const uint64_t size = service_content(handle->result).size;
+    const uint64_t size = service_content(result).size;
     struct fuse_bufvec data = FUSE_BUFVEC_INIT(1);
     data.buf[0].mem = &byte;
-    if (size && service_read(handle->result, &byte, 1, size - 1))
-        fuse_lowlevel_notify_store(mount->session, handle->node, (off_t)(size - 1), &data, 0);
+    if (size && service_read(result, &byte, 1, size - 1))
+        fuse_lowlevel_notify_store(mount->session, node, (off_t)(size - 1), &data, 0);
     /* A negative offset withdraws the attributes alone, and those of replies still on their way. */
-    fuse_lowlevel_notify_inval_inode(mount->session, handle->node, -1, 0);
-    nodes_note_announced(mount->nodes, handle->node);
+    fuse_lowlevel_notify_inval_inode(mount->session, node, -1, 0);
+    nodes_note_announced(mount->nodes, node);
 }
 
-static void reply_open(struct request *request, struct handle *draft)
+static void reply_open(struct request *request, uint64_t weight, struct span names,
+                       struct result *result)
 {
-    struct handle *handle = keep(request, draft);
-    if (!handle)
+    struct mount *mount = request->mount;
+    const struct handle_record draft = {.number = request->file.fh,
+                                        .node = request->node.facts.number,
+                                        .weight = weight,
+                                        .uid = request->caller.credentials.uid};
+    const int refusal = handle_add(mount->handles, &draft, names, result);
+    if (refusal) {
+        request_fail(request, refusal);
         return;
+    }
     const bool is_claimed = request_claim(request);
-    if (is_claimed && handle->result && request->node.facts.is_size_unannounced)
-        announce_size(request->mount, handle);
+    if (is_claimed && result && request->node.facts.is_size_unannounced)
+        announce_size(mount, draft.node, result);
     if (!is_claimed || fuse_reply_open(request->req, &request->file) != 0)
-        release(request->mount, handle);
+        handle_release(mount->handles, draft.number);
 }
 
 static void conclude_open(struct request *request, struct outcome *outcome)
@@ -122,13 +74,12 @@ static void conclude_open(struct request *request, struct outcome *outcome)
         request_fail(request, number);
         return;
     }
-    CLEANUP(handle_empty)
-    struct handle draft = {.weight = HANDLE_WEIGHT, .result = service_hold(outcome->result)};
+    uint64_t weight = HANDLE_WEIGHT;
     if (is_text_kind(request->node.facts.kind))
-        draft.weight = TEXT_WEIGHT + request->node.facts.content.size / TEXT_BYTES_PER_WEIGHT;
+        weight = TEXT_WEIGHT + request->node.facts.content.size / TEXT_BYTES_PER_WEIGHT;
     request->file.keep_cache = true;
     request->file.noflush = true;
-    reply_open(request, &draft);
+    reply_open(request, weight, (struct span){0}, outcome->result);
 }
 
 static void on_open(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
@@ -141,6 +92,7 @@ static void on_open(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file
     if (!request)
         return;
     request->file = *file;
+    request->file.fh = loop_request_number();
     contents_ask(request, conclude_open);
 }
 
@@ -148,7 +100,10 @@ static void on_read(fuse_req_t req, fuse_ino_t node, size_t wanted, off_t offset
                     struct fuse_file_info *file)
 {
     (void)node;
-    struct result *result = handle_of(file)->result;
+    const struct handle *handle = handle_of(req, file);
+    if (!handle)
+        return;
+    struct result *result = handle->result;
     const uint64_t total = service_content(result).size;
     const size_t size = MIN(wanted, total - MIN((uint64_t)offset, total));
     CLEANUP(free_string) char *data = malloc(size + 1);
@@ -161,7 +116,8 @@ static void on_read(fuse_req_t req, fuse_ino_t node, size_t wanted, off_t offset
 static void on_release(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
 {
     (void)node;
-    release(fuse_req_userdata(req), handle_of(file));
+    const struct mount *mount = fuse_req_userdata(req);
+    handle_release(mount->handles, file->fh);
     fuse_reply_err(req, 0);
 }
 
@@ -170,22 +126,23 @@ static void on_opendir(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *f
     CLEANUP(request_end) struct request *request = request_begin(req, node);
     if (!request)
         return;
-    CLEANUP(handle_empty) struct handle draft = {0};
-    const enum error_kind failure = service_list(request->mount->service, &request->caller,
-                                                 request->node.subject, &draft.names);
+    CLEANUP(buffer_deinit) struct buffer names = {0};
+    const enum error_kind failure =
+        service_list(request->mount->service, &request->caller, request->node.subject, &names);
     if (failure) {
         request_fail(request, errno_of(failure));
         return;
     }
-    draft.weight = HANDLE_WEIGHT + draft.names.size * NAME_BYTE_WEIGHT;
     request->file = *file;
-    reply_open(request, &draft);
+    request->file.fh = loop_request_number();
+    reply_open(request, HANDLE_WEIGHT + names.size * NAME_BYTE_WEIGHT, buffer_span(&names), NULL);
 }
 
 /* An offset is a position in the listing's bytes. Steps over one name, or gives NULL at the end. */
 static const char *next_name(const struct handle *handle, off_t *offset, struct stat *status)
 {
-    const struct text entry = span_string(buffer_span(&handle->names), (uint64_t)*offset);
+    const struct span names = {handle->record->names, handle->record->names_size};
+    const struct text entry = span_string(names, (uint64_t)*offset);
     if (entry.size < 2)
         return NULL;
     *offset += (off_t)entry.size + 1;
@@ -197,11 +154,14 @@ static void on_readdir(fuse_req_t req, fuse_ino_t node, size_t size, off_t offse
                        struct fuse_file_info *file)
 {
     (void)node;
+    const struct handle *handle = handle_of(req, file);
+    if (!handle)
+        return;
     char data[LARGEST_LISTING_REPLY];
     size_t used = 0;
     struct stat status;
     size = MIN(size, sizeof data);
-    for (const char *name; (name = next_name(handle_of(file), &offset, &status));) {
+    for (const char *name; (name = next_name(handle, &offset, &status));) {
         const size_t needed =
             fuse_add_direntry(req, data + used, size - used, name, &status, offset);
         if (needed > size - used)
@@ -215,11 +175,14 @@ static void on_readdir(fuse_req_t req, fuse_ino_t node, size_t size, off_t offse
 static void on_readdirplus(fuse_req_t req, fuse_ino_t node, size_t size, off_t offset,
                            struct fuse_file_info *file)
 {
+    const struct handle *handle = handle_of(req, file);
+    if (!handle)
+        return;
     char data[LARGEST_LISTING_REPLY];
     size_t used = 0;
     struct fuse_entry_param entry = {0};
     size = MIN(size, sizeof data);
-    for (const char *name; (name = next_name(handle_of(file), &offset, &entry.attr));) {
+    for (const char *name; (name = next_name(handle, &offset, &entry.attr));) {
         if (fuse_add_direntry_plus(req, NULL, 0, name, NULL, 0) > size - used)
             break;
         if (node == ROOT_NODE)

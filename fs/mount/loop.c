@@ -3,6 +3,7 @@
 #include "convert/base/system.h"
 
 #include <errno.h>
+#include <linux/fuse.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@
 #define STOP_POLL 0.002
 #define STOP_GRACE 0.5
 
-enum { MAX_READERS = 4, HEADER_ROOM = 4096 };
+enum { MAX_READERS = 4 };
 
 struct loop_thread {
     LIST_ENTRY(loop_thread) link;
@@ -51,10 +52,38 @@ static bool read_request(struct loop *loop, struct fuse_buf *request, size_t roo
     return size > 0;
 }
 
+static _Thread_local uint64_t request_number;
+
+uint64_t loop_request_number(void)
+{
+    return request_number;
+}
+
+static void answer(struct mount *mount, const struct fuse_buf *request)
+{
+    const struct fuse_in_header *header = request->mem;
+    request_number = header->unique & ~RESENT_BIT;
+    if (header->unique & RESENT_BIT && header->opcode != FUSE_INTERRUPT) {
+        /* The last server may have opened a handle, and died before it said so. */
+        handle_release(mount->handles, request_number);
+        if (!retries_admit(&mount->retries, header->unique)) {
+            const struct fuse_out_header refusal = {sizeof refusal, -EIO, header->unique};
+            log_line("a request of user %u fails, because servers keep dying while at work on it",
+                     header->uid);
+            retries_settle(&mount->retries, header->unique);
+            write_all(fuse_session_fd(mount->session), &refusal, sizeof refusal);
+            return;
+        }
+    }
+    fuse_session_process_buf(mount->session, request);
+}
+
 static void run_thread(void *context)
 {
     struct loop *loop = context;
-    uint64_t storage[(LARGEST_TRANSFER + HEADER_ROOM) / sizeof(uint64_t)];
+    uint64_t storage[(LARGEST_TRANSFER + REQUEST_HEADER_ROOM) / sizeof(uint64_t)];
+    /* A thread that is being killed takes no page fault, and the kernel would fail its request. */
+    explicit_bzero(storage, REQUEST_HEADER_ROOM);
     struct fuse_buf request = {.mem = storage};
     pthread_mutex_lock(&loop->lock);
     while (!loop->is_stopping && !loop->end && loop->readers <= MAX_READERS) {
@@ -63,7 +92,7 @@ static void run_thread(void *context)
         if (--loop->readers == 0)
             add_thread(loop);
         pthread_mutex_unlock(&loop->lock);
-        fuse_session_process_buf(loop->mount->session, &request);
+        answer(loop->mount, &request);
         pthread_mutex_lock(&loop->lock);
         loop->readers++;
     }

@@ -8,9 +8,6 @@
 
 #include <stdatomic.h>
 
-/* Of a request or a read's reply. The kernel wants room for it and its headers in every read. */
-enum { LARGEST_TRANSFER = 128 * 1024 };
-
 struct loop {
     struct mount *mount;
     _Atomic int end; /* the errno with which reading has ended: ENODEV after an unmount */
@@ -27,3 +24,6 @@ bool loop_start(struct loop *loop, struct mount *mount);
 
 /* Returns once no thread reads, and all have ended that are not stuck on a disk. */
 void loop_stop(struct loop *loop);
+
+/* Of the request that this thread has just read. No other request of this mount ever has it. */
+uint64_t loop_request_number(void);

@@ -1,20 +1,37 @@
-/* A FUSE mount of a service. */
+/* A server's time with a mount that a keeper holds. The functions come in the order of events. */
 #pragma once
 
+#include "fs/keeper/protocol.h"
 #include "fs/service/service.h"
 
 struct mount;
 
-/* `on_ready` is called, on another thread, once the kernel's first request has come. */
-struct mount *mount_create(struct service *service, const struct service_settings *settings,
-                           const char *mountpoint, void (*on_ready)(void *context), void *context,
-                           struct error *error);
+/*
+ * Takes a socket to the keeper. Fails if the settings differ from the mount's in what only a
+ * remount can change. They must outlive the mount.
+ */
+struct mount *mount_attach(int socket, struct service_settings *settings, struct error *error);
+
+const struct keeper_facts *mount_keeper(const struct mount *mount);
+
+/* Takes the service. Ends the last server, and gives what service_open_cache needs of it, or NULL.
+ */
+struct inheritance *mount_claim(struct mount *mount, struct service *service, struct error *error);
+
+/* Takes over what is open, and gets the device. From here on, calls wait for mount_serve. */
+bool mount_resume(struct mount *mount, struct error *error);
+
+enum mount_end {
+    MOUNT_ENDED,   /* it is unmounted, or about to be */
+    MOUNT_YIELDED, /* it goes on with another server */
+    MOUNT_FAILED,
+};
+
+/* SIGTERM, SIGINT and SIGHUP make it yield, and must be blocked in every thread. */
+enum mount_end mount_serve(struct mount *mount, struct error *error);
 
 /*
- * Serves until SIGTERM, SIGINT, SIGHUP or an unmount, and then unmounts. Those signals must be
- * blocked in every thread.
+ * Before mount_claim; or else after MOUNT_ENDED, once the service has stopped. In any other case
+ * the process must just exit, since letting go of a result would let the cache delete it.
  */
-bool mount_serve(struct mount *mount, struct error *error);
-
-/* The service must have stopped, so that no thread still uses the mount. */
 void mount_destroy(struct mount *mount);

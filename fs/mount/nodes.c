@@ -3,9 +3,9 @@
 #include "convert/base/system.h"
 #include "convert/base/table.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <sys/queue.h>
-#include <sys/random.h>
 #include <xxhash.h>
 
 /* For files, and again for folders, so that a flood of names costs nobody a working folder. */
@@ -13,7 +13,16 @@
 
 enum { BUCKETS = 1 << 14 };
 
+struct node_record {
+    uint64_t number, serial, owner, key, lookups;
+    struct content content;
+    uint8_t kind;
+    bool is_provisional, is_size_unannounced;
+    char subject[];
+};
+
 struct node {
+    struct node_record *record; /* save() brings it up to date */
     struct node_facts facts;
     uint64_t key; /* 0 once no lookup is to find it */
     uint64_t lookups;
@@ -22,7 +31,6 @@ struct node {
     struct result *kept; /* only while it is open */
     LIST_ENTRY(node) by_number, by_key;
     TAILQ_ENTRY(node) by_age; /* while it is not open */
-    char subject[];
 };
 
 /* The nodes that are not open, and so may be dropped. */
@@ -33,28 +41,45 @@ struct shelf {
 
 struct nodes {
     pthread_mutex_t lock;
-    uint64_t seed, last_number;
+    struct ledger *ledger;
+    uint64_t seed;
     struct shelf files, folders;
     LIST_HEAD(, node) by_number[BUCKETS], by_key[BUCKETS];
 };
 
-static struct shelf *shelf_of(struct nodes *nodes, const struct node *node)
+/* A record has bytes once it has a result's number, so that is written last. */
+static void save(const struct node *node)
 {
-    return node->facts.kind == ENTRY_FOLDER ? &nodes->folders : &nodes->files;
+    struct node_record *record = node->record;
+    const struct node_facts *facts = &node->facts;
+    record->key = node->key;
+    record->lookups = node->lookups;
+    record->is_provisional = facts->is_provisional;
+    record->is_size_unannounced = facts->is_size_unannounced;
+    record->content.size = facts->content.size;
+    record->content.digest = facts->content.digest;
+    record->content.created = facts->content.created;
+    ledger_keep_order();
+    record->content.result = facts->content.result;
+}
+
+static struct shelf *shelf_of(struct nodes *nodes, const struct node_facts *facts)
+{
+    return facts->kind == ENTRY_FOLDER ? &nodes->folders : &nodes->files;
 }
 
 static void shelve(struct nodes *nodes, struct node *node)
 {
-    struct shelf *shelf = shelf_of(nodes, node);
+    struct shelf *shelf = shelf_of(nodes, &node->facts);
     TAILQ_INSERT_TAIL(&shelf->nodes, node, by_age);
-    shelf->bytes += sizeof *node + strlen(node->subject);
+    shelf->bytes += sizeof *node + sizeof *node->record + strlen(node->record->subject);
 }
 
 static void unshelve(struct nodes *nodes, struct node *node)
 {
-    struct shelf *shelf = shelf_of(nodes, node);
+    struct shelf *shelf = shelf_of(nodes, &node->facts);
     TAILQ_REMOVE(&shelf->nodes, node, by_age);
-    shelf->bytes -= sizeof *node + strlen(node->subject);
+    shelf->bytes -= sizeof *node + sizeof *node->record + strlen(node->record->subject);
 }
 
 static void retire(struct node *node)
@@ -62,6 +87,7 @@ static void retire(struct node *node)
     if (node->key)
         LIST_REMOVE(node, by_key);
     node->key = 0;
+    save(node);
 }
 
 static void drop(struct nodes *nodes, struct node *node)
@@ -71,20 +97,54 @@ static void drop(struct nodes *nodes, struct node *node)
         unshelve(nodes, node);
     LIST_REMOVE(node, by_number);
     service_release(&node->kept);
+    ledger_remove(nodes->ledger, node->record);
     free(node);
 }
 
-struct nodes *nodes_create(void)
+/* Makes the node that a record describes. */
+static struct node *load(struct nodes *nodes, struct node_record *record)
+{
+    struct node *node = malloc(sizeof *node);
+    if (!node)
+        return NULL;
+    *node = (struct node){.record = record,
+                          .facts = {.number = record->number,
+                                    .serial = record->serial,
+                                    .kind = record->kind,
+                                    .owner = record->owner,
+                                    .is_provisional = record->is_provisional,
+                                    .is_size_unannounced = record->is_size_unannounced},
+                          .key = record->key,
+                          .lookups = record->lookups};
+    if (record->content.result)
+        node->facts.content = record->content;
+    LIST_INSERT_HEAD(&nodes->by_number[record->number % BUCKETS], node, by_number);
+    if (node->key)
+        LIST_INSERT_HEAD(&nodes->by_key[(node->key >> 1) % BUCKETS], node, by_key);
+    shelve(nodes, node);
+    return node;
+}
+
+struct nodes *nodes_create(struct ledger *ledger, uint64_t seed, int64_t *last_result)
 {
     struct nodes *nodes = calloc(1, sizeof *nodes);
-    if (!nodes || getrandom(&nodes->seed, sizeof nodes->seed, 0) < 0) {
-        free(nodes);
+    if (!nodes)
         return NULL;
-    }
     pthread_mutex_init(&nodes->lock, NULL);
     TAILQ_INIT(&nodes->files.nodes);
     TAILQ_INIT(&nodes->folders.nodes);
-    nodes->last_number = ROOT_NODE;
+    nodes->ledger = ledger;
+    nodes->seed = seed;
+    for (struct node_record *record = NULL; (record = ledger_next(ledger, RECORD_NODE, record));) {
+        struct node *node = load(nodes, record);
+        if (!node) {
+            nodes_destroy(nodes);
+            return NULL;
+        }
+        /* Long ago, by a server before this one. */
+        node->bound_at = record->content.result ? DBL_MIN : 0;
+        *last_result = MAX(*last_result, record->content.result);
+    }
     return nodes;
 }
 
@@ -110,7 +170,7 @@ static struct node *find(struct nodes *nodes, uint64_t number)
 static struct node *find_current(struct nodes *nodes, uint64_t key, const char *subject)
 {
     struct node *node = LIST_FIRST(&nodes->by_key[(key >> 1) % BUCKETS]);
-    while (node && (node->key != key || strcmp(node->subject, subject) != 0))
+    while (node && (node->key != key || strcmp(node->record->subject, subject) != 0))
         node = LIST_NEXT(node, by_key);
     return node;
 }
@@ -125,6 +185,7 @@ static bool bind_node(struct node *node, const struct content *content)
     if (own->size != content->size || own->digest != content->digest)
         return false;
     own->result = content->result;
+    save(node);
     return true;
 }
 
@@ -139,22 +200,28 @@ static bool stands_for(struct node *node, const struct content *content, double 
 static struct node *create(struct nodes *nodes, uint64_t key, const char *subject,
                            const struct node_facts *facts)
 {
-    const size_t size = strlen(subject) + 1;
-    struct node *node = malloc(sizeof *node + size);
-    if (!node)
-        return NULL;
-    *node = (struct node){.facts = *facts, .key = key};
-    memcpy(node->subject, subject, size);
-    node->facts.number = ++nodes->last_number;
-    node->facts.is_size_unannounced = is_pending(facts);
-    LIST_INSERT_HEAD(&nodes->by_number[node->facts.number % BUCKETS], node, by_number);
-    if (key)
-        LIST_INSERT_HEAD(&nodes->by_key[(key >> 1) % BUCKETS], node, by_key);
-    struct shelf *shelf = shelf_of(nodes, node);
+    struct shelf *shelf = shelf_of(nodes, facts);
     while (shelf->bytes > MAX_BYTES)
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): drop() takes it off its shelf. */
         drop(nodes, TAILQ_FIRST(&shelf->nodes));
-    shelve(nodes, node);
+    const size_t size = strlen(subject) + 1;
+    struct node_record *record = ledger_reserve(nodes->ledger, sizeof *record + size);
+    if (!record)
+        return NULL;
+    uint64_t *last_number = &ledger_front(nodes->ledger)->last_node;
+    *last_number = MAX(*last_number, ROOT_NODE) + 1;
+    *record = (struct node_record){.number = *last_number,
+                                   .serial = facts->serial,
+                                   .owner = facts->owner,
+                                   .key = key,
+                                   .content = facts->content,
+                                   .kind = (uint8_t)facts->kind,
+                                   .is_size_unannounced = is_pending(facts)};
+    memcpy(record->subject, subject, size);
+    ledger_commit(record, RECORD_NODE);
+    struct node *node = load(nodes, record);
+    if (!node)
+        ledger_remove(nodes->ledger, record);
     return node;
 }
 
@@ -193,6 +260,7 @@ bool nodes_intern(struct nodes *nodes, const struct entry *entry, double began,
     if (node) {
         node->lookups++;
         node->facts.is_provisional = facts->is_provisional;
+        save(node);
         *facts = node->facts;
     }
     pthread_mutex_unlock(&nodes->lock);
@@ -207,6 +275,7 @@ void nodes_forget(struct nodes *nodes, uint64_t number, uint64_t lookups)
         node->lookups -= MIN(lookups, node->lookups);
         /* A lookup that is still under way may make the kernel's inode anew, with size 0. */
         node->facts.is_size_unannounced |= node->bound_at > 0;
+        save(node);
     }
     if (node && node->lookups == 0)
         drop(nodes, node);
@@ -223,7 +292,7 @@ bool nodes_get(struct nodes *nodes, uint64_t number, struct node_copy *copy)
     const struct node *node = find(nodes, number);
     if (node) {
         copy->facts = node->facts;
-        memcpy(copy->subject, node->subject, strlen(node->subject) + 1);
+        memcpy(copy->subject, node->record->subject, strlen(node->record->subject) + 1);
     }
     pthread_mutex_unlock(&nodes->lock);
     return node != NULL;
@@ -277,7 +346,9 @@ void nodes_note_announced(struct nodes *nodes, uint64_t number)
 {
     pthread_mutex_lock(&nodes->lock);
     struct node *node = find(nodes, number);
-    if (node)
+    if (node) {
         node->facts.is_size_unannounced = false;
+        save(node);
+    }
     pthread_mutex_unlock(&nodes->lock);
 }

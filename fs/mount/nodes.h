@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "fs/mount/ledger.h"
 #include "fs/service/files.h"
 
 enum { ROOT_NODE = 1 };
@@ -32,7 +33,8 @@ struct node_copy {
 
 struct nodes;
 
-struct nodes *nodes_create(void);
+/* It has the nodes that are in the ledger. `last_result` gets the highest result that they name. */
+struct nodes *nodes_create(struct ledger *ledger, uint64_t seed, int64_t *last_result);
 void nodes_destroy(struct nodes *nodes);
 
 /*

@@ -65,7 +65,8 @@ struct request *request_begin(fuse_req_t req, fuse_ino_t node)
     request->req = req;
     request->began = clock_seconds();
     request->quota = &mount->running_requests;
-    service_meet(mount->service, &request->caller, context->uid, context->gid, context->pid);
+    service_meet(mount->service, &request->caller, context->uid, context->gid,
+                 mount->sees_callers ? context->pid : 0);
     const int refusal = admit(request, node);
     if (!refusal)
         return request;

@@ -1,5 +1,5 @@
 install(TARGETS gsymfs gsymfs_library)
-install(TARGETS gsymfs-worker DESTINATION ${worker_destination})
+install(TARGETS gsymfs-worker gsymfs-keeper DESTINATION ${helper_destination})
 install(FILES gsymfs.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash RENAME gsymfs
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -6,8 +6,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
-struct service *service_create(const struct service_settings *settings, const char *owner,
-                               struct error *error)
+struct service *service_create(const struct service_settings *settings, struct error *error)
 {
     struct service *service = calloc(1, sizeof *service);
     if (!service) {
@@ -16,10 +15,26 @@ struct service *service_create(const struct service_settings *settings, const ch
     }
     pthread_mutex_init(&service->lookers_lock, NULL);
     readers_init(&service->readers);
-    if (resolver_init(&service->resolver, settings, owner, error))
+    if (resolver_init(&service->resolver, settings, error))
         return service;
     service_destroy(service);
     return NULL;
+}
+
+bool service_check_cache(const struct service *service, struct error *error)
+{
+    return cache_check_format(service->resolver.settings->cache, error);
+}
+
+bool service_open_cache(struct service *service, const char *owner, struct inheritance *inheritance,
+                        struct error *error)
+{
+    return resolver_open_cache(&service->resolver, owner, inheritance, error);
+}
+
+void service_flush(struct service *service, double deadline)
+{
+    cache_flush(service->resolver.cache, deadline);
 }
 
 bool service_stop(struct service *service, double deadline)

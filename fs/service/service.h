@@ -1,6 +1,7 @@
 /* All that a mount or a command needs, behind one handle. Any thread may call any of this. */
 #pragma once
 
+#include "cache/inheritance.h"
 #include "convert/base/waiting.h"
 #include "fs/service/common/caller.h"
 #include "fs/service/common/log.h"
@@ -9,12 +10,21 @@
 struct service;
 struct control_request;
 
+/* Does all that can fail for a mistake in the settings, whose paths must be settled. */
+struct service *service_create(const struct service_settings *settings, struct error *error);
+
+/* Whether the cache could be opened, once the process that has it lets go. */
+bool service_check_cache(const struct service *service, struct error *error);
+
 /*
- * The settings' paths must be settled. Fails with ERROR_BUSY while another process has the cache.
- * `owner` is named to the next.
+ * Must succeed before anything but service_destroy. Fails with ERROR_BUSY while another process has
+ * the cache, and may then be tried again. `owner` is named to the next. `inheritance` may be NULL.
  */
-struct service *service_create(const struct service_settings *settings, const char *owner,
-                               struct error *error);
+bool service_open_cache(struct service *service, const char *owner, struct inheritance *inheritance,
+                        struct error *error);
+
+/* Waits until what has been converted is stored, or until clock_seconds() reaches `deadline`. */
+void service_flush(struct service *service, double deadline);
 
 /*
  * Ends all work, and stores what it can until clock_seconds() reaches `deadline`. Only if it

@@ -123,7 +123,7 @@ class Scan(mount.TestCase):
         def reads_of_first_pass():
             while " 0 passes" in fs.status:
                 time.sleep(0.5)
-            return int(status_of(fs.process.pid, "io")["syscr"])
+            return int(status_of(fs.server, "io")["syscr"])
         self.assertGreater(reads_of_first_pass(), 5000)
         fs.stop()
         fs = self.mount("--scan", self.folder / "store")

@@ -42,7 +42,7 @@ class OwnCache(mount.TestCase):
 
     def holds_lock(self, fs, name, byte):
         inode = self.cache.with_name(name).stat().st_ino
-        ranges = re.findall(rf"^\d+: POSIX +\w+ +\w+ +{fs.process.pid} \w+:\w+:{inode} (\d+) (\d+)$", read("/proc/locks").decode(), re.M)
+        ranges = re.findall(rf"^\d+: POSIX +\w+ +\w+ +{fs.server} \w+:\w+:{inode} (\d+) (\d+)$", read("/proc/locks").decode(), re.M)
         return any(int(first) <= byte <= int(last) for first, last in ranges)
 
     def mount_in_use(self, *flags):

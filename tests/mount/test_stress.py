@@ -58,7 +58,7 @@ class Stress(mount.TestCase):
         return count
 
     def usage(self, fs):
-        return fs.mebibytes("RssAnon"), len(os.listdir(f"/proc/{fs.process.pid}/fd"))
+        return fs.mebibytes("RssAnon"), len(os.listdir(f"/proc/{fs.server}/fd"))
 
     def run_for(self, fs, seconds):
         self.stop = threading.Event()

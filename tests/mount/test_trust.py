@@ -160,7 +160,7 @@ class PrivateFiles(Shared):
         for name in f"proc/{process.pid}/exe", f"proc/{process.pid}/root{program}":
             self.assertShows(ask(ALICE, fs.gsym(name)), "sleeper.c")
             self.assertEqual(ask(BOB, fs.gsym(name))["gsym"], DENIED)
-        for thread in os.listdir(f"/proc/{fs.process.pid}/task")[:2]:
+        for thread in os.listdir(f"/proc/{fs.server}/task")[:2]:
             self.assertEqual(ask(BOB, fs.gsym(f"proc/{thread}/exe"))["gsym"], DENIED)
         for number, target in enumerate((f"/proc/{process.pid}/exe", "/proc/self/exe", f"/proc/1/root{program}")):
             (self.folder / str(number)).symlink_to(target)

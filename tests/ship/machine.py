@@ -87,12 +87,13 @@ class MachineTestCase(TestCase):
                 run("umount", "--lazy", "--no-canonicalize", point)
 
     def daemon_of(self, cache):
-        """The process that has a cache open."""
+        """The keeper whose server has a cache open. Both hold it."""
         holders = run("find", *pathlib.Path("/proc").glob("[0-9]*/fd"), "-lname", f"*{cache}", status=None).stdout
         # In another namespace, the same path is another file.
-        (process,) = {int(path.split("/")[2]) for path in holders.split()
-                      if os.path.exists(path) and os.path.samefile(path, cache)}
-        return process
+        processes = {int(path.split("/")[2]) for path in holders.split()
+                     if os.path.exists(path) and os.path.samefile(path, cache)}
+        (keeper,) = {process for process in processes if int(mount.status_of(process)["PPid"]) not in processes}
+        return keeper
 
     def assertEndsAfter(self, cache, *command):
         daemon = self.daemon_of(cache)

@@ -27,16 +27,17 @@ class Health(TestCase):
     def test_hung_is_told_within_the_time_limit(self):
         mount = self.mount()
         gsymfs("health", mount.point)
-        mount.process.send_signal(signal.SIGSTOP)
-        try:
-            threads = os.listdir(f"/proc/{mount.process.pid}/task")
-            wait_until(lambda: all(status_of(thread)["State"].startswith("T") for thread in threads))
-            start = time.monotonic()
-            self.assertIn("does not answer", self.complaint(mount.point))
-            self.assertLess(time.monotonic() - start, 9)
-        finally:
-            mount.process.send_signal(signal.SIGCONT)
-        gsymfs("health", mount.point)
+        for process in mount.server, mount.process.pid:
+            os.kill(process, signal.SIGSTOP)
+            try:
+                threads = os.listdir(f"/proc/{process}/task")
+                wait_until(lambda: all(status_of(thread)["State"].startswith("T") for thread in threads))
+                start = time.monotonic()
+                self.assertIn("does not answer", self.complaint(mount.point))
+                self.assertLess(time.monotonic() - start, 9)
+            finally:
+                os.kill(process, signal.SIGCONT)
+            gsymfs("health", mount.point)
 
     def test_absent(self):
         mount = self.mount()

@@ -55,7 +55,7 @@ class Daemon(TestCase):
         self.assertIn("mounted at", outer.stderr.readline())
         daemon = self.daemon_of(self.cache)
         self.assertEqual(status_of(daemon)["NSpid"].split()[-1], "1")
-        orphan = int(pathlib.Path(f"/proc/{daemon}/task/{daemon}/children").read_text())
+        orphan = int(pathlib.Path(f"/proc/{daemon}/task/{daemon}/children").read_text().split()[0])
         os.kill(orphan, signal.SIGKILL)
         wait_until(lambda: not os.path.exists(f"/proc/{orphan}"))
         self.assertServes(f"/proc/{daemon}/root{self.gsym}")

@@ -70,9 +70,14 @@ class Mount:
     def conversions(self):
         return self.metric("conversions_total")
 
+    @property
+    def server(self):
+        """The process that the keeper has started."""
+        return int(pathlib.Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()[-1])
+
     def workers(self):
         found = []
-        for thread in pathlib.Path(f"/proc/{self.process.pid}/task").iterdir():
+        for thread in pathlib.Path(f"/proc/{self.server}/task").iterdir():
             try:
                 found += map(int, (thread / "children").read_text().split())
             except (FileNotFoundError, ProcessLookupError):
@@ -80,11 +85,11 @@ class Mount:
         return found
 
     def thread_count(self):
-        return int(status_of(self.process.pid)["Threads"])
+        return int(status_of(self.server)["Threads"])
 
     def mebibytes(self, field):
         """A size in the daemon's /proc/PID/status."""
-        return int(status_of(self.process.pid)[field].split()[0]) / 1024
+        return int(status_of(self.server)[field].split()[0]) / 1024
 
     def command(self, *words, **options):
         """Runs `gsymfs WORDS --json` on this mount's cache, and returns its lines."""

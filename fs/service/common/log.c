@@ -12,9 +12,11 @@
 
 static atomic_bool uses_syslog, omits_outcomes;
 
-void log_to_syslog(void)
+void log_to_syslog(int32_t process)
 {
-    openlog("gsymfs", LOG_PID, LOG_DAEMON);
+    static char name[32];
+    format_array(name, "gsymfs[%d]", process);
+    openlog(name, 0, LOG_DAEMON);
     uses_syslog = true;
 }
 

@@ -5,7 +5,8 @@
 
 void log_line(const char *format, ...) PRINTF_LIKE(1);
 
-void log_to_syslog(void);
+/* The lines bear the number of `process`, the one that the user started. */
+void log_to_syslog(int32_t process);
 
 /* For commands that print each outcome themselves: log_outcome then does nothing. */
 void log_without_outcomes(void);

@@ -27,6 +27,10 @@ struct service_settings {
     double max_wait;
     double max_job_time;
     uint64_t max_job_memory;
+
+    /* From a mount's keeper. */
+    uint64_t seed; /* for hashes of what other users choose */
+    uint64_t restarts;
 };
 
 /* How many conversions run at once. */

@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "fs/service/common/helpers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,19 +36,11 @@ struct worker {
 bool workers_init(struct workers *workers, const struct service_settings *settings,
                   struct budget *budget, struct error *error)
 {
-    /* Beside the program in a build folder, else where it is installed. */
-    static const char *const folders[] = {".", GSYMFS_WORKER_FOLDER};
-    char self[PATH_MAX] = "";
-    char path[PATH_MAX];
-    *workers = (struct workers){
-        .settings = settings, .budget = budget, .program = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
-        return fail_errno(error, "gsymfs needs /proc to be mounted: /proc/self/exe");
-    for (size_t i = 0; i < COUNT_OF(folders) && workers->program < 0; i++)
-        if (format_array(path, "%.*s/%s/" WORKER_NAME, TEXT_ARGUMENTS(path_directory(self)),
-                         folders[i]))
-            workers->program = open(path, O_PATH | O_CLOEXEC);
-    return workers->program >= 0 || fail_errno(error, "gsymfs is not wholly installed: %s", path);
+    *workers = (struct workers){.settings = settings,
+                                .budget = budget,
+                                .program = open_helper(WORKER_NAME, error),
+                                .lock = PTHREAD_MUTEX_INITIALIZER};
+    return workers->program >= 0;
 }
 
 void workers_deinit(struct workers *workers)

@@ -1,10 +1,11 @@
 /* What a name in the mount is, for one caller. */
 #pragma once
 
-#include "convert/base/common.h"
+#include "cache/inheritance.h"
 
 #define CONTROL_FOLDER "/.gsymfs"
 
+/* The numbers are part of the mount's ledger, so add kinds only at the end. */
 enum entry_kind {
     ENTRY_FOLDER,
     ENTRY_LINK,
@@ -25,13 +26,6 @@ static inline bool is_text_kind(enum entry_kind kind)
 {
     return kind > ENTRY_GSYM;
 }
-
-/* Which bytes a file has. */
-struct content {
-    int64_t result; /* its number in the cache; 0 while the file is pending, and has none yet */
-    uint64_t size, digest;
-    int64_t created; /* in seconds since 1970 */
-};
 
 struct entry {
     enum entry_kind kind;

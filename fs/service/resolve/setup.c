@@ -6,7 +6,6 @@
 #include "fs/service/resolve/packed.h"
 
 #include <fcntl.h>
-#include <sys/random.h>
 
 #define SCAN_NOTE "scan index"
 #define STOP_GRACE 1.5
@@ -45,7 +44,7 @@ static void warn_of_sources(const struct resolver *resolver)
     VECTOR_EACH (folder, &resolver->discovery->all_dirs) {
         CLEANUP(found_close) struct found found;
         struct error error;
-        if (view_find(&resolver->system, *folder, &found, &error)) {
+        if (discovery_find_source(resolver->discovery, *folder, &found, &error)) {
             if (found.status.st_mode & S_IWOTH)
                 log_line("%s: anyone can write to this source, and so decide what an ID gives",
                          *folder);
@@ -60,7 +59,7 @@ static void warn_of_sources(const struct resolver *resolver)
 static bool is_cache_file(void *context, dev_t device, ino_t inode)
 {
     const struct resolver *resolver = context;
-    return cache_owns_file(resolver->cache, device, inode);
+    return resolver->cache && cache_owns_file(resolver->cache, device, inode);
 }
 
 static bool open_views(struct resolver *resolver, struct error *error)
@@ -79,26 +78,30 @@ static bool open_views(struct resolver *resolver, struct error *error)
            fail_errno(error, "--root %s", root);
 }
 
-static bool open_cache(struct resolver *resolver, const char *owner, struct error *error)
+bool resolver_open_cache(struct resolver *resolver, const char *owner,
+                         struct inheritance *inheritance, struct error *error)
 {
     const struct cache_settings settings = {.path = resolver->settings->cache,
                                             .size_limit = resolver->settings->cache_size,
                                             .default_limit = DEFAULT_CACHE_SIZE,
                                             .owner = owner,
                                             .memory_limit = available_memory() / UNSTORED_DIVISOR,
-                                            .log = log_for_cache};
+                                            .log = log_for_cache,
+                                            .inheritance = inheritance};
     resolver->cache = cache_open(&settings, error);
-    return resolver->cache != NULL;
-}
-
-static bool open_sources(struct resolver *resolver, struct error *error)
-{
+    if (!resolver->cache)
+        return false;
     CLEANUP(buffer_deinit) struct buffer saved = {0};
     cache_load_note(resolver->cache, SCAN_NOTE, &saved);
     const struct scan_services services = {resolver, buffer_span(&saved), save_scan, warn_of_scan,
                                            list_for_scan};
+    return discovery_start_scan(resolver->discovery, &services, error);
+}
+
+static bool open_sources(struct resolver *resolver, struct error *error)
+{
     resolver->discovery =
-        discovery_create(&resolver->settings->sources, &resolver->system, &services, error);
+        discovery_create(&resolver->settings->sources, &resolver->system, NULL, error);
     if (resolver->discovery)
         warn_of_sources(resolver);
     return resolver->discovery != NULL;
@@ -120,9 +123,10 @@ static uint64_t memory_for_workers(void)
 }
 
 bool resolver_init(struct resolver *resolver, const struct service_settings *settings,
-                   const char *owner, struct error *error)
+                   struct error *error)
 {
     resolver->settings = settings;
+    resolver->seed = settings->seed;
     resolver->started = clock_seconds();
     resolver->system.root = resolver->paths.root = -1;
     resolver->threads = THREADS_INITIAL;
@@ -140,11 +144,9 @@ bool resolver_init(struct resolver *resolver, const struct service_settings *set
         return false;
     resolver->watches = watches_create();
     resolver->spellings = spellings_create();
-    if (!resolver->watches || !resolver->spellings ||
-        getrandom(&resolver->seed, sizeof resolver->seed, 0) < 0)
+    if (!resolver->watches || !resolver->spellings)
         return fail_memory(error);
-    return open_views(resolver, error) && open_cache(resolver, owner, error) &&
-           open_sources(resolver, error);
+    return open_views(resolver, error) && open_sources(resolver, error);
 }
 
 bool resolver_stop(struct resolver *resolver, double deadline)

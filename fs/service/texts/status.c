@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define NO_USER UINT32_MAX
 
@@ -50,6 +51,8 @@ static void describe_settings(const struct resolver *resolver, struct buffer *ou
     const struct service_settings *settings = resolver->settings;
     struct discovery *discovery = resolver->discovery;
     add_field(out, "version", GSYMFS_VERSION " (converter revision %d)", CONVERTER_REVISION);
+    add_field(out, "server process", "%d", getpid());
+    add_field(out, "restarts", "%" PRIu64, settings->restarts);
     add_field(out, "running for", "%.0f s", clock_seconds() - resolver->started);
     add_field(out, "output", "%s", resolver->options);
     const char *paths = settings->no_paths ? "not served" : settings->root;
@@ -185,6 +188,8 @@ void describe_metrics(struct resolver *resolver, struct buffer *out)
 {
     const struct counters *counters = &resolver->counters;
     const struct cache_stats stats = cache_stats(resolver->cache);
+    add_metric(out, "restarts_total", "Servers that had this mount before the present one.",
+               resolver->settings->restarts);
     add_metric(out, "cache_hits_total", "Opens that were served from the cache.", counters->hits);
     add_metric(out, "cache_misses_total", "Opens that waited for a conversion.", counters->misses);
     add_metric(out, "not_found_total", "Requests for a GSYM file that does not exist.",

@@ -1,11 +1,13 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_subdirectory(unit)
 
-foreach(tool bare_fuse time_opens)
-  add_executable(${tool} bench/${tool}.c)
+foreach(source bench/bare_fuse.c bench/time_opens.c mount/readers.c)
+  get_filename_component(tool ${source} NAME_WE)
+  add_executable(${tool} ${source})
   target_compile_options(${tool} PRIVATE -Wall -Wextra $<$<BOOL:${GSYMFS_WERROR}>:-Werror>)
 endforeach()
 target_link_libraries(bare_fuse PRIVATE PkgConfig::fuse3)
+target_link_libraries(readers PRIVATE Threads::Threads)
 
 # Each test_*.py file is one test for CTest, labelled with its folder.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)

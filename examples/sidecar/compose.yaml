@@ -1,19 +1,36 @@
 # gsymfs beside an unprivileged application, on one Linux host.
 # /run/gsymfs must lie on a shared mount, as it does under systemd. Binaries go in /srv/app.
 services:
-  gsymfs:
-    image: gsymfs
-    command: [mount, /gsym/mnt, --mkdir, --allow-other, --scan, /binaries, --root, /binaries]
+  # Open files last as long as this container. Its own tag keeps it out of upgrades.
+  keeper:
+    image: gsymfs:keeper
+    command: [keep, /gsym/mnt, --mkdir, --allow-other, --socket, /keeper/socket]
     restart: unless-stopped
     read_only: true
+    network_mode: none
     devices: [/dev/fuse]
     cap_drop: [ALL]
-    # SYS_ADMIN mounts. The other two open a path as its caller; with --no-paths they can go.
-    cap_add: [SYS_ADMIN, SETUID, SETGID]
+    cap_add: [SYS_ADMIN]
     security_opt: [no-new-privileges, apparmor=unconfined]
     volumes:
-      # The mountpoint's parent is shared, so that the application outlives a restart of gsymfs.
+      # The mountpoint's parent is shared, so that the application sees a new keeper's mount.
       - /run/gsymfs:/gsym:rshared
+      - socket:/keeper
+
+  # This one can be killed, or given a new image, under its readers.
+  gsymfs:
+    image: gsymfs
+    command: [mount, --attach, /keeper/socket, --scan, /binaries, --root, /binaries]
+    restart: unless-stopped
+    read_only: true
+    cap_drop: [ALL]
+    # These open a path as its caller; with --no-paths they can go.
+    cap_add: [SETUID, SETGID]
+    security_opt: [no-new-privileges]
+    volumes:
+      # Only the health check needs the mount.
+      - /run/gsymfs:/gsym:rslave
+      - socket:/keeper
       - /srv/app:/binaries/app:ro
       - cache:/var/cache/gsymfs
     healthcheck:
@@ -36,3 +53,4 @@ services:
 
 volumes:
   cache: {}
+  socket: {}

@@ -1,6 +1,41 @@
 # One gsymfs on each node, serving IDs at /run/gsymfs/mnt from the node's /usr/lib/debug.
 # A pod reaches it with a hostPath volume of /run/gsymfs, mounted with HostToContainer propagation.
-# Add --debuginfod or --remote to the arguments for more sources.
+# Add --debuginfod or --remote to the server's arguments for more sources.
+#
+# Open files last as long as the keeper's pod, so that is apart from the server's, and is replaced
+# only by hand. It has no probe, because `gsymfs health` fails whenever the server is away.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: gsymfs-keeper
+spec:
+  updateStrategy: {type: OnDelete}
+  selector:
+    matchLabels: {app: gsymfs-keeper}
+  template:
+    metadata:
+      labels: {app: gsymfs-keeper}
+    spec:
+      automountServiceAccountToken: false
+      containers:
+        - name: keeper
+          image: gsymfs:keeper
+          imagePullPolicy: IfNotPresent
+          args: [keep, /gsym/mnt, --mkdir, --allow-other, --socket, /keeper/socket]
+          securityContext:
+            # Kubernetes allows Bidirectional propagation to privileged containers only.
+            privileged: true
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            # The mountpoint's parent is shared, so that other pods see a new keeper's mount.
+            - {name: gsym, mountPath: /gsym, mountPropagation: Bidirectional}
+            - {name: socket, mountPath: /keeper}
+      volumes:
+        - name: gsym
+          hostPath: {path: /run/gsymfs, type: DirectoryOrCreate}
+        - name: socket
+          hostPath: {path: /run/gsymfs-keeper, type: DirectoryOrCreate}
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -17,10 +52,10 @@ spec:
         - name: gsymfs
           image: gsymfs
           imagePullPolicy: IfNotPresent
-          args: [mount, /gsym/mnt, --mkdir, --allow-other, --no-paths]
+          args: [mount, --attach, /keeper/socket, --no-paths]
           securityContext:
-            # Kubernetes allows Bidirectional propagation to privileged containers only.
-            privileged: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
             readOnlyRootFilesystem: true
           readinessProbe:
             exec: {command: [gsymfs, health, /gsym/mnt]}
@@ -29,13 +64,16 @@ spec:
             exec: {command: [gsymfs, health, /gsym/mnt]}
             timeoutSeconds: 10
           volumeMounts:
-            # The mountpoint's parent is shared, so that other pods outlive a restart of gsymfs.
-            - {name: gsym, mountPath: /gsym, mountPropagation: Bidirectional}
+            # Only the probes need the mount.
+            - {name: gsym, mountPath: /gsym, mountPropagation: HostToContainer}
+            - {name: socket, mountPath: /keeper}
             - {name: debug, mountPath: /usr/lib/debug, readOnly: true}
             - {name: cache, mountPath: /var/cache/gsymfs}
       volumes:
         - name: gsym
           hostPath: {path: /run/gsymfs, type: DirectoryOrCreate}
+        - name: socket
+          hostPath: {path: /run/gsymfs-keeper, type: DirectoryOrCreate}
         - name: debug
           hostPath: {path: /usr/lib/debug, type: DirectoryOrCreate}
         - name: cache

@@ -1,5 +1,5 @@
-# gsymfs as a native sidecar (Kubernetes 1.29 or later): it is ready before the application starts,
-# and ends after it. The claim `binaries` holds the application's binaries or debug files.
+# gsymfs as native sidecars (Kubernetes 1.29 or later): they are ready before the application starts,
+# and end after it. The claim `binaries` holds the application's binaries or debug files.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -7,15 +7,32 @@ metadata:
 spec:
   automountServiceAccountToken: false
   initContainers:
+    # Open files last as long as this container. It has no probe, because `gsymfs health` fails
+    # whenever the server is away.
+    - name: keeper
+      image: gsymfs:keeper
+      imagePullPolicy: IfNotPresent
+      restartPolicy: Always
+      args: [keep, /gsym/mnt, --mkdir, --allow-other, --socket, /keeper/socket]
+      securityContext:
+        # Kubernetes allows Bidirectional propagation to privileged containers only.
+        privileged: true
+        readOnlyRootFilesystem: true
+      volumeMounts:
+        # The mountpoint's parent is shared, so that the application sees a new keeper's mount.
+        - {name: gsym, mountPath: /gsym, mountPropagation: Bidirectional}
+        - {name: socket, mountPath: /keeper}
+    # This one can be killed, for memory or by its probe, under its readers.
     - name: gsymfs
       image: gsymfs
       imagePullPolicy: IfNotPresent
       restartPolicy: Always
-      args: [mount, /gsym/mnt, --mkdir, --allow-other, --cache-size, 2G,
+      args: [mount, --attach, /keeper/socket, --cache-size, 2G,
              --scan, /binaries, --root, /binaries]
       securityContext:
-        # Kubernetes allows Bidirectional propagation to privileged containers only.
-        privileged: true
+        allowPrivilegeEscalation: false
+        # These open a path as its caller; with --no-paths they can go.
+        capabilities: {drop: [ALL], add: [SETUID, SETGID]}
         readOnlyRootFilesystem: true
       startupProbe:
         exec: {command: [gsymfs, health, /gsym/mnt]}
@@ -26,8 +43,9 @@ spec:
         exec: {command: [gsymfs, health, /gsym/mnt]}
         timeoutSeconds: 10
       volumeMounts:
-        # The mountpoint's parent is shared, so that the application outlives a restart of gsymfs.
-        - {name: gsym, mountPath: /gsym, mountPropagation: Bidirectional}
+        # Only the probes need the mount.
+        - {name: gsym, mountPath: /gsym, mountPropagation: HostToContainer}
+        - {name: socket, mountPath: /keeper}
         - {name: binaries, mountPath: /binaries/app, readOnly: true}
         - {name: cache, mountPath: /var/cache/gsymfs}
   containers:
@@ -49,5 +67,7 @@ spec:
       emptyDir: {medium: Memory}
     - name: binaries
       persistentVolumeClaim: {claimName: binaries, readOnly: true}
+    - name: socket
+      emptyDir: {medium: Memory}
     - name: cache
       emptyDir: {}

@@ -13,9 +13,21 @@ AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-group
 SANITIZERS = re.search(r"^GSYMFS_SANITIZE:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
 
 
-def install(prefix):
-    run("cmake", "--install", BUILD, "--prefix", prefix)
+def install(prefix, build=BUILD):
+    run("cmake", "--install", build, "--prefix", prefix)
     return pathlib.Path(prefix)
+
+
+def package(folder):
+    run("cpack", "-G", "DEB", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
+    (path,) = folder.glob("gsymfs_*.deb")
+    return path
+
+
+def read_afresh(file):
+    """All of an open file, from its server and not from the kernel's pages."""
+    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
 
 
 def is_running(process):

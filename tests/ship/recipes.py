@@ -14,11 +14,12 @@ class Container:
     volumes: list  # of (source, place in the container, mode)
     arguments: list
     probes: list
+    image: str = "gsymfs"
 
 
 def load(name):
-    """Debian's own Python is the one that has python3-yaml."""
-    script = "import json, sys, yaml; json.dump(yaml.safe_load(sys.stdin), sys.stdout)"
+    """The file's documents. Debian's own Python is the one that has python3-yaml."""
+    script = "import json, sys, yaml; json.dump(list(yaml.safe_load_all(sys.stdin)), sys.stdout)"
     return json.loads(run("/usr/bin/python3", "-c", script, input=(FOLDER / name).read_text()).stdout)
 
 
@@ -28,17 +29,21 @@ def from_compose(service):
              for value in service.get(key, [])]
     flags += ["--read-only"] * service.get("read_only", False) + [f"--user={service.get('user', 0)}"]
     return Container(flags, [tuple(f"{volume}:rw".split(":")[:3]) for volume in service["volumes"]],
-                     service.get("command", []), [service["healthcheck"]["test"][1:]] if "healthcheck" in service else [])
+                     service.get("command", []), [service["healthcheck"]["test"][1:]] if "healthcheck" in service else [],
+                     service["image"])
 
 
 def from_kubernetes(container):
     context = container["securityContext"]
     flags = [f"--user={context.get('runAsUser', 0)}:{context.get('runAsGroup', 0)}",
              *(f"--cap-drop={name}" for name in context.get("capabilities", {}).get("drop", [])),
+             *(f"--cap-add={name}" for name in context.get("capabilities", {}).get("add", [])),
+             *["--security-opt=no-new-privileges"] * (not context.get("allowPrivilegeEscalation", True)),
              *["--privileged"] * context.get("privileged", False),
              *["--read-only"] * context.get("readOnlyRootFilesystem", False)]
     volumes = [(volume["name"], volume["mountPath"],
                 "ro" if volume.get("readOnly") else PROPAGATION[volume.get("mountPropagation")])
                for volume in container["volumeMounts"]]
     return Container(flags, volumes, container.get("args", []),
-                     [probe["exec"]["command"] for key, probe in container.items() if key.endswith("Probe")])
+                     [probe["exec"]["command"] for key, probe in container.items() if key.endswith("Probe")],
+                     container["image"])

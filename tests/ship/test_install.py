@@ -3,10 +3,11 @@ import os
 import re
 
 from ship import machine
-from support.base import BUILD, SOURCE, gsymfs, run
+from support.base import SOURCE, gsymfs, run
 
 VERSION = re.search(r"project\(gsymfs VERSION (\S+)", (SOURCE / "CMakeLists.txt").read_text())[1]
-FILES = {"bin/gsymfs", "libexec/gsymfs/gsymfs-worker", "include/gsymfs.h", "lib/libgsymfs.so", "lib/libgsymfs.so.0",
+BINARIES = "bin/gsymfs", "libexec/gsymfs/gsymfs-worker", "libexec/gsymfs/gsymfs-keeper", "lib/libgsymfs.so"
+FILES = {*BINARIES, "include/gsymfs.h", "lib/libgsymfs.so.0",
          f"lib/libgsymfs.so.{VERSION}", "lib/pkgconfig/gsymfs.pc", "lib/systemd/system/gsymfs.service",
          "share/man/man1/gsymfs.1", "share/bash-completion/completions/gsymfs"}
 
@@ -31,7 +32,7 @@ class Prefix(machine.TestCase):
 
     def test_it_holds_the_product_and_nothing_that_leads_back_to_the_build(self):
         self.assertEqual(files_in(self.prefix), FILES)
-        for name in "bin/gsymfs", "libexec/gsymfs/gsymfs-worker", "lib/libgsymfs.so":
+        for name in BINARIES:
             self.assertNotRegex(run("llvm-readelf-22", "-d", self.prefix / name).stdout, "RPATH|RUNPATH|LLVM|check")
 
     def test_the_program_finds_its_worker_after_the_tree_has_moved_and_through_a_link(self):
@@ -77,13 +78,14 @@ class Prefix(machine.TestCase):
         self.assertEqual(complete(""), [*commands(), "--help", "--version"])
         self.assertEqual(complete("mount", "--cach"), ["--cache", "--cache-size"])
         self.assertEqual(complete("lookup", "--cach"), [])
+        self.assertEqual(complete("keep", "--s") + complete("restart", "--rec"), ["--socket", "--reconfigure"])
         self.assertEqual(complete("cache", ""), re.findall(r"^  (\w+)  ", gsymfs("cache", "--help").stdout, re.M))
 
 
 class Package(machine.MachineTestCase):
     def test_it_is_complete_installs_serves_libc_and_leaves_nothing_when_purged(self):
-        run("cpack", "-G", "DEB", "--config", BUILD / "CPackConfig.cmake", "-B", self.folder)
-        (package,) = self.folder.glob(f"gsymfs_{VERSION}_*.deb")
+        package = machine.package(self.folder)
+        self.assertIn(f"gsymfs_{VERSION}_", package.name)
         tree = self.folder / "tree"
         run("dpkg-deb", "--extract", package, tree)
         self.assertEqual(files_in(tree), {f"usr/{name}" for name in FILES} | {"etc/default/gsymfs"})
@@ -107,7 +109,7 @@ class Package(machine.MachineTestCase):
     def check_dependencies(self, package, tree):
         """They are fuse3, and the owners of the libraries that are linked or named for loading."""
         sonames = set()
-        for name in "bin/gsymfs", "libexec/gsymfs/gsymfs-worker", "lib/libgsymfs.so":
+        for name in BINARIES:
             sonames.update(re.findall(r"lib[\w.+-]+\.so\.\d+(?=\0)", (tree / "usr" / name).read_text("latin-1")))
         self.assertLess({"libcurl.so.4", "libarchive.so.13", "libfuse3.so.3"}, sonames)
         architecture = run("gcc", "-print-multiarch").stdout.strip()

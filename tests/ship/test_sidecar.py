@@ -1,16 +1,24 @@
 """The recipes in examples/sidecar, run by podman and runc from an image of the installed files.
 
-Neither Compose nor Kubernetes runs here. Their files give the flags, volumes and probes."""
+Neither Compose nor Kubernetes runs here. Their files give the flags, volumes and probes.
+GSYMFS_KILLS and GSYMFS_RESTARTS set the length of the test under load, and GSYMFS_OTHER_BUILD names
+a second build for it to change to and from."""
 import base64
 import dataclasses
+import os
 import re
 import subprocess
+import time
 
 from ship import machine, recipes
-from support.base import LIBC, gsymfs, run, wait_until
+from support import readers
+from support.base import BUILD, LIBC, gsymfs, run, wait_until
 from support.mount import mounted_types, status_of
 
 CONTAINERFILE = (recipes.FOLDER / "Containerfile").read_text()
+KILLS = int(os.environ.get("GSYMFS_KILLS", 4))
+RESTARTS = int(os.environ.get("GSYMFS_RESTARTS", 2))
+OTHER_BUILD = os.environ.get("GSYMFS_OTHER_BUILD", BUILD)
 
 
 class Containers(machine.MachineTestCase):
@@ -18,33 +26,35 @@ class Containers(machine.MachineTestCase):
         super().setUp()
         self.podman = ("podman", "--root=/run/images", "--runroot=/run/state", "--storage-driver=vfs", "--runtime=runc",
                        "--cgroup-manager=cgroupfs", "--events-backend=none")
-        self.import_image()
+        self.import_image("gsymfs", BUILD)
+        run(*self.podman, "tag", "gsymfs", "gsymfs:keeper")
         self.addCleanup(run, *self.podman, "rm", "--all", "--force", "--time=0")
         self.shared = self.folder / "shared"
         self.shared.mkdir()
         run("mount", "--bind", "--make-shared", self.shared, self.shared)
         self.cache.parent.mkdir()
         self.volumes = {"/run/gsymfs": self.shared, "gsym": self.shared, "cache": self.cache.parent, "debug": self.debug,
-                        "/srv/app": self.program.parent, "binaries": self.program.parent}
+                        "/srv/app": self.program.parent, "binaries": self.program.parent, "socket": self.folder / "socket"}
+        self.volumes["socket"].mkdir()
 
-    def import_image(self):
+    def import_image(self, name, build):
         """Of gsymfs, a shell and their libraries, with the settings of the Containerfile."""
-        root = self.folder / "image"
-        machine.install(root / "usr")
+        root = self.folder / "images" / name
+        machine.install(root / "usr", build)
         # glibc loads libgcc_s to cancel a thread, as libfuse does at the end.
-        tools = ["/usr/bin/dash", "/usr/bin/base64", LIBC.with_name("libgcc_s.so.1")]
+        tools = ["/usr/bin/dash", "/usr/bin/base64", "/usr/bin/env", LIBC.with_name("libgcc_s.so.1")]
         libraries = run("ldd", root / "usr/bin/gsymfs", root / "usr/libexec/gsymfs/gsymfs-worker", *tools).stdout
         run("cp", "--parents", "--dereference", *tools, *set(re.findall(r"(/\S+) \(0x", libraries)), root)
         run("tar", "-C", root, "-cf", root.with_suffix(".tar"), ".")
         settings = re.findall(r"^(?:ENV|VOLUME|ENTRYPOINT|CMD) .*", CONTAINERFILE, re.M)
-        run(*self.podman, "import", *(f"--change={line}" for line in settings), root.with_suffix(".tar"), "gsymfs")
+        run(*self.podman, "import", *(f"--change={line}" for line in settings), root.with_suffix(".tar"), name)
 
     def command(self, container, *flags):
         # LeakSanitizer needs ptrace, which no recipe allows.
         return [*self.podman, "run", "--pull=never", "--network=none", "--ulimit=nofile=4096:4096",
                 "--ulimit=nproc=4096:4096", "--env=PATH=/usr/bin", "--env=ASAN_OPTIONS=detect_leaks=0", *container.flags,
                 *(f"--volume={self.volumes[source]}:{place}:{mode}" for source, place, mode in container.volumes),
-                *flags, "gsymfs"]
+                *flags, container.image]
 
     def start_consumer(self, container):
         self.consumer = self.start(*self.command(container, "--interactive", "--entrypoint=dash"),
@@ -61,75 +71,161 @@ class Containers(machine.MachineTestCase):
         self.assertEqual(status, 0, output)
         self.assertIsGsymOfProgram(base64.b64decode(output))
 
-    def start_sidecar(self, container):
-        run(*self.command(container, "--detach", "--name=sidecar"), *container.arguments)
+    def launch(self, container, name):
+        run(*self.command(container, "--detach", f"--name={name}"), *container.arguments)
+
+    def start_sidecar(self, container, name="sidecar"):
+        self.launch(container, name)
         self.wait_for_mount()
 
     def wait_for_mount(self):
         wait_until(lambda: gsymfs("health", self.shared / "mnt", status=None).returncode == 0)
 
-    def check_life_cycle(self, sidecar, consumer, names):
-        """The consumer starts second, so it would be the one to keep a dead mount."""
-        self.start_sidecar(sidecar)
+    def process_of(self, name):
+        return int(run(*self.podman, "inspect", "--format={{.State.Pid}}", name).stdout)
+
+    def kill(self, name):
+        run(*self.podman, "kill", "--signal=KILL", name)
+        run(*self.podman, "wait", name)
+
+    def stop(self, name):
+        run(*self.podman, "stop", "--time=5", name)
+        self.assertEqual(run(*self.podman, "wait", name).stdout, "0\n")
+
+    def check_serving(self, server, consumer, names):
+        """The consumer starts last, so it would be the one to keep a dead mount."""
+        self.start_sidecar(server)
         self.start_consumer(consumer)
         self.assertRegex(self.ask("while read -r line; do echo $line; done </proc/self/status")[1],
                          "Uid: 65534 .* CapBnd: 0+ ")
-        daemon = int(run(*self.podman, "inspect", "--format={{.State.Pid}}", "sidecar").stdout)
-        self.assertEqual(status_of(daemon)["NSpid"].split()[-1], "1")
-        self.assertTrue(sidecar.probes)
-        for probe in sidecar.probes:
-            self.assertEqual(self.ask(" ".join(probe)), (0, "ok"))
+        self.assertEqual(status_of(self.process_of("sidecar"))["NSpid"].split()[-1], "1")
+        self.assertTrue(server.probes)
+        for probe in server.probes:
+            self.assertEqual(run(*self.podman, "exec", "sidecar", *probe).stdout, "ok\n")
         for name in names:
             self.assertConsumerReads(name)
         self.assertEqual(self.ask("base64 /gsym/mnt/usr/bin/gsymfs.gsym")[0], 1)
 
-        run(*self.podman, "kill", "--signal=KILL", "sidecar")
-        run(*self.podman, "wait", "sidecar")
-        self.assertIn("the mount is dead", self.ask(" ".join(sidecar.probes[0]))[1])
-        run(*self.podman, "restart", "sidecar")
+    def check_return(self, containers, names):
+        run(*self.podman, "start", *containers)
         self.wait_for_mount()
         for name in names:
             self.assertConsumerReads(name)
-        self.assertIn("gsymfs_conversions_total 0\n", (self.shared / "mnt/.gsymfs/metrics").read_text())
+        self.assertIn("gsymfs_conversions_total 0\n", self.metrics())
 
-        run(*self.podman, "stop", "--time=5", "sidecar")
-        self.assertEqual(run(*self.podman, "wait", "sidecar").stdout, "0\n")
+    def check_life_cycle(self, keeper, server, consumer, names):
+        self.assertEqual(keeper.probes, [], "a probe would end the keeper for want of a server")
+        self.assertNotIn("socket", [volume[0] for volume in consumer.volumes])
+        self.launch(keeper, "keeper")
+        self.check_serving(server, consumer, names)
+        # Bits 6 and 7 are SETGID and SETUID.
+        self.assertEqual(int(status_of(self.process_of("sidecar"))["CapBnd"], 16),
+                         0 if "--no-paths" in server.arguments else 0xc0)
+        with open(self.shared / f"mnt/{self.id}.gsym", "rb") as file:
+            self.kill("sidecar")
+            self.assertIn("the mount has no server", gsymfs("health", self.shared / "mnt", status=1).stderr)
+            self.check_return(["sidecar"], names)
+            self.assertIsGsymOfProgram(machine.read_afresh(file))
+
+        self.kill("keeper")
+        run(*self.podman, "wait", "sidecar", timeout=30)
+        self.assertIn("the mount is dead", self.ask(" ".join(server.probes[0]))[1])
+        self.check_return(["sidecar", "keeper"], names)
+
+        self.stop("sidecar")
+        self.stop("keeper")
         self.assertNotIn(f"{self.shared}/mnt", mounted_types())
 
-    def compose(self):
-        services = recipes.load("compose.yaml")["services"]
-        return recipes.from_compose(services["gsymfs"]), recipes.from_compose(services["app"])
+    def compose(self, name="compose.yaml"):
+        (document,) = recipes.load(name)
+        return [recipes.from_compose(service) for service in document["services"].values()]
+
+    def containers_of(self, pod):
+        containers = [recipes.from_kubernetes(entry) for entry in pod.get("initContainers", []) + pod["containers"]]
+        self.assertLessEqual({volume[0] for container in containers for volume in container.volumes},
+                             {volume["name"] for volume in pod["volumes"]})
+        return containers
 
     def test_compose(self):
         self.check_life_cycle(*self.compose(), [self.id, "app/app"])
 
+    def test_compose_with_one_container(self):
+        self.check_serving(*self.compose("compose-simple.yaml"), [self.id, "app/app"])
+        self.kill("sidecar")
+        self.assertIn("the mount is dead", self.ask("gsymfs health /gsym/mnt")[1])
+        self.check_return(["sidecar"], [self.id, "app/app"])
+        self.stop("sidecar")
+        self.assertNotIn(f"{self.shared}/mnt", mounted_types())
+
     def test_pod(self):
-        pod = recipes.load("pod.yaml")["spec"]
-        self.assertEqual(pod["initContainers"][0]["restartPolicy"], "Always")
-        self.check_life_cycle(self.container_of(pod, "initContainers"), self.container_of(pod), [self.id, "app/app"])
+        pod = recipes.load("pod.yaml")[0]["spec"]
+        self.assertEqual([entry["restartPolicy"] for entry in pod["initContainers"]], ["Always"] * 2)
+        self.check_life_cycle(*self.containers_of(pod), [self.id, "app/app"])
 
     def test_daemonset(self):
-        daemons = recipes.load("daemonset.yaml")["spec"]
-        self.assertEqual(daemons["selector"]["matchLabels"], daemons["template"]["metadata"]["labels"])
-        self.check_life_cycle(self.container_of(daemons["template"]["spec"]), self.compose()[1], [self.id])
-
-    def container_of(self, pod, kind="containers"):
-        container = recipes.from_kubernetes(pod[kind][0])
-        self.assertLessEqual({volume[0] for volume in container.volumes}, {volume["name"] for volume in pod["volumes"]})
-        return container
+        containers = []
+        for document in recipes.load("daemonset.yaml"):
+            template = document["spec"]["template"]
+            self.assertEqual(document["spec"]["selector"]["matchLabels"], template["metadata"]["labels"])
+            containers += self.containers_of(template["spec"])
+        self.check_life_cycle(*containers, self.compose()[-1], [self.id])
 
     def test_compose_asks_for_no_capability_that_it_can_do_without(self):
-        sidecar, consumer = self.compose()
+        def weakened(container):
+            return [dataclasses.replace(container, flags=[other for other in container.flags if other != flag])
+                    for flag in container.flags if flag.startswith("--cap-add")]
+
+        keeper, server, consumer = self.compose()
+        for weaker in weakened(keeper):
+            self.assertIn("--cap-add SYS_ADMIN", run(*self.command(weaker), *weaker.arguments, status=1).stderr)
+        self.launch(keeper, "keeper")
         self.start_consumer(consumer)
-        for flag in [flag for flag in sidecar.flags if flag.startswith("--cap-add")]:
-            weaker = dataclasses.replace(sidecar, flags=[other for other in sidecar.flags if other != flag])
-            if flag.endswith("SYS_ADMIN"):
-                self.assertIn("--cap-add SYS_ADMIN", run(*self.command(weaker), *weaker.arguments, status=1).stderr)
-                continue
+        for weaker in weakened(server):
             self.start_sidecar(weaker)
             self.assertConsumerReads(self.id)
-            self.assertIn("Permission denied", self.ask("base64 /gsym/mnt/app/app.gsym")[1], flag)
+            self.assertIn("Permission denied", self.ask("base64 /gsym/mnt/app/app.gsym")[1], weaker.flags)
             run(*self.podman, "rm", "--force", "sidecar")
+
+    def test_readers_see_no_error_while_the_server_is_killed_and_replaced(self):
+        random = self.random()
+        self.import_image("other", OTHER_BUILD)
+        models = readers.make_models(self.folder / "models", self.debug)
+        keeper, server, consumer = self.compose()
+        server.volumes.append(("debug", "/usr/lib/debug", "ro"))
+        server.arguments += ["--cache-size", readers.CACHE_SIZE]
+        self.launch(keeper, "keeper")
+        self.start_sidecar(server, "server0")
+        volumes = [f"--volume={path}:{path}:ro" for path in (models, BUILD / "readers")]
+        crowd = readers.Readers(self, "/gsym/mnt", models, seed=random.getrandbits(31),
+                                prefix=self.command(consumer, "--interactive", "--entrypoint=env", *volumes))
+        wait_until(lambda: crowd.check() or "gsymfs_cache_evictions_total 0\n" not in self.metrics(), 120)
+        number = 0
+        for is_kill in random.sample([True] * KILLS + [False] * RESTARTS, KILLS + RESTARTS):
+            time.sleep(random.uniform(0, 0.3))
+            if is_kill:
+                self.kill(f"server{number}")
+                run(*self.podman, "start", f"server{number}")
+            else:
+                number += 1
+                self.replace_server(server, number)
+            self.wait_for_mount()
+            crowd.check()
+        counts = crowd.finish()
+        print(counts)
+        self.assertGreater(min(counts.values()), 0)
+        self.assertIn(f"gsymfs_restarts_total {KILLS + RESTARTS}\n", self.metrics())
+
+    def replace_server(self, server, number):
+        """The other image takes over from a server at work, and the first from one that was stopped."""
+        old = f"server{number - 1}"
+        if number % 2 == 0:
+            self.stop(old)
+        self.launch(dataclasses.replace(server, image="other") if number % 2 else server, f"server{number}")
+        self.assertEqual(run(*self.podman, "wait", old, timeout=60).stdout, "0\n")
+        run(*self.podman, "rm", old)
+
+    def metrics(self):
+        return (self.shared / "mnt/.gsymfs/metrics").read_text()
 
     def test_the_default_command_serves_ids_with_one_capability(self):
         self.start_sidecar(recipes.Container(["--cap-drop=ALL", "--cap-add=SYS_ADMIN", "--device=/dev/fuse",

@@ -55,6 +55,7 @@ spec:
       imagePullPolicy: IfNotPresent
       command: [sleep, infinity]
       securityContext:
+        # User 0 in this pod could take the server's place: see docs/security.md.
         runAsUser: 65534
         runAsGroup: 65534
         allowPrivilegeEscalation: false

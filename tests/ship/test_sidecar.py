@@ -28,7 +28,8 @@ class Containers(machine.MachineTestCase):
                        "--cgroup-manager=cgroupfs", "--events-backend=none")
         self.import_image("gsymfs", BUILD)
         run(*self.podman, "tag", "gsymfs", "gsymfs:keeper")
-        self.addCleanup(run, *self.podman, "rm", "--all", "--force", "--time=0")
+        # podman fails to remove a container that ends meanwhile, as a server does with its keeper.
+        self.addCleanup(wait_until, lambda: run(*self.podman, "rm", "-af", "--time=0", status=None).returncode == 0)
         self.shared = self.folder / "shared"
         self.shared.mkdir()
         run("mount", "--bind", "--make-shared", self.shared, self.shared)
@@ -123,7 +124,8 @@ class Containers(machine.MachineTestCase):
                          0 if "--no-paths" in server.arguments else 0xc0)
         with open(self.shared / f"mnt/{self.id}.gsym", "rb") as file:
             self.kill("sidecar")
-            self.assertIn("the mount has no server", gsymfs("health", self.shared / "mnt", status=1).stderr)
+            probe = run(*self.podman, "exec", "keeper", *server.probes[0], status=1)
+            self.assertIn("the mount has no server", probe.stderr)
             self.check_return(["sidecar"], names)
             self.assertIsGsymOfProgram(machine.read_afresh(file))
 
@@ -189,7 +191,8 @@ class Containers(machine.MachineTestCase):
     def test_readers_see_no_error_while_the_server_is_killed_and_replaced(self):
         random = self.random()
         self.import_image("other", OTHER_BUILD)
-        models = readers.make_models(self.folder / "models", self.debug)
+        self.volumes["debug"] = self.volumes["/srv/app"] = self.folder / "samples"
+        models = readers.make_models(self.folder / "models", self.volumes["debug"])
         keeper, server, consumer = self.compose()
         server.volumes.append(("debug", "/usr/lib/debug", "ro"))
         server.arguments += ["--cache-size", readers.CACHE_SIZE]

@@ -70,6 +70,9 @@ void cache_close(struct cache *cache);
 /* Waits until every result is stored or given up, or until clock_seconds() reaches `deadline`. */
 void cache_flush(struct cache *cache, double deadline);
 
+/* The same, for a successor. If the file was deleted, it also puts what is held into a new one. */
+void cache_hand_over(struct cache *cache, double deadline);
+
 typedef VECTOR(struct result *) result_list;
 
 void result_list_deinit(result_list *results);

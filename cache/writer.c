@@ -8,6 +8,8 @@
 #include "cache/transaction.h"
 #include "convert/base/system.h"
 
+#include <sys/stat.h>
+
 /* Results that cannot be stored are served from memory for a while, within these bounds. */
 #define MAX_UNSTORED_BYTES (256 * MIB)
 enum { MAX_UNSTORED = 128, UNSTORED_SECONDS = 300 };
@@ -241,5 +243,17 @@ void cache_flush(struct cache *cache, double deadline)
     pthread_mutex_lock(&cache->lock);
     while (cache->queued && condition_wait_until(&cache->did_work, &cache->lock, deadline)) {
     }
+    pthread_mutex_unlock(&cache->lock);
+}
+
+void cache_hand_over(struct cache *cache, double deadline)
+{
+    struct stat status;
+    cache_flush(cache, deadline);
+    if (stat(cache->settings.path, &status) == 0 &&
+        cache_owns_file(cache, status.st_dev, status.st_ino))
+        return;
+    pthread_mutex_lock(&cache->lock);
+    tidy(cache, false);
     pthread_mutex_unlock(&cache->lock);
 }

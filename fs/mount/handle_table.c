@@ -1,5 +1,7 @@
 #include "fs/mount/handle_table.h"
 
+#include "fs/service/common/log.h"
+
 #include <errno.h>
 
 /* For each user. */
@@ -63,11 +65,27 @@ static bool insert(struct handle_table *table, struct handle_record *record, str
     return true;
 }
 
+/* If another file has taken the cache's place, the same number stands for other bytes. */
+static struct result *result_of(const struct handle_table *table,
+                                const struct inheritance *inheritance, const struct content *wanted)
+{
+    const uint64_t place = table_get(&table->inherited, (uint64_t)wanted->result);
+    if (!place)
+        return NULL;
+    struct result *result = inheritance->open_results.items[place - 1].result;
+    const struct content found = service_content(result);
+    return found.size == wanted->size && found.digest == wanted->digest ? result : NULL;
+}
+
 bool handle_table_resume(struct handle_table *table, struct inheritance *inheritance)
 {
+    size_t lost = 0;
     for (struct handle_record *record = NULL; (record = next_record(table, record));) {
-        const uint64_t place = table_get(&table->inherited, (uint64_t)record->content.result);
-        struct result *result = place ? inheritance->open_results.items[place - 1].result : NULL;
+        struct result *result = result_of(table, inheritance, &record->content);
+        if (!result && record->content.result) {
+            record->content.result = 0;
+            lost++;
+        }
         nodes_open(table->nodes, record->node);
         if (result)
             nodes_bind(table->nodes, &(struct node_facts){.number = record->node}, result);
@@ -77,6 +95,9 @@ bool handle_table_resume(struct handle_table *table, struct inheritance *inherit
         if (!insert(table, record, result))
             return false;
     }
+    if (lost)
+        log_line("another file has taken the cache's place; open files whose bytes are lost: %zu",
+                 lost);
     VECTOR_EACH (open, &inheritance->open_results)
         service_release(&open->result);
     vector_deinit(&inheritance->open_results);

@@ -19,7 +19,7 @@ struct handle_record {
 struct handle {
     LIST_ENTRY(handle) link;
     struct handle_record *record;
-    struct result *result;
+    struct result *result; /* NULL for a folder, and for a file whose bytes are lost */
 };
 
 struct handle_table;

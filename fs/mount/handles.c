@@ -103,11 +103,10 @@ static void on_read(fuse_req_t req, fuse_ino_t node, size_t wanted, off_t offset
     const struct handle *handle = handle_of(req, file);
     if (!handle)
         return;
-    struct result *result = handle->result;
-    const uint64_t total = service_content(result).size;
+    const uint64_t total = handle->record->content.size;
     const size_t size = MIN(wanted, total - MIN((uint64_t)offset, total));
     CLEANUP(free_string) char *data = malloc(size + 1);
-    if (data && service_read(result, data, size, (uint64_t)offset))
+    if (data && handle->result && service_read(handle->result, data, size, (uint64_t)offset))
         fuse_reply_buf(req, data, size);
     else
         fuse_reply_err(req, EIO);

@@ -171,7 +171,7 @@ enum mount_end mount_serve(struct mount *mount, struct error *error)
     }
     const enum message_kind order = watch(mount);
     if (order == MESSAGE_YIELD) {
-        service_flush(mount->service, clock_seconds() + YIELD_FLUSH_TIME);
+        service_hand_over(mount->service, clock_seconds() + YIELD_FLUSH_TIME);
         loop_stop(mount->loop);
         retries_pardon(&mount->retries);
         return MOUNT_YIELDED;

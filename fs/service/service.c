@@ -32,9 +32,9 @@ bool service_open_cache(struct service *service, const char *owner, struct inher
     return resolver_open_cache(&service->resolver, owner, inheritance, error);
 }
 
-void service_flush(struct service *service, double deadline)
+void service_hand_over(struct service *service, double deadline)
 {
-    cache_flush(service->resolver.cache, deadline);
+    cache_hand_over(service->resolver.cache, deadline);
 }
 
 bool service_stop(struct service *service, double deadline)

@@ -23,8 +23,9 @@ bool service_check_cache(const struct service *service, struct error *error);
 bool service_open_cache(struct service *service, const char *owner, struct inheritance *inheritance,
                         struct error *error);
 
-/* Waits until what has been converted is stored, or until clock_seconds() reaches `deadline`. */
-void service_flush(struct service *service, double deadline);
+/* Stores what a successor will need. It waits for new results until clock_seconds() is `deadline`.
+ */
+void service_hand_over(struct service *service, double deadline);
 
 /*
  * Ends all work, and stores what it can until clock_seconds() reaches `deadline`. Only if it

@@ -10,9 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A server takes 4 s at most to end. One that has died is gone at once, unless a thread is stuck.
+/*
+ * A server takes 4 s at most to end. One that has died is gone at once, unless a thread is stuck.
+ * DYING_TIME is long, because a killed thread that has yet to run could take a request with it.
  */
-enum { ENDING_TIME = 4500, DYING_TIME = 200, COLLECTING_MICROSECONDS = 200 };
+enum { ENDING_TIME = 4500, DYING_TIME = 750, COLLECTING_MICROSECONDS = 200 };
 
 void collect_children(struct keeper *keeper)
 {

@@ -7,7 +7,7 @@ import tempfile
 
 sys.dont_write_bytecode = True
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
-from bench import listings, opens, reads
+from bench import listings, opens, pauses, reads
 from bench.measuring import HEADING, LEGEND
 from bench.old_release import RELEASE, build_release
 
@@ -15,7 +15,7 @@ NAMES = "libc", "python", "libstdcxx", "vmlinux", "ceph-common", "libjvm", "ceph
 GROUPS = {"cold": reads.cold_opens, "warm": reads.warm_reads,
           "open": opens.cached_opens, "dwo": opens.split_units, "miss": opens.misses,
           "ids": listings.cached_ids, "binaries": listings.binaries, "mach-o": listings.mach_o_files,
-          "idle": listings.idle_memory}
+          "idle": listings.idle_memory, "pause": pauses.replaced_server}
 
 
 class Settings(argparse.Namespace):
@@ -38,7 +38,7 @@ def main():
     parser.add_argument("corpus", nargs="?", type=pathlib.Path, metavar="CORPUS",
                         help="a folder with debug/NAME, for the groups cold, warm and idle")
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS), help="the groups of rows to measure")
-    parser.add_argument("--old", metavar="PROGRAM", help=f"gsymfs of {RELEASE}, for ids, binaries and idle (built in CORPUS)")
+    parser.add_argument("--old", metavar="PROGRAM", help=f"gsymfs of {RELEASE}, for ids, binaries, idle and pause (built in CORPUS)")
     parser.add_argument("--rounds", type=int, default=3, help="how often each listing is timed (3)")
     settings = parser.parse_args(namespace=Settings())
     print(HEADING)

@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,6 +24,9 @@ enum { DECIMAL = 10, MAX_READERS = 1024, LARGEST_READ = 1 << 16, LONGEST_REST = 
 
 /* A reader's file N is exchanged a sixteenth as often as its file N - 1. */
 enum { FILES_EACH = 4, AGE_BITS = 4 };
+
+/* Three opens in four are of a few names, or else all readers would be waiting for conversions. */
+enum { POPULAR_MODELS = 16, RARE_SHARE = 4 };
 
 struct model {
     const char *name;
@@ -97,7 +101,9 @@ static void read_through(struct reader *reader, const struct open_file *file)
 /* It reads nothing, so that some pages are first touched many servers later. */
 static void open_any(struct reader *reader, struct open_file *file)
 {
-    const struct model *model = &models[below(reader, model_count)];
+    const size_t choices =
+        below(reader, RARE_SHARE) ? MIN(model_count, POPULAR_MODELS) : model_count;
+    const struct model *model = &models[below(reader, choices)];
     *file =
         (struct open_file){.model = model, .descriptor = openat(mountpoint, model->name, O_RDONLY)};
     if (file->descriptor < 0 || fstat(file->descriptor, &file->status) != 0)

@@ -38,6 +38,7 @@ class UnderReaders(mount.TestCase):
         if generator.randrange(3):
             self.assertIn("restarts:", fs.status)
             time.sleep(generator.uniform(0, 0.2))
+            self.evictions += fs.metric("cache_evictions_total")
         server = int(wait_until(lambda: children.read_text().split())[-1])
         time.sleep(generator.uniform(0, 0.02))
         with contextlib.suppress(ProcessLookupError):
@@ -49,21 +50,21 @@ class UnderReaders(mount.TestCase):
         models = make_models(self.folder / "models", self.debug)
         fs = self.mount("--cache-size", CACHE_SIZE, program=(self.point_at(BUILD),))
         readers = Readers(self, fs.point, models, seed=generator.getrandbits(31))
-        events, evictions = ["kill"] * KILLS + ["restart"] * RESTARTS, 0
+        events, self.evictions = ["kill"] * KILLS + ["restart"] * RESTARTS, 0
         generator.shuffle(events)
-        wait_until(lambda: fs.metric("cache_evictions_total"))
+        wait_until(lambda: readers.check() or fs.metric("cache_evictions_total"), 120)
         for event in events:
             readers.check()
             if event == "kill":
                 self.kill(fs, generator)
                 continue
-            evictions += wait_until(lambda: readers.check() or fs.metric("cache_evictions_total"))
+            self.evictions += wait_until(lambda: readers.check() or fs.metric("cache_evictions_total"))
             builds.reverse()
             self.point_at(builds[0])
             gsymfs("restart", fs.point)
             self.assertEqual(os.readlink(f"/proc/{fs.server}/exe"), str(builds[0] / "gsymfs"))
         counts = readers.finish()
-        print(f"{counts}; {fs.metric('restarts_total'):.0f} servers took over; {evictions:.0f} evictions seen")
+        print(f"{counts}; {fs.metric('restarts_total'):.0f} servers took over; {self.evictions:.0f} evictions seen")
         self.assertGreater(min(counts.values()), 0)
         self.assertEqual(fs.log.count("was killed by signal"), KILLS, fs.log)
         self.assertEqual(fs.log.count("was killed by signal 9"), KILLS, fs.log)

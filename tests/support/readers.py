@@ -5,12 +5,12 @@ import subprocess
 from support.base import BUILD, convert
 from support.samples import install_sample, renumber, sample
 
-# In KiB. With 200 names, the results are several times CACHE_SIZE.
-SIZES = (0, 3, 20, 150, 400)
-CACHE_SIZE = "4M"
+# In KiB. What 64 readers hold open fits in CACHE_SIZE, and 1,000 names are seven times as much.
+SIZES = (0, 3, 20, 60, 200)
+CACHE_SIZE = "8M"
 
 
-def make_models(folder, debug, count=200):
+def make_models(folder, debug, count=1000):
     """Installs samples in the debug folder `debug`, and puts in `folder` the ID.gsym that each must give."""
     folder.mkdir(parents=True)
     for first, kib in enumerate(SIZES):

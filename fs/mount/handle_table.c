@@ -1,6 +1,6 @@
 #include "fs/mount/handle_table.h"
 
-#include "fs/service/common/log.h"
+#include "fs/service/service.h"
 
 #include <errno.h>
 

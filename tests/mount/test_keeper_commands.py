@@ -2,13 +2,12 @@
 import os
 import re
 import select
-import shutil
 import signal
 import subprocess
 
 from support import keeper
 from support.base import BUILD, GSYMFS, gsymfs, run, wait_until
-from support.keeper import kill_server, restart, uncached
+from support.keeper import copy_programs, kill_server, restart, uncached
 from support.mount import mounted_types, read
 from support.samples import install_sample, mark, sample
 
@@ -17,11 +16,8 @@ ALICE = 5001
 
 def run_as_alice(folder, *words, **options):
     """The build may lie where she cannot reach."""
-    (folder / "copy").mkdir(exist_ok=True)
-    for program in BUILD.glob("gsymfs*"):
-        if program.is_file():
-            shutil.copy(program, folder / "copy")
-    return run(folder / "copy/gsymfs", *words, user=ALICE, group=ALICE, extra_groups=[], cwd="/", timeout=60, **options)
+    return run(copy_programs(folder / "copy") / "gsymfs", *words,
+               user=ALICE, group=ALICE, extra_groups=[], cwd="/", timeout=60, **options)
 
 
 class Restart(keeper.TestCase):

@@ -6,7 +6,7 @@ import shutil
 import time
 
 from support import keeper
-from support.base import gsymfs, run, wait_until
+from support.base import GSYMFS, gsymfs, run, wait_until
 from support.keeper import descriptor_count, fresh_status, kill_server, restart, touch_pages, uncached
 from support.mount import read
 from support.samples import id_path, install_sample, mark, sample, sample_id
@@ -185,7 +185,7 @@ class Killed(Outlasting, keeper.TestCase):
         kill_server(fs)
         shutil.rmtree(self.cache.parent)
         other.parent.rename(self.cache.parent)
-        self.install_program(keeper.GSYMFS)
+        self.install_program(GSYMFS)
         restart(fs)
         self.assertErrno(errno.EIO, uncached, file)
         self.assertIn("open files whose bytes are lost: 1", fs.log)

@@ -5,12 +5,12 @@ back and forth between this build and GSYMFS_OTHER_BUILD, or else a copy of this
 import contextlib
 import os
 import pathlib
-import shutil
 import signal
 import time
 
-from support import mount
-from support.base import BUILD, gsymfs, wait_until
+from support import keeper
+from support.base import BUILD, wait_until
+from support.keeper import copy_programs, restart
 from support.mount import read
 from support.readers import CACHE_SIZE, Readers, make_models
 
@@ -18,19 +18,11 @@ KILLS = int(os.environ.get("GSYMFS_KILLS", "20"))
 RESTARTS = int(os.environ.get("GSYMFS_RESTARTS", "4"))
 
 
-class UnderReaders(mount.TestCase):
+class UnderReaders(keeper.TestCase):
     def other_build(self):
         if "GSYMFS_OTHER_BUILD" in os.environ:
             return pathlib.Path(os.environ["GSYMFS_OTHER_BUILD"]).resolve()
-        (self.folder / "other").mkdir()
-        for program in BUILD.glob("gsymfs*"):
-            if program.is_file():
-                shutil.copy(program, self.folder / "other")
-        return self.folder / "other"
-
-    def point_at(self, build):
-        (self.folder / "next").symlink_to(build / "gsymfs")
-        return (self.folder / "next").rename(self.folder / "gsymfs")
+        return copy_programs(self.folder / "other")
 
     def kill(self, fs, generator):
         """A third of the kills come so soon after the last that they meet a server that is starting."""
@@ -48,7 +40,7 @@ class UnderReaders(mount.TestCase):
     def test_readers_see_no_error_through_kills_and_restarts(self):
         generator, builds = self.random(), [BUILD, self.other_build()]
         models = make_models(self.folder / "models", self.debug)
-        fs = self.mount("--cache-size", CACHE_SIZE, program=(self.point_at(BUILD),))
+        fs = self.mount("--cache-size", CACHE_SIZE)
         readers = Readers(self, fs.point, models, seed=generator.getrandbits(31))
         events, self.evictions = ["kill"] * KILLS + ["restart"] * RESTARTS, 0
         generator.shuffle(events)
@@ -60,8 +52,8 @@ class UnderReaders(mount.TestCase):
                 continue
             self.evictions += wait_until(lambda: readers.check() or fs.metric("cache_evictions_total"))
             builds.reverse()
-            self.point_at(builds[0])
-            gsymfs("restart", fs.point)
+            self.install_program(builds[0] / "gsymfs")
+            restart(fs)
             self.assertEqual(os.readlink(f"/proc/{fs.server}/exe"), str(builds[0] / "gsymfs"))
         counts = readers.finish()
         print(f"{counts}; {fs.metric('restarts_total'):.0f} servers took over; {self.evictions:.0f} evictions seen")

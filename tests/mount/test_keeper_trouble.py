@@ -128,7 +128,8 @@ class HungDisk(keeper.TestCase):
     def silent_disk(self, point):
         """Mounts a disk that answers nothing. Whoever's request is read from the result is beyond any signal."""
         point.mkdir()
-        device = self.enterContext(open("/dev/fuse", "r+b", buffering=0))
+        device = open("/dev/fuse", "r+b", buffering=0)
+        self.addCleanup(device.close)
         run("mount", "-i", "-t", "fuse", "-o", f"fd={device.fileno()},rootmode=40000,user_id=0,group_id=0", "silent", point,
             pass_fds=[device.fileno()])
         unique, = struct.unpack_from("8xQ", device.read(1 << 16))

@@ -1,10 +1,11 @@
 """For tests of what outlasts a mount's server."""
 import os
+import shutil
 import signal
 import tempfile
 
 from support import mount
-from support.base import GSYMFS, gsymfs, wait_until
+from support.base import BUILD, GSYMFS, gsymfs, wait_until
 
 
 def uncached(file):
@@ -29,6 +30,14 @@ def fresh_status(file):
 
 def descriptor_count(process):
     return len(os.listdir(f"/proc/{process}/fd"))
+
+
+def copy_programs(folder):
+    folder.mkdir(exist_ok=True)
+    for program in BUILD.glob("gsymfs*"):
+        if program.is_file():
+            shutil.copy(program, folder)
+    return folder
 
 
 def kill_server(fs):
@@ -66,6 +75,6 @@ class TestCase(mount.TestCase):
         return super().mount(*flags, **{"program": (self.program,), **options})
 
     def hold(self, path):
-        file = open(path, "rb", buffering=0)  # pylint: disable=consider-using-with
+        file = open(path, "rb", buffering=0)
         self.addCleanup(file.close)
         return file

@@ -55,7 +55,6 @@ spec:
       imagePullPolicy: IfNotPresent
       command: [sleep, infinity]
       securityContext:
-        # User 0 in this pod could take the server's place: see docs/security.md.
         runAsUser: 65534
         runAsGroup: 65534
         allowPrivilegeEscalation: false

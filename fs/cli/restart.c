@@ -15,6 +15,11 @@ static bool restart(struct options *options, const char *mountpoint, struct erro
     if (geteuid() != user && (geteuid() != 0 || options->reconfigures))
         return fail(error, ERROR_DENIED, "%s: the mount is that of user %u; run this as that user",
                     mountpoint, user);
+    if (!message.facts.process)
+        return fail(
+            error, ERROR_DENIED,
+            "%s: its keeper heeds only those in its own container who have its capabilities",
+            mountpoint);
     CLEANUP(close_descriptor) int recipe = -1;
     if (options->reconfigures && (recipe = make_recipe(options, mountpoint, error)) < 0)
         return false;

@@ -41,7 +41,7 @@ struct keeper_facts {
     uint64_t seed;          /* for hashes that must outlast a server */
     uint64_t pid_namespace; /* its inode. The kernel numbers callers as that namespace does. */
     int64_t started;        /* in seconds since 1970 */
-    int32_t process;
+    int32_t process;        /* 0 for a peer that is not trusted, which learns only `is_served` */
     bool allows_other;
     bool uses_syslog;
     bool is_served;

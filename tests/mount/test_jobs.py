@@ -128,7 +128,9 @@ class Leaving(WithServer):
             self.server.offer(sample_id(number), self.server.held(sample(number)))
         # Without --exact-size, a caller that leaves during the lookup has asked for no conversion.
         fs = self.mount("--max-wait", "0.5", "--exact-size")
-        self.time_out(fs.gsym(sample_id(number)) for number in range(USER_QUOTA))
+        self.time_out(fs.gsym(sample_id(number)) for number in range(USER_QUOTA) if number not in offered)
+        # In that crowd, a caller's time can be up before it has a job.
+        self.time_out(fs.gsym(sample_id(number)) for number in offered)
         self.check_unburdened(fs)
         self.server.gate.set()
         wait_until(lambda: fs.conversions == 1 + len(offered), 120)

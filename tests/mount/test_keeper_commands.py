@@ -73,6 +73,13 @@ class Restart(keeper.TestCase):
         self.assertEqual(fs.metric("restarts_total"), 0)
         run_as_alice(self.folder, "health", fs.point)
 
+    def test_user_0_of_a_container_may_not(self):
+        fs = self.mount()
+        for confinement in ("setpriv", "--bounding-set=-all"), ("unshare", "--pid", "--fork", "--mount-proc"):
+            done = run(*confinement, GSYMFS, "restart", fs.point, status=1, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+            self.assertIn("its own container", done.stderr)
+        self.assertEqual(fs.metric("restarts_total"), 0)
+
     def test_folder_that_is_no_mount(self):
         self.assertIn("gsymfs is not mounted here", gsymfs("restart", self.debug, status=1).stderr)
 

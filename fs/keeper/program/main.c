@@ -2,6 +2,7 @@
 #include "fs/keeper/program/basics.h"
 #include "fs/keeper/program/starts.h"
 #include "fs/keeper/program/succession.h"
+#include "fs/keeper/program/trust.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -22,15 +23,13 @@
 
 enum { ON_SIGNAL, ON_SERVER, ON_LIFELINE, ON_DEVICE, ON_LISTENER, ON_GUEST = ON_LISTENER + 2 };
 
-/* Anyone may ask whether there is a server. Only a user who could have made the mount gets more. */
+/* Anyone may ask whether there is a server. */
 static void hear_listener(struct keeper *keeper, int listener)
 {
     int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    struct ucred peer;
     if (socket < 0)
         return;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-        (peer.uid == 0 || peer.uid == geteuid())) {
+    if (is_trusted(socket, listener == keeper->setup.listeners[0])) {
         admit_guest(keeper, socket, 0);
         return;
     }

@@ -9,6 +9,7 @@ enum { UNSEEN_SERVERS = 8 };
 
 /* In seconds. */
 #define TRIAL_TIME 0.25
+#define DETENTION_STEP 0.4
 #define ALL_TRIALS_TIME 5.0
 
 struct retry {
@@ -58,8 +59,17 @@ static struct retry *add(struct retries *retries, uint64_t request)
     return retry;
 }
 
+/* Servers that are killed for some other reason die meanwhile, and that is not held against it. */
+static void detain(struct retries *retries, const struct retry *retry)
+{
+    const double end = clock_seconds() + DETENTION_STEP * retry->trials;
+    while (clock_seconds() < end)
+        condition_wait_until(&retries->changed, &retries->lock, end);
+}
+
 static void put_on_trial(struct retries *retries, struct retry *retry)
 {
+    detain(retries, retry);
     retries->trials_end = retries->trials_end ?: clock_seconds() + ALL_TRIALS_TIME;
     while (retries->on_trial && clock_seconds() < MIN(retries->trial_end, retries->trials_end))
         condition_wait_until(&retries->changed, &retries->lock,
@@ -93,7 +103,7 @@ void retries_settle(struct retries *retries, uint64_t request)
     struct retry **known = find(retries, request);
     if (known && *known == retries->on_trial) {
         retries->on_trial = NULL;
-        pthread_cond_signal(&retries->changed);
+        pthread_cond_broadcast(&retries->changed);
     }
     if (known) {
         ledger_remove(retries->ledger, *known);

@@ -1,7 +1,7 @@
 /*
  * Requests that the kernel sends again, because their server died. One of them may be the cause.
  * Those that have seen two servers die are let in one at a time, each on trial while it is the
- * latest. One that has been on trial at five deaths fails.
+ * latest. Each death on trial makes it wait longer for the next, and after five it fails.
  */
 #pragma once
 

@@ -12,6 +12,7 @@ from support.mount import mounted_types, read
 from support.samples import install_sample, mark, sample
 
 ALICE = 5001
+IS_SANITIZED = "GSYMFS_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
 
 def run_as_alice(folder, *words, **options):
@@ -150,8 +151,7 @@ class Keeper(keeper.TestCase):
         dynamic = run("llvm-readelf-22", "-d", f"/proc/{self.mount().process.pid}/exe").stdout
         needed = set(re.findall(r"Shared library: \[(lib[^.]+)", dynamic))
         # A build with a sanitizer adds its runtime, and what that needs.
-        allowed = {"libasan", "libubsan", "libtsan", "libm", "libgcc_s", "libresolv"} if "san" in run(
-            "grep", "^CMAKE_C_FLAGS:", BUILD / "CMakeCache.txt").stdout else set()
+        allowed = {"libasan", "libubsan", "libtsan", "libm", "libgcc_s", "libresolv"} if IS_SANITIZED else set()
         self.assertEqual(needed - allowed, {"libc"})
 
     def test_killing_it_ends_the_server(self):

@@ -41,6 +41,7 @@ class UnderReaders(keeper.TestCase):
         generator, builds = self.random(), [BUILD, self.other_build()]
         models = make_models(self.folder / "models", self.debug)
         fs = self.mount("--cache-size", CACHE_SIZE)
+        self.addCleanup(lambda: readers.process.returncode and print(fs.log[-4000:]))
         readers = Readers(self, fs.point, models, seed=generator.getrandbits(31))
         events, self.evictions = ["kill"] * KILLS + ["restart"] * RESTARTS, 0
         generator.shuffle(events)

@@ -39,6 +39,18 @@ class DeadlyRequest(keeper.TestCase):
         server.gate.set()
         self.assertIn(mark(1), innocent.result(30))
 
+    def test_open_that_waits_is_not_blamed_for_a_run_of_kills(self):
+        server = MockServer(self)
+        server.offer(sample_id(1), server.held(sample(1)))
+        fs = self.mount("--debuginfod", server.url)
+        innocent = self.threads.submit(read, fs.gsym(sample_id(1)))
+        wait_until(lambda: server.requests)
+        for _ in range(15):
+            os.statvfs(fs.point)
+            kill_server(fs)
+        server.gate.set()
+        self.assertIn(mark(1), innocent.result(30))
+
 
 class CannotStart(keeper.TestCase):
     def test_tries_grow_rarer_and_health_says_why(self):

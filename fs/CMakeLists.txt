@@ -1,8 +1,13 @@
 gsymfs_part(gsymfs_local local)
 target_link_libraries(gsymfs_local PUBLIC gsymfs_convert gsymfs_discovery)
 
+find_library(IBERTY iberty REQUIRED)
+gsymfs_part(gsymfs_symbolize symbolize)
+target_link_libraries(gsymfs_symbolize PUBLIC gsymfs_local PRIVATE PkgConfig::libxxhash ${IBERTY})
+
 gsymfs_part(gsymfs_library SHARED library)
-target_link_libraries(gsymfs_library PRIVATE gsymfs_local)
+target_link_libraries(gsymfs_library PRIVATE gsymfs_symbolize)
+target_link_options(gsymfs_library PRIVATE LINKER:--exclude-libs,ALL)
 target_include_directories(gsymfs_library INTERFACE library)
 set_target_properties(gsymfs_library PROPERTIES OUTPUT_NAME gsymfs VERSION ${PROJECT_VERSION}
                       SOVERSION 0 PUBLIC_HEADER ${CMAKE_CURRENT_SOURCE_DIR}/library/gsymfs.h)
@@ -30,9 +35,8 @@ gsymfs_part(gsymfs_mount mount)
 target_link_libraries(gsymfs_mount PUBLIC gsymfs_service gsymfs_keeper
                       PRIVATE PkgConfig::fuse3 PkgConfig::libxxhash)
 
-find_library(IBERTY iberty REQUIRED)
 gsymfs_part(gsymfs PROGRAM cli)
-target_link_libraries(gsymfs PRIVATE gsymfs_local gsymfs_mount ${IBERTY})
+target_link_libraries(gsymfs PRIVATE gsymfs_symbolize gsymfs_mount)
 add_dependencies(gsymfs gsymfs-worker gsymfs-keeper)
 
 add_subdirectory(packaging)

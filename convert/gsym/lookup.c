@@ -16,8 +16,8 @@ static size_t count_starts_up_to(const struct gsym_reader *reader, uint64_t addr
     return low;
 }
 
-static enum gsym_lookup_status find_record(const struct gsym_reader *reader, uint64_t address,
-                                           struct gsym_record *record, uint64_t *offset)
+enum gsym_lookup_status gsym_find_record(const struct gsym_reader *reader, uint64_t address,
+                                         struct gsym_record *record, uint64_t *offset)
 {
     const size_t end = count_starts_up_to(reader, address);
     if (end == 0)
@@ -98,11 +98,19 @@ enum gsym_lookup_status gsym_lookup(const struct gsym_reader *reader, uint64_t a
     struct gsym_record record;
     uint64_t offset;
     *count = 0;
-    const enum gsym_lookup_status status = find_record(reader, address, &record, &offset);
+    const enum gsym_lookup_status status = gsym_find_record(reader, address, &record, &offset);
     if (status != GSYM_FOUND)
         return status;
-    const struct cursor *items = record.items;
-    struct gsym_frame innermost = {span_string(reader->strings, record.name).data, "", "", 0};
+    return gsym_record_frames(reader, &record, offset, frames, capacity, count);
+}
+
+enum gsym_lookup_status gsym_record_frames(const struct gsym_reader *reader,
+                                           const struct gsym_record *record, uint64_t offset,
+                                           struct gsym_frame *frames, size_t capacity,
+                                           size_t *count)
+{
+    const struct cursor *items = record->items;
+    struct gsym_frame innermost = {span_string(reader->strings, record->name).data, "", "", 0};
     if (!innermost.name || (items[GSYM_ITEM_LINES].at &&
                             !find_row(reader, items[GSYM_ITEM_LINES], offset, &innermost)))
         return GSYM_DAMAGED;

@@ -78,3 +78,11 @@ enum gsym_lookup_status { GSYM_FOUND, GSYM_MISS, GSYM_DAMAGED };
 /* Stores up to `capacity` frames, innermost first, and sets `count` to how many there are. */
 enum gsym_lookup_status gsym_lookup(const struct gsym_reader *reader, uint64_t address,
                                     struct gsym_frame *frames, size_t capacity, size_t *count);
+
+/* The same in two steps. The first gives the function's record, and the offset in it. */
+enum gsym_lookup_status gsym_find_record(const struct gsym_reader *reader, uint64_t address,
+                                         struct gsym_record *record, uint64_t *offset);
+enum gsym_lookup_status gsym_record_frames(const struct gsym_reader *reader,
+                                           const struct gsym_record *record, uint64_t offset,
+                                           struct gsym_frame *frames, size_t capacity,
+                                           size_t *count);

@@ -168,6 +168,46 @@ static void read_build_id(struct object *object, uint64_t offset, uint64_t size,
     }
 }
 
+/* In a debug-only file the code's sections have no bytes. */
+static bool is_debug_only(const struct object *object)
+{
+    VECTOR_EACH (header, &object->headers)
+        if (header->is_code)
+            return header->type == SHT_NOBITS;
+    return false;
+}
+
+/*
+ * eu-strip copies the program headers into a debug file as they are. objcopy shrinks each segment
+ * to the bytes that it keeps, and moves it, except for the one that holds the file's header.
+ */
+static struct segment segment_of(const Elf64_Phdr *header, bool is_debug_file)
+{
+    const bool is_whole = !is_debug_file || header->p_filesz == header->p_memsz;
+    const bool holds_header = header->p_offset == 0 && header->p_filesz;
+    return (struct segment){.address = header->p_vaddr,
+                            .size = is_whole ? header->p_filesz : header->p_memsz,
+                            .offset = header->p_offset,
+                            .has_offset = is_whole || holds_header,
+                            .is_code = header->p_flags & PF_X};
+}
+
+static Elf64_Phdr read_program_header(struct cursor *cursor, size_t word)
+{
+    Elf64_Phdr header = {.p_type = cursor_u32(cursor)};
+    if (word == 8)
+        header.p_flags = cursor_u32(cursor);
+    header.p_offset = cursor_uint(cursor, word);
+    header.p_vaddr = cursor_uint(cursor, word);
+    header.p_paddr = cursor_uint(cursor, word);
+    header.p_filesz = cursor_uint(cursor, word);
+    header.p_memsz = cursor_uint(cursor, word);
+    if (word == 4)
+        header.p_flags = cursor_u32(cursor);
+    header.p_align = cursor_uint(cursor, word);
+    return header;
+}
+
 static bool read_segments(struct object *object, const struct table_location *table,
                           struct error *error)
 {
@@ -182,21 +222,18 @@ static bool read_segments(struct object *object, const struct table_location *ta
     if (!source_view(&object->source, table->offset, table->count * table->entry_size,
                      "the program header table", &storage, &bytes, error))
         return false;
+    const bool is_debug_file = is_debug_only(object);
     size_t notes = 0;
     for (struct cursor cursor = cursor_at(bytes, 0, object->big_endian); cursor_left(&cursor);) {
-        const uint32_t type = cursor_u32(&cursor);
-        cursor_skip(&cursor, word == 8 ? sizeof(Elf64_Word) : 0); /* flags */
-        const uint64_t offset = cursor_uint(&cursor, word);
-        const uint64_t address = cursor_uint(&cursor, word);
-        cursor_skip(&cursor, word); /* physical address */
-        const uint64_t file_size = cursor_uint(&cursor, word);
-        cursor_skip(&cursor, sizeof(uint64_t)); /* memory size, and 32-bit flags */
-        const uint64_t alignment = cursor_uint(&cursor, word);
-        if (type == PT_LOAD && object->base == UINT64_MAX)
-            object->base = address;
+        const Elf64_Phdr header = read_program_header(&cursor, word);
+        if (header.p_type == PT_LOAD && object->base == UINT64_MAX)
+            object->base = header.p_vaddr;
+        if (header.p_type == PT_LOAD && object->segments.count < MAX_SEGMENTS &&
+            !vector_push(&object->segments, segment_of(&header, is_debug_file)))
+            return fail_memory(error);
         /* The segments of a debug-only file can point at bytes that are no longer there. */
-        if (type == PT_NOTE && !has_sections && notes++ < MAX_NOTE_SECTIONS)
-            read_build_id(object, offset, file_size, alignment);
+        if (header.p_type == PT_NOTE && !has_sections && notes++ < MAX_NOTE_SECTIONS)
+            read_build_id(object, header.p_offset, header.p_filesz, header.p_align);
     }
     return true;
 }

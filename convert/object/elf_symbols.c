@@ -158,6 +158,26 @@ bool elf_read_symbols(const struct object *object, const struct symbol_table *ta
     return true;
 }
 
+/* Only code has addresses in an object file. */
+bool elf_read_variables(const struct object *object, const struct symbol_table *table,
+                        symbol_list *out)
+{
+    const struct symbol_reader reader = symbol_reader_for(object, table);
+    const struct span strings = object_bytes(object, table->strings);
+    struct elf_symbol symbol;
+    for (uint64_t index = 1; !object->is_relocatable && read_symbol(&reader, index, &symbol);
+         index++) {
+        const char *name = span_name(strings, symbol.name);
+        if (!symbol.section || ELF64_ST_TYPE(symbol.info) != STT_OBJECT || !name[0] ||
+            symbol.size > UINT64_MAX - symbol.value)
+            continue;
+        if (!vector_push(out, (struct symbol){name, symbol.value, symbol.value + symbol.size, true,
+                                              strength_of(symbol.info)}))
+            return false;
+    }
+    return true;
+}
+
 static const struct section_header *find_relocations(const struct object *object,
                                                      const struct section *section)
 {

@@ -6,6 +6,9 @@
 bool elf_read_symbols(const struct object *object, const struct symbol_table *table,
                       symbol_list *out);
 
+bool elf_read_variables(const struct object *object, const struct symbol_table *table,
+                        symbol_list *out);
+
 /* Whether `section` means nothing until elf_relocate has run on it. Never so in a linked file. */
 bool elf_needs_relocation(const struct object *object, const struct section *section);
 

@@ -24,3 +24,11 @@ bool object_read_symbols(const struct object *object, const struct symbol_table 
     return object->format == FORMAT_ELF ? elf_read_symbols(object, table, out)
                                         : macho_read_symbols(object, table, out);
 }
+
+bool object_read_variables(const struct object *object, const struct symbol_table *table,
+                           symbol_list *out)
+{
+    if (object->format == FORMAT_ELF)
+        return elf_read_variables(object, table, out);
+    return table->entries.size == 0 || macho_read_variables(object, out);
+}

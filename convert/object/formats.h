@@ -9,3 +9,7 @@ bool object_init(struct object *object, const struct source *source, struct erro
 /* Appends the table's symbols that name code. The source must be in memory. */
 bool object_read_symbols(const struct object *object, const struct symbol_table *table,
                          symbol_list *out);
+
+/* The same for those that name data. */
+bool object_read_variables(const struct object *object, const struct symbol_table *table,
+                           symbol_list *out);

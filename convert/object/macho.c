@@ -10,7 +10,8 @@
 #define S_ATTR_PURE_INSTRUCTIONS 0x80000000U
 #define CPU_SUBTYPE_MASK 0x00ffffffU
 
-enum { MH_OBJECT = 1, MH_CORE = 4 };
+enum { MH_OBJECT = 1, MH_CORE = 4, MH_DSYM = 10 };
+enum { VM_PROT_EXECUTE = 4 };
 enum {
     HEADER_SIZE = 28,
     HEADER_SIZE_64 = 32,
@@ -136,14 +137,30 @@ static bool read_section(struct object *object, struct cursor *cursor, size_t wo
 static bool read_segment(struct object *object, struct cursor *cursor, size_t word,
                          struct error *error)
 {
+    const bool is_dsym = object->is_dsym;
     char name[NAME_SIZE + 1];
     read_name(cursor, name);
     const uint64_t address = cursor_uint(cursor, word);
-    cursor_skip(cursor, 3 * word + 2 * sizeof(uint32_t)); /* sizes, offset, protections */
+    const uint64_t memory_size = cursor_uint(cursor, word);
+    const uint64_t offset = cursor_uint(cursor, word);
+    const uint64_t file_size = cursor_uint(cursor, word);
+    cursor_skip(cursor, sizeof(uint32_t)); /* the greatest protection */
+    const bool is_code = cursor_u32(cursor) & VM_PROT_EXECUTE;
     uint32_t count = cursor_u32(cursor);
     cursor_skip(cursor, sizeof(uint32_t)); /* flags */
-    if (strcmp(name, "__TEXT") == 0)
+    const bool is_text = strcmp(name, "__TEXT") == 0;
+    if (is_text)
         object->base = address;
+    /* A dSYM has its own offsets. In the program, __TEXT begins with the header. */
+    const struct segment segment = {.address = address,
+                                    .size = is_dsym ? memory_size : file_size,
+                                    .offset = is_dsym ? 0 : offset,
+                                    .has_offset = !is_dsym || is_text,
+                                    .is_code = is_code};
+    const bool is_mapped = is_dsym ? is_code : file_size > 0;
+    if (is_mapped && !object->is_relocatable && object->segments.count < MAX_SEGMENTS &&
+        !vector_push(&object->segments, segment))
+        return fail_memory(error);
     for (; count && !cursor->failed; count--)
         if (!read_section(object, cursor, word, error))
             return false;
@@ -243,6 +260,7 @@ bool macho_init(struct object *object, struct error *error)
     const uint32_t command_count = cursor_u32(&cursor);
     const uint32_t commands_size = cursor_u32(&cursor);
     object->is_relocatable = file_type == MH_OBJECT;
+    object->is_dsym = file_type == MH_DSYM;
     if (file_type == MH_CORE)
         return fail(error, ERROR_NOT_FOUND, "a core dump is not a program, library or object");
     if (!source_view(&object->source, is_wide ? HEADER_SIZE_64 : HEADER_SIZE, commands_size,
@@ -306,14 +324,21 @@ bool macho_symbol_at(const struct object *object, uint64_t index, struct macho_s
     return !cursor.failed;
 }
 
-const struct section_header *macho_code_section(const struct object *object,
-                                                const struct macho_symbol *symbol)
+static const struct section_header *section_of(const struct object *object,
+                                               const struct macho_symbol *symbol)
 {
     if (symbol->type & N_STAB || (symbol->type & N_TYPE) != N_SECT || symbol->section == 0 ||
         symbol->section > object->headers.count)
         return NULL;
     const struct section_header *section = &object->headers.items[symbol->section - 1];
-    return section->is_code && symbol->value - section->address < section->size ? section : NULL;
+    return symbol->value - section->address < section->size ? section : NULL;
+}
+
+const struct section_header *macho_code_section(const struct object *object,
+                                                const struct macho_symbol *symbol)
+{
+    const struct section_header *section = section_of(object, symbol);
+    return section && section->is_code ? section : NULL;
 }
 
 bool macho_read_symbols(const struct object *object, const struct symbol_table *table,
@@ -329,6 +354,21 @@ bool macho_read_symbols(const struct object *object, const struct symbol_table *
                                               : symbol.type & N_EXT            ? SYMBOL_GLOBAL
                                                                                : SYMBOL_LOCAL;
         if (section && name[0] &&
+            !vector_push(out, (struct symbol){name, symbol.value, section->address + section->size,
+                                              false, strength}))
+            return false;
+    }
+    return true;
+}
+
+bool macho_read_variables(const struct object *object, symbol_list *out)
+{
+    struct macho_symbol symbol;
+    for (uint64_t index = 0; macho_symbol_at(object, index, &symbol); index++) {
+        const struct section_header *section = section_of(object, &symbol);
+        const char *name = symbol.name + (symbol.name[0] == '_');
+        const enum symbol_strength strength = symbol.type & N_EXT ? SYMBOL_GLOBAL : SYMBOL_LOCAL;
+        if (section && !section->is_code && name[0] &&
             !vector_push(out, (struct symbol){name, symbol.value, section->address + section->size,
                                               false, strength}))
             return false;

@@ -9,6 +9,8 @@ bool macho_init(struct object *object, struct error *error);
 bool macho_read_symbols(const struct object *object, const struct symbol_table *table,
                         symbol_list *out);
 
+bool macho_read_variables(const struct object *object, symbol_list *out);
+
 /* Finds the slices of a universal file. There is at least one. */
 bool macho_universal_slices(const struct source *source, struct source slices[MAX_UNIVERSAL_SLICES],
                             size_t *count, struct error *error);

@@ -3,6 +3,7 @@
 void object_deinit(struct object *object)
 {
     vector_deinit(&object->headers);
+    vector_deinit(&object->segments);
 }
 
 bool object_code_ranges(const struct object *object, interval_list *out)

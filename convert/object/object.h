@@ -50,6 +50,19 @@ struct section_header {
     bool is_code;
 };
 
+/* A part of the file that the loader maps. */
+struct segment {
+    uint64_t address;
+    uint64_t size;   /* of the bytes that come from the file; without an offset, at most this */
+    uint64_t offset; /* in the object, which in a universal file is one slice */
+    bool has_offset; /* a debug-only file may have lost it */
+    bool is_code;
+};
+
+typedef VECTOR(struct segment) segment_list;
+
+enum { MAX_SEGMENTS = 1024 };
+
 struct symbol_table {
     struct section entries;
     struct section strings;
@@ -70,6 +83,7 @@ struct object {
     enum object_format format;
     bool big_endian;
     bool is_relocatable;
+    bool is_dsym;
     uint8_t address_size;
     uint32_t machine;
     char arch[ARCH_NAME_SIZE];
@@ -82,6 +96,7 @@ struct object {
     struct symbol_table symbols;
     struct symbol_table dynamic_symbols;
     VECTOR(struct section_header) headers;
+    segment_list segments;
     char debuglink[NAME_MAX + 1];
     uint32_t debuglink_crc;
     struct apple_target target;

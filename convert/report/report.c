@@ -3,6 +3,7 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "convert/object/elf.h"
+#include "convert/report/segments.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -118,6 +119,7 @@ void report_describe(struct report *report, const struct object *object)
     json_object_set_new(report->facts, "build_id",
                         json_string(build_id_format(&object->id).digits));
     json_object_set_new(report->facts, "arch", json_of_text(object->arch));
+    json_object_set_new(report->facts, "segments", segments_to_json(&object->segments));
     report_bundle(report, "platform", object->target.platform);
     report_bundle(report, "minimum_os", object->target.minimum_os);
     report_bundle(report, "sdk", object->target.sdk);

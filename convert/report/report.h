@@ -52,7 +52,7 @@ void report_add(struct report *report, enum report_count count, uint64_t amount)
 
 void report_input(struct report *report, enum input_role role, const char *path);
 
-/* Records the ID, the architecture, an Apple target, and a relocatable object's section bases. */
+/* Records the ID, architecture and segments, an Apple target, and an object file's sections. */
 void report_describe(struct report *report, const struct object *object);
 
 /* Records a fact about an Apple bundle. */

@@ -260,8 +260,10 @@ static bool find_plainly(const char *path, struct found *found, struct error *er
 {
     if (!step_to(found, open(path, O_PATH | O_CLOEXEC), error))
         return false;
-    /* A deleted file, reached through /proc, has no real path. */
-    if (!realpath(path, found->path))
+    /* Reached through /proc, a file may be deleted, or be another than the one at its path here. */
+    struct stat real;
+    if (!realpath(path, found->path) || stat(found->path, &real) != 0 ||
+        real.st_dev != found->status.st_dev || real.st_ino != found->status.st_ino)
         format_array(found->path, "%s", path);
     return true;
 }

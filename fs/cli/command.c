@@ -2,11 +2,16 @@
 
 #include "convert/base/text.h"
 
-enum status complain(const char *message)
+void print_complaint(const char *message)
 {
     CLEANUP(buffer_deinit) struct buffer line = {0};
     append_escaped(&line, text_of(message));
     fprintf(stderr, "gsymfs: %s\n", buffer_string(&line));
+}
+
+enum status complain(const char *message)
+{
+    print_complaint(message);
     return STATUS_FAILED;
 }
 
@@ -33,4 +38,9 @@ void print_buffer(struct buffer *text, FILE *out)
 uint32_t job_count(const struct options *options)
 {
     return job_limit(&options->service);
+}
+
+struct module_sources module_sources_of(const struct options *options)
+{
+    return (struct module_sources){.mount = options->mount, .settings = &options->service.sources};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/cli/options.h"
+#include "fs/symbolize/module.h"
 
 enum status { STATUS_DONE, STATUS_FAILED, STATUS_USAGE };
 
@@ -20,6 +21,7 @@ extern const struct command mount_command, keep_command, restart_command, health
     segment_command, warm_command, cache_command;
 
 /* Each prints to standard error, escaping what a terminal would obey, and returns the status. */
+void print_complaint(const char *message);
 enum status complain(const char *message);
 enum status complain_of_usage(const struct command *command, const char *message);
 
@@ -31,3 +33,6 @@ void print_buffer(struct buffer *text, FILE *out);
 
 /* How many inputs are worked on at once. */
 uint32_t job_count(const struct options *options);
+
+/* For a command with the flags of FOR_MODULES and FOR_SOURCES. */
+struct module_sources module_sources_of(const struct options *options);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "fs/service/common/settings.h"
-
-#define DEFAULT_MOUNTPOINT "/var/lib/gsym"
+#include "fs/symbolize/module.h"
 
 /* Whether it is /dev/fd/N: a descriptor of /dev/fuse that somebody else has mounted. */
 bool is_mounted_descriptor(const char *mountpoint);

@@ -23,6 +23,7 @@ enum option_group {
     FOR_ATTACH = 1 << 15,
     FOR_KEEP = 1 << 16,
     FOR_RESTART = 1 << 17,
+    FOR_MODULES = 1 << 18,
 
     FOR_SERVER = FOR_MOUNT | FOR_SHARING | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT,
 };
@@ -35,6 +36,8 @@ struct options {
     char *output;
     char *output_dir;
     char *socket;
+    char *mount, *process, *load_address;
+    bool takes_offsets;
     uint32_t endian; /* an enum byte_order */
     uint64_t segment_size;
     bool has_server_flags, reconfigures;

@@ -1,29 +1,9 @@
 #include "convert/base/text.h"
-#include "fs/library/private.h"
+#include "fs/library/options.h"
 #include "fs/local/local_job.h"
 
 _Static_assert((int)GSYMFS_DWP == (int)ROLE_DWP,
                "the public roles are the first of the converter's");
-
-/* A caller built against another release has a shorter or a longer struct. */
-static bool read_options(const struct gsymfs_options *given, struct gsymfs_options *options,
-                         struct convert_job *job, struct gsymfs_error *error)
-{
-    *options = (struct gsymfs_options){0};
-    if (given && given->size < offsetof(struct gsymfs_options, threads))
-        return refuse(error, EINVAL, "the options' size is not set");
-    if (given)
-        memcpy(options, given, MIN(given->size, sizeof *options));
-    const uint32_t flags = options->flags;
-    job->options = (struct convert_options){.threads = options->threads,
-                                            .no_dwarf = flags & GSYMFS_NO_DWARF,
-                                            .no_symbols = flags & GSYMFS_NO_SYMBOLS,
-                                            .no_inline = flags & GSYMFS_NO_INLINE,
-                                            .call_sites = flags & GSYMFS_CALL_SITES,
-                                            .merged_functions = flags & GSYMFS_MERGED_FUNCTIONS};
-    format_array(job->slice.arch, "%s", options->arch ?: "");
-    return true;
-}
 
 /* `local` is NULL for inputs in memory. */
 static struct gsymfs_model *convert(struct convert_job job, const struct local_job *local,
@@ -53,14 +33,6 @@ static struct gsymfs_model *convert(struct convert_job job, const struct local_j
     return NULL;
 }
 
-static bool copy_list(string_list *list, const char *const *strings)
-{
-    for (; strings && *strings; strings++)
-        if (!string_list_add(list, text_of(*strings)))
-            return false;
-    return true;
-}
-
 struct gsymfs_model *gsymfs_convert_path(const char *path, const struct gsymfs_options *options,
                                          struct gsymfs_error *error)
 {
@@ -69,14 +41,9 @@ struct gsymfs_model *gsymfs_convert_path(const char *path, const struct gsymfs_o
     if (!(path || refuse(error, EINVAL, "the path is NULL")) ||
         !read_options(options, &known, &job, error))
         return NULL;
-    CLEANUP(discovery_settings_deinit)
-    struct discovery_settings settings = {.no_discovery = known.flags & GSYMFS_NO_DISCOVERY,
-                                          .no_debuginfod = known.flags & GSYMFS_NO_DEBUGINFOD};
+    CLEANUP(discovery_settings_deinit) struct discovery_settings settings;
     struct error failure;
-    const bool copied = (copy_list(&settings.debug_dirs, known.debug_dirs) &&
-                         copy_list(&settings.scan_dirs, known.scan_dirs) &&
-                         copy_list(&settings.debuginfod_urls, known.debuginfod_urls)) ||
-                        fail_memory(&failure);
+    const bool copied = read_sources(&known, &settings, &failure);
     struct discovery *discovery = copied ? discovery_create(&settings, &(struct view){0},
                                                             &(struct scan_services){0}, &failure)
                                          : NULL;

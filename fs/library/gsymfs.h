@@ -110,6 +110,14 @@ struct gsymfs_reader *gsymfs_reader_open(const char *path, struct gsymfs_error *
 /* The bytes must outlive the reader. */
 struct gsymfs_reader *gsymfs_reader_open_memory(const void *data, size_t size,
                                                 struct gsymfs_error *error);
+/*
+ * Opens a module: the path of a GSYM file, binary, debug file or dSYM, or else an ID. It goes
+ * through the mount at `mount`; if that is NULL, at $GSYMFS_MOUNT or /var/lib/gsym. What no mount
+ * has is converted in memory. Of `options`, which may be NULL, the slice and the sources count.
+ */
+struct gsymfs_reader *gsymfs_reader_open_module(const char *module, const char *mount,
+                                                const struct gsymfs_options *options,
+                                                struct gsymfs_error *error);
 void gsymfs_reader_close(struct gsymfs_reader *reader);
 
 /* The strings live as long as the reader. Both parts of the path are empty if there is no line. */
@@ -126,6 +134,22 @@ struct gsymfs_frame {
  */
 ptrdiff_t gsymfs_lookup(const struct gsymfs_reader *reader, uint64_t address,
                         struct gsymfs_frame *frames, size_t capacity);
+
+/* The start of the function at an address, into which all its frames but the last are inlined. */
+bool gsymfs_function_start(const struct gsymfs_reader *reader, uint64_t address, uint64_t *start);
+
+/*
+ * Turns an offset in the binary's file into an address. The code is ENOENT if it is in no segment,
+ * and EINVAL if the offsets are not known, as they are only to a reader of a module.
+ */
+bool gsymfs_address_of_offset(const struct gsymfs_reader *reader, uint64_t offset,
+                              uint64_t *address, struct gsymfs_error *error);
+
+/* Where the first mapping is linked. Add it to a run-time address, less the load address. */
+uint64_t gsymfs_base_address(const struct gsymfs_reader *reader);
+
+/* A C++ or Rust name as people write it, or NULL if it is none. Release it with free(). */
+char *gsymfs_demangle(const char *name);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -1,12 +1,14 @@
-#include "fs/library/private.h"
-#include "fs/local/gsym_file.h"
+#include "fs/library/options.h"
+#include "fs/symbolize/modules.h"
+#include "fs/symbolize/wording.h"
 
 _Static_assert(sizeof(struct gsymfs_frame) == sizeof(struct gsym_frame) &&
                    offsetof(struct gsymfs_frame, line) == offsetof(struct gsym_frame, line),
                "the public frame is the reader's");
 
 struct gsymfs_reader {
-    struct gsym_file file;
+    struct gsym_file file; /* with a module, only a copy of that one's reader */
+    struct module *module;
 };
 
 static struct gsymfs_reader *open_reader(const char *path, struct span bytes,
@@ -37,10 +39,48 @@ struct gsymfs_reader *gsymfs_reader_open_memory(const void *data, size_t size,
     return open_reader(NULL, (struct span){data, size}, error);
 }
 
+/* The layout is read now, so that threads can share the reader, and the sources can go. */
+static bool open_module(struct gsymfs_reader *reader, const struct module_request *request,
+                        const char *mount, const struct gsymfs_options *options,
+                        struct error *error)
+{
+    CLEANUP(discovery_settings_deinit) struct discovery_settings settings;
+    CLEANUP(module_sources_deinit) struct module_sources sources = {mount, &settings, NULL};
+    if (read_sources(options, &settings, error))
+        reader->module = module_open(&sources, request, error);
+    if (!reader->module)
+        return false;
+    reader->module->sources = NULL;
+    reader->file.reader = reader->module->gsym.reader;
+    return module_layout(reader->module) || fail_memory(error);
+}
+
+struct gsymfs_reader *gsymfs_reader_open_module(const char *module, const char *mount,
+                                                const struct gsymfs_options *options,
+                                                struct gsymfs_error *error)
+{
+    struct gsymfs_options known;
+    struct convert_job job = {0};
+    if (!(module || refuse(error, EINVAL, "the module is NULL")) ||
+        !read_options(options, &known, &job, error))
+        return NULL;
+    struct module_request request = module_request_for(module);
+    memcpy(request.slice.arch, job.slice.arch, sizeof job.slice.arch);
+    struct gsymfs_reader *reader = calloc(1, sizeof *reader);
+    struct error failure;
+    if (reader ? open_module(reader, &request, mount, &known, &failure) : fail_memory(&failure))
+        return reader;
+    gsymfs_reader_close(reader);
+    export_error(error, &failure);
+    return NULL;
+}
+
 void gsymfs_reader_close(struct gsymfs_reader *reader)
 {
-    if (reader)
-        gsym_file_close(&reader->file);
+    if (!reader)
+        return;
+    gsym_file_close(&reader->file);
+    module_close(reader->module);
     free(reader);
 }
 
@@ -51,4 +91,34 @@ ptrdiff_t gsymfs_lookup(const struct gsymfs_reader *reader, uint64_t address,
     const enum gsym_lookup_status status =
         gsym_lookup(&reader->file.reader, address, (struct gsym_frame *)frames, capacity, &count);
     return status == GSYM_FOUND ? (ptrdiff_t)count : status == GSYM_MISS ? 0 : -1;
+}
+
+bool gsymfs_function_start(const struct gsymfs_reader *reader, uint64_t address, uint64_t *start)
+{
+    struct gsym_record record;
+    uint64_t offset = 0;
+    if (gsym_find_record(&reader->file.reader, address, &record, &offset) != GSYM_FOUND)
+        return false;
+    *start = address - offset;
+    return true;
+}
+
+bool gsymfs_address_of_offset(const struct gsymfs_reader *reader, uint64_t offset,
+                              uint64_t *address, struct gsymfs_error *error)
+{
+    struct error failure;
+    if (!reader->module)
+        return refuse(error, EINVAL, "offsets need a reader from gsymfs_reader_open_module");
+    return module_address_of_offset(reader->module, offset, address, &failure) ||
+           refuse(error, failure.kind == ERROR_NOT_FOUND ? ENOENT : EINVAL, failure.message);
+}
+
+uint64_t gsymfs_base_address(const struct gsymfs_reader *reader)
+{
+    return first_page_of(&reader->file.reader);
+}
+
+char *gsymfs_demangle(const char *name)
+{
+    return name ? demangle(name) : NULL;
 }

@@ -13,20 +13,30 @@ static bool find_companion(void *context, const struct companion_request *reques
     return true;
 }
 
-bool local_job_init(struct local_job *local, struct discovery *discovery, const char *path,
-                    char *const *given, struct convert_job *job, struct error *error)
+void local_job_begin(struct local_job *local, struct discovery *discovery,
+                     const struct binary *image, char *const *given, struct convert_job *job)
 {
     local->query = (struct search_query){.discovery = discovery,
                                          .view = discovery->view,
-                                         .image = &local->image,
+                                         .image = image,
                                          .uses_servers = true,
                                          .may_wait = true,
                                          .wants_log = true,
                                          .given = given};
     search_outcome_init(&local->outcome);
+    binary_as_input(image, &local->input);
+    job->image = &local->input;
+    job->find = find_companion;
+    job->find_context = local;
+}
+
+bool local_job_init(struct local_job *local, struct discovery *discovery, const char *path,
+                    char *const *given, struct convert_job *job, struct error *error)
+{
+    search_outcome_init(&local->outcome);
     if (!binary_open(&discovery->view, path, &job->slice, &local->image, error))
         return fail_in(error, path);
-    binary_as_input(&local->image, &local->input);
+    local_job_begin(local, discovery, &local->image, given, job);
     for (enum input_role role = 0; given && role < ROLE_COUNT; role++) {
         /* A file that turns out not to be needed must still exist. */
         if (given[role] && access(given[role], R_OK) != 0) {
@@ -37,9 +47,6 @@ bool local_job_init(struct local_job *local, struct discovery *discovery, const 
         }
         job->given_roles |= (uint32_t)(given[role] != NULL) << role;
     }
-    job->image = &local->input;
-    job->find = find_companion;
-    job->find_context = local;
     return true;
 }
 

@@ -1,0 +1,30 @@
+/* Lines in and text out, in large blocks. All that is written is sent before any wait for input. */
+#pragma once
+
+#include "convert/base/buffer.h"
+#include "convert/base/error.h"
+
+/* Set the first three, and zero the rest. */
+struct conversation {
+    int input, output;
+    size_t longest_line; /* a longer one comes in pieces; 0 for no limit */
+
+    struct buffer out; /* for the caller to append to */
+    struct buffer in;
+    size_t taken;
+    int read_error, write_error; /* an errno, or 0 */
+};
+
+/* Gives a line with its newline, if it has one. It is valid until the next call. */
+bool conversation_next_line(struct conversation *conversation, struct text *line);
+
+/* The same for all the whole lines that have arrived. */
+bool conversation_next_lines(struct conversation *conversation, struct text *lines);
+
+bool conversation_flush(struct conversation *conversation);
+
+/* Flushes, and then sends and empties another buffer. */
+bool conversation_send(struct conversation *conversation, struct buffer *text);
+
+/* Flushes, and frees it. False if reading or writing has failed. */
+bool conversation_end(struct conversation *conversation, struct error *error);

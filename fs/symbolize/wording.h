@@ -1,0 +1,46 @@
+/* Turns a frame's strings into what is printed, once for each. Their modules must outlive it. */
+#pragma once
+
+#include "convert/base/buffer.h"
+#include "convert/base/table.h"
+#include "convert/gsym/reader.h"
+
+/* A C++ or Rust name as people write it, from malloc; or NULL if it is none. */
+char *demangle(const char *name);
+
+/* Set the first two, and zero the rest. */
+struct wording {
+    bool demangles;
+    bool is_json; /* a JSON string, with its quotes; else text with its control codes escaped */
+
+    struct table known; /* from a hash of where the strings are to a place in `phrases`, plus 1 */
+    struct buffer phrases;
+};
+
+void wording_deinit(struct wording *wording);
+
+void append_name(struct buffer *out, struct wording *wording, const char *name);
+
+/* The directory and the base name, joined. It is empty if the frame has no line. */
+void append_path(struct buffer *out, struct wording *wording, const struct gsym_frame *frame);
+
+static inline bool frame_has_file(const struct gsym_frame *frame)
+{
+    return frame->directory[0] || frame->basename[0];
+}
+
+/* Hexadecimal, with or without "0x". */
+bool parse_address(struct text word, uint64_t *address);
+
+/* These are much quicker than buffer_printf. */
+void append_decimal(struct buffer *out, uint64_t number);
+void append_hex(struct buffer *out, uint64_t number); /* with "0x" */
+
+static inline void append_text(struct buffer *out, const char *text)
+{
+    const size_t size = strlen(text);
+    if (!buffer_reserve(out, size + 1))
+        return;
+    memcpy(out->data + out->size, text, size);
+    out->size += size;
+}

@@ -42,5 +42,6 @@ uint32_t job_count(const struct options *options)
 
 struct module_sources module_sources_of(const struct options *options)
 {
-    return (struct module_sources){.mount = options->mount, .settings = &options->service.sources};
+    return (struct module_sources){
+        .mount = options->mount, .settings = &options->service.sources, .may_tune_heap = true};
 }

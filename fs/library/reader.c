@@ -45,7 +45,8 @@ static bool open_module(struct gsymfs_reader *reader, const struct module_reques
                         struct error *error)
 {
     CLEANUP(discovery_settings_deinit) struct discovery_settings settings;
-    CLEANUP(module_sources_deinit) struct module_sources sources = {mount, &settings, NULL};
+    CLEANUP(module_sources_deinit)
+    struct module_sources sources = {.mount = mount, .settings = &settings};
     if (read_sources(options, &settings, error))
         reader->module = module_open(&sources, request, error);
     if (!reader->module)

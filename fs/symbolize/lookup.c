@@ -211,6 +211,17 @@ static void write_text(struct buffer *out, struct writer *writer, const struct q
     }
 }
 
+static void prefetch(const struct session *session, size_t first)
+{
+    uint64_t addresses[GSYM_PREFETCH_COUNT];
+    if (!session->module || !session->module->unpacked ||
+        first + GSYM_PREFETCH_COUNT > session->questions.count)
+        return;
+    for (size_t i = 0; i < GSYM_PREFETCH_COUNT; i++)
+        addresses[i] = session->questions.items[first + i].linked;
+    gsym_unpacked_prefetch(session->module->unpacked, addresses);
+}
+
 static void answer_batch(void *context, size_t batch, uint32_t thread)
 {
     struct session *session = context;
@@ -220,6 +231,8 @@ static void answer_batch(void *context, size_t batch, uint32_t thread)
     for (size_t i = batch * BATCH_SIZE; i < end; i++) {
         struct question *question = &session->questions.items[i];
         struct error error;
+        if (i % GSYM_PREFETCH_COUNT == 0)
+            prefetch(session, i);
         writer->frames.list.count = 0;
         if (question->module &&
             !module_frames(question->module, question->linked, &writer->frames, &error))
@@ -251,8 +264,11 @@ static void answer_all(struct session *session)
     const size_t count = batch_count(session->questions.count, BATCH_SIZE);
     while (session->answers.count < count && vector_push(&session->answers, (struct buffer){0})) {
     }
-    if (count > 2 && !session->pool)
+    if (count > 2 && !session->pool) {
+        if (session->module)
+            module_expect_many(session->module);
         session->pool = pool_create(MIN(available_processors(), MAX_THREADS));
+    }
     if (session->answers.count < count)
         conversation->out.failed = true;
     else if (session->pool)

@@ -27,6 +27,14 @@ struct discovery *module_sources_discovery(struct module_sources *sources, struc
     return sources->discovery;
 }
 
+/* Only once there is much to do, because the first huge page costs more than a few lookups. */
+static void tune_heap(struct module_sources *sources)
+{
+    if (sources->may_tune_heap)
+        dedicate_heap_to_conversion();
+    sources->may_tune_heap = false;
+}
+
 static const char *mount_of(const struct module *module)
 {
     const char *variable = getenv("GSYMFS_MOUNT");
@@ -133,6 +141,7 @@ static bool has_full_quality(const struct module *module)
 static bool convert_image(struct module *module, const struct slice_selector *slice,
                           struct error *error)
 {
+    tune_heap(module->sources);
     struct discovery *discovery = module_sources_discovery(module->sources, error);
     struct report *report = discovery ? report_create() : NULL;
     if (!report)
@@ -248,6 +257,7 @@ struct module *module_open(struct module_sources *sources, const struct module_r
 
 void module_free(struct module *module)
 {
+    gsym_unpacked_destroy(module->unpacked);
     forget_gsym(module);
     mapped_object_close(&module->object);
     binary_close(&module->image);
@@ -260,9 +270,19 @@ void frames_deinit(struct frames *frames)
     vector_deinit(&frames->list);
 }
 
+void module_expect_many(struct module *module)
+{
+    tune_heap(module->sources);
+    module->unpacked = module->unpacked ?: gsym_unpacked_create(&module->gsym.reader);
+}
+
 bool module_frames(const struct module *module, uint64_t address, struct frames *frames,
                    struct error *error)
 {
+    if (module->unpacked &&
+        gsym_unpacked_lookup(module->unpacked, address, frames->list.items, frames->list.capacity,
+                             &frames->list.count, &frames->start))
+        return true;
     const struct gsym_reader *reader = &module->gsym.reader;
     struct gsym_record record;
     uint64_t offset = 0;

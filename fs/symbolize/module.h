@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "convert/gsym/unpacked.h"
 #include "fs/local/gsym_file.h"
 #include "fs/symbolize/mapped_object.h"
 
@@ -16,6 +17,7 @@ struct module_sources {
     const char *mount; /* NULL for $GSYMFS_MOUNT, or else the usual place */
     const struct discovery_settings *settings;
     struct discovery *discovery; /* made on first need */
+    bool may_tune_heap;          /* as a command may, and a library may not */
 };
 
 void module_sources_deinit(struct module_sources *sources);
@@ -42,7 +44,8 @@ struct module {
     struct binary image;         /* closed if the module was not named by its binary */
     struct mapped_object object; /* of the image, once needed */
     json_t *report;              /* once needed */
-    struct layout *layout;       /* these two belong to layout.c and symbols.c */
+    struct gsym_unpacked *unpacked;
+    struct layout *layout; /* these two belong to layout.c and symbols.c */
     struct symbols *symbols;
 };
 
@@ -67,6 +70,10 @@ struct frames {
 
 void frames_deinit(struct frames *frames);
 
-/* For an address as linked. A miss gives no frames, and is no failure. */
+/* Makes module_frames quicker, at a cost in memory and for the first use of each function. */
+void module_expect_many(struct module *module);
+
+/* Any threads may call this at once. For an address as linked. A miss gives no frames, and is no
+ * failure. */
 bool module_frames(const struct module *module, uint64_t address, struct frames *frames,
                    struct error *error);

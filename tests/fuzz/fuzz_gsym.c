@@ -1,11 +1,13 @@
 /* A GSYM file. Any may be looked up in; one that decodes must survive being transcoded. */
 #include "convert/gsym/decoder.h"
+#include "convert/gsym/unpacked.h"
 #include "convert/gsym/writer.h"
 #include "tests/fuzz/harness.h"
 
 enum { MAX_FUNCTIONS_TRIED = 16, MAX_FRAMES = 3, LARGEST_OFFSET = 100 };
 
-static void look_up(const struct gsym_reader *reader, uint64_t address, bool is_verified)
+static void look_up(const struct gsym_reader *reader, struct gsym_unpacked *unpacked,
+                    uint64_t address, bool is_verified)
 {
     struct gsym_frame frames[MAX_FRAMES];
     struct error error = {.message = "a verified file fails a lookup"};
@@ -16,6 +18,16 @@ static void look_up(const struct gsym_reader *reader, uint64_t address, bool is_
         require(strlen(frames[i].name) < reader->strings.size ||
                     fail(&error, ERROR_DAMAGED, "a name is longer than its table"),
                 &error);
+    struct gsym_frame quick[MAX_FRAMES];
+    size_t quick_count = 0;
+    if (!unpacked ||
+        !gsym_unpacked_lookup(unpacked, address, quick, MAX_FRAMES, &quick_count, &(uint64_t){0}))
+        return;
+    bool is_same = status != GSYM_DAMAGED && quick_count == count;
+    for (size_t i = 0; is_same && i < count; i++)
+        is_same = quick[i].name == frames[i].name && quick[i].line == frames[i].line &&
+                  strcmp(quick[i].basename, frames[i].basename) == 0;
+    require(is_same || fail(&error, ERROR_DAMAGED, "the two ways to look up differ"), &error);
 }
 
 static void transcode(struct gsym_model *model, struct gsym_encoding encoding)
@@ -44,9 +56,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!gsym_model_init(&model) || !gsym_reader_init(&reader, (struct span){data, size}, &error))
         return 0;
     const bool is_verified = gsym_decode(&reader, &model, &error);
+    struct gsym_unpacked *unpacked = gsym_unpacked_create(&reader);
     for (size_t i = 0; i < MIN(reader.function_count, (size_t)MAX_FUNCTIONS_TRIED); i++)
         for (uint64_t offset = 0; offset <= LARGEST_OFFSET; offset += 1 + offset / 2)
-            look_up(&reader, gsym_reader_start(&reader, i) + offset, is_verified);
+            look_up(&reader, unpacked, gsym_reader_start(&reader, i) + offset, is_verified);
+    gsym_unpacked_destroy(unpacked);
     if (is_verified)
         transcode(&model, (struct gsym_encoding){1 + (size & 1), size & 2});
     return 0;

@@ -1,6 +1,8 @@
 #include "discovery/files/binary.h"
 
 #include "convert/base/text.h"
+#include "convert/object/formats.h"
+#include "convert/object/macho.h"
 #include "discovery/files/walk.h"
 
 #include <strings.h>
@@ -171,6 +173,27 @@ bool binary_open(const struct view *view, const char *path, const struct slice_s
         view_find(view, path, &binary->file, error) && binary_select(view, selector, binary, error);
     rights_end_series();
     return opened;
+}
+
+bool binary_read_headers(const struct binary *binary, struct object *object)
+{
+    const struct source whole =
+        source_of_descriptor(binary->file.descriptor, (uint64_t)binary->file.status.st_size);
+    struct source parts[MAX_UNIVERSAL_SLICES] = {whole};
+    size_t count = 1;
+    enum container_kind kind;
+    struct error ignored;
+    if (!container_identify(&whole, &kind, &ignored) || container_is_packed(kind) ||
+        (kind == CONTAINER_UNIVERSAL && !macho_universal_slices(&whole, parts, &count, &ignored)))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        object_deinit(object);
+        if (object_init(object, &parts[i], &ignored) &&
+            build_id_equal(&object->id, &binary->slice.id) &&
+            strcmp(object->arch, binary->slice.arch) == 0)
+            return true;
+    }
+    return false;
 }
 
 void binary_as_input(const struct binary *binary, struct input_file *file)

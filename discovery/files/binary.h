@@ -50,5 +50,8 @@ bool binary_select(const struct view *view, const struct slice_selector *selecto
 bool binary_open(const struct view *view, const char *path, const struct slice_selector *selector,
                  struct binary *binary, struct error *error);
 
+/* Reads the selected object's headers again. Call object_deinit on a zeroed `object` either way. */
+bool binary_read_headers(const struct binary *binary, struct object *object);
+
 /* How the converter is given it. The descriptor stays the binary's. */
 void binary_as_input(const struct binary *binary, struct input_file *file);

@@ -3,6 +3,7 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/service/names/namespace.h"
+#include "fs/service/resolve/facts.h"
 #include "fs/service/resolve/fleet.h"
 #include "fs/service/resolve/resolve.h"
 #include "fs/service/state.h"
@@ -45,6 +46,17 @@ static struct outcome outcome_of_text(struct resolver *resolver, const struct bu
         close_descriptor(&file);
     struct result *result = file < 0 ? NULL : cache_wrap(resolver->cache, file, text->size);
     return (struct outcome){.error = result ? ERROR_NONE : ERROR_SYSTEM, .result = result};
+}
+
+static struct outcome outcome_of_report(const struct query *query, const struct answer *answer)
+{
+    json_auto_t *report = report_of_answer(answer);
+    CLEANUP(free_string) char *line = json_dumps(report, JSON_ENSURE_ASCII);
+    if (!line)
+        return (struct outcome){.error = ERROR_SYSTEM};
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    buffer_printf(&text, "%s\n", line);
+    return outcome_of_text(query->resolver, &text);
 }
 
 static struct outcome outcome_of_dump(const struct query *query, struct result *result)
@@ -125,7 +137,9 @@ static void run_task(struct job *job)
                                 .goal = task->is_for_existence ? GOAL_EXISTS : GOAL_CONVERT,
                                 .caller = &task->caller,
                                 .job = job,
-                                .wants_log = task->kind == ENTRY_INFO};
+                                .wants_log = task->kind == ENTRY_INFO,
+                                .wants_report =
+                                    task->kind == ENTRY_INFO || task->kind == ENTRY_REPORT};
     CLEANUP(answer_deinit) struct answer answer;
     const bool is_found = resolve(&query, &answer);
     result_release(&task->outcome.result);
@@ -135,6 +149,8 @@ static void run_task(struct job *job)
         CLEANUP(buffer_deinit) struct buffer text = {0};
         explain(&query, &answer, &text);
         task->outcome = outcome_of_text(task->resolver, &text);
+    } else if (task->kind == ENTRY_REPORT && answer.result) {
+        task->outcome = outcome_of_report(&query, &answer);
     } else if (task->kind == ENTRY_DUMP && answer.result) {
         task->outcome = outcome_of_dump(&query, answer.result);
     } else {

@@ -28,6 +28,7 @@ def read(path):
     return open(path, "rb").read()
 print(json.dumps({"gsym": attempt(read, name), "info": attempt(read, name + ".info"),
                   "txt": attempt(read, name + ".txt"), "size": attempt(os.path.getsize, name),
+                  "json": attempt(read, name + ".json"),
                   "id": attempt(os.getxattr, name, "user.gsymfs.build_id"),
                   "source": attempt(os.getxattr, name, "user.gsymfs.source"),
                   "listing": attempt(os.listdir, os.path.dirname(name))}))

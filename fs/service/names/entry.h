@@ -13,7 +13,8 @@ enum entry_kind {
     ENTRY_INFO,
     ENTRY_DUMP,
     ENTRY_STATUS,
-    ENTRY_METRICS
+    ENTRY_METRICS,
+    ENTRY_REPORT
 };
 
 static inline bool is_file_kind(enum entry_kind kind)

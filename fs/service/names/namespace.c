@@ -145,8 +145,10 @@ static bool find_id(struct lookup *lookup)
 
 static bool find_file(struct lookup *lookup)
 {
-    static const enum entry_kind kinds[] = {
-        [FORM_GSYM] = ENTRY_GSYM, [FORM_INFO] = ENTRY_INFO, [FORM_TEXT] = ENTRY_DUMP};
+    static const enum entry_kind kinds[] = {[FORM_GSYM] = ENTRY_GSYM,
+                                            [FORM_INFO] = ENTRY_INFO,
+                                            [FORM_TEXT] = ENTRY_DUMP,
+                                            [FORM_REPORT] = ENTRY_REPORT};
     const struct name *name = &lookup->name;
     const bool is_id = name->id.size && !lookup->folder[0];
     lookup->entry->kind = kinds[name->form];
@@ -190,7 +192,7 @@ static void describe_file(const struct lookup *lookup)
         caller_identify(lookup->caller);
         entry->owner = caller_fingerprint(lookup->caller, lookup->resolver->seed);
     }
-    if (entry->kind != ENTRY_GSYM && entry->kind != ENTRY_DUMP)
+    if (entry->kind != ENTRY_GSYM && entry->kind != ENTRY_DUMP && entry->kind != ENTRY_REPORT)
         return;
     entry->input = is_path ? answer->input : 0;
     entry->is_provisional =

@@ -24,6 +24,8 @@ void answer_deinit(struct answer *answer)
 {
     result_release(&answer->result);
     buffer_deinit(&answer->log);
+    json_decref(answer->image);
+    answer->image = NULL;
 }
 
 void answer_take(struct answer *answer, struct result *result)

@@ -25,6 +25,7 @@ struct query {
     const struct caller *caller; /* identified, if the subject is a path */
     struct job *job;             /* in which it waits; NULL for GOAL_PEEK */
     bool wants_log;
+    bool wants_report; /* so that a path's answer describes its image */
 };
 
 /* The search that goes with a query, in a view. It has no image yet. */
@@ -39,6 +40,7 @@ struct answer {
     struct build_id id;
     uint32_t quality;  /* as expected, until it is converted; 0 if that is unknown */
     struct buffer log; /* the places tried, if the query wanted them */
+    json_t *image;     /* what a report says of the file at the path, if the query wanted one */
     char source[PATH_MAX];
     char link[PATH_MAX]; /* where the path leads, if its last name is a symbolic link */
     struct error error;

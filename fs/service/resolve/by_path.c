@@ -2,6 +2,7 @@
 
 #include "convert/base/text.h"
 #include "fs/service/resolve/by_id.h"
+#include "fs/service/resolve/facts.h"
 #include "fs/service/resolve/location.h"
 #include "fs/service/resolve/name.h"
 #include "fs/service/resolve/packed.h"
@@ -198,6 +199,8 @@ bool resolve_path(const struct query *query, struct answer *answer)
         recipe.search.image = &image;
         production = resolve_image(recipe, &outcome, answer);
         answer_take_log(answer, &outcome);
+        if (production == PRODUCTION_DONE && query->wants_report)
+            answer->image = facts_of_path(&image);
     }
     return production == PRODUCTION_DONE || production == PRODUCTION_NOT_YET;
 }

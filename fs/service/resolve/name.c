@@ -27,6 +27,8 @@ struct name name_parse(const char *entry)
         name.form = FORM_INFO;
     else if (strip(&name.stem, ".txt"))
         name.form = FORM_TEXT;
+    else if (ends_with_any_case(entry, ".gsym.json") && strip(&name.stem, ".json"))
+        name.form = FORM_REPORT;
     if (strip(&name.stem, ".gsym"))
         name.form = name.form ?: FORM_GSYM;
     else

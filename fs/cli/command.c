@@ -22,6 +22,20 @@ enum status complain_of_usage(const struct command *command, const char *message
     return STATUS_USAGE;
 }
 
+enum status print_help(const struct command *command)
+{
+    printf("Usage: gsymfs %s\n\n%s\nOptions, with their defaults:\n", command->usage,
+           command->details);
+    options_print_help(command->groups, stdout);
+    return STATUS_DONE;
+}
+
+enum status print_version(void)
+{
+    printf("gsymfs " GSYMFS_VERSION " (converter revision %d)\n", CONVERTER_REVISION);
+    return STATUS_DONE;
+}
+
 void print_json(const json_t *json)
 {
     flockfile(stdout);

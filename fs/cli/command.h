@@ -14,7 +14,11 @@ struct command {
     uint32_t groups;
     size_t least_operands, most_operands;
     enum status (*run)(struct options *options);
+    /* In place of that, for a stand-in. It gets the default options, and its own name first. */
+    enum status (*run_with_own_flags)(struct options *options, int count, char **arguments);
 };
+
+extern const struct command addr2line_command;
 
 extern const struct command mount_command, keep_command, restart_command, health_command,
     convert_command, lookup_command, dump_command, verify_command, transcode_command,
@@ -24,6 +28,9 @@ extern const struct command mount_command, keep_command, restart_command, health
 void print_complaint(const char *message);
 enum status complain(const char *message);
 enum status complain_of_usage(const struct command *command, const char *message);
+
+enum status print_help(const struct command *command);
+enum status print_version(void);
 
 /* Prints a line of JSON. */
 void print_json(const json_t *json);

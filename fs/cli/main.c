@@ -3,9 +3,9 @@
 #include "fs/cli/suggest.h"
 
 static const struct command *const commands[] = {
-    &mount_command,     &keep_command,    &restart_command, &health_command,
-    &convert_command,   &lookup_command,  &dump_command,    &verify_command,
-    &transcode_command, &segment_command, &warm_command,    &cache_command};
+    &mount_command,   &keep_command,      &restart_command, &health_command, &convert_command,
+    &lookup_command,  &addr2line_command, &dump_command,    &verify_command, &transcode_command,
+    &segment_command, &warm_command,      &cache_command};
 
 static void print_overview(FILE *out)
 {
@@ -22,19 +22,17 @@ static void print_overview(FILE *out)
           out);
 }
 
-static void print_help(const struct command *command)
-{
-    printf("Usage: gsymfs %s\n\n%s\nOptions, with their defaults:\n", command->usage,
-           command->details);
-    options_print_help(command->groups, stdout);
-}
-
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     return NULL;
+}
+
+static const struct command *command_of_link(const char *name)
+{
+    return strcmp(name, "addr2line") == 0 ? &addr2line_command : NULL;
 }
 
 static enum status refuse_command(const char *name)
@@ -58,15 +56,22 @@ static enum status run(const struct command *command, char *const *arguments)
     struct error error;
     if (!options_parse(&options, command->groups, arguments, &error))
         return complain_of_usage(command, error.message);
-    if (options.help) {
-        print_help(command);
-        return STATUS_DONE;
-    }
+    if (options.help)
+        return print_help(command);
     if (options.operands.count < command->least_operands)
         return complain_of_usage(command, "an argument is missing");
     if (options.operands.count > command->most_operands)
         return complain_of_usage(command, "there are too many arguments");
     return command->run(&options);
+}
+
+static enum status run_stand_in(const struct command *command, int count, char **arguments)
+{
+    CLEANUP(options_deinit) struct options options;
+    struct error error;
+    return options_parse(&options, command->groups, arguments + count, &error)
+               ? command->run_with_own_flags(&options, count, arguments)
+               : complain(error.message);
 }
 
 /* What bash completion offers: the commands, or one command's flags. */
@@ -79,22 +84,23 @@ static enum status complete(const struct command *command)
     return STATUS_DONE;
 }
 
-static enum status dispatch(int count, char *const *arguments)
+static enum status dispatch(int count, char **arguments)
 {
     const char *first = count > 1 ? arguments[1] : "";
     const struct command *second = count > 2 ? find_command(arguments[2]) : NULL;
-    if (find_command(first))
-        return run(find_command(first), arguments + 2);
+    const struct command *command = find_command(first);
+    if (command && command->run_with_own_flags)
+        return run_stand_in(command, count - 1, arguments + 1);
+    if (command)
+        return run(command, arguments + 2);
     /* mount(8) runs "gsymfs SOURCE MOUNTPOINT -o OPTIONS", always with suid or nosuid. */
     if (count == 5 && arguments[2][0] == '/' && strcmp(arguments[3], "-o") == 0 &&
         strstr(arguments[4], "suid"))
         return run(&mount_command, arguments + 2);
     if (strcmp(first, "--complete") == 0)
         return complete(second);
-    if (strcmp(first, "--version") == 0) {
-        printf("gsymfs " GSYMFS_VERSION " (converter revision %d)\n", CONVERTER_REVISION);
-        return STATUS_DONE;
-    }
+    if (strcmp(first, "--version") == 0)
+        return print_version();
     if (count > 1 && strcmp(first, "--help") != 0 && strcmp(first, "-h") != 0 &&
         strcmp(first, "help") != 0)
         return refuse_command(first);
@@ -107,7 +113,9 @@ static enum status dispatch(int count, char *const *arguments)
 
 int main(int count, char **arguments)
 {
-    const enum status status = dispatch(count, arguments);
+    const struct command *stand_in = count ? command_of_link(path_basename(arguments[0])) : NULL;
+    const enum status status =
+        stand_in ? run_stand_in(stand_in, count, arguments) : dispatch(count, arguments);
     return (int)(fflush(stdout) == 0 && !ferror(stdout)
                      ? status
                      : complain("cannot write to standard output"));

@@ -196,11 +196,56 @@ START_TEST(failures_have_a_code_and_a_cause)
 }
 END_TEST
 
+static int note_offset_of_outer(struct dl_phdr_info *program, size_t size, void *offset)
+{
+    (void)size;
+    const uint64_t address = address_of_outer();
+    for (size_t i = 0; i < program->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            *(uint64_t *)offset = address - segment->p_vaddr + segment->p_offset;
+    }
+    return 1;
+}
+
+START_TEST(a_module_takes_offsets)
+{
+    uint64_t offset = 0;
+    uint64_t address = 0;
+    uint64_t start = 0;
+    struct gsymfs_frame frames[2];
+    dl_iterate_phdr(note_offset_of_outer, &offset);
+    struct gsymfs_reader *reader = gsymfs_reader_open_module(SELF, "/nowhere", NULL, &error);
+    ck_assert_msg(reader, "%s", error.message);
+    ck_assert(gsymfs_address_of_offset(reader, offset + 1, &address, &error));
+    ck_assert(gsymfs_function_start(reader, address, &start));
+    ck_assert_uint_eq(start, address_of_outer());
+    ck_assert_uint_eq(address, start + 1);
+    ck_assert_str_eq(frames[gsymfs_lookup(reader, address, frames, 2) - 1].name, "outer");
+    ck_assert(!gsymfs_address_of_offset(reader, UINT64_MAX, &address, &error));
+    ck_assert_int_eq(error.code, ENOENT);
+    gsymfs_reader_close(reader);
+    expect_failure(gsymfs_reader_open_module("0123456789abcdef", "/nowhere", NULL, &error), ENOENT,
+                   "0123456789abcdef");
+}
+END_TEST
+
+START_TEST(names_are_demangled)
+{
+    char *name = gsymfs_demangle("_ZN5space4pushEi");
+    ck_assert_str_eq(name, "space::push(int)");
+    free(name);
+    ck_assert_ptr_null(gsymfs_demangle("main"));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, lookup_gives_inlined_frames_in_every_encoding, 0, 4);
     tcase_add_test(tests, memory_gives_the_bytes_that_the_path_gives);
     tcase_add_loop_test(tests, flags_leave_parts_out, 0, 3);
     tcase_add_test(tests, edits_reach_the_file);
+    tcase_add_test(tests, a_module_takes_offsets);
+    tcase_add_test(tests, names_are_demangled);
     tcase_add_test(tests, failures_have_a_code_and_a_cause);
 }

@@ -22,6 +22,11 @@ int main(void) { printf("%p %p %p\\n", main, real_name, &stdin); fflush(stdout);
 """
 
 
+def plain_name(symbol):
+    """llvm-symbolizer prefers a symbol to the DWARF's name."""
+    return symbol.removesuffix(".cold").replace("other_name", "real_name")
+
+
 def code_segment(path):
     """Its offset and its address."""
     found = re.search(r"LOAD +(\w+) (\w+) \w+ \w+ \w+ R E", run("llvm-readelf-22", "-lW", path).stdout)
@@ -39,7 +44,7 @@ class TestCase(mount.TestCase):
         places = json.loads(run("llvm-symbolizer-22", "--output-style=JSON", "--no-demangle", f"--obj={debug_file}",
                                 *[f"--default-arch={arch}"] * bool(arch), *map(hex, wanted)).stdout)
         self.assertEqual([[(frame["function"], frame["line"]) for frame in answer["frames"]] for answer in answers],
-                         [[(frame["FunctionName"].removesuffix(".cold"), frame["Line"]) for frame in place["Symbol"]] for place in places])
+                         [[(plain_name(frame["FunctionName"]), frame["Line"]) for frame in place["Symbol"]] for place in places])
 
     def library(self, *flags):
         sources = self.write("a.c", LIBRARY.encode()), self.write("b.c", SECOND.encode())

@@ -2,7 +2,7 @@ gsymfs_part(gsymfs_local local)
 target_link_libraries(gsymfs_local PUBLIC gsymfs_convert gsymfs_discovery)
 
 find_library(IBERTY iberty REQUIRED)
-gsymfs_part(gsymfs_symbolize symbolize)
+gsymfs_part(gsymfs_symbolize symbolize symbolize/logs)
 target_link_libraries(gsymfs_symbolize PUBLIC gsymfs_local PRIVATE PkgConfig::libxxhash ${IBERTY})
 
 gsymfs_part(gsymfs_library SHARED library)

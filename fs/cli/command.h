@@ -21,8 +21,8 @@ struct command {
 extern const struct command addr2line_command;
 
 extern const struct command mount_command, keep_command, restart_command, health_command,
-    convert_command, lookup_command, dump_command, verify_command, transcode_command,
-    segment_command, warm_command, cache_command;
+    convert_command, lookup_command, symbolize_command, dump_command, verify_command,
+    transcode_command, segment_command, warm_command, cache_command;
 
 /* Each prints to standard error, escaping what a terminal would obey, and returns the status. */
 void print_complaint(const char *message);

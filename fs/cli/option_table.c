@@ -27,6 +27,8 @@ const struct option_row option_table[] = {
     {"load-address", 0, FOR_LOOKUP, OPTION_TEXT, AT(load_address), "BASE",
      "they are run-time ones, of a module mapped here"},
     {"pid", 0, FOR_LOOKUP, OPTION_TEXT, AT(process), "PID", "they are those of this live process"},
+    {"module", 0, FOR_LOGS, OPTION_LIST, AT(modules), "FILE|ID",
+     "a module that the log only names; it may repeat"},
     {"mount", 0, FOR_MODULES, OPTION_TEXT, AT(mount), "DIR",
      "the mount to use ($GSYMFS_MOUNT, else /var/lib/gsym)"},
     {"demangle", 'C', FOR_LOOKUP, OPTION_SWITCH, AT(demangle), NULL, "demangle C++ and Rust names"},

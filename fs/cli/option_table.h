@@ -24,13 +24,14 @@ enum option_group {
     FOR_KEEP = 1 << 16,
     FOR_RESTART = 1 << 17,
     FOR_MODULES = 1 << 18,
+    FOR_LOGS = 1 << 19,
 
     FOR_SERVER = FOR_MOUNT | FOR_SHARING | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT,
 };
 
 struct options {
     struct service_settings service;
-    string_list operands;
+    string_list operands, modules;
     char *given[ROLE_COUNT];
     char *arch;
     char *output;

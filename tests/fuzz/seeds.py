@@ -17,6 +17,10 @@ SEPARATOR = b"\n-next-\n"
 SECTIONS = "info abbrev str line rnglists ranges line_str str_offsets addr cu_index sup".split()
 NAMES = [b"0123456789abcdef.gsym", b"01234567-89AB-CDEF-0123-456789ABCDEF.GSYM.info", b"App.x86-64.gsym.txt",
          b"..gsym", b"folder/App.arm64"]
+LOGS = [b"#1 0x7f56 (/lib/a.so+0x27249) (BuildId: 93ac61ec)", b"./my app/a(f+0x15) [0x401136]\n./a[0x401136]",
+        b"segfault at 0 ip 7f169 sp 7ff0 error 6 in a.so[1169,7f000+1000]", b"#00 pc 0004e1c8  /a.apk!a.so (f+4)",
+        b"CPU: 0 Comm: sh #1\nRIP: 0010:f+0x1/0x4 [m 93ac61ec]", b"Module a with build-id 93ac61ec\n#3  0x7f n/a (a + 0x11)",
+        b"0x100a34000 - 0x100a3ffff A <18b7e067> /A\n\033[1m3   A  0x100a341f0 0x100a34000 + 496\r\n"]
 SMALL = ["-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code"]
 
 
@@ -131,7 +135,8 @@ def main(out):
         folder = pathlib.Path(scratch).resolve()
         groups = list(elf_groups(folder))
         targets = {"elf": elf_seeds(folder, groups), "dwarf": (dwarf_of(*group) for group in groups),
-                   "macho": macho_seeds(folder / "apple"), "gsym": gsym_seeds(folder, groups), "name": NAMES}
+                   "macho": macho_seeds(folder / "apple"), "gsym": gsym_seeds(folder, groups), "name": NAMES,
+                   "logs": LOGS}
         for target, seeds in targets.items():
             shutil.rmtree(out / target, ignore_errors=True)
             (out / target).mkdir(parents=True)

@@ -215,9 +215,11 @@ class Kernel(LogCase):
     def test_modules(self):
         sources = [self.write(f"{name}.c", DRIVER % body) for name, body in
                    [("one", "state = 1;"), ("two", "state = 1; state = 2;"), ("three", "state = 2; state = 3;")]]
+        sources.append(self.write("init.c", '__attribute__((section(".init.text"))) int begin(int *p) { return *p; }\n'
+                                            'void last(void) {}'))
         run("gcc", "-g", "-O1", "-fcommon", "-c", *sources, cwd=self.folder)
         module = self.folder / "my-fs.ko"
-        run("ld", "-r", "--build-id", "one.o", "two.o", "three.o", "-o", module, cwd=self.folder)
+        run("ld", "-r", "--build-id", "one.o", "two.o", "three.o", "init.o", "-o", module, cwd=self.folder)
         packed = self.write("my-fs.ko.xz", lzma.compress(module.read_bytes()))
         small, large = (function_size(self.folder / name, "twin") for name in ("one.o", "two.o"))
         back = returns(self.folder / "one.o", "twin")[0]
@@ -225,6 +227,7 @@ class Kernel(LogCase):
         for file in module, packed:
             for label in "my_fs", f"my_fs {build_id(module)}":
                 self.assertEqual(self.frames(f"{frame} [{label}]\n", "--module", file), [judged(module, back - 1)])
+        self.assertEqual(self.frames("RIP: 0010:begin+0x0/0x1000 [my_fs]\n", "--module", module), [[("begin", "init.c", 1)]])
         for log, complaint in [(f" twin+{back:#x}/{large:#x} [my_fs]\n", "ambiguous"),
                                (f" twin+{back:#x}/0x999 [my_fs]\n", "of that size"),
                                (f"{frame} [my_fs {'ab' * 20}]\n", "another ID"),
@@ -266,6 +269,8 @@ class Reports(LogCase):
         for prefix in "", "Dec 27 11:00:13 ci 77 ":
             self.assertEqual(self.frames(re.sub(r"(?m)^(?=.)", prefix, log * 2), "--module", f"{bundle}/"),
                              [moved, exact, moved] * 2)
+        listed = log.replace(first, "(0x1 0x2)\n", 1)
+        self.assertEqual(self.frames(listed, "--module", bundle), [exact, moved])
         self.assertIn("ab" * 16, self.complaints(log.replace(uuid, "ab" * 16), "--module", bundle))
 
     def test_apple_json(self):
@@ -305,6 +310,10 @@ class Stream(LogCase):
     def test_another_build_is_never_used(self):
         log = self.sanitizer_line().replace(build_id(self.app), "ab" * 20) + "\n"
         self.assertRegex(self.complaints(log * 2), rf"\Agsymfs: 2 frames left in {self.app}, ID (ab){{20}}: .*--module.*\n\Z")
+
+    def test_a_later_frames_id_is_not_taken(self):
+        self.assertIn("in /absent:", self.complaints(f"#0 0x1 (/absent+{self.back:#x}){self.sanitizer_line()}\n",
+                                                     "--module", self.app))
 
     def test_an_id_supplies_a_name(self):
         log = f"#01 pc {self.back - 1:08x}  /system/bin/app\n"

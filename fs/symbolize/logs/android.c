@@ -19,5 +19,5 @@ bool parse_android(struct log_memory *memory, const char *line, struct log_frame
     frame->format = "android";
     frame->end = at + strcspn(at, " \t");
     frame->module = text_between(word_start(at, frame->end, "!"), frame->end);
-    return !take_through(&at, "(BuildId: ") || take_id(&at, &frame->id);
+    return read_id_label(at, &frame->id);
 }

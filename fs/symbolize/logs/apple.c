@@ -55,10 +55,9 @@ static bool place_in_image(const struct log_memory *memory, uint64_t address,
 bool parse_apple(struct log_memory *memory, const char *line, struct log_frame *frame)
 {
     enum { SHORTEST_ADDRESS = 10 };
-    if (strstr(line, "Exception Backtrace:") || strstr(line, "Specific Backtrace"))
-        memory->is_in_exception_backtrace = true;
-    else if (strstr(line, "Thread "))
-        memory->is_in_exception_backtrace = false;
+    const bool is_thrown = memory->follows_exception_heading;
+    memory->follows_exception_heading =
+        strstr(line, "Exception Backtrace") || strstr(line, "Specific Backtrace");
     const char *start = strstr(line, "0x");
     const char *at = start;
     uint64_t address = 0;
@@ -72,9 +71,10 @@ bool parse_apple(struct log_memory *memory, const char *line, struct log_frame *
         return false;
     frame->format = APPLE_FORMAT;
     frame->basis = BASIS_LOAD_ADDRESS;
-    frame->is_return_address = index > 0 || memory->is_in_exception_backtrace;
+    frame->is_return_address = index > 0 || is_thrown;
     frame->end = at;
-    if (!place_in_image(memory, address, frame) && (!has_base || base + frame->number != address))
+    const bool is_enough = has_base && base + frame->number == address && !memory->is_report_cut;
+    if (!place_in_image(memory, address, frame) && !is_enough)
         frame->basis = BASIS_UNKNOWN;
     return true;
 }

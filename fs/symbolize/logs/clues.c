@@ -5,8 +5,8 @@ typedef char lanes __attribute__((vector_size(16)));
 typedef uint64_t halves __attribute__((vector_size(16)));
 
 /* Each line that matters has one of these. Their first three bytes should be rare in logs. */
-static const char clues[][16] = {"+0x",  "[0x",       " + ",  " pc ",     " sp ",        " sp:",
-                                 "d-id", "mped core", "mm: ", "g_type\"", "n Backtrace:"};
+static const char clues[][16] = {"+0x",  "[0x",       " + ",  " pc ",     " sp ",      " sp:",
+                                 "d-id", "mped core", "mm: ", "g_type\"", " Backtrace"};
 
 enum { FILTER_SIZE = 3 };
 

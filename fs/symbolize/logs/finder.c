@@ -195,8 +195,9 @@ struct module *finder_get(struct finder *finder, const struct log_frame *frame, 
 void finder_note_lack(struct finder *finder, const struct log_frame *frame,
                       const struct error *error)
 {
-    const uint64_t key = XXH3_64bits_withSeed(frame->module.data, frame->module.size,
-                                              XXH3_64bits(frame->id.bytes, frame->id.size));
+    const uint64_t key =
+        XXH3_64bits_withSeed(frame->module.data, frame->module.size,
+                             XXH3_64bits(frame->id.bytes, frame->id.size) + error->kind);
     VECTOR_EACH (lack, &finder->lacks) {
         if (lack->key == key) {
             lack->frames++;

@@ -49,7 +49,8 @@ struct log_memory {
     } process, kernel;
     uint64_t kernel_fault; /* a hash of the frame at which the kernel stopped */
     VECTOR(struct apple_image) images;
-    bool is_in_exception_backtrace;
+    bool follows_exception_heading; /* so even a first frame is a return address */
+    bool is_report_cut;             /* its table, which may name another build, is yet to come */
 };
 
 void log_memory_deinit(struct log_memory *memory);

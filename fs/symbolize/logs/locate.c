@@ -5,11 +5,26 @@
 
 #define OTHER_BUILD "; give the build that ran with --module FILE"
 
-/* A module is loaded at a whole page, so an address keeps its low bits. */
-static bool place_fits(const struct named_place *place, const struct log_frame *frame)
+/* The kernel measures such a function up to whatever it has loaded next, often a page's end. */
+static bool ends_loaded_section(struct module *module, const struct named_place *place)
+{
+    const struct layout *layout = module_layout(module);
+    if (!layout || !layout->is_relocatable)
+        return false;
+    VECTOR_EACH (section, &layout->sections)
+        if (section->is_code && place->start - section->address < section->size)
+            return place->start + place->room >= section->address + section->size;
+    return false;
+}
+
+static bool place_fits(struct module *module, const struct named_place *place,
+                       const struct log_frame *frame)
 {
     if (frame->basis == BASIS_KERNEL_SYMBOL)
-        return place->room == frame->size || place->size == frame->size;
+        return place->room == frame->size || place->size == frame->size ||
+               (frame->size > place->size && frame->number <= place->size &&
+                ends_loaded_section(module, place));
+    /* A module is loaded at a whole page, so an address keeps its low bits. */
     return (frame->run_time_address - frame->number - place->start) % SMALLEST_PAGE == 0;
 }
 
@@ -24,7 +39,7 @@ static bool locate_symbol(struct module *module, const struct log_frame *frame, 
         wants_export |= frame->basis == BASIS_EXPORT && place->is_exported;
     size_t count = 0;
     VECTOR_EACH (place, &places) {
-        if (place_fits(place, frame) && (place->is_exported || !wants_export)) {
+        if (place_fits(module, place, frame) && (place->is_exported || !wants_export)) {
             *address = place->start + frame->number;
             count++;
         }

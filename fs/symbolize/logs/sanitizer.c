@@ -35,5 +35,5 @@ bool parse_sanitizer(struct log_memory *memory, const char *line, struct log_fra
     frame->format = "sanitizer";
     frame->module = without_arch(text_between(open + 1, plus));
     frame->end = at;
-    return !take_through(&at, "(BuildId: ") || take_id(&at, &frame->id);
+    return read_id_label(at, &frame->id);
 }

@@ -59,6 +59,16 @@ bool take_frame_number(const char **at, uint64_t *number)
     return false;
 }
 
+bool read_id_label(const char *at, struct build_id *id)
+{
+    const char *next = at;
+    uint64_t index = 0;
+    if (!take_through(&at, "(BuildId:") || (take_frame_number(&next, &index) && next < at))
+        return true;
+    at += strcspn(at, HEX_DIGITS);
+    return take_id(&at, id);
+}
+
 const char *word_start(const char *line, const char *end, const char *stops)
 {
     while (end > line && !strchr(stops, end[-1]))

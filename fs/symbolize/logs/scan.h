@@ -20,6 +20,9 @@ bool take_id(const char **at, struct build_id *id);
 /* The first "#12 ", wherever it is. */
 bool take_frame_number(const char **at, uint64_t *number);
 
+/* Reads "(BuildId: ...)" if it comes before any further frame. False if it is malformed. */
+bool read_id_label(const char *at, struct build_id *id);
+
 /* Where the run of bytes before `end` that are not in `stops` begins. */
 const char *word_start(const char *line, const char *end, const char *stops);
 

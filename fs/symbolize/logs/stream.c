@@ -25,20 +25,20 @@ struct stream {
     struct buffer held;
     size_t last_held_line, margin;
     double held_since;
-    bool began_in_exception_backtrace;
+    bool is_after_exception_heading; /* of the first held line */
 };
 
 static void hold(struct stream *stream, enum holding holding)
 {
     stream->holding = holding;
     stream->held_since = clock_seconds();
-    stream->began_in_exception_backtrace = stream->memory.is_in_exception_backtrace;
 }
 
 static void write_line(struct stream *stream, struct text line, bool may_hold)
 {
     const char *plain = plain_line(&stream->plain, line);
     struct log_frame frame;
+    stream->is_after_exception_heading = stream->memory.follows_exception_heading;
     if (!parse_frame(&stream->memory, plain, &frame)) {
         write_unchanged(&stream->writer, line);
         if (may_hold && is_ips_header(line, &stream->margin))
@@ -56,14 +56,20 @@ static void release(struct stream *stream)
 {
     struct text held = buffer_text(&stream->held);
     stream->writer.conversation.out.failed |= stream->held.failed;
-    stream->memory.is_in_exception_backtrace = stream->began_in_exception_backtrace;
+    stream->memory.follows_exception_heading = stream->is_after_exception_heading;
     if (stream->holding != HOLDING_IPS || held.size == 0 ||
         !write_ips_body(&stream->writer, held, stream->margin))
         while (held.size > 0)
             write_line(stream, take_line(&held), false);
     stream->holding = HOLDING_NOTHING;
     stream->held.size = stream->last_held_line = stream->memory.images.count = 0;
-    stream->memory.is_in_exception_backtrace = false;
+    stream->memory.follows_exception_heading = stream->memory.is_report_cut = false;
+}
+
+static void release_unfinished(struct stream *stream)
+{
+    stream->memory.is_report_cut = true;
+    release(stream);
 }
 
 /* Notes a row of the table. The report is over after its table, or where another begins. */
@@ -87,10 +93,12 @@ static bool hold_piece(struct stream *stream, struct text piece)
     const bool is_ips = stream->holding == HOLDING_IPS;
     const bool belongs = is_ips ? stream->held.size > 0 || begins_ips_body(piece, stream->margin)
                                 : stream->is_inside_line || is_in_apple_text(stream, piece);
-    if (!belongs || stream->held.size > MAX_HELD_SIZE) {
+    if (!belongs)
         release(stream);
+    else if (stream->held.size > MAX_HELD_SIZE)
+        release_unfinished(stream);
+    if (stream->holding == HOLDING_NOTHING)
         return false;
-    }
     buffer_append(&stream->held, piece.data, piece.size);
     if (piece.data[piece.size - 1] != '\n')
         return true;
@@ -118,7 +126,8 @@ static void take_lines(struct stream *stream, struct text lines)
 {
     const bool ends_inside_line = lines.data[lines.size - 1] != '\n';
     while (lines.size > 0) {
-        if (stream->holding == HOLDING_NOTHING && !stream->is_inside_line)
+        if (stream->holding == HOLDING_NOTHING && !stream->is_inside_line &&
+            !stream->memory.follows_exception_heading)
             skip_to_clue(stream, &lines);
         if (lines.size == 0)
             break;
@@ -142,7 +151,7 @@ static void release_if_overdue(struct stream *stream)
     struct pollfd input = {.fd = conversation->input, .events = POLLIN};
     conversation_flush(conversation);
     if (poll(&input, 1, (int)(MAX(left, 0) * MILLISECONDS)) == 0)
-        release(stream);
+        release_unfinished(stream);
 }
 
 bool symbolize_log(struct finder *finder, int input, bool is_json, struct error *error)

@@ -70,10 +70,11 @@ static void write_json_frames(struct log_writer *writer)
 
 static void write_string(struct buffer *out, const char *key, struct text value)
 {
-    CLEANUP(free_string) char *copy = strndup(value.data, value.size);
-    json_auto_t *json = copy ? json_of_text(copy) : NULL;
+    CLEANUP(buffer_deinit) struct buffer copy = {0};
+    buffer_printf(&copy, "%.*s", TEXT_ARGUMENTS(value));
+    json_auto_t *json = json_of_text(buffer_string(&copy));
     CLEANUP(free_string) char *spelt = json_dumps(json, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    out->failed |= !spelt;
+    out->failed |= copy.failed || !spelt;
     buffer_printf(out, "\"%s\": %s, ", key, spelt ?: "");
 }
 

@@ -37,6 +37,16 @@ target_link_libraries(gsymfs_mount PUBLIC gsymfs_service gsymfs_keeper
 
 gsymfs_part(gsymfs PROGRAM cli)
 target_link_libraries(gsymfs PRIVATE gsymfs_symbolize gsymfs_mount)
+target_compile_definitions(gsymfs PRIVATE GSYMFS_HELPER_FOLDER="${helper_folder}")
 add_dependencies(gsymfs gsymfs-worker gsymfs-keeper)
+
+# Under these names the program stands in for other tools.
+function(link_stand_ins folder program)
+  file(MAKE_DIRECTORY ${folder})
+  foreach(name addr2line llvm-addr2line llvm-symbolizer)
+    file(CREATE_LINK ${program} ${folder}/${name} SYMBOLIC)
+  endforeach()
+endfunction()
+link_stand_ins(${PROJECT_BINARY_DIR}/libexec/gsymfs/bin ../../../gsymfs)
 
 add_subdirectory(packaging)

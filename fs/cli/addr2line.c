@@ -105,12 +105,12 @@ static bool take_flag(struct choices *choices, int flag, const char *word, struc
     }
 }
 
-static enum status run(struct options *options, int count, char **arguments)
+static enum status run(struct options *options, char **arguments)
 {
     struct choices choices = {.settings = {.module = "a.out", .complain = print_complaint},
                               .style = auto_demangling};
     struct error error;
-    expandargv(&count, &arguments);
+    const int count = countargv(arguments);
     for (int flag;
          (flag = getopt_long(count, arguments, ":ab:Ce:fHhij:pRrsVv", flags, NULL)) >= 0;) {
         if (!take_flag(&choices, flag, arguments[optind - 1], &error)) {
@@ -124,7 +124,7 @@ static enum status run(struct options *options, int count, char **arguments)
     }
     if (choices.style != auto_demangling || choices.lifts_limit)
         choices.settings.demangling =
-            (int)choices.style | (choices.lifts_limit ? DMGL_NO_RECURSE_LIMIT : 0);
+            (int)choices.style | DMGL_PARAMS | (choices.lifts_limit ? DMGL_NO_RECURSE_LIMIT : 0);
     CLEANUP(modules_deinit) struct modules modules = {.sources = module_sources_of(options)};
     modules.sources.mount = choices.mount;
     return addr2line_run(&modules, &choices.settings, arguments + optind, (size_t)(count - optind),

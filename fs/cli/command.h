@@ -4,7 +4,13 @@
 #include "fs/cli/options.h"
 #include "fs/symbolize/module.h"
 
-enum status { STATUS_DONE, STATUS_FAILED, STATUS_USAGE };
+enum status {
+    STATUS_DONE,
+    STATUS_FAILED,
+    STATUS_USAGE,
+    STATUS_CANNOT_RUN = 126, /* these two are a shell's */
+    STATUS_NO_COMMAND = 127,
+};
 
 struct command {
     const char *name;
@@ -15,10 +21,10 @@ struct command {
     size_t least_operands, most_operands;
     enum status (*run)(struct options *options);
     /* In place of that, for a stand-in. It gets the default options, and its own name first. */
-    enum status (*run_with_own_flags)(struct options *options, int count, char **arguments);
+    enum status (*run_with_own_flags)(struct options *options, char **arguments);
 };
 
-extern const struct command addr2line_command;
+extern const struct command addr2line_command, symbolizer_command, run_command;
 
 extern const struct command mount_command, keep_command, restart_command, health_command,
     convert_command, lookup_command, symbolize_command, dump_command, verify_command,

@@ -2,9 +2,11 @@
 #include "fs/cli/command.h"
 #include "fs/cli/suggest.h"
 
+#include <libiberty/libiberty.h>
+
 static const struct command *const commands[] = {
     &mount_command,     &keep_command,      &restart_command,   &health_command, &convert_command,
-    &lookup_command,    &symbolize_command, &addr2line_command, &dump_command,   &verify_command,
+    &lookup_command,    &symbolize_command, &addr2line_command, &symbolizer_command, &run_command, &dump_command,   &verify_command,
     &transcode_command, &segment_command,   &warm_command,      &cache_command};
 
 static void print_overview(FILE *out)
@@ -32,6 +34,8 @@ static const struct command *find_command(const char *name)
 
 static const struct command *command_of_link(const char *name)
 {
+    if (strcmp(name, "llvm-symbolizer") == 0 || strcmp(name, "llvm-addr2line") == 0)
+        return &symbolizer_command;
     return strcmp(name, "addr2line") == 0 ? &addr2line_command : NULL;
 }
 
@@ -65,13 +69,19 @@ static enum status run(const struct command *command, char *const *arguments)
     return command->run(&options);
 }
 
+/* An argument @FILE stands for the words in that file. */
 static enum status run_stand_in(const struct command *command, int count, char **arguments)
 {
     CLEANUP(options_deinit) struct options options;
     struct error error;
-    return options_parse(&options, command->groups, arguments + count, &error)
-               ? command->run_with_own_flags(&options, count, arguments)
-               : complain(error.message);
+    char **expanded = arguments;
+    expandargv(&count, &expanded);
+    const enum status status = options_parse(&options, command->groups, expanded + count, &error)
+                                   ? command->run_with_own_flags(&options, expanded)
+                                   : complain(error.message);
+    if (expanded != arguments)
+        freeargv(expanded);
+    return status;
 }
 
 /* What bash completion offers: the commands, or one command's flags. */

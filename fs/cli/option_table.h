@@ -25,6 +25,7 @@ enum option_group {
     FOR_RESTART = 1 << 17,
     FOR_MODULES = 1 << 18,
     FOR_LOGS = 1 << 19,
+    FOR_RUN = 1 << 20, /* the first operand ends the flags */
 
     FOR_SERVER = FOR_MOUNT | FOR_SHARING | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT,
 };

@@ -207,6 +207,7 @@ bool options_parse(struct options *options, uint32_t groups, char *const *argume
         if (are_options_over || word[0] != '-' || !word[1]) {
             if (!string_list_add(&options->operands, text_of(*arguments++)))
                 return fail_memory(error);
+            are_options_over |= (groups & FOR_RUN) != 0;
         } else if (strcmp(word, "--") == 0) {
             are_options_over = true;
             arguments++;

@@ -1,5 +1,8 @@
 install(TARGETS gsymfs gsymfs_library)
 install(TARGETS gsymfs-worker gsymfs-keeper DESTINATION ${helper_destination})
+file(RELATIVE_PATH program ${CMAKE_INSTALL_FULL_LIBEXECDIR}/gsymfs/bin ${CMAKE_INSTALL_FULL_BINDIR}/gsymfs)
+link_stand_ins(${CMAKE_CURRENT_BINARY_DIR}/bin ${program})
+install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin DESTINATION ${helper_destination})
 install(FILES gsymfs.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash RENAME gsymfs
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -76,30 +76,6 @@ static struct question locate_name(struct session *session, const char *word)
                              start + offset, true};
 }
 
-static bool is_in_data(struct module *module, uint64_t address)
-{
-    const struct object *object = module_object(module);
-    if (!object || object->is_relocatable)
-        return false;
-    VECTOR_EACH (header, &object->headers)
-        if (header->address && !header->is_code && address - header->address < header->size)
-            return true;
-    return false;
-}
-
-static void find_frames(struct session *session, uint64_t address)
-{
-    struct frames *frames = &session->frames;
-    struct error error;
-    if (!module_frames(session->module, address, frames, &error))
-        session->settings->complain(error.message);
-    if (frames->list.count || !is_in_data(session->module, address))
-        return;
-    const struct named_place *variable = module_variable_at(session->module, address);
-    if (variable && !vector_push(&frames->list, (struct gsym_frame){variable->name, "", "", 0}))
-        session->conversation.out.failed = true;
-}
-
 static void write_name(struct session *session, const char *name)
 {
     const struct addr2line_settings *settings = session->settings;
@@ -143,8 +119,10 @@ static void answer(struct session *session, struct text line)
     const struct question question =
         is_number(word) ? locate_number(session, word) : locate_name(session, word);
     session->frames.list.count = 0;
-    if (question.is_located)
-        find_frames(session, question.linked);
+    struct error error;
+    if (question.is_located &&
+        !module_frames(session->module, question.linked, &session->frames, &error))
+        session->settings->complain(error.message);
     if (form->has_address)
         buffer_printf(out, "0x%0*" PRIx64 "%s", session->is_32_bit ? 8 : 16, question.shown,
                       form->is_pretty ? ": " : "\n");
@@ -160,16 +138,6 @@ static void answer(struct session *session, struct text line)
         if (!form->has_inlines)
             break;
     }
-}
-
-static bool is_binary(const char *path)
-{
-    struct binary binary;
-    struct error ignored;
-    const bool is_open =
-        binary_open(&(struct view){0}, path, &(struct slice_selector){0}, &binary, &ignored);
-    binary_close(&binary);
-    return is_open;
 }
 
 /* GNU's ends at once if the file is no binary, and otherwise answers, whatever the file lacks. */

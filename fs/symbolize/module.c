@@ -174,7 +174,9 @@ static bool open_image(struct module *module, const struct slice_selector *slice
 {
     const struct build_id *id = &module->image.slice.id;
     struct error ignored;
-    if (open_image_in_mount(module))
+    const struct discovery_settings *settings = module->sources->settings;
+    const bool has_own_sources = settings->debug_dirs.count || settings->scan_dirs.count;
+    if (open_image_in_mount(module) && (!has_own_sources || has_full_quality(module)))
         return true;
     const bool has_id = id->size && open_id_in_mount(module, id, &ignored);
     if (has_id && has_full_quality(module))

@@ -64,6 +64,16 @@ void append_file(struct buffer *out, struct wording *wording, const struct answe
     append_path(out, wording, form->strips_directories ? &bare : frame);
 }
 
+bool is_binary(const char *path)
+{
+    struct binary binary;
+    struct error ignored;
+    const bool is_open =
+        binary_open(&(struct view){0}, path, &(struct slice_selector){0}, &binary, &ignored);
+    binary_close(&binary);
+    return is_open;
+}
+
 struct text text_trimmed(struct text text)
 {
     while (text.size && isspace((unsigned char)text.data[0]))

@@ -28,4 +28,7 @@ uint64_t module_address_as_shown(struct module *module, uint64_t linked);
 void append_file(struct buffer *out, struct wording *wording, const struct answer_form *form,
                  const struct gsym_frame *frame);
 
+/* Whether it is ELF or Mach-O, with or without anything to tell. */
+bool is_binary(const char *path);
+
 struct text text_trimmed(struct text text);

@@ -17,16 +17,16 @@ struct phrase {
     size_t size;
 };
 
-char *demangle_as(const char *name, int style)
+char *demangle_as(const char *name, int flags)
 {
     if (strnlen(name, MAX_MANGLED_SIZE + 1) > MAX_MANGLED_SIZE)
         return NULL;
-    return cplus_demangle(name, style | DMGL_PARAMS | DMGL_ANSI);
+    return cplus_demangle(name, flags | DMGL_ANSI);
 }
 
 char *demangle(const char *name)
 {
-    return demangle_as(name, DMGL_AUTO);
+    return demangle_as(name, DMGL_AUTO | DMGL_PARAMS);
 }
 
 void wording_deinit(struct wording *wording)

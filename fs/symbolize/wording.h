@@ -8,8 +8,8 @@
 /* A C++ or Rust name as people write it, from malloc; or NULL if it is none. */
 char *demangle(const char *name);
 
-/* The same in a style that libiberty's flags choose. */
-char *demangle_as(const char *name, int style);
+/* The same as libiberty's flags choose. */
+char *demangle_as(const char *name, int flags);
 
 /* Set the first two, and zero the rest. */
 struct wording {

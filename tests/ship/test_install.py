@@ -7,7 +7,8 @@ from support.base import SOURCE, gsymfs, run
 
 VERSION = re.search(r"project\(gsymfs VERSION (\S+)", (SOURCE / "CMakeLists.txt").read_text())[1]
 BINARIES = "bin/gsymfs", "libexec/gsymfs/gsymfs-worker", "libexec/gsymfs/gsymfs-keeper", "lib/libgsymfs.so"
-FILES = {*BINARIES, "include/gsymfs.h", "lib/libgsymfs.so.0",
+LINKS = [f"libexec/gsymfs/bin/{name}" for name in ("addr2line", "llvm-addr2line", "llvm-symbolizer")]
+FILES = {*BINARIES, *LINKS, "include/gsymfs.h", "lib/libgsymfs.so.0",
          f"lib/libgsymfs.so.{VERSION}", "lib/pkgconfig/gsymfs.pc", "lib/systemd/system/gsymfs.service",
          "share/man/man1/gsymfs.1", "share/bash-completion/completions/gsymfs"}
 
@@ -39,6 +40,11 @@ class Prefix(machine.TestCase):
         link = self.folder / "link"
         link.symlink_to(self.prefix.rename(self.folder / "moved") / "bin/gsymfs")
         self.assertServes(self.mount(program=[link]).gsym(self.id))
+
+    def test_run_finds_the_stand_ins_after_the_tree_has_moved(self):
+        program = self.prefix.rename(self.folder / "moved") / "bin/gsymfs"
+        for link in LINKS:
+            self.assertIn(f"gsymfs {VERSION}", run(program, "run", link.split("/")[-1], "--version").stdout)
 
     def test_a_missing_worker_is_named(self):
         (self.prefix / "libexec/gsymfs/gsymfs-worker").unlink()

@@ -24,6 +24,7 @@ static bool summarize(const struct source *source, slice_list *slices, char *deb
         .id = object.id,
         .base = object.base,
         .is_macho = object.format == FORMAT_MACHO,
+        .is_relocatable = object.is_relocatable,
         .has_code = object.headers.count == 0,
         .has_dwarf = object_has_dwarf(&object),
         .has_symbols = object.symbols.entries.size != 0,

@@ -10,6 +10,7 @@ struct slice_summary {
     char arch[ARCH_NAME_SIZE];
     uint64_t base;
     bool is_macho;
+    bool is_relocatable;
     bool has_code;
     bool has_dwarf;
     bool has_symbols;    /* a full table */

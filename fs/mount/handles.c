@@ -67,6 +67,7 @@ static void reply_open(struct request *request, uint64_t weight, struct span nam
 
 static void conclude_open(struct request *request, struct outcome *outcome)
 {
+    service_screen(request->mount->service, &request->wish, outcome);
     const int number = contents_bind(request, outcome);
     if (number != ESTALE)
         service_record(request->mount->service, &request->wish, outcome);

@@ -221,6 +221,17 @@ bool service_leave(struct service *service, struct service_waiter *waiter)
     return jobs_leave(&service->resolver.jobs, &waiter->waiter);
 }
 
+void service_screen(struct service *service, const struct wish *wish, struct outcome *outcome)
+{
+    const pid_t process = wish->caller->process;
+    if (wish->kind != ENTRY_GSYM || !outcome->result || !process ||
+        result_facts(outcome->result)->quality == QUALITY_FULL ||
+        !readers_have_link(&service->readers, process, wish->subject))
+        return;
+    result_release(&outcome->result);
+    outcome->error = ERROR_NOT_FOUND;
+}
+
 void service_record(struct service *service, const struct wish *wish, const struct outcome *outcome)
 {
     struct resolver *resolver = &service->resolver;

@@ -53,6 +53,12 @@ void service_wait(struct service *service, const struct wish *wish, const struct
 /* Takes the waiter off its job, which goes on. It may be called before service_wait too. */
 bool service_leave(struct service *service, struct service_waiter *waiter);
 
+/*
+ * Turns the outcome into a miss if the caller was led here by a basename's link and the result is
+ * not of full quality. It then reads the DWARF, of which it may find more than we did.
+ */
+void service_screen(struct service *service, const struct wish *wish, struct outcome *outcome);
+
 /* Records how a wish ended for its caller: for the metrics, eviction, the fleet and the links. */
 void service_record(struct service *service, const struct wish *wish,
                     const struct outcome *outcome);

@@ -11,8 +11,9 @@ from support import mount
 from support.apple import build_program, make_dsym
 from support.base import LIBC, run, symbol_address
 from support.mount import read
-from support.programs import objcopy
+from support.programs import build_elf, objcopy
 from support.samples import mark, sample
+from support.servers import MockServer
 
 LARGE = 40
 
@@ -121,3 +122,61 @@ class Symbolizer(mount.TestCase):
                 self.assertFalse(os.path.lexists(link))
             os.rename(shutil.copy(second, self.folder / "next"), first)
             self.assertFalse(os.path.lexists(link))
+
+
+class NeverWorse(mount.TestCase):
+    """With our flag, llvm-symbolizer says what it says without it."""
+
+    def padded(self, path):
+        """Makes the file one that is mapped, and not read."""
+        with open(path, "ab") as file:
+            file.truncate((path.stat().st_size | 0x7fff) + 2)
+        return path
+
+    def assertSameAnswers(self, fs, path, names, *flags):
+        addresses = [hex(symbol_address(path, name) + step) for name in names for step in range(0, 24, 4)]
+
+        def ask(*more):
+            return run("llvm-symbolizer-22", "--no-debuginfod", f"--obj={path}", *flags, *more, *addresses).stdout
+        wanted = ask()
+        self.assertRegex(wanted, r"\.c:[1-9]")
+        # The second time, the result is cached.
+        for _ in range(2):
+            self.assertEqual(ask(f"--gsym-file-directory={fs.point}"), wanted)
+
+    def test_object_file(self):
+        source = self.write("module.c", """volatile int sink;
+            __attribute__((section(".init.text"))) int setup(void) { return sink * 3 + sink; }
+            __attribute__((section(".exit.text"))) int leave(void) { return sink * 5 + sink; }
+            int work(void) { return sink * 7 + sink; }""")
+        run("gcc", "-g", "-c", source, "-o", self.folder / "module.ko")
+        self.assertSameAnswers(self.mount(), self.padded(self.folder / "module.ko"), ["setup", "leave", "work"])
+
+    def test_dwarf_that_only_the_symbolizer_finds(self):
+        whole = build_elf(self.folder / "build")
+        program = self.padded(objcopy(whole, self.folder / "bin/app", "--strip-debug"))
+        self.install(whole, self.folder / "private")
+        mounts = {"local": [], "server": ["--debuginfod", MockServer(self).url], "exact": ["--exact-size"],
+                  "top": ["--root", program.parent]}
+        for name, flags in mounts.items():
+            with self.subTest(name):
+                fs = self.mount(*flags, name=name, cache=self.folder / f"{name}.db")
+                self.assertSameAnswers(fs, program, ["main"], f"--debug-file-directory={self.folder}/private")
+                self.assertIn(b"main", read(fs.gsym("app" if name == "top" else program)))
+
+    def test_split_units_that_only_the_symbolizer_finds(self):
+        program = self.padded(build_elf(self.folder / "build", "-O2", "-gsplit-dwarf", "-gdwarf-4"))
+        units = list(program.parent.glob("*.dwo"))
+        run("llvm-dwp-22", *units, "-o", self.folder / "aside.dwp")
+        for unit in units:
+            unit.unlink()
+        fs = self.mount()
+        self.assertSameAnswers(fs, program, ["main"], f"--dwp={self.folder}/aside.dwp")
+        self.assertRegex(fs.info(program), "quality: +partial")
+
+    def test_mount_that_leaves_something_out(self):
+        program = self.padded(build_elf(self.folder / "build", "-O2"))
+        for flag in "--no-dwarf", "--no-inline", "--no-symbols":
+            with self.subTest(flag):
+                fs = self.mount(flag, name=flag[2:], cache=self.folder / f"{flag[2:]}.db")
+                self.assertSameAnswers(fs, program, ["main"])

@@ -167,6 +167,34 @@ class PrivateFiles(Shared):
             (self.folder / str(number)).symlink_to(target)
             self.assertEqual(ask(BOB, fs.gsym(self.folder / str(number)))["gsym"], os.strerror(errno.ENOENT))
 
+    def test_deleted_library_is_open_to_those_who_may_inspect_the_process_and_read_it(self):
+        library = self.folder / "libgone.so"
+        run("gcc", "-g", "-shared", "-fPIC", "-o", library, self.write("gone.c", "int vanished(void) { return 1; }"))
+        address = base.symbol_address(library, "vanished")
+        process = subprocess.Popen(["sleep", "100"], user=ALICE, group=ALICE, env={"LD_PRELOAD": str(library)})
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+
+        def ranges():
+            return [line.split()[0] for line in read(f"/proc/{process.pid}/maps").decode().splitlines() if "libgone" in line]
+        base.wait_until(lambda: "sleep" in read(f"/proc/{process.pid}/wchan").decode() and ranges())
+        library.unlink()
+        fs = self.mount()
+        folder, first = f"/proc/{process.pid}/map_files", ranges()[0]
+        run_as(ALICE, "cat", f"{folder}/{first}", status=1)
+        for spelling in first, f"00{first.upper()}":
+            self.assertShows(ask(ALICE, fs.gsym(f"{folder}/{spelling}")), "gone.c")
+        self.assertIn(base.build_id(f"{folder}/{first}"), ask(ALICE, fs.gsym(f"{folder}/{first}"))["json"])
+        lookup = shutil.copy(base.GSYMFS, self.folder), "lookup", "--mount", fs.point, "--pid", process.pid
+        self.assertRegex(run_as(ALICE, *lookup, hex(int(first.split("-")[0], 16) + address)).stdout, "(?s)vanished.*gone.c:1")
+        for wrong in "1000-2000", "exe", f"{first}x":
+            self.assertErrno(errno.ENOENT, read, fs.gsym(f"{folder}/{wrong}"))
+        self.assertEqual(set(ask(BOB, fs.gsym(f"{folder}/{first}")).values()), {DENIED})
+        os.chmod(f"{folder}/{first}", 0o700)
+        answers = ask(ALICE, fs.gsym(f"{folder}/{first}"))
+        self.assertEqual((answers["gsym"], answers["json"]), (DENIED, DENIED))
+        self.assertShows(answers, "gone.c", shows=False)
+
     def test_jobs_of_others_are_neither_named_nor_shared(self):
         server = MockServer(self)
         program = program_that_waits(self.folder, server)

@@ -89,6 +89,14 @@ static void consider(struct hunt *hunt, const struct mapping *mapping)
         hunt->is_ambiguous = true;
 }
 
+/* An object file's addresses are our own invention, and LLVM adds nothing to what a GSYM says. */
+static bool could_equal_dwarf(const struct resolver *resolver, const struct slice_summary *slice)
+{
+    const struct convert_options *options = &resolver->settings->output;
+    return !slice->is_relocatable && !options->no_dwarf && !options->no_inline &&
+           !options->no_symbols;
+}
+
 enum link_verdict find_caller_link(struct resolver *resolver, struct readers *readers,
                                    struct caller *caller, const char *basename, char path[PATH_MAX])
 {
@@ -109,7 +117,8 @@ enum link_verdict find_caller_link(struct resolver *resolver, struct readers *re
     maps_read(&maps, caller->thread);
     VECTOR_EACH (mapping, &maps.mappings)
         consider(&hunt, mapping);
-    if (hunt.has_match && !hunt.is_ambiguous) {
+    if (hunt.has_match && !hunt.is_ambiguous && could_equal_dwarf(resolver, &hunt.slice)) {
+        readers_add_link(readers, caller->process, hunt.path);
         memcpy(path, hunt.path, PATH_MAX);
         return strcmp(path + 1, basename) == 0 ? LINK_NONE : LINK_FOUND;
     }

@@ -17,6 +17,9 @@ enum {
 /* In seconds. No process ends and has its number given to another in this time. */
 #define SAME_PROCESS_SECONDS 0.05
 
+/* The hashes of names and of links have different seeds. */
+enum name_use { USE_OPENED, USE_LINKED };
+
 struct reader {
     TAILQ_ENTRY(reader) link;
     pid_t process;
@@ -127,11 +130,17 @@ static struct reader *lock_reader(struct readers *readers, pid_t process)
     return reader;
 }
 
-static void add_name(struct readers *readers, struct reader *reader, const char *name)
+static uint64_t key_of(const char *name, enum name_use use)
+{
+    return XXH3_64bits_withSeed(name, strlen(name), use);
+}
+
+static void add_name(struct readers *readers, struct reader *reader, const char *name,
+                     enum name_use use)
 {
     const size_t count = reader->names.count;
     if (name[0] && (readers->names >= MAX_NAMES || count >= MAX_NAMES_EACH ||
-                    !table_set(&reader->names, XXH3_64bits(name, strlen(name)), 1)))
+                    !table_set(&reader->names, key_of(name, use), 1)))
         reader->has_overflowed = true;
     readers->names += reader->names.count - count;
 }
@@ -140,8 +149,8 @@ void readers_add(struct readers *readers, pid_t process, const char *path, const
 {
     struct reader *reader = lock_reader(readers, process);
     if (reader) {
-        add_name(readers, reader, path);
-        add_name(readers, reader, id);
+        add_name(readers, reader, path, USE_OPENED);
+        add_name(readers, reader, id, USE_OPENED);
     }
     pthread_mutex_unlock(&readers->lock);
 }
@@ -149,8 +158,24 @@ void readers_add(struct readers *readers, pid_t process, const char *path, const
 bool readers_have(struct readers *readers, pid_t process, const char *name)
 {
     const struct reader *reader = lock_reader(readers, process);
-    const bool has = !reader || reader->has_overflowed ||
-                     table_get(&reader->names, XXH3_64bits(name, strlen(name)));
+    const bool has =
+        !reader || reader->has_overflowed || table_get(&reader->names, key_of(name, USE_OPENED));
+    pthread_mutex_unlock(&readers->lock);
+    return has;
+}
+
+void readers_add_link(struct readers *readers, pid_t process, const char *path)
+{
+    struct reader *reader = lock_reader(readers, process);
+    if (reader)
+        add_name(readers, reader, path, USE_LINKED);
+    pthread_mutex_unlock(&readers->lock);
+}
+
+bool readers_have_link(struct readers *readers, pid_t process, const char *path)
+{
+    const struct reader *reader = lock_reader(readers, process);
+    const bool has = reader && table_get(&reader->names, key_of(path, USE_LINKED));
     pthread_mutex_unlock(&readers->lock);
     return has;
 }

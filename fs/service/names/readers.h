@@ -22,5 +22,11 @@ void readers_add(struct readers *readers, pid_t process, const char *path, const
 /* Also true whenever there is no room to keep track of this process. */
 bool readers_have(struct readers *readers, pid_t process, const char *name);
 
+/* Records that the process was led to this path by its basename. */
+void readers_add_link(struct readers *readers, pid_t process, const char *path);
+
+/* In doubt, false. */
+bool readers_have_link(struct readers *readers, pid_t process, const char *path);
+
 /* Forgets some of the processes that have ended. */
 void readers_expire(struct readers *readers);

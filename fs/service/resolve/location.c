@@ -2,13 +2,18 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "discovery/files/mounts.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <linux/capability.h>
 #include <unistd.h>
 
 #define DELETED " (deleted)"
+#define MAPPINGS "map_files"
+#define HEX_DIGITS "0123456789abcdefABCDEF"
 
-enum { MAX_PID_DIGITS = 9 };
+enum { MAX_PID_DIGITS = 9, HEXADECIMAL = 16 };
 
 bool may_use_paths(const struct resolver *resolver, const struct caller *caller,
                    struct error *error)
@@ -70,6 +75,36 @@ static bool enter_process(struct location *location, const struct resolver *reso
     return true;
 }
 
+/* /proc/<pid>/maps pads a range with zeros, which map_files does not take. */
+static bool name_mapping(struct location *location, const char *range)
+{
+    const char *dash = range + strspn(range, HEX_DIGITS);
+    if (dash == range || *dash != '-' || dash[1 + strspn(dash + 1, HEX_DIGITS)])
+        return false;
+    const uint64_t start = strtoull(range, NULL, HEXADECIMAL);
+    const uint64_t end = strtoull(dash + 1, NULL, HEXADECIMAL);
+    return format_array(location->link, MAPPINGS "/%" PRIx64 "-%" PRIx64, start, end);
+}
+
+/* `rest` is what follows /proc/<pid>. False if that is not served. */
+static bool choose_in_process(struct location *location, const char *rest)
+{
+    if (path_is_within(rest, "/root")) {
+        location->kind = LOCATION_IN_TREE;
+        location->path = rest + strlen("/root");
+        return true;
+    }
+    if (rest[0] == 0 || strcmp(rest, "/" MAPPINGS) == 0) {
+        location->kind = rest[0] ? LOCATION_MAPPINGS : LOCATION_PROCESS;
+        return true;
+    }
+    location->kind = LOCATION_PROGRAM;
+    if (strcmp(rest, "/exe") == 0)
+        return format_array(location->link, "exe");
+    return starts_with(rest, "/" MAPPINGS "/") &&
+           name_mapping(location, rest + strlen("/" MAPPINGS "/"));
+}
+
 static bool open_in_proc(struct location *location, const struct resolver *resolver,
                          const struct caller *caller, const char *rest, struct error *error)
 {
@@ -80,17 +115,10 @@ static bool open_in_proc(struct location *location, const struct resolver *resol
     if (rest[0] == 0)
         return true;
     const struct text number = {rest + 1, strspn(rest + 1, "0123456789")};
-    rest = number.data + number.size;
-    location->kind = LOCATION_IN_TREE;
-    if (rest[0] == 0)
-        location->kind = LOCATION_PROCESS;
-    else if (strcmp(rest, "/exe") == 0)
-        location->kind = LOCATION_PROGRAM;
     if (number.size == 0 || number.size > MAX_PID_DIGITS ||
-        (location->kind == LOCATION_IN_TREE && !path_is_within(rest, "/root")))
-        return fail(error, ERROR_NOT_FOUND, "only /proc/<pid>/exe and /proc/<pid>/root are served");
-    if (location->kind == LOCATION_IN_TREE)
-        location->path = rest + strlen("/root");
+        !choose_in_process(location, number.data + number.size))
+        return fail(error, ERROR_NOT_FOUND,
+                    "only exe, root and " MAPPINGS "/<start>-<end> are served in /proc/<pid>");
     return enter_process(location, resolver, number, error);
 }
 
@@ -111,17 +139,39 @@ static void read_link(int descriptor, char path[PATH_MAX])
     path[MAX(readlink(link, path, PATH_MAX - 1), 0)] = 0;
 }
 
+/*
+ * To follow a mapping's link, the kernel wants a capability besides the right to inspect the
+ * process. That alone is lent, for one call that opens nothing for reading.
+ */
+static int follow_link(const struct location *location, struct error *error)
+{
+    if (!starts_with(location->link, MAPPINGS))
+        return open_as_caller(&location->view, location->process, location->link, error);
+    struct credentials lent = *location->view.caller;
+    lent.capabilities |= UINT64_C(1) << CAP_SYS_ADMIN | UINT64_C(1) << CAP_CHECKPOINT_RESTORE;
+    struct view view = location->view;
+    view.caller = &lent;
+    const int descriptor = open_as_caller(&view, location->process, location->link, error);
+    /* In a series, the loan would last until the next change of rights. */
+    rights_assume(NULL, view.own, error);
+    return descriptor;
+}
+
 bool location_find_program(const struct location *location, struct found *found,
                            struct error *error)
 {
     char root[PATH_MAX];
     char path[PATH_MAX];
     found->is_link = false;
-    found->descriptor = open_as_caller(&location->view, location->process, "exe", error);
+    found->descriptor = follow_link(location, error);
     if (found->descriptor < 0)
         return false;
     if (fstat(found->descriptor, &found->status) != 0)
         return fail_errno(error, "cannot open");
+    if (!S_ISREG(found->status.st_mode))
+        return fail(error, ERROR_NOT_FOUND, "not a regular file");
+    if (is_gsymfs_device(found->status.st_dev))
+        return fail(error, ERROR_NOT_FOUND, "the path leads into a gsymfs mount");
     read_link(location->root, root);
     read_link(found->descriptor, path);
     if (found->status.st_nlink == 0 && ends_with(path, DELETED))

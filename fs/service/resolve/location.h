@@ -9,7 +9,8 @@ enum location_kind {
     LOCATION_IN_TREE,   /* `path` is in `view` */
     LOCATION_PROCESSES, /* /proc */
     LOCATION_PROCESS,   /* /proc/<pid> */
-    LOCATION_PROGRAM,   /* /proc/<pid>/exe */
+    LOCATION_MAPPINGS,  /* /proc/<pid>/map_files */
+    LOCATION_PROGRAM,   /* /proc/<pid>/exe or /proc/<pid>/map_files/<range> */
 };
 
 struct location {
@@ -17,6 +18,7 @@ struct location {
     struct view view;
     const char *path;
     int process, root; /* descriptors, or -1 */
+    char link[48];     /* for a LOCATION_PROGRAM, its name in the folder of the process */
     char prefix[32];   /* "/proc/<pid>/root", or empty */
 };
 

@@ -5,9 +5,10 @@
 #include <libiberty/libiberty.h>
 
 static const struct command *const commands[] = {
-    &mount_command,     &keep_command,      &restart_command,   &health_command, &convert_command,
-    &lookup_command,    &symbolize_command, &addr2line_command, &symbolizer_command, &run_command, &dump_command,   &verify_command,
-    &transcode_command, &segment_command,   &warm_command,      &cache_command};
+    &mount_command,      &keep_command,    &restart_command,   &health_command,
+    &convert_command,    &lookup_command,  &symbolize_command, &addr2line_command,
+    &symbolizer_command, &run_command,     &dump_command,      &verify_command,
+    &transcode_command,  &segment_command, &warm_command,      &cache_command};
 
 static void print_overview(FILE *out)
 {
@@ -15,7 +16,7 @@ static void print_overview(FILE *out)
           "gsymfs COMMAND [OPTION]...\n\nCommands:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  gsymfs mount\n"
           "  gsymfs lookup /var/lib/gsym/usr/bin/app.gsym 0x1139\n"

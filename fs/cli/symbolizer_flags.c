@@ -164,7 +164,8 @@ static bool apply(struct symbolizer_flags *flags, const struct flag *flag, const
     if (store(flag, (uint8_t *)flags + flag->offset, value))
         return true;
     return flag->lacking
-               ? fail(error, ERROR_DAMAGED, "--%s cannot be honoured: %s", flag->name, flag->lacking)
+               ? fail(error, ERROR_DAMAGED, "--%s cannot be honoured: %s", flag->name,
+                      flag->lacking)
                : fail(error, ERROR_DAMAGED, "--%s cannot be \"%s\"", flag->name, value ?: "");
 }
 

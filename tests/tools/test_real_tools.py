@@ -107,8 +107,8 @@ class Profilers(Case):
     def test_perf(self):
         self.stock("perf", "record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "200", "--call-graph", "dwarf",
                    self.program)
-        self.assertSameOutput("perf", "report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none", "-s", "srcline",
-                              wanted=r"busy.c:3", lines=r".*busy\.c.*")
+        self.assertSameOutput("perf", "report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none",
+                              "-s", "srcline", wanted=r"busy.c:3", lines=r".*busy\.c.*")
         self.assertSameOutput("perf", "script", "-i", "perf.data", "--inline", "-F", "ip,sym,srcline",
                               wanted=r"busy.c:3 \(inlined\)", lines=r".*\n.*busy\.c.*")
 

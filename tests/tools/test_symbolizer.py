@@ -11,12 +11,13 @@ from support.stand_ins import code_addresses
 
 def as_gsym_has_it(text):
     """Takes out columns, discriminators, and where functions and variables are declared."""
-    for pattern, replacement in ((r"(:\d+):\d+$", r"\1:0"), (r" \(discriminator \d+\)", ""),
-                                 (r"^(\d+ \d+\n).*", r"\1??:?"), (r"^  (Function start (filename|line)|Discriminator).*\n", ""),
-                                 (r'(Column: |"(Column|Discriminator|StartLine)": ?)\d+', r"\g<1>0"),
-                                 (r'("StartFileName": ?)".*?"', r'\1""'),
-                                 (r'("FunctionName": ?"[^"]*inner[^"]*",\s*"Line": ?\d+,\s*"StartAddress": ?)".*?"', r'\1""'),
-                                 (r"^(.*inner.*\n  Filename.*\n)  Function start address.*\n", r"\1")):
+    for pattern, replacement in (
+            (r"(:\d+):\d+$", r"\1:0"), (r" \(discriminator \d+\)", ""), (r"^(\d+ \d+\n).*", r"\1??:?"),
+            (r"^  (Function start (filename|line)|Discriminator).*\n", ""),
+            (r'(Column: |"(Column|Discriminator|StartLine)": ?)\d+', r"\g<1>0"),
+            (r'("StartFileName": ?)".*?"', r'\1""'),
+            (r'("FunctionName": ?"[^"]*inner[^"]*",\s*"Line": ?\d+,\s*"StartAddress": ?)".*?"', r'\1""'),
+            (r"^(.*inner.*\n  Filename.*\n)  Function start address.*\n", r"\1")):
         text = re.sub(pattern, replacement, text, flags=re.M)
     return text
 

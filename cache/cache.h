@@ -132,7 +132,10 @@ void cache_list_options(struct cache *cache, const char *build_id, string_list *
 /* Appends the published IDs that have a result for these options. */
 void cache_list_ids(struct cache *cache, const char *options, string_list *ids);
 
-/* Small things that others keep from one run to the next. Losing one must be harmless. */
+/*
+ * Small things that others keep from one run to the next. Losing one must be harmless. A note that
+ * has a build ID for its name goes with the last result of that ID. Saving waits for the writer.
+ */
 void cache_save_note(struct cache *cache, const char *name, struct span data);
 void cache_load_note(struct cache *cache, const char *name, struct buffer *out);
 

@@ -99,6 +99,10 @@ void transaction_remove(struct cache *cache, int64_t number, enum removal remova
     pthread_mutex_unlock(&cache->lock);
     execute(writer, "DELETE FROM ids WHERE result = ?", "i", number);
     execute(writer, "DELETE FROM uses WHERE result = ?", "i", number);
+    execute(writer,
+            "DELETE FROM notes WHERE name = (SELECT build_id FROM results WHERE number = ?1) AND "
+            "NOT EXISTS (SELECT 1 FROM results WHERE build_id = name AND number != ?1)",
+            "i", number);
     execute(writer, "DELETE FROM results WHERE number = ?", "i", number);
     execute(writer, "INSERT OR IGNORE INTO orphans VALUES (?)", "i", number);
 }

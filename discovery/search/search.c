@@ -235,6 +235,8 @@ static bool find_in_order(struct gate *gate)
     if (gate->query->discovery->settings->no_discovery)
         return false;
     switch (request->role) {
+    case ROLE_IMAGE:
+        return try_layouts(gate) || gate_try_scan(gate) || gate_try_servers(gate, "executable");
     case ROLE_DEBUG:
         return find_debug(gate);
     case ROLE_SUPPLEMENTARY:

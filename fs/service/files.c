@@ -3,8 +3,8 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/service/names/namespace.h"
-#include "fs/service/resolve/facts.h"
 #include "fs/service/resolve/fleet.h"
+#include "fs/service/resolve/offsets.h"
 #include "fs/service/resolve/resolve.h"
 #include "fs/service/state.h"
 #include "fs/service/texts/explain.h"
@@ -50,7 +50,9 @@ static struct outcome outcome_of_text(struct resolver *resolver, const struct bu
 
 static struct outcome outcome_of_report(const struct query *query, const struct answer *answer)
 {
-    json_auto_t *report = report_of_answer(answer);
+    if (!is_path_subject(query->subject))
+        fleet_offer(query->resolver, answer->result, answer->has_waited);
+    json_auto_t *report = report_of_answer(query, answer);
     CLEANUP(free_string) char *line = json_dumps(report, JSON_ENSURE_ASCII);
     if (!line)
         return (struct outcome){.error = ERROR_SYSTEM};
@@ -129,6 +131,13 @@ struct task {
     char subject[];
 };
 
+static enum offset_effort effort_for(enum entry_kind kind)
+{
+    if (kind == ENTRY_REPORT)
+        return OFFSETS_ANYWHERE;
+    return kind == ENTRY_INFO ? OFFSETS_AFTER_SCAN : OFFSETS_AT_HAND;
+}
+
 static void run_task(struct job *job)
 {
     struct task *task = (struct task *)job;
@@ -137,6 +146,7 @@ static void run_task(struct job *job)
                                 .goal = task->is_for_existence ? GOAL_EXISTS : GOAL_CONVERT,
                                 .caller = &task->caller,
                                 .job = job,
+                                .offset_effort = effort_for(task->kind),
                                 .wants_log = task->kind == ENTRY_INFO,
                                 .wants_report =
                                     task->kind == ENTRY_INFO || task->kind == ENTRY_REPORT};

@@ -51,23 +51,24 @@ class WebDav(FleetCase):
         read(fs.gsym(sample_id(4)))
         read(fs.gsym(sample_id(1)))
         wait_until(lambda: fs.metric("remote_uploads_total") == 1)
-        self.assertEqual([name[:40] for name in os.listdir(self.store)], [sample_id(1)])
+        self.assertEqual({name[:40] for name in os.listdir(self.store)}, {sample_id(1)})
         read(fs.gsym(sample_id(5)))
-        wait_until(lambda: len(os.listdir(self.store)) == 2)
+        wait_until(lambda: len(list(self.store.glob("*.gsym"))) == 2)
 
     def test_keys_hold_the_options_and_warm_waits_for_its_uploads(self):
         digits = install_sample(self.debug, 2)
         for flags in [], ["--no-inline"], ["--gsym-version", "2"]:
             gsymfs("warm", digits, "--debug-dir", self.debug, "--cache", self.cache, "--remote", self.url, "--remote-write", *flags)
         revision = gsymfs("--version").stdout.split()[-1].strip(")")
-        self.assertEqual(set(os.listdir(self.store)), {f"{digits}-r{revision}-{options}.gsym" for options in ("v1", "v1-noinline", "v2")})
+        self.assertEqual(set(os.listdir(self.store)), {f"{digits}-r{revision}-{options}.gsym{suffix}" for suffix in ("", ".json")
+                                                       for options in ("v1", "v1-noinline", "v2")})
 
     def test_cached_result_is_uploaded_when_the_store_lacks_it(self):
         digits = install_sample(self.debug, 2)
         warm = "warm", digits, "--debug-dir", self.debug, "--cache", self.cache, "--remote-write", "--remote"
         self.assertRegex(gsymfs(*warm, self.url.replace("hushhush", "mistaken"), status=1).stderr, "not uploaded: .*401")
         gsymfs(*warm, self.url)
-        stored, = self.store.iterdir()
+        stored, = self.store.glob("*.gsym")
         os.utime(stored, (1e9, 1e9))
         gsymfs(*warm, self.url)
         self.assertEqual(stored.stat().st_mtime, 1e9)

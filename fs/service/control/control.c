@@ -71,6 +71,7 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
     const struct query query = {.resolver = resolver,
                                 .subject = request->subject,
                                 .goal = GOAL_CONVERT,
+                                .offset_effort = OFFSETS_AFTER_SCAN,
                                 .caller = caller,
                                 .job = &job};
     answer_init(&answer);

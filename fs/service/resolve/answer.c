@@ -1,7 +1,12 @@
 #include "fs/service/resolve/answer.h"
 
+#include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/service/common/log.h"
+
+#include <sys/mman.h>
+
+enum { COPY_SIZE = 1 << 16 };
 
 struct search_query search_for(const struct query *query, const struct view *view)
 {
@@ -55,4 +60,20 @@ void answer_log_failure(const struct query *query, struct answer *answer)
     answer->is_logged = true;
     query->resolver->counters.failures[answer->error.kind]++;
     log_outcome("%s: failed: %s", query->subject, answer->error.message);
+}
+
+int copy_result(struct result *result, struct error *error)
+{
+    const uint64_t size = result_facts(result)->size;
+    uint8_t data[COPY_SIZE];
+    int file = memfd_create("copy", MFD_CLOEXEC);
+    if (file < 0)
+        error_set_errno(error, "cannot copy a result");
+    for (uint64_t offset = 0; file >= 0 && offset < size; offset += sizeof data) {
+        const size_t part = MIN(size - offset, sizeof data);
+        if (!result_read(result, data, part, offset, error) ||
+            !(write_all(file, data, part) || fail_errno(error, "cannot copy a result")))
+            close_descriptor(&file);
+    }
+    return file;
 }

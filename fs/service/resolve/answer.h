@@ -18,12 +18,16 @@ enum goal {
     GOAL_CONVERT, /* the result */
 };
 
+/* How far to look for the file offsets that an ID's result lacks. */
+enum offset_effort { OFFSETS_AT_HAND, OFFSETS_AFTER_SCAN, OFFSETS_ANYWHERE };
+
 struct query {
     struct resolver *resolver;
     const char *subject;
     enum goal goal;
     const struct caller *caller; /* identified, if the subject is a path */
     struct job *job;             /* in which it waits; NULL for GOAL_PEEK */
+    enum offset_effort offset_effort;
     bool wants_log;
     bool wants_report; /* so that a path's answer describes its image */
 };
@@ -57,6 +61,9 @@ void answer_take_log(struct answer *answer, struct search_outcome *outcome);
 
 /* Counts and logs the answer's error, once, unless the query's job was called off. */
 void answer_log_failure(const struct query *query, struct answer *answer);
+
+/* Copies a result into a new file, and gives its descriptor or -1. */
+int copy_result(struct result *result, struct error *error);
 
 /* Only a change in the files that it was made from can improve such a result. It may be NULL. */
 static inline bool is_complete(const struct result *result)

@@ -3,6 +3,8 @@
 #include "convert/base/text.h"
 #include "fs/service/resolve/fleet.h"
 #include "fs/service/resolve/freshness.h"
+#include "fs/service/resolve/offset_search.h"
+#include "fs/service/resolve/offsets.h"
 #include "fs/service/resolve/produce.h"
 
 #include <xxhash.h>
@@ -166,8 +168,9 @@ static bool improve(struct attempt *attempt, struct answer *answer)
     return is_found || published || answer->is_provisional;
 }
 
-bool resolve_id(const struct query *query, const struct build_id *id, const struct binary *stripped,
-                struct search_outcome *outcome, struct answer *answer)
+static bool find_result(const struct query *query, const struct build_id *id,
+                        const struct binary *stripped, struct search_outcome *outcome,
+                        struct answer *answer)
 {
     struct resolver *resolver = query->resolver;
     CLEANUP(result_release)
@@ -186,7 +189,21 @@ bool resolve_id(const struct query *query, const struct build_id *id, const stru
                               .source = BINARY_NOTHING};
     const bool is_found = improve(&attempt, answer);
     binary_close(&attempt.source);
+    if (answer->result)
+        offsets_inherit(resolver, answer->result, published);
     return is_found;
+}
+
+bool resolve_id(const struct query *query, const struct build_id *id, const struct binary *stripped,
+                struct search_outcome *outcome, struct answer *answer)
+{
+    if (!find_result(query, id, stripped, outcome, answer))
+        return false;
+    if (answer->result && query->goal == GOAL_CONVERT)
+        seek_offsets(query, id, answer->result);
+    if (answer->result && stripped)
+        offsets_learn_from_path(query, answer->result, stripped);
+    return true;
 }
 
 static enum production produce_upload(const struct query *query, const struct slice_selector *slice,
@@ -210,6 +227,21 @@ static enum production produce_upload(const struct query *query, const struct sl
     return produce(&recipe, &outcome, answer);
 }
 
+/* Whichever result loses the ID leaves it its offsets. */
+static void publish_upload(const struct query *query, bool pin, struct answer *answer)
+{
+    struct resolver *resolver = query->resolver;
+    CLEANUP(result_release) struct result *upload = result_retain(answer->result);
+    CLEANUP(result_release)
+    struct result *earlier =
+        cache_find_id(resolver->cache, result_facts(upload)->build_id, resolver->options);
+    answer_take(answer, cache_publish_if_better(upload, pin));
+    offsets_inherit(resolver, answer->result, earlier);
+    offsets_inherit(resolver, answer->result, upload);
+    seek_offsets(query, &answer->id, answer->result);
+    offsets_save(resolver);
+}
+
 bool add_upload(const struct query *query, const struct slice_selector *slice, bool pin,
                 struct answer *answer)
 {
@@ -219,6 +251,6 @@ bool add_upload(const struct query *query, const struct slice_selector *slice, b
         production = produce_upload(query, slice, answer);
     if (production != PRODUCTION_DONE)
         return false;
-    answer_take(answer, cache_publish_if_better(answer->result, pin));
+    publish_upload(query, pin, answer);
     return cache_await(answer->result, &answer->error) || fail_in(&answer->error, query->subject);
 }

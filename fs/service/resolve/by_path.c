@@ -88,6 +88,7 @@ static bool share_with_id(const struct recipe *recipe, struct search_outcome *ou
     struct query query = *recipe->query;
     query.subject = digits.digits;
     query.wants_log = false;
+    query.offset_effort = OFFSETS_AT_HAND;
     if (query.goal == GOAL_EXISTS && image->slice.has_some_names)
         query.goal = GOAL_PEEK;
     CLEANUP(search_outcome_deinit) struct search_outcome of_id;

@@ -1,9 +1,10 @@
-/* What a report says of a binary's headers: its architecture and its segments. */
+/* The parts of a report that describe a binary, and say nothing of where it is. */
 #pragma once
 
-#include "fs/service/resolve/answer.h"
+#include "convert/report/report.h"
+#include "discovery/files/binary.h"
 
-/* Each of these gives a new reference, or NULL if memory runs out. */
+/* The next three give a new reference, or NULL if memory runs out. */
 
 /* "arch" and "segments". It is empty for a packed file, whose headers only a worker reads. */
 json_t *facts_of_binary(const struct binary *binary);
@@ -11,5 +12,14 @@ json_t *facts_of_binary(const struct binary *binary);
 /* The same, and "file", by which a caller can tell that the path means the same file to it. */
 json_t *facts_of_path(const struct binary *image);
 
-/* The report of the answer's result, with all that is known besides. */
-json_t *report_of_answer(const struct answer *answer);
+/* A copy of those facts of any JSON that are well formed and name no path. */
+json_t *facts_to_share(json_t *report);
+
+/* Whether a file offset cannot become an address, though the binary has segments or may have. */
+bool facts_lack_offsets(const json_t *facts);
+
+/* Whether both have one architecture, and their segments the same addresses. */
+bool facts_agree(const json_t *report, const json_t *facts);
+
+/* For a GSYM file with no such report: whether each of its functions is in a segment with code. */
+bool facts_cover(const json_t *facts, int gsym);

@@ -4,21 +4,79 @@
 #include "convert/base/text.h"
 #include "fs/service/common/log.h"
 #include "fs/service/resolve/conversion.h"
+#include "fs/service/resolve/facts.h"
+#include "fs/service/resolve/offsets.h"
 #include "fs/service/resolve/survey.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { KEY_SIZE = 256, MAX_UPLOADS = 256, UPLOAD_TRIES = 3, COPY_SIZE = 1 << 16 };
+#define GSYM_SUFFIX ".gsym"
+#define FACTS_SUFFIX ".gsym.json"
+#define MAX_FACTS_SIZE (8 * MIB)
+
+enum { KEY_SIZE = 256, MAX_UPLOADS = 256, UPLOAD_TRIES = 3 };
 
 /* The store may expire a file, so an open offers it again after a while. */
 enum { OFFER_SECONDS = 3600, RETRY_SECONDS = 60, MAX_OFFERS = 1 << 16 };
 
 /* Other releases read and write these names, so they must not change. */
-static void key_for(const struct resolver *resolver, const char *digits, char key[KEY_SIZE])
+static void key_for(const struct resolver *resolver, const char *digits, const char *suffix,
+                    char key[KEY_SIZE])
 {
-    format_into(key, KEY_SIZE, "%s-r%d-%s.gsym", digits, CONVERTER_REVISION, resolver->options);
+    format_into(key, KEY_SIZE, "%s-r%d-%s%s", digits, CONVERTER_REVISION, resolver->options,
+                suffix);
+}
+
+static json_t *read_facts(int descriptor, const char *digits)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0 || (uint64_t)status.st_size > MAX_FACTS_SIZE)
+        return NULL;
+    const size_t size = (size_t)status.st_size;
+    CLEANUP(free_string) char *text = malloc(size + 1);
+    json_auto_t *json =
+        text && read_all_at(descriptor, text, size, 0) ? json_loadb(text, size, 0, NULL) : NULL;
+    return strcmp(json_text_at(json, "build_id"), digits) == 0 ? facts_to_share(json) : NULL;
+}
+
+json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id)
+{
+    struct discovery *discovery = query->resolver->discovery;
+    const struct build_id_text digits = build_id_format(id);
+    const struct wait_hooks hooks = job_wait_hooks(query->job);
+    char key[KEY_SIZE];
+    key_for(query->resolver, digits.digits, FACTS_SUFFIX, key);
+    struct remote_query question = {
+        &discovery->remote, discovery->http, {.path = key, .hooks = &hooks}};
+    struct download_request request = {.name = key,
+                                       .may_wait = true,
+                                       .hooks = &hooks,
+                                       .fetch = remote_fetch,
+                                       .context = &question};
+    struct download file = {.descriptor = -1};
+    struct error ignored;
+    if (!discovery->remote.is_configured ||
+        !downloads_get(discovery->downloads, &request, &file, &ignored))
+        return NULL;
+    json_t *facts = read_facts(file.descriptor, digits.digits);
+    close_descriptor(&file.descriptor);
+    downloads_drop(discovery->downloads, key);
+    return facts;
+}
+
+/* A store that an older release wrote has no facts. */
+static char *report_for(const struct query *query, const struct build_id *id,
+                        const struct download *file)
+{
+    json_auto_t *report = json_pack("{ss ss s{so} s[]}", "quality", quality_name(QUALITY_FULL),
+                                    "build_id", build_id_format(id).digits, "inputs", "remote",
+                                    json_of_text(file->url), "warnings");
+    json_auto_t *facts = fleet_fetch_facts(query, id);
+    if (facts_cover(facts, file->descriptor))
+        json_object_update_missing(report, facts);
+    return json_dumps(report, JSON_COMPACT);
 }
 
 static bool accept_file(const struct query *query, const struct build_id *id, const char *name,
@@ -40,10 +98,7 @@ static bool accept_file(const struct query *query, const struct build_id *id, co
     if (!build_id_equal(&found, id))
         return fail(&answer->error, ERROR_DAMAGED, "%s: it is the GSYM of another ID, %s",
                     file->url, digits.digits);
-    json_auto_t *json =
-        json_pack("{ss ss s{so} s[]}", "quality", quality_name(QUALITY_FULL), "build_id",
-                  digits.digits, "inputs", "remote", json_of_text(file->url), "warnings");
-    CLEANUP(free_string) char *report = json_dumps(json, JSON_COMPACT);
+    CLEANUP(free_string) char *report = report_for(query, id, file);
     const struct result_facts facts = {.identity = name,
                                        .options = resolver->options,
                                        .build_id = digits.digits,
@@ -90,7 +145,7 @@ bool fleet_fetch(const struct query *query, const struct build_id *id,
     struct discovery *discovery = search->discovery;
     char key[KEY_SIZE];
     char name[KEY_SIZE + sizeof REMOTE_IDENTITY];
-    key_for(query->resolver, build_id_format(id).digits, key);
+    key_for(query->resolver, build_id_format(id).digits, GSYM_SUFFIX, key);
     format_array(name, REMOTE_IDENTITY "%s", key);
     struct buffer *log = search->wants_log ? &outcome->log : NULL;
     struct remote_query question = {
@@ -123,22 +178,6 @@ bool fleet_fetch(const struct query *query, const struct build_id *id,
     return false;
 }
 
-int copy_result(struct result *result, struct error *error)
-{
-    const uint64_t size = result_facts(result)->size;
-    uint8_t data[COPY_SIZE];
-    int file = memfd_create("copy", MFD_CLOEXEC);
-    if (file < 0)
-        error_set_errno(error, "cannot copy a result");
-    for (uint64_t offset = 0; file >= 0 && offset < size; offset += sizeof data) {
-        const size_t part = MIN(size - offset, sizeof data);
-        if (!result_read(result, data, part, offset, error) ||
-            !(write_all(file, data, part) || fail_errno(error, "cannot copy a result")))
-            close_descriptor(&file);
-    }
-    return file;
-}
-
 static bool is_running(void *context, uint64_t done, uint64_t total)
 {
     const struct resolver *resolver = context;
@@ -169,6 +208,36 @@ static bool send_result(struct resolver *resolver, const struct remote_query *qu
     return is_sent || (resolver->jobs.is_closed && fail(error, ERROR_SYSTEM, "gsymfs is stopping"));
 }
 
+/* Whether the store's facts say as much as these. */
+static bool store_knows(struct remote_query *query, const json_t *facts)
+{
+    struct download file = {.descriptor = -1};
+    struct error ignored;
+    if (!remote_fetch(query, &file, &ignored))
+        return false;
+    json_auto_t *stored = read_facts(file.descriptor, json_text_at(facts, "build_id"));
+    close_descriptor(&file.descriptor);
+    if (facts_lack_offsets(facts))
+        return facts_agree(facts, stored);
+    return facts_agree(stored, facts) && !facts_lack_offsets(stored);
+}
+
+static bool send_facts(struct resolver *resolver, struct remote_query query, struct result *result,
+                       struct error *error)
+{
+    char key[KEY_SIZE];
+    key_for(resolver, result_facts(result)->build_id, FACTS_SUFFIX, key);
+    query.request.path = key;
+    json_auto_t *report = offsets_report(resolver, result);
+    json_auto_t *facts = facts_to_share(report);
+    if (!json_object_get(facts, "segments") || store_knows(&query, facts))
+        return true;
+    CLEANUP(close_descriptor) int file = memfd_create("facts", MFD_CLOEXEC);
+    if (file < 0 || json_dumpfd(facts, file, JSON_COMPACT) != 0)
+        return fail_errno(error, "cannot copy a report");
+    return remote_upload(&query, file, (uint64_t)lseek(file, 0, SEEK_CUR), error);
+}
+
 bool fleet_upload(struct resolver *resolver, struct result *result, bool is_new,
                   struct error *error)
 {
@@ -182,15 +251,22 @@ bool fleet_upload(struct resolver *resolver, struct result *result, bool is_new,
         return true;
     const struct wait_hooks hooks = {.context = resolver, .progress = is_running};
     char key[KEY_SIZE];
-    key_for(resolver, facts->build_id, key);
+    key_for(resolver, facts->build_id, GSYM_SUFFIX, key);
     const struct remote_query query = {
         &resolver->discovery->remote, resolver->discovery->http, {.path = key, .hooks = &hooks}};
-    if (!is_new && remote_has(&query))
-        return true;
-    if (!send_result(resolver, &query, result, error)) {
+    const bool is_there = !is_new && remote_has(&query);
+    /* The facts go first, so that whoever finds the file finds them. It is of use without them. */
+    struct error of_facts;
+    const bool has_facts = send_facts(resolver, query, result, &of_facts);
+    const bool has_file = is_there || send_result(resolver, &query, result, error);
+    if (!has_facts || !has_file) {
+        if (has_file)
+            *error = of_facts;
         resolver->counters.failed_uploads++;
-        return fail_in(error, "not uploaded");
+        return fail_in(error, has_file ? "its segments were not uploaded" : "not uploaded");
     }
+    if (is_there)
+        return true;
     resolver->counters.uploads++;
     log_outcome("%s: uploaded to %s", facts->build_id, resolver->discovery->remote.server.label);
     return true;

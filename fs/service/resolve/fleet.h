@@ -8,6 +8,9 @@ bool fleet_fetch(const struct query *query, const struct build_id *id,
                  const struct search_query *search, struct search_outcome *outcome,
                  struct answer *answer);
 
+/* A new reference to the facts that the store has beside the ID's file, or NULL. It may wait. */
+json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id);
+
 /*
  * Uploads the result that an ID gave, if this node writes and the result may be shared. One that
  * is not new is sent only if the store lacks it.
@@ -17,6 +20,3 @@ bool fleet_upload(struct resolver *resolver, struct result *result, bool is_new,
 
 /* The same in the background, unless it was done lately. */
 void fleet_offer(struct resolver *resolver, struct result *result, bool is_new);
-
-/* Copies a result into a new file, and gives its descriptor or -1. */
-int copy_result(struct result *result, struct error *error);

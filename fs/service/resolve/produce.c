@@ -55,6 +55,15 @@ static bool still_holds(const struct production_state *state, struct span trace,
     return trace_holds(&replay, state->outcome);
 }
 
+/* Only a conversion reads a packed file's segments, and those of older releases kept none. */
+static bool lacks_wanted_segments(const struct recipe *recipe, const struct result *result)
+{
+    if (!recipe->search.image->is_packed || recipe->query->offset_effort != OFFSETS_ANYWHERE)
+        return false;
+    json_auto_t *report = json_loads(result_facts(result)->report, 0, NULL);
+    return !json_object_get(report, "segments");
+}
+
 /* PRODUCTION_NOT_YET unless a result is cached, or a failure remembered. */
 static enum production recall(const struct production_state *state, struct answer *answer)
 {
@@ -63,7 +72,8 @@ static enum production recall(const struct production_state *state, struct answe
     CLEANUP(buffer_deinit) struct buffer trace = {0};
     cache_find(resolver->cache, state->recipe->search.image->identity, state->variant, &results);
     VECTOR_EACH (result, &results) {
-        if (still_holds(state, result_facts(*result)->trace, *result)) {
+        if (!lacks_wanted_segments(state->recipe, *result) &&
+            still_holds(state, result_facts(*result)->trace, *result)) {
             answer_take(answer, result_retain(*result));
             return PRODUCTION_DONE;
         }

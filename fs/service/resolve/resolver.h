@@ -7,7 +7,7 @@
 #include "fs/service/jobs/workers.h"
 #include "fs/service/resolve/failures.h"
 
-enum { OPTIONS_SIZE = 64, SOURCELESS_SLOTS = 1024, DEVICE_SLOTS = 251 };
+enum { OPTIONS_SIZE = 64, SOURCELESS_SLOTS = 1024, EXAMINED_SLOTS = 4096, DEVICE_SLOTS = 251 };
 
 struct counters {
     _Atomic uint64_t hits, misses, not_found, conversions, conversion_microseconds;
@@ -29,6 +29,13 @@ struct sourceless {
     _Atomic double until;
 };
 
+/* What IDs have learned of their segments. */
+struct offsets {
+    pthread_mutex_t lock, saving;
+    json_t *unsaved; /* by ID: the text of a note that is not in the cache yet */
+    _Atomic uint64_t examined[EXAMINED_SLOTS]; /* hashes of a result, a path's image and a user */
+};
+
 struct resolver {
     const struct service_settings *settings;
     char options[OPTIONS_SIZE]; /* the output options, as they stand in keys */
@@ -46,6 +53,7 @@ struct resolver {
     struct failures failures;
     struct counters counters;
     struct uploads uploads;
+    struct offsets offsets;
 
     struct sourceless sourceless[SOURCELESS_SLOTS]; /* by result; a new one replaces an old */
     _Atomic uint32_t overdue_checks[DEVICE_SLOTS];  /* by the device of the input */

@@ -3,6 +3,7 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/service/common/log.h"
+#include "fs/service/resolve/offsets.h"
 #include "fs/service/resolve/packed.h"
 
 #include <fcntl.h>
@@ -133,6 +134,9 @@ bool resolver_init(struct resolver *resolver, const struct service_settings *set
     pthread_mutex_init(&resolver->failures.lock, NULL);
     pthread_mutex_init(&resolver->uploads.lock, NULL);
     pthread_mutex_init(&resolver->uploads.sending, NULL);
+    pthread_mutex_init(&resolver->offsets.lock, NULL);
+    pthread_mutex_init(&resolver->offsets.saving, NULL);
+    resolver->offsets.unsaved = json_object();
     pthread_mutex_init(&resolver->listing_lock, NULL);
     describe_options(&settings->output, resolver->options);
     credentials_of_process(&resolver->own);
@@ -156,6 +160,8 @@ bool resolver_stop(struct resolver *resolver, double deadline)
     const bool has_ended =
         threads_close(&resolver->threads, MIN(clock_seconds() + STOP_GRACE, deadline));
     cache_flush(resolver->cache, deadline);
+    if (clock_seconds() < deadline)
+        offsets_save(resolver);
     return has_ended && clock_seconds() < deadline;
 }
 
@@ -167,6 +173,7 @@ void resolver_deinit(struct resolver *resolver)
     spellings_destroy(resolver->spellings);
     failures_clear(&resolver->failures);
     table_deinit(&resolver->uploads.held_until);
+    json_decref(resolver->offsets.unsaved);
     surroundings_deinit(&resolver->surroundings);
     budget_deinit(&resolver->budget);
     workers_deinit(&resolver->workers);

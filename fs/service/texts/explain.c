@@ -2,6 +2,8 @@
 
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
+#include "fs/service/resolve/facts.h"
+#include "fs/service/resolve/offsets.h"
 
 static void advise(struct buffer *out, const char *advice)
 {
@@ -86,15 +88,29 @@ static void append_advice(const struct resolver *resolver, const char *subject,
         advise(out, advice_for(answer->error.kind));
 }
 
+static void explain_offsets(const struct query *query, const json_t *report, struct buffer *out)
+{
+    if (!facts_lack_offsets(report))
+        return;
+    char line[ERROR_MESSAGE_SIZE];
+    format_array(line, "not known, so `gsymfs lookup --offset` cannot be used: %s. %s",
+                 json_object_get(report, "segments") ? "the debug file does not keep them"
+                                                     : "an older release recorded no segments",
+                 is_path_subject(query->subject) ? "Name the binary itself."
+                                                 : "Give the binary to `gsymfs cache add`.");
+    append_field(out, "file offsets", line);
+}
+
 void explain(const struct query *query, const struct answer *answer, struct buffer *out)
 {
     append_field(out, "name", query->subject);
     if (answer->result) {
-        json_auto_t *report = json_loads(result_facts(answer->result)->report, 0, NULL);
+        json_auto_t *report = report_of_answer(query, answer);
         char size[32];
         format_array(size, "%ju bytes", (uintmax_t)result_facts(answer->result)->size);
         append_field(out, "size", size);
         append_report(out, report);
+        explain_offsets(query, report, out);
     } else {
         append_field(out, "quality", "none: there is no GSYM file");
         if (answer->id.size)

@@ -17,7 +17,7 @@ from support import agree
 from support.base import GSYMFS, run
 
 NAMES = "libc", "python", "libstdcxx", "vmlinux", "ceph-common", "libjvm", "ceph-osd"
-PEER_SECONDS = 10
+PEER_SECONDS = 5
 WORKLOAD = "import json, re\nfor i in range(60000): re.sub('a+', str(i), json.dumps(sorted({str(n): n for n in range(40)})))"
 
 

@@ -49,7 +49,22 @@ static bool read_more(struct conversation *conversation)
     return size > 0;
 }
 
-typedef void *newline_finder(const void *data, int letter, size_t size);
+/* Gives the last byte of a line, or NULL. */
+typedef const uint8_t *newline_finder(const uint8_t *data, size_t size);
+
+static const uint8_t *first_newline(const uint8_t *data, size_t size)
+{
+    return memchr(data, '\n', size);
+}
+
+/* A newline may yet follow a CR that is the last to have arrived. */
+static const uint8_t *last_line_end(const uint8_t *data, size_t size)
+{
+    const uint8_t *newline = memrchr(data, '\n', size);
+    while (size > 0 && data[size - 1] == '\r')
+        size--;
+    return newline ?: memrchr(data, '\r', size);
+}
 
 static bool take(struct conversation *conversation, newline_finder *find, struct text *text)
 {
@@ -60,7 +75,7 @@ static bool take(struct conversation *conversation, newline_finder *find, struct
     for (size_t searched = 0;; searched = size) {
         size = in->size - conversation->taken;
         const uint8_t *newline =
-            size > searched ? find(in->data + conversation->taken + searched, '\n', size - searched)
+            size > searched ? find(in->data + conversation->taken + searched, size - searched)
                             : NULL;
         if (newline)
             size = (size_t)(newline + 1 - in->data) - conversation->taken;
@@ -77,12 +92,12 @@ static bool take(struct conversation *conversation, newline_finder *find, struct
 
 bool conversation_next_line(struct conversation *conversation, struct text *line)
 {
-    return take(conversation, memchr, line);
+    return take(conversation, first_newline, line);
 }
 
 bool conversation_next_lines(struct conversation *conversation, struct text *lines)
 {
-    return take(conversation, memrchr, lines);
+    return take(conversation, last_line_end, lines);
 }
 
 bool conversation_end(struct conversation *conversation, struct error *error)

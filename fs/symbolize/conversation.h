@@ -15,10 +15,15 @@ struct conversation {
     int read_error, write_error; /* an errno, or 0 */
 };
 
+static inline bool is_line_end(char letter)
+{
+    return letter == '\n' || letter == '\r';
+}
+
 /* Gives a line with its newline, if it has one. It is valid until the next call. */
 bool conversation_next_line(struct conversation *conversation, struct text *line);
 
-/* The same for all the whole lines that have arrived. */
+/* The same for all the whole lines that have arrived. A lone CR ends one too. */
 bool conversation_next_lines(struct conversation *conversation, struct text *lines);
 
 bool conversation_flush(struct conversation *conversation);

@@ -110,8 +110,8 @@ class LogCase(TestCase):
         """What --json finds. The text must say the same, keep the log, and not grow in a second run."""
         records = [json.loads(line) for line in symbolize(log, "--json", *flags).stdout.splitlines()]
         text = symbolize(log, *flags).stdout.decode()
-        self.assertEqual(re.sub(r"( => [^\r\n]* \[inlined\]\r?\n +)* => [^\r\n]*", "", text), log)
-        self.assertEqual(re.findall(r" => (.*?)(?: at |\r?$)", text, re.M),
+        self.assertEqual(re.sub(r"( => [^\r\n]* \[inlined\][\r\n]+ +)* => [^\r\n]*", "", text), log)
+        self.assertEqual(re.findall(r" => (.*?)(?: at |\r|$)", text, re.M),
                          [frame["function"] for record in records for frame in record["frames"]])
         self.assertEqual(symbolize(text, *flags).stdout.decode(), text)
         return [found(record["frames"]) for record in records]
@@ -269,6 +269,8 @@ class Reports(LogCase):
         for prefix in "", "Dec 27 11:00:13 ci 77 ":
             self.assertEqual(self.frames(re.sub(r"(?m)^(?=.)", prefix, log * 2), "--module", f"{bundle}/"),
                              [moved, exact, moved] * 2)
+        for pasted in log.replace("\n", "\r"), log.replace(" ", "\xa0"):
+            self.assertEqual(self.frames(pasted, "--module", bundle), [moved, exact, moved])
         listed = log.replace(first, "(0x1 0x2)\n", 1)
         self.assertEqual(self.frames(listed, "--module", bundle), [exact, moved])
         self.assertIn("ab" * 16, self.complaints(log.replace(uuid, "ab" * 16), "--module", bundle))
@@ -294,11 +296,20 @@ class Stream(LogCase):
         lines = [self.sanitizer_line(), f"{self.app}(+{self.back:#x})[{0x550000 + self.back:#x}]",
                  f"#01 pc {self.back - 1:08x}  /system/bin/app", f"#1  0x00007f7b47eeb169 main (app + {self.back:#x})",
                  f"main+{offset:#x}/{function_size(self.app, 'main'):#x}", "no frame: reg[0x10] = 1 + 2"]
-        for form in ["%s\r\n", "Dec 27 11:00:13 host app[12]: %s\n", "2026-12-27T11:00:13.1+01:00 %s\n",
+        modules = "--module", self.app, "--module", f"vmlinux={self.app}"
+        self.assertEqual(self.frames("\n".join(lines).replace(" ", "\xa0"), *modules), [self.call] * 5)
+        for form in ["%s\r\n", "%s\r", "%s\r\r\n", "10%%\r%s\n", "Dec 27 11:00:13 host app[12]: %s\n", "2026-12-27T11:00:13.1+01:00 %s\n",
                      "\033[1;31m%s\033[0m\n", "#12 3.4 %s\n", "web_1  | %s\n"]:
             with self.subTest(form):
                 log = "".join(form % line for line in lines)
-                self.assertEqual(self.frames(log, "--module", self.app, "--module", f"vmlinux={self.app}"), [self.call] * 5)
+                self.assertEqual(self.frames(log, *modules), [self.call] * 5)
+
+    def test_a_long_log_keeps_its_line_ends(self):
+        line = self.sanitizer_line()
+        alone = symbolize(f"{line}\n").stdout
+        self.assertIn(b"[inlined]\n", alone)
+        for end in "\r", "\r\n":
+            self.assertTrue(symbolize((line + end) * 20000).stdout == alone.replace(b"\n", end.encode()) * 20000)
 
     def test_other_bytes_pass_unchanged(self):
         noise = self.random().randbytes(1 << 20) + b"+0x" * (1 << 20) + b"\n\0\n"

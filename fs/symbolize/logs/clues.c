@@ -5,8 +5,9 @@ typedef char lanes __attribute__((vector_size(16)));
 typedef uint64_t halves __attribute__((vector_size(16)));
 
 /* Each line that matters has one of these. Their first three bytes should be rare in logs. */
-static const char clues[][16] = {"+0x",  "[0x",       " + ",  " pc ",     " sp ",      " sp:",
-                                 "d-id", "mped core", "mm: ", "g_type\"", " Backtrace"};
+static const char clues[][16] = {"+0x",  "[0x",      " + ",        " pc ",
+                                 " sp ", " sp:",     "d-id",       "mped core",
+                                 "mm: ", "g_type\"", " Backtrace", NO_BREAK_SPACE};
 
 enum { FILTER_SIZE = 3 };
 
@@ -34,9 +35,10 @@ static ALWAYS_INLINE lanes filter(const char *at)
 {
     lanes found = {0};
 #pragma GCC unroll 16
-    for (size_t i = 0; i < COUNT_OF(clues); i++)
-        found |= (lanes)((load(at) == clues[i][0]) & (load(at + 1) == clues[i][1]) &
-                         (load(at + 2) == clues[i][2]));
+    for (size_t i = 0; i < COUNT_OF(clues); i++) {
+        const lanes pair = (lanes)((load(at) == clues[i][0]) & (load(at + 1) == clues[i][1]));
+        found |= clues[i][2] ? pair & (lanes)(load(at + 2) == clues[i][2]) : pair;
+    }
     return found;
 }
 

@@ -64,10 +64,15 @@ const char *plain_line(struct buffer *plain, struct text line)
         return "";
     for (size_t i = 0; i < line.size; i++) {
         const char letter = line.data[i];
-        if (letter == '\033')
+        if (letter == '\033') {
             i += sequence_size(line.data + i, line.size - i) - 1;
-        else if (letter != '\r' && letter != '\n')
+        } else if (i + 1 < line.size && letter == NO_BREAK_SPACE[0] &&
+                   line.data[i + 1] == NO_BREAK_SPACE[1]) {
+            plain->data[plain->size++] = ' ';
+            i++;
+        } else if (letter != '\r' && letter != '\n') {
             plain->data[plain->size++] = (uint8_t)(letter ?: ' ');
+        }
     }
     return buffer_string(plain);
 }

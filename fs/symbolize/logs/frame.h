@@ -31,6 +31,9 @@ struct log_frame {
     const char *end;  /* in the line */
 };
 
+/* A log that was copied from a web page or a mail has these for spaces. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 #define KERNEL_NAME "vmlinux"
 #define APPLE_FORMAT "apple"
 

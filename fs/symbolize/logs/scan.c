@@ -1,5 +1,6 @@
 #include "fs/symbolize/logs/scan.h"
 
+#include "fs/symbolize/conversation.h"
 #include "fs/symbolize/wording.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
@@ -91,8 +92,13 @@ const char *open_parenthesis(const char *line, const char *end)
 struct text take_line(struct text *text)
 {
     const char *end = text->data + text->size;
-    const char *newline = memchr(text->data, '\n', text->size);
-    const struct text line = text_between(text->data, newline ? newline + 1 : end);
-    *text = text_between(line.data + line.size, end);
+    const char *at = text->data;
+    while (at < end && !is_line_end(*at))
+        at++;
+    while (at < end && *at == '\r')
+        at++;
+    at += at < end && *at == '\n';
+    const struct text line = text_between(text->data, at);
+    *text = text_between(at, end);
     return line;
 }

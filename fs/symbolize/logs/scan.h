@@ -29,5 +29,5 @@ const char *word_start(const char *line, const char *end, const char *stops);
 /* The "(" that is still open at `end`, or NULL. */
 const char *open_parenthesis(const char *line, const char *end);
 
-/* Takes the first line, with its newline if it has one. */
+/* Takes the first line, with the CRs and the newline that end it. */
 struct text take_line(struct text *text);

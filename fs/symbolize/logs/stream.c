@@ -100,7 +100,7 @@ static bool hold_piece(struct stream *stream, struct text piece)
     if (stream->holding == HOLDING_NOTHING)
         return false;
     buffer_append(&stream->held, piece.data, piece.size);
-    if (piece.data[piece.size - 1] != '\n')
+    if (!is_line_end(piece.data[piece.size - 1]))
         return true;
     const struct text held = buffer_text(&stream->held);
     const struct text line = {held.data + stream->last_held_line,
@@ -116,15 +116,16 @@ static void skip_to_clue(struct stream *stream, struct text *lines)
 {
     const char *end = lines->data + lines->size;
     const char *clue = find_clue(*lines);
-    const char *newline = clue ? memrchr(lines->data, '\n', (size_t)(clue - lines->data)) : NULL;
-    const char *start = !clue ? end : newline ? newline + 1 : lines->data;
+    const char *start = clue ?: end;
+    while (clue && start > lines->data && !is_line_end(start[-1]))
+        start--;
     write_unchanged(&stream->writer, text_between(lines->data, start));
     *lines = text_between(start, end);
 }
 
 static void take_lines(struct stream *stream, struct text lines)
 {
-    const bool ends_inside_line = lines.data[lines.size - 1] != '\n';
+    const bool ends_inside_line = !is_line_end(lines.data[lines.size - 1]);
     while (lines.size > 0) {
         if (stream->holding == HOLDING_NOTHING && !stream->is_inside_line &&
             !stream->memory.follows_exception_heading)

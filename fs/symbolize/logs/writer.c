@@ -106,7 +106,15 @@ static void write_record(struct log_writer *writer, const char *line, const stru
     append_text(out, "}\n");
 }
 
-static void write_text_frames(struct log_writer *writer, bool has_carriage_return)
+/* What ends an added line, given what ends the log's. */
+static const char *line_end_like(struct text end)
+{
+    if (end.size == 0 || end.data[0] == '\n')
+        return "\n";
+    return end.data[end.size - 1] == '\n' ? "\r\n" : "\r";
+}
+
+static void write_text_frames(struct log_writer *writer, const char *line_end)
 {
     struct buffer *out = &writer->conversation.out;
     VECTOR_EACH (frame, &writer->frames.list) {
@@ -119,7 +127,7 @@ static void write_text_frames(struct log_writer *writer, bool has_carriage_retur
             append_decimal(out, frame->line);
         }
         if (frame != vector_last(&writer->frames.list))
-            append_text(out, has_carriage_return ? " [inlined]\r\n" INDENT : " [inlined]\n" INDENT);
+            buffer_printf(out, " [inlined]%s" INDENT, line_end);
     }
 }
 
@@ -136,11 +144,12 @@ void write_frame_line(struct log_writer *writer, struct text line, const char *p
         return;
     }
     size_t size = line.size;
-    while (size > 0 && (line.data[size - 1] == '\n' || line.data[size - 1] == '\r'))
+    while (size > 0 && is_line_end(line.data[size - 1]))
         size--;
+    const struct text end = {line.data + size, line.size - size};
     write_unchanged(writer, (struct text){line.data, size});
-    write_text_frames(writer, size < line.size && line.data[size] == '\r');
-    write_unchanged(writer, (struct text){line.data + size, line.size - size});
+    write_text_frames(writer, line_end_like(end));
+    write_unchanged(writer, end);
 }
 
 void write_frame_member(struct log_writer *writer, const struct log_frame *frame, bool has_member)

@@ -28,8 +28,9 @@ static bool has_same_code(const struct object *candidate, const struct object *i
 {
     CLEANUP(intervals_deinit) interval_list theirs = {0};
     CLEANUP(intervals_deinit) interval_list ours = {0};
-    if ((candidate->id.size && image->id.size) || !object_code_ranges(candidate, &theirs) ||
-        !object_code_ranges(image, &ours) || theirs.count == 0 || ours.count == 0)
+    if ((candidate->id.size && image->id.size) || image->lacks_sections ||
+        !object_code_ranges(candidate, &theirs) || !object_code_ranges(image, &ours) ||
+        theirs.count == 0 || ours.count == 0)
         return true;
     return theirs.items[0].start == ours.items[0].start &&
            vector_last(&theirs)->end == vector_last(&ours)->end;

@@ -1,6 +1,7 @@
 #include "convert/object/elf.h"
 
 #include "convert/base/text.h"
+#include "convert/object/elf_dynamic.h"
 
 #include <elf.h>
 
@@ -209,7 +210,7 @@ static Elf64_Phdr read_program_header(struct cursor *cursor, size_t word)
 }
 
 static bool read_segments(struct object *object, const struct table_location *table,
-                          struct error *error)
+                          struct section *dynamic, struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer storage = {0};
     const size_t word = object->address_size;
@@ -231,6 +232,8 @@ static bool read_segments(struct object *object, const struct table_location *ta
         if (header.p_type == PT_LOAD && object->segments.count < MAX_SEGMENTS &&
             !vector_push(&object->segments, segment_of(&header, is_debug_file)))
             return fail_memory(error);
+        if (header.p_type == PT_DYNAMIC)
+            *dynamic = (struct section){.offset = header.p_offset, .size = header.p_filesz};
         /* The segments of a debug-only file can point at bytes that are no longer there. */
         if (header.p_type == PT_NOTE && !has_sections && notes++ < MAX_NOTE_SECTIONS)
             read_build_id(object, header.p_offset, header.p_filesz, header.p_align);
@@ -362,10 +365,13 @@ static void assign_addresses(struct object *object)
 bool elf_init(struct object *object, struct error *error)
 {
     struct file_header header;
+    struct section dynamic = {0};
     if (!read_file_header(object, &header, error) || !read_section_table(object, &header, error) ||
-        !read_segments(object, &header.segments, error) ||
+        !read_segments(object, &header.segments, &dynamic, error) ||
         !locate_sections(object, header.names_index, error))
         return false;
+    if (object->headers.count == 0 && !object->is_relocatable)
+        return elf_adopt_segments(object, dynamic, error);
     read_debuglink(object);
     if (object->is_relocatable)
         assign_addresses(object);

@@ -1,5 +1,7 @@
 #include "convert/object/elf_symbols.h"
 
+#include "convert/object/elf_dynamic.h"
+
 #include <elf.h>
 
 struct elf_symbol {
@@ -33,6 +35,15 @@ static struct symbol_reader symbol_reader_for(const struct object *object,
     return reader;
 }
 
+/* An executable segment holds data too, so there only a type and a size tell what is code. */
+static const struct section_header *segment_of(const struct object *object,
+                                               const struct elf_symbol *symbol)
+{
+    const struct section_header *segment = elf_segment_at(object, symbol->value);
+    const bool is_data = ELF64_ST_TYPE(symbol->info) == STT_OBJECT;
+    return segment && symbol->size && !(is_data && segment->is_code) ? segment : NULL;
+}
+
 static bool read_symbol(const struct symbol_reader *reader, uint64_t index,
                         struct elf_symbol *symbol)
 {
@@ -58,7 +69,9 @@ static bool read_symbol(const struct symbol_reader *reader, uint64_t index,
     } else if (section >= SHN_LORESERVE) {
         section = SHN_UNDEF;
     }
-    if (section != SHN_UNDEF && section < object->headers.count) {
+    if (object->lacks_sections) {
+        symbol->section = section == SHN_UNDEF ? NULL : segment_of(object, symbol);
+    } else if (section != SHN_UNDEF && section < object->headers.count) {
         symbol->section = &object->headers.items[section];
         symbol->value += object->is_relocatable ? symbol->section->address : 0;
     }

@@ -84,6 +84,7 @@ struct object {
     bool big_endian;
     bool is_relocatable;
     bool is_dsym;
+    bool lacks_sections; /* so `headers` stand for its segments */
     uint8_t address_size;
     uint32_t machine;
     char arch[ARCH_NAME_SIZE];

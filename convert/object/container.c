@@ -4,8 +4,8 @@
 #include "convert/object/elf_symbols.h"
 #include "convert/object/formats.h"
 #include "convert/object/macho.h"
+#include "convert/object/members.h"
 #include "convert/object/unpack.h"
-#include "convert/object/zip.h"
 
 #include <strings.h>
 
@@ -61,8 +61,9 @@ static bool list_plain(const struct source *source, slice_list *slices, char *de
     return true;
 }
 
-static bool looks_like_binary(struct span start)
+static bool looks_like_binary(const char *name, struct span start)
 {
+    (void)name;
     const struct source source = source_of_memory(start);
     enum container_kind kind;
     struct error ignored;
@@ -168,7 +169,7 @@ static void zip_listing_deinit(struct zip_listing *listing)
 
 static bool list_zip(struct span archive, struct zip_listing *listing, struct error *error)
 {
-    if (!zip_visit(archive, looks_like_binary, list_member, listing, error))
+    if (!members_visit(archive, ARCHIVE_OF_ZIP, looks_like_binary, list_member, listing, error))
         return false;
     *error = listing->damage;
     if (listing->slices.count == 0 && error->kind == ERROR_NONE)

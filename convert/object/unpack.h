@@ -13,6 +13,12 @@ static inline uint64_t unpack_limit(uint64_t packed_size)
     return MIN(MAX(packed_size * MAX_UNPACK_RATIO, UNPACK_ALLOWANCE), MAX_UNPACKED_SIZE);
 }
 
+/* A kernel's debug package comes near to MAX_UNPACKED_SIZE. */
+static inline uint64_t package_limit(uint64_t packed_size)
+{
+    return MIN(MAX(packed_size * MAX_UNPACK_RATIO, UNPACK_ALLOWANCE), 2 * MAX_UNPACKED_SIZE);
+}
+
 /* Appends to `out`. More than `limit` bytes is ERROR_LIMIT. */
 bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct buffer *out,
             struct error *error);

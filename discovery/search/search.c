@@ -78,6 +78,18 @@ static bool try_layouts(struct gate *gate)
            gate_try(gate, LEAD_NAMED, "%s", path);
 }
 
+/* A file that lies in a .build-id tree may have its companions there, wherever that tree is. */
+static bool try_same_tree(struct gate *gate, const char *file)
+{
+    const char *end = strstr(file, "/.build-id/");
+    char tree[PATH_MAX];
+    char path[PATH_MAX];
+    return end && is_local(file) && format_array(tree, "%.*s", (int)(end - file), file) &&
+           !string_list_contains(&gate->query->discovery->debug_dirs, tree) &&
+           layout_path(LAYOUT_GDB, tree, &gate->request->id, path) &&
+           gate_try(gate, LEAD_NAMED, "%s", path);
+}
+
 /* Tries each bundle in a folder whose name, in any letter case, is `name` and ".dSYM". */
 static bool try_bundles_named(struct gate *gate, struct text name)
 {
@@ -144,7 +156,7 @@ static bool wants_executable(const struct gate *gate)
 static bool find_debug(struct gate *gate)
 {
     const bool is_macho = gate->query->image && gate->query->image->slice.is_macho;
-    if (try_by_image(gate, is_macho) || try_layouts(gate))
+    if (try_by_image(gate, is_macho) || try_same_tree(gate, gate->image_path) || try_layouts(gate))
         return true;
     if (!is_macho && try_mirrored_image(gate))
         return true;
@@ -208,7 +220,8 @@ static bool find_supplementary(struct gate *gate)
 {
     const char *name = gate->request->name;
     return (name[0] && (try_build_path(gate, "", name) || try_relocated(gate, name))) ||
-           try_layouts(gate) || gate_try_scan(gate) || gate_try_servers(gate, "debuginfo");
+           try_same_tree(gate, gate->dwarf_path) || try_layouts(gate) || gate_try_scan(gate) ||
+           gate_try_servers(gate, "debuginfo");
 }
 
 static bool find_package(struct gate *gate)

@@ -152,7 +152,7 @@ const struct command cache_command = {
     .usage = "cache add [--pin] FILE... [OPTION]...\n       gsymfs cache remove ID|PATH... | "
              "--all\n       gsymfs cache list | stats | prune | check",
     .details =
-        "  add     convert binaries, debug files, dSYMs or zips, and publish each under its ID\n"
+        "  add     convert binaries, debug files, dSYMs, zips or packages; publish each by ID\n"
         "  remove  drop the results of IDs, or of the files at or below paths\n"
         "  list    print each result\n"
         "  stats   print the totals\n"
@@ -161,6 +161,7 @@ const struct command cache_command = {
         "If a mount has the cache, it does the work, with its own sources and options.\n\n"
         "Examples:\n"
         "  gsymfs cache add --pin App.dSYM.zip\n"
+        "  gsymfs cache add libc6_*.deb libc6-dbg_*.deb\n"
         "  gsymfs cache prune --cache-size 1G\n",
     .groups = FOR_CACHE_COMMAND | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT | FOR_JSON |
               FOR_QUIET,

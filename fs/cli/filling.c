@@ -1,7 +1,7 @@
 #include "fs/cli/filling.h"
 
 #include "convert/base/text.h"
-#include "fs/cli/inputs.h"
+#include "fs/cli/packages.h"
 #include "fs/cli/progress.h"
 
 struct filling {
@@ -22,10 +22,14 @@ static json_t *fill_one(struct filling *filling, const struct input_item *item, 
     if (!request_init(&request, filling->action, item->path, error))
         return NULL;
     request.pin = filling->options->pin;
+    format_array(request.origin, "%s", item->origin ?: "");
     /* In the mount, a slice is named only where a file has several. */
     if (filling->action == CONTROL_ADD || !ends_with(item->path, item->name))
         request.slice = item->slice;
-    return client_ask(&filling->client, &request, NULL, error);
+    json_t *outcome = client_ask(&filling->client, &request, NULL, error);
+    if (!outcome && item->origin && starts_with(error->message, item->path))
+        error_reword(error, "%s%s", item->origin, error->message + strlen(item->path));
+    return outcome;
 }
 
 static void print_outcome(const struct options *options, const struct input_item *item,
@@ -33,7 +37,7 @@ static void print_outcome(const struct options *options, const struct input_item
 {
     CLEANUP(buffer_deinit) struct buffer line = {0};
     if (options->json) {
-        json_object_set_new(outcome, "input", json_of_text(item->path));
+        json_object_set_new(outcome, "input", json_of_text(item->origin ?: item->path));
         print_json(outcome);
         return;
     }
@@ -41,7 +45,7 @@ static void print_outcome(const struct options *options, const struct input_item
         &line,
         text_of(json_text_at(outcome, "build_id")[0] ? json_text_at(outcome, "build_id") : "-"));
     buffer_printf(&line, "  %-7s  ", json_text_at(outcome, "quality"));
-    append_escaped(&line, text_of(item->path));
+    append_escaped(&line, text_of(item->origin ?: item->path));
     buffer_printf(&line, "\n");
     if (!options->quiet)
         print_buffer(&line, stdout);
@@ -94,8 +98,14 @@ enum status fill_cache(struct options *options, enum control_action action, char
 {
     struct filling filling = {.options = options, .action = action};
     struct error error;
+    CLEANUP(packages_deinit) struct packages packages = {.settings = &options->service};
     for (size_t i = 0; i < count; i++)
-        input_list_add(&filling.inputs, operands[i], true, NULL);
+        if (action != CONTROL_ADD || !packages_take(&packages, operands[i], &filling.inputs))
+            input_list_add(&filling.inputs, operands[i], true, NULL);
+    packages_list(&packages, &filling.inputs);
+    if (packages.without_id)
+        log_line("binaries in the packages that have no build ID, and are left out: %zu",
+                 packages.without_id);
     const enum status status = client_open(&filling.client, &options->service, &error)
                                    ? fill_all(&filling)
                                    : complain(error.message);

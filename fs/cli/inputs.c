@@ -18,6 +18,7 @@ void input_list_deinit(input_list *inputs)
     VECTOR_EACH (item, inputs) {
         free(item->path);
         free(item->name);
+        free(item->origin);
         free(item->fault);
     }
     vector_deinit(inputs);
@@ -41,14 +42,16 @@ static void add_item(const struct gathering *gathering, const char *path,
         free(item.path);
 }
 
-static void add_fault(const struct gathering *gathering, const char *path, struct error *error)
+static void add_fault(const struct gathering *gathering, const char *path,
+                      const struct error *error)
 {
     const size_t count = gathering->inputs->count;
     add_item(gathering, path, NULL, "unreadable");
-    error_prefix(error, path);
     struct error *copy = gathering->inputs->count > count ? malloc(sizeof *copy) : NULL;
     if (copy) {
         *copy = *error;
+        if (!starts_with(error->message, path))
+            error_prefix(copy, path);
         vector_last(gathering->inputs)->fault = copy;
     }
 }
@@ -110,4 +113,9 @@ void input_list_add(input_list *inputs, const char *operand, bool is_recursive, 
     walk_tree(&(struct view){0}, path, visit, &gathering);
     if (gathering.entries_seen == 0)
         add_item(&gathering, path, NULL, "");
+}
+
+void input_list_add_fault(input_list *inputs, const char *path, const struct error *error)
+{
+    add_fault(&(struct gathering){.inputs = inputs, .operand = path}, path, error);
 }

@@ -6,6 +6,7 @@
 struct input_item {
     char *path;
     char *name; /* for its output: the path below the operand, and the slice if there are several */
+    char *origin; /* NULL unless `path` is a temporary copy: then the package and the member */
     struct slice_selector slice;
     struct error *fault; /* NULL unless the item stands for something that could not be listed */
 };
@@ -20,3 +21,6 @@ void input_list_deinit(input_list *inputs);
  * to fail when it is reached.
  */
 void input_list_add(input_list *inputs, const char *operand, bool is_recursive, const char *arch);
+
+/* Adds an item that stands for a failure. */
+void input_list_add_fault(input_list *inputs, const char *path, const struct error *error);

@@ -13,6 +13,7 @@ enum work_kind {
     WORK_LIST,    /* writes the slice summaries of a packed file */
     WORK_VERIFY,  /* checks every record of a GSYM file */
     WORK_DUMP,    /* writes a GSYM file as text */
+    WORK_UNPACK,  /* writes the binaries of a package */
 };
 
 #define MAX_WORK_OUTPUT (16 * GIB)

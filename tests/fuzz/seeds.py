@@ -130,13 +130,22 @@ def gsym_seeds(folder, groups):
     yield second_version(joined(output))
 
 
+def package_seeds(folder, program):
+    for name in "data.tar", "data.tar.gz":
+        run("tar", "-b", 1, "-C", program.parent, "-caf", folder / name, program.name)
+        yield joined(folder / name)
+    (folder / "debian-binary").write_text("2.0\n")
+    run("ar", "rc", "app.deb", "debian-binary", "data.tar", cwd=folder)
+    yield joined(folder / "app.deb")
+
+
 def main(out):
     with tempfile.TemporaryDirectory() as scratch:
         folder = pathlib.Path(scratch).resolve()
         groups = list(elf_groups(folder))
         targets = {"elf": elf_seeds(folder, groups), "dwarf": (dwarf_of(*group) for group in groups),
                    "macho": macho_seeds(folder / "apple"), "gsym": gsym_seeds(folder, groups), "name": NAMES,
-                   "logs": LOGS}
+                   "logs": LOGS, "package": package_seeds(folder, groups[0][0])}
         for target, seeds in targets.items():
             shutil.rmtree(out / target, ignore_errors=True)
             (out / target).mkdir(parents=True)

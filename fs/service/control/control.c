@@ -70,6 +70,7 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
                       .is_public = !is_path_subject(request->subject)};
     const struct query query = {.resolver = resolver,
                                 .subject = request->subject,
+                                .origin = request->origin[0] ? request->origin : NULL,
                                 .goal = GOAL_CONVERT,
                                 .offset_effort = OFFSETS_AFTER_SCAN,
                                 .caller = caller,

@@ -27,6 +27,10 @@ struct control_request {
     uint32_t pin;
     struct slice_selector slice;
     char subject[PATH_MAX]; /* an ID, an absolute path, or empty */
+
+    /* For an upload from a temporary file: where that came from. Older mounts know no such field.
+     */
+    char origin[PATH_MAX];
 };
 
 /* For an identified caller. Appends lines of JSON: any entries, and then {"outcome": ...}, which

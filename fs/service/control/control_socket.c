@@ -64,6 +64,7 @@ static void serve(void *context)
         recv(socket, &request, sizeof request, MSG_WAITALL) <= 0)
         return;
     request.subject[PATH_MAX - 1] = request.slice.arch[ARCH_NAME_SIZE - 1] = 0;
+    request.origin[PATH_MAX - 1] = 0;
     request.slice.only_among_several = false;
     caller_init(&caller, &connection.resolver->surroundings, peer.uid, peer.gid, peer.pid);
     caller_identify(&caller);
@@ -155,7 +156,10 @@ bool control_send(const char *cache, const struct control_request *request, stru
                    : fail(error, ERROR_NOT_FOUND, "%s: no mount has this cache: %m", cache);
     if (!request)
         return true;
-    ssize_t size = send(peer, request, sizeof *request, MSG_NOSIGNAL);
+    ssize_t size =
+        send(peer, request,
+             request->origin[0] ? sizeof *request : offsetof(struct control_request, origin),
+             MSG_NOSIGNAL);
     shutdown(peer, SHUT_WR);
     while (size > 0 && buffer_reserve(reply, MIB / 16)) {
         size = TEMP_FAILURE_RETRY(

@@ -158,6 +158,12 @@ static bool send_files(const struct worker *worker, const void *data, size_t siz
     return packet_send(worker->socket, data, size, files, count);
 }
 
+/* Text is some twenty times the size of its GSYM file, and a package unpacks to gigabytes. */
+static bool writes_to_disk(const struct work *work)
+{
+    return work->order.kind == WORK_DUMP || work->order.kind == WORK_UNPACK;
+}
+
 /* What the kernel cannot take back: the worker's own pages, and those of its output in memory. */
 static uint64_t memory_held(const struct worker *worker, const struct work *work)
 {
@@ -171,7 +177,7 @@ static uint64_t memory_held(const struct worker *worker, const struct work *work
     const uint64_t resident = strtoull(next, &next, DECIMAL);
     const uint64_t of_files = strtoull(next, NULL, DECIMAL);
     const uint64_t own = (resident - MIN(of_files, resident)) * (uint64_t)getpagesize();
-    return work->order.kind == WORK_DUMP ? own : own + (uint64_t)output.st_size;
+    return writes_to_disk(work) ? own : own + (uint64_t)output.st_size;
 }
 
 static bool is_within_limits(const struct workers *workers, struct worker *worker,
@@ -327,9 +333,8 @@ static bool run(struct workers *workers, struct work *work, struct error *error)
     struct worker worker = {0};
     struct work_message message;
     CLEANUP(close_descriptor) int report = memfd_create("report", MFD_CLOEXEC);
-    /* Text is some twenty times the size of the file, so it goes to disk. */
     work->output =
-        work->order.kind == WORK_DUMP ? open_temporary_file() : memfd_create("result", MFD_CLOEXEC);
+        writes_to_disk(work) ? open_temporary_file() : memfd_create("result", MFD_CLOEXEC);
     work->order.max_memory = workers->settings->max_job_memory ?: DEFAULT_JOB_MEMORY;
     if (report < 0 || work->output < 0)
         return fail(error, ERROR_SYSTEM, "cannot make a temporary file: %m");

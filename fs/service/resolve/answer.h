@@ -24,6 +24,7 @@ enum offset_effort { OFFSETS_AT_HAND, OFFSETS_AFTER_SCAN, OFFSETS_ANYWHERE };
 struct query {
     struct resolver *resolver;
     const char *subject;
+    const char *origin; /* what to record as the source of an upload from a temporary file */
     enum goal goal;
     const struct caller *caller; /* identified, if the subject is a path */
     struct job *job;             /* in which it waits; NULL for GOAL_PEEK */

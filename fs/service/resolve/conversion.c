@@ -122,7 +122,7 @@ static bool store(const struct recipe *recipe, const char *variant,
         .trace = buffer_span(companions->trace),
         .options = resolver->options,
         .build_id = digits.digits,
-        .source = source,
+        .source = recipe->query->origin ?: source,
         .report = report,
         .maker = recipe->owner ? recipe->query->caller->credentials.uid : OPERATOR,
         .revision = CONVERTER_REVISION,
@@ -141,7 +141,8 @@ static void log_conversion(const struct recipe *recipe, const struct search_outc
     CLEANUP(buffer_deinit) struct buffer size = {0};
     append_size(&size, work->size);
     recipe->query->resolver->counters.conversions++;
-    log_outcome("%s: converted from %s in %.3f s: %s, %s", recipe->query->subject,
+    log_outcome("%s: converted from %s in %.3f s: %s, %s",
+                recipe->query->origin ?: recipe->query->subject,
                 search_dwarf_path(&recipe->search, outcome), work->seconds,
                 quality_name(work->quality), buffer_string(&size));
 }

@@ -3,7 +3,8 @@
 #include "convert/base/text.h"
 #include "convert/gsym/decoder.h"
 #include "convert/gsym/dump.h"
-#include "convert/object/zip.h"
+#include "convert/object/members.h"
+#include "convert/object/package.h"
 #include "fs/worker/protocol.h"
 #include "fs/worker/sandbox.h"
 
@@ -81,6 +82,9 @@ static bool inspect(struct work *work, struct error *error)
         return false;
     if (work->order.kind == WORK_LIST)
         return list(work, &source, error);
+    if (work->order.kind == WORK_UNPACK)
+        return package_unpack((struct span){source.memory, source.size}, work->files[WORK_OUTPUT],
+                              error);
     if (!gsym_reader_init(&reader, (struct span){source.memory, source.size}, error))
         return false;
     if (work->order.kind == WORK_DUMP)
@@ -97,9 +101,9 @@ static void prepare(struct work *work)
     enum container_kind kind;
     struct error ignored;
 
-    if (work->order.may_meet_zip ||
+    if (work->order.may_meet_zip || work->order.kind == WORK_UNPACK ||
         (container_identify(&source, &kind, &ignored) && kind == CONTAINER_ZIP))
-        zip_preload();
+        members_preload();
     work->order.input.descriptor = work->files[WORK_INPUT];
     work->order.options.threads = work->order.options.threads ?: available_processors();
     json_object_seed(0);

@@ -91,9 +91,17 @@ static bool file_by_id(struct packages *packages, const struct source *part,
         return fail_errno(error, "%s: cannot write", path);
     if (is_repeat || !slice->has_code)
         return true;
-    struct input_item item = {strdup(path), strdup(""), strdup(origin), .slice.id = slice->id};
-    return (item.path && item.name && item.origin && vector_push(&packages->found, item)) ||
-           fail_memory(error);
+    if (!vector_push(&packages->found, (struct input_item){.slice.id = slice->id}))
+        return fail_memory(error);
+    struct input_item *item = vector_last(&packages->found);
+    item->path = strdup(path);
+    item->origin = strdup(origin);
+    if (item->path && item->origin)
+        return true;
+    free(item->path);
+    free(item->origin);
+    packages->found.count--;
+    return fail_memory(error);
 }
 
 /* One damaged member does not spoil the others. */

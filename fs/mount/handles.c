@@ -106,11 +106,12 @@ static void on_read(fuse_req_t req, fuse_ino_t node, size_t wanted, off_t offset
         return;
     const uint64_t total = handle->record->content.size;
     const size_t size = MIN(wanted, total - MIN((uint64_t)offset, total));
-    CLEANUP(free_string) char *data = malloc(size + 1);
-    if (data && handle->result && service_read(handle->result, data, size, (uint64_t)offset))
+    char *data = malloc(size + 1);
+    if (data && service_read(result, data, size, (uint64_t)offset))
         fuse_reply_buf(req, data, size);
     else
         fuse_reply_err(req, EIO);
+    free(data);
 }
 
 static void on_release(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)

@@ -61,9 +61,9 @@ static bool locate_name(struct session *session, struct question *question, stru
 {
     if (!lookup_check_word(session->settings, question->word, error))
         return false;
-    CLEANUP(free_string) char *word = strndup(question->word.data, question->word.size);
-    return word ? module_address_of_name(session->module, word, &question->linked, error)
-                : fail_memory(error);
+    CLEANUP(buffer_deinit) struct buffer word = {0};
+    buffer_append(&word, question->word.data, question->word.size);
+    return module_address_of_name(session->module, buffer_string(&word), &question->linked, error);
 }
 
 static bool locate(struct session *session, struct question *question, struct error *error)

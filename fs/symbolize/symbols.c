@@ -272,7 +272,9 @@ const struct named_place *module_variable_at(struct module *module, uint64_t add
     place_list *places = &symbols->variables;
     const struct object *full = full_object(module);
     const struct object *object = full ?: module_object(module);
-    if (object && !symbols->has_variables)
+    if (!object)
+        return NULL;
+    if (!symbols->has_variables)
         add_table(object, full ? &object->symbols : &object->dynamic_symbols, object_read_variables,
                   places);
     symbols->has_variables = true;

@@ -84,12 +84,12 @@ static bool open_debugdata(const struct conversion *conversion, struct inputs *i
            input_matches(&inputs->symbols, image, &image->id, error);
 }
 
-static bool add_symbols(struct conversion *conversion, const struct object *object,
-                        const struct symbol_table *table)
+static bool add_symbols(struct conversion *conversion, const struct object *image,
+                        const struct object *object, const struct symbol_table *table)
 {
     symbol_list *symbols = &conversion->symbols;
     const size_t first = symbols->count;
-    if (!object_read_symbols(object, table, symbols))
+    if (!object_read_symbols_for(image, object, table, symbols))
         return conversion_out_of_memory(conversion);
     /* Names may overlap in their table, and are stored apart. */
     conversion->budget += (int64_t)(table->entries.size + table->strings.size) * WORK_PER_BYTE;
@@ -112,19 +112,20 @@ static bool read_symbols(struct conversion *conversion, struct inputs *inputs)
     for (size_t i = 0; i < COUNT_OF(best_first); i++) {
         const struct object *object = &best_first[i]->object;
         if (has_symbols(best_first[i]))
-            return add_symbols(conversion, object, &object->symbols);
+            return add_symbols(conversion, image, object, &object->symbols);
         if (best_first[i] == &inputs->symbols && inputs->symbols.is_open)
-            return add_symbols(conversion, object, &object->dynamic_symbols);
+            return add_symbols(conversion, image, object, &object->dynamic_symbols);
     }
     if (image->sections[SECTION_DEBUGDATA].size) {
         struct error error;
         if (!open_debugdata(conversion, inputs, &error))
             report_warn(conversion->report, WARNING_UNUSABLE_DEBUGDATA, 0, ".gnu_debugdata: %s",
                         error.message);
-        else if (!add_symbols(conversion, &inputs->symbols.object, &inputs->symbols.object.symbols))
+        else if (!add_symbols(conversion, image, &inputs->symbols.object,
+                              &inputs->symbols.object.symbols))
             return false;
     }
-    return add_symbols(conversion, image, &image->dynamic_symbols);
+    return add_symbols(conversion, image, image, &image->dynamic_symbols);
 }
 
 static bool open_inputs(struct conversion *conversion, struct inputs *inputs)

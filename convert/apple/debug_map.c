@@ -19,6 +19,15 @@ struct mapped_function {
     uint64_t object_address; /* UINT64_MAX if the object lacks it */
 };
 
+/* A static library, or one slice of it, whose members have been listed. */
+struct known_archive {
+    char *path;
+    int64_t modified;
+    uint64_t origin;
+    uint64_t size;
+    ar_index index;
+};
+
 /* One N_OSO or N_LIB entry. */
 struct map_entry {
     struct conversion *conversion;
@@ -27,6 +36,7 @@ struct map_entry {
     uint64_t number;
     char member[PATH_MAX];                    /* empty unless it is in a static library */
     VECTOR(struct mapped_function) functions; /* by name, once it is whole */
+    VECTOR(struct known_archive) archives;    /* of all entries so far */
 };
 
 static int compare_names(const void *left, const void *right)
@@ -77,6 +87,28 @@ static bool has_linked_sizes(const struct map_entry *entry, const struct object 
     return true;
 }
 
+/* Each member has an entry of its own, but its library is listed only once. */
+static const ar_index *index_of(struct map_entry *entry, const struct input *library,
+                                const struct source *archive, struct error *refusal)
+{
+    for (size_t i = entry->archives.count; i-- > 0;) {
+        const struct known_archive *known = &entry->archives.items[i];
+        if (known->size == archive->size && known->origin == archive->origin &&
+            known->modified == library->modified && strcmp(known->path, library->path) == 0)
+            return &known->index;
+    }
+    struct known_archive known = {.path = strdup(library->path),
+                                  .modified = library->modified,
+                                  .origin = archive->origin,
+                                  .size = archive->size};
+    if (ar_read_index(archive, &known.index, refusal) &&
+        ((known.path && vector_push(&entry->archives, known)) || fail_memory(refusal)))
+        return &vector_last(&entry->archives)->index;
+    free(known.path);
+    vector_deinit(&known.index);
+    return NULL;
+}
+
 /* A library may be universal, and if its times are zeroed only the symbols tell namesakes apart. */
 static bool open_member(struct map_entry *entry, struct input *library, struct error *refusal)
 {
@@ -87,9 +119,11 @@ static bool open_member(struct map_entry *entry, struct input *library, struct e
         !macho_universal_slices(&library->whole, archives, &count, refusal))
         return false;
     for (size_t i = 0; i < count; i++) {
+        const ar_index *index = index_of(entry, library, &archives[i], refusal);
         struct source member;
-        for (size_t skip = 0; ar_find_member(&archives[i], entry->member,
-                                             (int64_t)entry->stab.value, skip, &member, refusal);
+        for (size_t skip = 0;
+             index && ar_find_member(&archives[i], index, entry->member, (int64_t)entry->stab.value,
+                                     skip, &member, refusal);
              skip++) {
             object_deinit(&library->object);
             if (object_init(&library->object, &member, refusal) &&
@@ -213,6 +247,11 @@ bool follow_debug_map(struct conversion *conversion, const struct object *progra
         }
     }
     sound = sound && follow_entry(&entry);
+    VECTOR_EACH (known, &entry.archives) {
+        free(known->path);
+        vector_deinit(&known->index);
+    }
+    vector_deinit(&entry.archives);
     vector_deinit(&entry.functions);
     return sound;
 }

@@ -145,10 +145,13 @@ void *arena_copy(struct arena *arena, const void *data, size_t size)
 
 void arena_adopt(struct arena *arena, struct arena *other)
 {
-    struct arena_block **tail = &arena->blocks;
+    /* The first block stays first, since the next one's size follows from it. */
+    struct arena_block **place = arena->blocks ? &arena->blocks->next : &arena->blocks;
+    struct arena_block **tail = &other->blocks;
     while (*tail)
         tail = &(*tail)->next;
-    *tail = other->blocks;
+    *tail = *place;
+    *place = other->blocks;
     *other = (struct arena){0};
 }
 

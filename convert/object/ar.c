@@ -41,14 +41,28 @@ static struct text member_name(const struct ar_hdr *header, struct cursor *conte
                   header->ar_name[1] == ' ' ? 0 : MIN(cursor_left(&name), (size_t)PATH_MAX), "/\n");
 }
 
-bool ar_find_member(const struct source *archive, const char *name, int64_t modified, size_t skip,
-                    struct source *member, struct error *error)
+static int compare_name(const struct source *archive, const struct ar_member *member,
+                        const void *name, size_t size)
+{
+    return compare_numbers(member->name_size, size)
+               ?: memcmp(archive->memory + member->name_offset, name, size);
+}
+
+static int compare_members(const void *left_member, const void *right_member, void *context)
+{
+    const struct source *archive = context;
+    const struct ar_member *left = left_member;
+    const struct ar_member *right = right_member;
+    return compare_name(archive, left, archive->memory + right->name_offset, right->name_size)
+               ?: compare_numbers(left->offset, right->offset);
+}
+
+bool ar_read_index(const struct source *archive, ar_index *index, struct error *error)
 {
     if (archive->size < SARMAG || memcmp(archive->memory, ARMAG, SARMAG) != 0)
         return fail(error, ERROR_DAMAGED, "it is not a static library");
     struct cursor cursor = cursor_at((struct span){archive->memory, archive->size}, SARMAG, false);
     struct span gnu_names = {0};
-    bool has_changed = false;
     while (cursor_left(&cursor) >= sizeof(struct ar_hdr)) {
         const struct ar_hdr *header =
             (const struct ar_hdr *)cursor_take(&cursor, sizeof *header).at;
@@ -59,16 +73,49 @@ bool ar_find_member(const struct source *archive, const char *name, int64_t modi
             gnu_names = (struct span){content.at, cursor_left(&content)};
             continue;
         }
-        const struct text found = member_name(header, &content, gnu_names);
-        if (content.failed || found.size != strlen(name) ||
-            memcmp(found.data, name, found.size) != 0)
+        const struct text name = member_name(header, &content, gnu_names);
+        if (content.failed || name.size == 0)
             continue;
-        const int64_t stored = (int64_t)decimal_field(header->ar_date, sizeof header->ar_date);
-        if (modified && stored && stored != modified) {
+        const struct ar_member member = {
+            .name_offset = (uint64_t)((const uint8_t *)name.data - archive->memory),
+            .name_size = name.size,
+            .offset = (uint64_t)(content.at - archive->memory),
+            .size = cursor_left(&content),
+            .modified = (int64_t)decimal_field(header->ar_date, sizeof header->ar_date)};
+        if (!vector_push(index, member))
+            return fail_memory(error);
+    }
+    if (index->count > 1)
+        qsort_r(index->items, index->count, sizeof *index->items, compare_members, (void *)archive);
+    return true;
+}
+
+static size_t count_before(const struct source *archive, const ar_index *index, struct text name)
+{
+    size_t low = 0;
+    for (size_t high = index->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (compare_name(archive, &index->items[middle], name.data, name.size) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool ar_find_member(const struct source *archive, const ar_index *index, const char *name,
+                    int64_t modified, size_t skip, struct source *member, struct error *error)
+{
+    const struct text wanted = text_of(name);
+    bool has_changed = false;
+    for (size_t i = count_before(archive, index, wanted); i < index->count; i++) {
+        const struct ar_member *found = &index->items[i];
+        if (compare_name(archive, found, wanted.data, wanted.size) != 0)
+            break;
+        if (modified && found->modified && found->modified != modified) {
             has_changed = true;
         } else if (skip-- == 0) {
-            *member = source_part(archive, (uint64_t)(content.at - archive->memory),
-                                  cursor_left(&content));
+            *member = source_part(archive, found->offset, found->size);
             return true;
         }
     }

@@ -2,25 +2,13 @@
 
 #include "convert/object/elf_dynamic.h"
 
+#include "convert/object/data_in_code.h"
+#include "convert/object/elf.h"
+
 #include <elf.h>
 
-struct elf_symbol {
-    uint32_t name;
-    uint8_t info;
-    uint64_t value; /* an address, also in a relocatable object */
-    uint64_t size;
-    const struct section_header *section; /* NULL if it is in none */
-};
-
-struct symbol_reader {
-    const struct object *object;
-    struct span entries;
-    struct span large_indexes;
-    size_t entry_size;
-};
-
-static struct symbol_reader symbol_reader_for(const struct object *object,
-                                              const struct symbol_table *table)
+struct symbol_reader symbol_reader_for(const struct object *object,
+                                       const struct symbol_table *table)
 {
     struct symbol_reader reader = {
         .object = object,
@@ -44,8 +32,7 @@ static const struct section_header *segment_of(const struct object *object,
     return segment && symbol->size && !(is_data && segment->is_code) ? segment : NULL;
 }
 
-static bool read_symbol(const struct symbol_reader *reader, uint64_t index,
-                        struct elf_symbol *symbol)
+bool elf_symbol_at(const struct symbol_reader *reader, uint64_t index, struct elf_symbol *symbol)
 {
     const struct object *object = reader->object;
     struct cursor cursor =
@@ -79,11 +66,12 @@ static bool read_symbol(const struct symbol_reader *reader, uint64_t index,
 }
 
 /* On big-endian 64-bit PowerPC a function's symbol names a descriptor that holds its address. */
-static void follow_descriptor(const struct object *object, const interval_list *code,
-                              struct elf_symbol *symbol, struct interval *bounds)
+static void follow_descriptor(const struct object *object, struct span descriptors,
+                              const interval_list *code, struct elf_symbol *symbol,
+                              struct interval *bounds)
 {
-    struct cursor cursor = cursor_at(object_bytes(object, object->descriptors),
-                                     symbol->value - symbol->section->address, object->big_endian);
+    struct cursor cursor =
+        cursor_at(descriptors, symbol->value - symbol->section->address, object->big_endian);
     symbol->value = cursor_u64(&cursor);
     const struct interval *range = intervals_find(code, symbol->value);
     if (range && !cursor.failed)
@@ -124,7 +112,7 @@ bool elf_exports_code(const struct object *object)
                          MIN(table->size - start, part_size), "", &storage, &reader.entries,
                          &ignored))
             return true;
-        for (uint64_t index = 0; read_symbol(&reader, index, &symbol); index++)
+        for (uint64_t index = 0; elf_symbol_at(&reader, index, &symbol); index++)
             if (symbol.section &&
                 (ELF64_ST_TYPE(symbol.info) == STT_FUNC ||
                  (symbol.section->is_code && ELF64_ST_TYPE(symbol.info) != STT_SECTION)))
@@ -134,41 +122,44 @@ bool elf_exports_code(const struct object *object)
 }
 
 bool elf_read_symbols(const struct object *object, const struct symbol_table *table,
-                      symbol_list *out)
+                      struct span descriptors, symbol_list *out)
 {
     const struct symbol_reader reader = symbol_reader_for(object, table);
     const struct span strings = object_bytes(object, table->strings);
     const bool has_mode_bit = object->machine == EM_ARM || object->machine == EM_MIPS;
     CLEANUP(intervals_deinit) interval_list code = {0};
-    if (object->descriptors.size && !object_code_ranges(object, &code))
+    CLEANUP(symbols_deinit) symbol_list data = {0};
+    if (descriptors.size && !object_code_ranges(object, &code))
         return false;
     struct elf_symbol symbol;
-    for (uint64_t index = 1; read_symbol(&reader, index, &symbol); index++) {
+    for (uint64_t index = 1; elf_symbol_at(&reader, index, &symbol); index++) {
         const uint8_t type = ELF64_ST_TYPE(symbol.info);
-        if (!symbol.section || (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
+        const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+        if (!symbol.section || (!is_function && type != STT_NOTYPE && type != STT_OBJECT))
             continue;
         struct interval bounds = {0};
         if (symbol.section->is_code)
             bounds = (struct interval){symbol.section->address,
                                        symbol.section->address + symbol.section->size, 0};
-        else if (object->descriptors.size &&
-                 symbol.section == &object->headers.items[object->descriptors.index])
-            follow_descriptor(object, &code, &symbol, &bounds);
-        if (has_mode_bit && type != STT_NOTYPE)
+        else if (descriptors.size && type != STT_OBJECT &&
+                 strcmp(elf_section_name(object, symbol.section), ".opd") == 0)
+            follow_descriptor(object, descriptors, &code, &symbol, &bounds);
+        if (has_mode_bit && is_function)
             symbol.value &= ~UINT64_C(1);
         if (symbol.value < bounds.start || symbol.value >= bounds.end)
             continue;
         const char *name = span_name(strings, symbol.name);
-        if (!name[0] || (type == STT_NOTYPE && is_marker(name)))
+        if (!name[0] || (!is_function && is_marker(name)))
             continue;
         const uint64_t end = symbol.size && symbol.size < bounds.end - symbol.value
                                  ? symbol.value + symbol.size
                                  : bounds.end;
-        if (!vector_push(out, (struct symbol){name, symbol.value, end, symbol.size != 0,
-                                              strength_of(symbol.info)}))
+        symbol_list *list = type == STT_OBJECT ? &data : out;
+        if (!vector_push(list, (struct symbol){name, symbol.value, end, symbol.size != 0,
+                                               strength_of(symbol.info)}))
             return false;
     }
-    return true;
+    return add_data_in_code(&data, out);
 }
 
 /* Only code has addresses in an object file. */
@@ -178,7 +169,7 @@ bool elf_read_variables(const struct object *object, const struct symbol_table *
     const struct symbol_reader reader = symbol_reader_for(object, table);
     const struct span strings = object_bytes(object, table->strings);
     struct elf_symbol symbol;
-    for (uint64_t index = 1; !object->is_relocatable && read_symbol(&reader, index, &symbol);
+    for (uint64_t index = 1; !object->is_relocatable && elf_symbol_at(&reader, index, &symbol);
          index++) {
         const char *name = span_name(strings, symbol.name);
         if (!symbol.section || ELF64_ST_TYPE(symbol.info) != STT_OBJECT || !name[0] ||
@@ -187,62 +178,6 @@ bool elf_read_variables(const struct object *object, const struct symbol_table *
         if (!vector_push(out, (struct symbol){name, symbol.value, symbol.value + symbol.size, true,
                                               strength_of(symbol.info)}))
             return false;
-    }
-    return true;
-}
-
-static const struct section_header *find_relocations(const struct object *object,
-                                                     const struct section *section)
-{
-    if (object->format == FORMAT_ELF && object->is_relocatable && section->size)
-        VECTOR_EACH (header, &object->headers)
-            if ((header->type == SHT_RELA || header->type == SHT_REL) &&
-                header->info == section->index)
-                return header;
-    return NULL;
-}
-
-bool elf_needs_relocation(const struct object *object, const struct section *section)
-{
-    return find_relocations(object, section) != NULL;
-}
-
-bool elf_can_relocate(const struct object *object)
-{
-    return object->address_size == 8 &&
-           (object->machine == EM_X86_64 || object->machine == EM_AARCH64);
-}
-
-/* Bytes that an absolute relocation writes. The other kinds only locate variables. */
-static size_t relocation_size(uint32_t machine, uint32_t type)
-{
-    if (machine == EM_X86_64)
-        return type == R_X86_64_64 ? 8 : type == R_X86_64_32 || type == R_X86_64_32S ? 4 : 0;
-    return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
-}
-
-bool elf_relocate(const struct object *object, const struct section *section, uint8_t *data,
-                  size_t size, struct error *error)
-{
-    const struct section_header *header = find_relocations(object, section);
-    if (!elf_can_relocate(object) || header->type != SHT_RELA)
-        return fail(error, ERROR_DAMAGED, "its relocations for %s are not supported", object->arch);
-    if (!fits_within(header->offset, header->size, object->source.size))
-        return fail(error, ERROR_DAMAGED, "its relocations are outside the file");
-    const struct symbol_reader reader = symbol_reader_for(object, &object->symbols);
-    struct cursor cursor = cursor_at(
-        (struct span){object->source.memory + header->offset, header->size}, 0, object->big_endian);
-    while (cursor_left(&cursor) >= sizeof(Elf64_Rela)) {
-        const uint64_t offset = cursor_u64(&cursor);
-        const uint64_t info = cursor_u64(&cursor);
-        const uint64_t addend = cursor_u64(&cursor);
-        const size_t width = relocation_size(object->machine, (uint32_t)ELF64_R_TYPE(info));
-        struct elf_symbol symbol;
-        if (width == 0)
-            continue;
-        if (!fits_within(offset, width, size) || !read_symbol(&reader, ELF64_R_SYM(info), &symbol))
-            return fail(error, ERROR_DAMAGED, "a relocation is outside the section or the symbols");
-        store_uint(data + offset, width, object->big_endian, symbol.value + addend);
     }
     return true;
 }

@@ -1,23 +1,35 @@
-/* An ELF object's symbols and relocations. */
+/* An ELF object's symbols. */
 #pragma once
 
 #include "convert/object/object.h"
 
+struct elf_symbol {
+    uint32_t name;
+    uint8_t info;
+    uint64_t value; /* an address, also in a relocatable object */
+    uint64_t size;
+    const struct section_header *section; /* NULL if it is in none */
+};
+
+struct symbol_reader {
+    const struct object *object;
+    struct span entries;
+    struct span large_indexes;
+    size_t entry_size;
+};
+
+struct symbol_reader symbol_reader_for(const struct object *object,
+                                       const struct symbol_table *table);
+
+/* False past the last entry. */
+bool elf_symbol_at(const struct symbol_reader *reader, uint64_t index, struct elf_symbol *symbol);
+
+/* `descriptors` is the content of the image's .opd, if it has one. */
 bool elf_read_symbols(const struct object *object, const struct symbol_table *table,
-                      symbol_list *out);
+                      struct span descriptors, symbol_list *out);
 
 bool elf_read_variables(const struct object *object, const struct symbol_table *table,
                         symbol_list *out);
-
-/* Whether `section` means nothing until elf_relocate has run on it. Never so in a linked file. */
-bool elf_needs_relocation(const struct object *object, const struct section *section);
-
-/* Whether elf_relocate knows this machine's relocations. */
-bool elf_can_relocate(const struct object *object);
-
-/* Applies a section's relocations to a copy of its decompressed bytes. */
-bool elf_relocate(const struct object *object, const struct section *section, uint8_t *data,
-                  size_t size, struct error *error);
 
 /* Whether .dynsym defines any function. The source need not be in memory. */
 bool elf_exports_code(const struct object *object);

@@ -4,6 +4,7 @@
 #include "convert/object/elf_symbols.h"
 #include "convert/object/kind.h"
 #include "convert/object/macho.h"
+#include "convert/object/section_data.h"
 
 bool object_init(struct object *object, const struct source *source, struct error *error)
 {
@@ -18,11 +19,23 @@ bool object_init(struct object *object, const struct source *source, struct erro
     return fail(error, ERROR_DAMAGED, "an archive or compressed file where a binary should be");
 }
 
+bool object_read_symbols_for(const struct object *image, const struct object *object,
+                             const struct symbol_table *table, symbol_list *out)
+{
+    if (object->format == FORMAT_MACHO)
+        return macho_read_symbols(image, object, table, out);
+    const struct object *holder = object->descriptors.size ? object : image;
+    CLEANUP(section_data_deinit) struct section_data descriptors = {0};
+    struct error error;
+    if (section_data_load(&descriptors, holder, &holder->descriptors, &error))
+        return elf_read_symbols(object, table, descriptors.bytes, out);
+    return error.kind != ERROR_SYSTEM && elf_read_symbols(object, table, (struct span){0}, out);
+}
+
 bool object_read_symbols(const struct object *object, const struct symbol_table *table,
                          symbol_list *out)
 {
-    return object->format == FORMAT_ELF ? elf_read_symbols(object, table, out)
-                                        : macho_read_symbols(object, table, out);
+    return object_read_symbols_for(object, object, table, out);
 }
 
 bool object_read_variables(const struct object *object, const struct symbol_table *table,

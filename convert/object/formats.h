@@ -13,3 +13,7 @@ bool object_read_symbols(const struct object *object, const struct symbol_table 
 /* The same for those that name data. */
 bool object_read_variables(const struct object *object, const struct symbol_table *table,
                            symbol_list *out);
+
+/* object_read_symbols for a companion of `image`, which alone may know where functions start. */
+bool object_read_symbols_for(const struct object *image, const struct object *object,
+                             const struct symbol_table *table, symbol_list *out);

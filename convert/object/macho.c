@@ -8,6 +8,7 @@
 #define MH_MAGIC_64 0xfeedfacfU
 #define FAT_MAGIC_64 0xcafebabfU
 #define S_ATTR_PURE_INSTRUCTIONS 0x80000000U
+#define S_ATTR_SOME_INSTRUCTIONS 0x00000400U
 #define CPU_SUBTYPE_MASK 0x00ffffffU
 
 enum { MH_OBJECT = 1, MH_CORE = 4, MH_DSYM = 10 };
@@ -34,6 +35,7 @@ enum {
     LC_UUID = 0x1b,
     LC_VERSION_MIN_MACOSX = 0x24,
     LC_VERSION_MIN_IPHONEOS = 0x25,
+    LC_FUNCTION_STARTS = 0x26,
     LC_VERSION_MIN_TVOS = 0x2f,
     LC_VERSION_MIN_WATCHOS = 0x30,
     LC_BUILD_VERSION = 0x32,
@@ -100,8 +102,21 @@ static bool locate(const struct object *object, uint64_t offset, uint64_t size, 
     return true;
 }
 
+/*
+ * A section's offset has 32 bits, and wraps in a large dSYM. As in LLVM, `lost_bits` gathers what
+ * the segment's sections so far have carried out of them.
+ */
+static void unwrap_offset(struct section_header *header, uint64_t file_size, uint64_t *lost_bits)
+{
+    const uint64_t end = header->offset + header->size;
+    header->offset += *lost_bits;
+    /* A vast section of zeros is not in the file. */
+    if (fits_within(header->offset, header->size, file_size))
+        *lost_bits += end & ~(uint64_t)UINT32_MAX;
+}
+
 static bool read_section(struct object *object, struct cursor *cursor, size_t word,
-                         struct error *error)
+                         uint64_t *lost_bits, struct error *error)
 {
     char name[NAME_SIZE + 1];
     char segment[NAME_SIZE + 1];
@@ -111,11 +126,12 @@ static bool read_section(struct object *object, struct cursor *cursor, size_t wo
     header.address = cursor_uint(cursor, word);
     header.size = cursor_uint(cursor, word);
     header.offset = cursor_u32(cursor);
+    unwrap_offset(&header, object->source.size, lost_bits);
     cursor_skip(cursor, 3 * sizeof(uint32_t)); /* alignment, relocations */
     header.flags = cursor_u32(cursor);
     cursor_skip(cursor, sizeof(uint32_t) + word); /* reserved */
-    header.is_code = header.flags & S_ATTR_PURE_INSTRUCTIONS && header.size &&
-                     header.size <= UINT64_MAX - header.address;
+    header.is_code = header.flags & (S_ATTR_PURE_INSTRUCTIONS | S_ATTR_SOME_INSTRUCTIONS) &&
+                     header.size && header.size <= UINT64_MAX - header.address;
     if (!vector_push(&object->headers, header))
         return fail_memory(error);
     if (cursor->failed || strcmp(segment, "__DWARF") != 0 || !starts_with(name, "__"))
@@ -161,8 +177,9 @@ static bool read_segment(struct object *object, struct cursor *cursor, size_t wo
     if (is_mapped && !object->is_relocatable && object->segments.count < MAX_SEGMENTS &&
         !vector_push(&object->segments, segment))
         return fail_memory(error);
+    uint64_t lost_bits = offset & ~(uint64_t)UINT32_MAX;
     for (; count && !cursor->failed; count--)
-        if (!read_section(object, cursor, word, error))
+        if (!read_section(object, cursor, word, &lost_bits, error))
             return false;
     return true;
 }
@@ -178,6 +195,16 @@ static bool read_symbol_table(struct object *object, struct cursor *cursor, stru
                   "the symbol table", &object->symbols.entries, error) &&
            locate(object, strings_offset, strings_size, "the table of symbol names",
                   &object->symbols.strings, error);
+}
+
+/* A dSYM may repeat the program's command without its data. */
+static bool locate_function_starts(struct object *object, struct cursor *cursor,
+                                   struct error *error)
+{
+    const uint64_t offset = cursor_u32(cursor);
+    const uint64_t size = cursor_u32(cursor);
+    return object->is_dsym || locate(object, offset, size, "the list of function starts",
+                                     &object->function_starts, error);
 }
 
 static void read_version(struct cursor *cursor, char out[VERSION_TEXT_SIZE])
@@ -219,6 +246,8 @@ static bool read_command(struct object *object, uint32_t type, struct cursor *cu
         return read_segment(object, cursor, type == LC_SEGMENT ? 4 : 8, error);
     case LC_SYMTAB:
         return read_symbol_table(object, cursor, error);
+    case LC_FUNCTION_STARTS:
+        return locate_function_starts(object, cursor, error);
     case LC_UUID: {
         const struct cursor uuid = cursor_take(cursor, UUID_SIZE);
         return build_id_set(&object->id, uuid.at, cursor_left(&uuid));
@@ -341,9 +370,35 @@ const struct section_header *macho_code_section(const struct object *object,
     return section && section->is_code ? section : NULL;
 }
 
-bool macho_read_symbols(const struct object *object, const struct symbol_table *table,
-                        symbol_list *out)
+/* The list holds each start's distance from the one before, and ends with 0. */
+static bool read_function_starts(const struct object *image, interval_list *out)
 {
+    const uint64_t thumb_bit = image->machine == CPU_ARM;
+    struct cursor cursor = cursor_at(object_bytes(image, image->function_starts), 0, false);
+    for (uint64_t address = image->base;;) {
+        const uint64_t distance = cursor_uleb(&cursor);
+        if (cursor.failed || distance == 0 || distance > UINT64_MAX - address)
+            return true;
+        address += distance;
+        if (!vector_push(out, (struct interval){.start = address & ~thumb_bit}))
+            return false;
+    }
+}
+
+static uint64_t end_of_function(const interval_list *starts, const struct section_header *section,
+                                uint64_t address)
+{
+    const uint64_t section_end = section->address + section->size;
+    const size_t next = count_up_to(starts->items, starts->count, start, address);
+    return next < starts->count ? MIN(starts->items[next].start, section_end) : section_end;
+}
+
+bool macho_read_symbols(const struct object *image, const struct object *object,
+                        const struct symbol_table *table, symbol_list *out)
+{
+    CLEANUP(intervals_deinit) interval_list starts = {0};
+    if (!read_function_starts(image, &starts))
+        return false;
     struct macho_symbol symbol;
     for (uint64_t index = 0; table->entries.size && macho_symbol_at(object, index, &symbol);
          index++) {
@@ -354,7 +409,8 @@ bool macho_read_symbols(const struct object *object, const struct symbol_table *
                                               : symbol.type & N_EXT            ? SYMBOL_GLOBAL
                                                                                : SYMBOL_LOCAL;
         if (section && name[0] &&
-            !vector_push(out, (struct symbol){name, symbol.value, section->address + section->size,
+            !vector_push(out, (struct symbol){name, symbol.value,
+                                              end_of_function(&starts, section, symbol.value),
                                               false, strength}))
             return false;
     }

@@ -6,8 +6,10 @@
 enum { MAX_UNIVERSAL_SLICES = 44 };
 
 bool macho_init(struct object *object, struct error *error);
-bool macho_read_symbols(const struct object *object, const struct symbol_table *table,
-                        symbol_list *out);
+
+/* A symbol ends where `image` says that the next function starts. */
+bool macho_read_symbols(const struct object *image, const struct object *object,
+                        const struct symbol_table *table, symbol_list *out);
 
 bool macho_read_variables(const struct object *object, symbol_list *out);
 

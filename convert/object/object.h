@@ -93,7 +93,8 @@ struct object {
     struct section sections[SECTION_COUNT];
     struct section split_sections[SECTION_DWARF_COUNT]; /* the ones named *.dwo */
     struct section section_names;
-    struct section descriptors; /* the function descriptors of 64-bit PowerPC */
+    struct section descriptors;     /* the function descriptors of 64-bit PowerPC */
+    struct section function_starts; /* Mach-O's LC_FUNCTION_STARTS */
     struct symbol_table symbols;
     struct symbol_table dynamic_symbols;
     VECTOR(struct section_header) headers;
@@ -134,3 +135,8 @@ struct symbol {
 };
 
 typedef VECTOR(struct symbol) symbol_list;
+
+static inline void symbols_deinit(symbol_list *symbols)
+{
+    vector_deinit(symbols);
+}

@@ -1,7 +1,7 @@
 #include "convert/object/section_data.h"
 
 #include "convert/base/arena.h"
-#include "convert/object/elf_symbols.h"
+#include "convert/object/relocations.h"
 
 #include <elf.h>
 #include <inttypes.h>

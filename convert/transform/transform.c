@@ -1,6 +1,6 @@
 #include "convert/transform/transform.h"
 
-#include "convert/object/elf_symbols.h"
+#include "convert/object/relocations.h"
 #include "convert/transform/names.h"
 #include "convert/transform/schedule.h"
 #include "convert/transform/unit.h"
@@ -72,17 +72,25 @@ static void run(struct transform *transform, piece_list *out)
     dwarf_file_deinit(&transform->file);
 }
 
+static bool can_relocate(struct conversion *conversion, const struct object *object)
+{
+    for (enum section_id id = 0; id < SECTION_DWARF_COUNT; id++) {
+        struct error error;
+        if (elf_can_relocate(object, &object->sections[id], &error))
+            continue;
+        report_warn(conversion->report, WARNING_UNSUPPORTED_RELOCATIONS, 0,
+                    "%s: %s, so the DWARF cannot be read; link the object first", section_name(id),
+                    error.message);
+        return false;
+    }
+    return true;
+}
+
 bool transform_dwarf(struct conversion *conversion, const struct input *input,
                      const interval_list *code, piece_list *out)
 {
-    const struct object *object = &input->object;
-    if (elf_needs_relocation(object, &object->sections[SECTION_INFO]) &&
-        !elf_can_relocate(object)) {
-        report_warn(conversion->report, WARNING_UNSUPPORTED_RELOCATIONS, 0,
-                    "the DWARF of a relocatable %s object cannot be read; link it first",
-                    object->arch);
+    if (!can_relocate(conversion, &input->object))
         return true;
-    }
     struct transform transform = {
         .conversion = conversion,
         .options = &conversion->job->options,
@@ -90,7 +98,8 @@ bool transform_dwarf(struct conversion *conversion, const struct input *input,
         .input = input,
         .code = code,
         .file.budget = &conversion->budget,
-        .size_at_zero = size_of_symbol_at_zero(&conversion->symbols),
+        .size_at_zero =
+            input->object.format == FORMAT_ELF ? size_of_symbol_at_zero(&conversion->symbols) : 0,
         .unknown_name = string_table_add(conversion->model->names, text_of(GSYM_UNKNOWN)),
         .unknown_file = string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN)),
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,

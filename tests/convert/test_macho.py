@@ -7,7 +7,10 @@ from support import agree, apple, programs
 from support.base import run, symbol_address
 
 LC_SYMTAB, LC_UUID, LC_SOURCE_VERSION, LC_TARGET_TRIPLE = 0x02, 0x1b, 0x2a, 0x39
-HEADER_SIZE = 32
+HEADER_SIZE, SEGMENT_SIZE = 32, 72
+# Where these fields are in a segment's command and in a section's header.
+SEGMENT_MEMORY_SIZE, SEGMENT_FILE_SIZE, SECTION_SIZE, SECTION_FLAGS = 32, 48, 40, 64
+S_ATTR_SOME_INSTRUCTIONS = 0x400
 
 
 def load_commands(content):
@@ -65,6 +68,48 @@ class Dsym(ConverterCase):
         ends = [start for start, _ in starts[1:]] + [int(text[3], 16) + int(text[2], 16)]
         self.assertEqual(self.convert(program, "--no-dwarf").functions(),
                          [(start, end, name) for (start, name), end in zip(starts, ends)])
+
+    def test_stripped_function_is_not_taken_for_the_one_before(self):
+        source = self.write("a.c", "static int hidden(void);\nint main(void) { return hidden(); }\n"
+                            "static int hidden(void) { return 1; }\nint last(void) { return 2; }\n")
+        for arch in "arm64", "x86_64", "arm64_32":
+            with self.subTest(arch=arch):
+                run("clang-22", apple.target(arch), "-c", source, "-o", self.folder / "a.o")
+                program = apple.link_program(self.folder / "App", self.folder / "a.o", arch=arch)
+                main, hidden, last = (symbol_address(program, name) for name in ("_main", "_hidden", "_last"))
+                run("llvm-strip-22", "-x", program)
+                result = self.convert(program)
+                self.assertEqual(result.functions()[0], (main, hidden, "main"))
+                self.assertEqual((result.at(hidden), result.at(last)), ([], name_only("last")))
+
+    def test_section_with_only_some_instructions(self):
+        source = self.write("a.c", '__attribute__((section("__TEXT,__mixed"))) int apart(void) { return 1; }\n'
+                            "int main(void) { return apart(); }\n")
+        run("clang-22", apple.target("arm64"), "-g", "-c", source, "-o", self.folder / "a.o")
+        program = apple.link_program(self.folder / "App", self.folder / "a.o")
+        for path in program, self.folder / "a.o":
+            content = bytearray(path.read_bytes())
+            struct.pack_into("<I", content, content.index(b"__mixed\0") + SECTION_FLAGS, S_ATTR_SOME_INSTRUCTIONS)
+            address = symbol_address(path, "_apart")
+            self.assertEqual(self.convert_bytes(content, "--no-dwarf").at(address), name_only("apart"))
+        self.assertEqual(self.convert_bytes(content).at(address), [("apart", "a.c", 1)])
+
+    def test_section_offsets_that_wrap_at_4_gib(self):
+        program, whole = self.check()
+        content = bytearray(apple.dwarf_file(program.with_suffix(".dSYM")).read_bytes())
+        # The first section grows by a hole of 4 GiB, which leaves the others' stored offsets as they are.
+        segment = content.index(b"__DWARF\0") - 8
+        first = segment + SEGMENT_SIZE
+        size, offset = struct.unpack_from("<QI", content, first + SECTION_SIZE)
+        for place in segment + SEGMENT_MEMORY_SIZE, segment + SEGMENT_FILE_SIZE, first + SECTION_SIZE:
+            struct.pack_into("<Q", content, place, struct.unpack_from("<Q", content, place)[0] + 2**32)
+        with open(self.folder / "large", "wb") as large:
+            large.write(content[:offset + size])
+            large.seek(2**32, 1)
+            large.write(content[offset + size:])
+        result = self.convert(self.folder / "large")
+        self.assertEqual(result.content, whole.content)
+        self.assert_agrees(self.folder / "large", result)
 
     def test_dsym_without_a_symbol_table(self):
         program, whole = self.check()

@@ -11,6 +11,10 @@ def typed(name, size=None, binding="globl"):
     return f".{binding} {name}; .type {name}, @function; " + (f".size {name}, {size}; " if size else "") + f"{name}:"
 
 
+def data(name, size, binding="globl"):
+    return typed(name, size, binding).replace("@function", "@object")
+
+
 class Assembly(ConverterCase):
     def assemble(self, *lines, flags=()):
         source = self.write("code.S", "\n".join([*lines, typed("main", 1) + "ret", ""]))
@@ -42,6 +46,24 @@ class Assembly(ConverterCase):
                 with self.subTest(order=order):
                     result = self.assemble(*(typed(name, 1, binding) for name, binding in order), "nop")
                     self.assertEqual(result.names(), {winner[0], "main"})
+
+    def names_from(self, result, name, count):
+        return [frames[0][0] if (frames := result.at(self.address(name) + offset)) else None for offset in range(count)]
+
+    def test_code_that_is_typed_as_data_has_its_name(self):
+        result = self.assemble(typed("frame_dummy", binding="local") + "nop", data("local_info", 1, "local") + "nop; nop",
+                               data("stg_ap_info", 2) + "nop; nop", data("sizeless_info", None) + "nop")
+        self.assertEqual(self.names_from(result, "frame_dummy", 7),
+                         ["frame_dummy", "local_info", None, "stg_ap_info", "stg_ap_info", "sizeless_info", "main"])
+
+    def test_table_in_code_hides_no_function(self):
+        for lines in ([typed("f", 3) + "nop", data("table", 1) + "nop; nop"],
+                      [data("alias", 1), typed("f", 3) + "nop; nop; nop"],
+                      [data("alias", 1), typed("f") + "nop; nop; nop"],
+                      [typed("f") + "nop", data("table", 1, "local") + "nop; nop"],
+                      [data("around", 4) + "nop", typed("f") + "nop; nop; nop"]):
+            with self.subTest(lines=lines):
+                self.assertEqual(self.names_from(self.assemble(*lines), "f", 3), ["f"] * 3)
 
     def test_indirect_function_is_a_function(self):
         result = self.assemble(".type chosen, @gnu_indirect_function; .size chosen, 1; chosen: nop")
@@ -82,6 +104,18 @@ class Stripped(ConverterCase):
         self.assertEqual(result.names(), programs.FUNCTIONS - {"complain"})
         self.assertEqual(result.at(symbol_address(self.library, "leaf")), name_only("leaf"))
         self.assertEqual(result.report["quality"], "symbols")
+
+    def test_descriptors_are_read_from_the_image(self):
+        tools = "powerpc64-linux-gnu"
+        run(f"{tools}-gcc", "-shared", "-nostdlib", "-Wl,--build-id", "-o", self.library,
+            *programs.compile_objects(self.folder, "-fPIC", compiler=f"{tools}-gcc"))
+        run(f"{tools}-objcopy", "--only-keep-debug", self.library, self.folder / "lib.debug")
+        run(f"{tools}-strip", self.library, "-o", self.folder / "lib.so")
+        by_dwarf = self.convert(self.library, "--no-symbols").functions()
+        for flag in "--debug", "--symbols":
+            result = self.convert(self.folder / "lib.so", flag, self.folder / "lib.debug", "--no-dwarf")
+            self.assertLessEqual(programs.FUNCTIONS, result.names())
+            self.assertLessEqual(set(by_dwarf), set(result.functions()))
 
     def test_debugdata_is_merged_with_dynamic_symbols_without_discovery(self):
         result = self.convert(self.with_debugdata(self.mini(self.library)), "--no-discovery")

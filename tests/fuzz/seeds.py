@@ -74,7 +74,8 @@ def elf_seeds(folder, groups):
     for machine in "armv7", "powerpc", "powerpc64", "mips":
         yield joined(programs.build_elf(folder / machine, f"--target={machine}-linux-gnu", compiler="clang-22",
                                         link_flags=["-fuse-ld=lld", *SMALL]))
-    for machine in "x86_64", "aarch64":
+    yield joined(programs.compile_objects(folder, "-Wa,--crel,--allow-experimental-crel", compiler="clang-22")[1])
+    for machine in "i386", "powerpc64", "riscv64", "x86_64", "aarch64":
         module = programs.compile_objects(folder, f"--target={machine}-linux-gnu", "-ffunction-sections",
                                           compiler="clang-22")[1]
         yield joined(module)

@@ -107,7 +107,7 @@ static void on_read(fuse_req_t req, fuse_ino_t node, size_t wanted, off_t offset
     const uint64_t total = handle->record->content.size;
     const size_t size = MIN(wanted, total - MIN((uint64_t)offset, total));
     char *data = malloc(size + 1);
-    if (data && service_read(result, data, size, (uint64_t)offset))
+    if (data && handle->result && service_read(handle->result, data, size, (uint64_t)offset))
         fuse_reply_buf(req, data, size);
     else
         fuse_reply_err(req, EIO);

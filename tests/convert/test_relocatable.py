@@ -9,6 +9,7 @@ from support.base import run
 TARGETS = [["--target=i386-linux-gnu"], ["--target=armv7-linux-gnueabihf"], ["--target=armv7-linux-gnueabihf", "-mthumb"],
            ["--target=powerpc64le-linux-gnu"], ["--target=s390x-linux-gnu"], ["--target=riscv64-linux-gnu", "-mrelax"],
            ["--target=riscv32-linux-gnu", "-mrelax"]]
+R_RISCV_SET_ULEB128 = 60
 CREL = "-Wa,--crel,--allow-experimental-crel"
 
 
@@ -68,8 +69,17 @@ class Relocatable(ConverterCase):
 
     def test_riscv_lengths_that_are_differences_of_labels(self):
         module = programs.compile_objects(self.folder, "--target=riscv64-linux-gnu", "-mrelax", "-gdwarf-5",
-                                          compiler="clang-22")[0]
-        self.assertIn("R_RISCV_SUB_ULEB128", run("llvm-readelf-22", "-r", module).stdout)
+                                          compiler="clang-22")[1]
+        # The assembler fills the fields in as well, so they are spoiled.
+        content = bytearray(module.read_bytes())
+        spans = handmade.section_spans(content)
+        table, size = spans[".rela.debug_rnglists"]
+        fields = [offset for offset, kind, _, _ in struct.iter_unpack("<QIIq", content[table:table + size])
+                  if kind == R_RISCV_SET_ULEB128]
+        self.assertTrue(fields)
+        for offset in fields:
+            content[spans[".debug_rnglists"][0] + offset] &= 0x80
+        module.write_bytes(content)
         self.assert_agrees_when_linked(module, self.convert(module))
 
     def test_compact_relocations_give_what_plain_ones_do(self):

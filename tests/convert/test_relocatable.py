@@ -68,8 +68,11 @@ class Relocatable(ConverterCase):
                 self.assert_agrees_when_linked(module, result)
 
     def test_riscv_lengths_that_are_differences_of_labels(self):
-        module = programs.compile_objects(self.folder, "--target=riscv64-linux-gnu", "-mrelax", "-gdwarf-5",
-                                          compiler="clang-22")[1]
+        # Calls may shrink, and lie inside the several ranges of an inlined function.
+        source = self.write("a.c", "int g(int);\nstatic int inner(int x) { return __builtin_expect(g(x), 0) ? g(7) + g(8) : x; }\n"
+                            "int outer(int x) { return g(inner(g(x))) + g(1); }\n")
+        module = self.folder / "a.o"
+        run("clang-22", "--target=riscv64-linux-gnu", "-mrelax", "-O2", "-gdwarf-5", "-c", source, "-o", module)
         # The assembler fills the fields in as well, so they are spoiled.
         content = bytearray(module.read_bytes())
         spans = handmade.section_spans(content)

@@ -4,6 +4,7 @@
 #include "convert/apple/bundle_info.h"
 #include "convert/apple/debug_map.h"
 #include "convert/base/text.h"
+#include "convert/go/pclntab.h"
 #include "convert/merge/merge.h"
 #include "convert/object/formats.h"
 #include "convert/object/unpack.h"
@@ -190,7 +191,7 @@ static bool run_phases(struct conversion *conversion, struct inputs *inputs)
     if (!open_inputs(conversion, inputs))
         return false;
     report_end_phase(conversion->report, PHASE_OPEN);
-    if (!read_dwarf(conversion, inputs))
+    if (!read_dwarf(conversion, inputs) || !read_go_table(conversion, &inputs->image.object))
         return false;
     report_end_phase(conversion->report, PHASE_DWARF);
     if (!merge_functions(conversion))

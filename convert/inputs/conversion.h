@@ -13,6 +13,7 @@ enum piece_kind {
     PIECE_LINES,         /* lines outside every function */
     PIECE_FUNCTION,      /* one range of a subprogram; its name may be 0 */
     PIECE_BARE_FUNCTION, /* the same, from DWARF so sparse that a symbol may name it better */
+    PIECE_GO_FUNCTION,   /* a function of Go's own table */
 };
 
 /* What the DWARF says about a range of addresses. Pieces may overlap until they are merged. */

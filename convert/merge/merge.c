@@ -266,6 +266,15 @@ static bool divide_addresses(struct merger *merger, interval_list *segments)
     return intervals_flatten(&all, segments, &scratch);
 }
 
+static enum report_count count_for(const struct merger *merger, const struct interval *segment)
+{
+    const enum layer layer = (enum layer)(segment->rank >> LAYER_SHIFT);
+    if (layer == LAYER_SYMBOLS)
+        return COUNT_SYMBOL_FUNCTIONS;
+    const bool is_go = piece_of(merger, layer, segment->rank)->kind == PIECE_GO_FUNCTION;
+    return is_go ? COUNT_GO_FUNCTIONS : COUNT_DWARF_FUNCTIONS;
+}
+
 static bool merge(struct merger *merger)
 {
     struct conversion *conversion = merger->conversion;
@@ -283,8 +292,7 @@ static bool merge(struct merger *merger)
         if ((conversion->job->options.merged_functions && !attach_merged(merger, &function)) ||
             !vector_push(&merger->model->functions, function))
             return false;
-        counts[segment->rank >> LAYER_SHIFT == LAYER_SYMBOLS ? COUNT_SYMBOL_FUNCTIONS
-                                                             : COUNT_DWARF_FUNCTIONS]++;
+        counts[count_for(merger, segment)]++;
         counts[COUNT_LINE_ROWS] += function.row_count;
         counts[COUNT_INLINE_NODES] += function.inline_count;
     }

@@ -29,7 +29,8 @@ static bool summarize(const struct source *source, slice_list *slices, char *deb
         .has_dwarf = object_has_dwarf(&object),
         .has_symbols = object.symbols.entries.size != 0,
         .has_some_names = object.symbols.entries.size || elf_exports_code(&object) ||
-                          object.sections[SECTION_DEBUGDATA].size,
+                          object.sections[SECTION_DEBUGDATA].size || object_has_go_table(&object),
+        .has_go_table = object_has_go_table(&object),
         .has_debuglink = object.debuglink[0] != 0,
     };
     memcpy(summary.arch, object.arch, sizeof summary.arch);

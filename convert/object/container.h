@@ -14,7 +14,8 @@ struct slice_summary {
     bool has_code;
     bool has_dwarf;
     bool has_symbols;    /* a full table */
-    bool has_some_names; /* that, or exports, or .gnu_debugdata */
+    bool has_some_names; /* that, or exports, or .gnu_debugdata, or Go's table */
+    bool has_go_table;
     bool has_debuglink;
 };
 

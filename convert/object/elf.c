@@ -268,6 +268,8 @@ static bool locate_symbols(const struct object *object, uint32_t index, struct s
 static bool locate_by_name(struct object *object, uint32_t index, const char *name,
                            struct error *error)
 {
+    if (object->headers.items[index].type == SHT_PROGBITS)
+        object_note_go_section(object, name, object->headers.items[index].address);
     if (object->machine == EM_PPC64 && strcmp(name, ".opd") == 0)
         return locate(object, index, name, &object->descriptors, error);
     const bool zdebug = starts_with(name, ".zdebug_");

@@ -134,6 +134,7 @@ static bool read_section(struct object *object, struct cursor *cursor, size_t wo
                      header.size && header.size <= UINT64_MAX - header.address;
     if (!vector_push(&object->headers, header))
         return fail_memory(error);
+    object_note_go_section(object, name, header.address);
     if (cursor->failed || strcmp(segment, "__DWARF") != 0 || !starts_with(name, "__"))
         return true;
     /* Go's linker compresses them, and calls them __zdebug_*. */

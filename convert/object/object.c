@@ -38,3 +38,15 @@ const char *section_name(enum section_id id)
     };
     return names[id];
 }
+
+/* An external linker merges the table of a PIE into .data.rel.ro, but keeps the build information.
+ */
+void object_note_go_section(struct object *object, const char *name, uint64_t address)
+{
+    const bool is_table = strcmp(name, ".gopclntab") == 0 || strcmp(name, "__gopclntab") == 0 ||
+                          strcmp(name, ".data.rel.ro.gopclntab") == 0;
+    if (is_table)
+        object->go_table = address;
+    object->has_go_sections |=
+        is_table || strcmp(name, ".go.buildinfo") == 0 || strcmp(name, "__go_buildinfo") == 0;
+}

@@ -84,6 +84,7 @@ struct object {
     bool big_endian;
     bool is_relocatable;
     bool is_dsym;
+    bool has_go_sections;
     bool lacks_sections; /* so `headers` stand for its segments */
     uint8_t address_size;
     uint32_t machine;
@@ -95,6 +96,7 @@ struct object {
     struct section section_names;
     struct section descriptors;     /* the function descriptors of 64-bit PowerPC */
     struct section function_starts; /* Mach-O's LC_FUNCTION_STARTS */
+    uint64_t go_table;          /* the address of Go's pclntab, if it has a section of its own */
     struct symbol_table symbols;
     struct symbol_table dynamic_symbols;
     VECTOR(struct section_header) headers;
@@ -110,6 +112,14 @@ static inline bool object_has_dwarf(const struct object *object)
 {
     return object->sections[SECTION_INFO].size != 0;
 }
+
+static inline bool object_has_go_table(const struct object *object)
+{
+    return object->has_go_sections && !object->is_relocatable && !object->is_dsym;
+}
+
+/* Takes note of a section with contents, if its name is one that Go's linker gives. */
+void object_note_go_section(struct object *object, const char *name, uint64_t address);
 
 /* Replaces `out` with the sorted, disjoint addresses of code. Touching sections are joined. */
 bool object_code_ranges(const struct object *object, interval_list *out);

@@ -114,7 +114,8 @@ static enum production produce_from_source(struct attempt *attempt, struct answe
     answer->input = XXH3_64bits(source->identity, strlen(source->identity));
     const enum production production = produce(&recipe, attempt->outcome, answer);
     if (production == PRODUCTION_NOT_YET) {
-        answer->quality = source->slice.has_dwarf ? QUALITY_FULL : QUALITY_SYMBOLS;
+        const bool has_lines = source->slice.has_dwarf || source->slice.has_go_table;
+        answer->quality = has_lines ? QUALITY_FULL : QUALITY_SYMBOLS;
         format_array(answer->source, "%s", source->file.path);
     }
     if (answer->result && answer->result != attempt->published)

@@ -146,7 +146,8 @@ static bool predict(const struct recipe *recipe, struct search_outcome *outcome,
         has_debug_file = search_find(&search, &request, &debug, outcome);
     }
     const bool has_dwarf = image->slice.has_dwarf || (has_debug_file && debug.slice.has_dwarf);
-    answer->quality = has_dwarf && !options->no_dwarf ? QUALITY_FULL : QUALITY_SYMBOLS;
+    const bool has_lines = has_dwarf || image->slice.has_go_table;
+    answer->quality = has_lines && !options->no_dwarf ? QUALITY_FULL : QUALITY_SYMBOLS;
     if (answer->quality == QUALITY_FULL || has_names || (has_debug_file && !options->no_symbols))
         return true;
     answer->quality = 0;

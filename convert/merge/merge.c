@@ -53,16 +53,30 @@ static bool symbol_is_fuller(const char *symbol, struct text name)
     return format_array(mangled, "%zu%.*s", stem, (int)stem, name.data) && strstr(symbol, mangled);
 }
 
+/* Before Go 1.21, its table has "f[...]" where the symbol has "f[int]". */
+static uint32_t name_go_function(struct merger *merger, const struct gsym_function *function,
+                                 const struct symbol *symbol)
+{
+    const char *name = string_table_get(merger->model->names, function->name).data;
+    const char *gap = strstr(name, "[...]");
+    const bool fuller = gap && symbol && symbol->start == function->start &&
+                        strncmp(symbol->name, name, (size_t)(gap - name) + 1) == 0;
+    return fuller ? add_name(merger, symbol->name) : function->name;
+}
+
 static uint32_t name_function(struct merger *merger, const struct piece *piece)
 {
     const struct gsym_function *function = &piece->function;
-    if (function->name && piece->kind != PIECE_BARE_FUNCTION)
+    const bool is_go = piece->kind == PIECE_GO_FUNCTION;
+    if (function->name && piece->kind != PIECE_BARE_FUNCTION && !is_go)
         return function->name;
     const struct interval *claim =
         intervals_find(&merger->layers[LAYER_SYMBOLS].cover, function->start);
     const struct symbol *symbol = claim ? symbol_of(merger, claim->rank) : NULL;
     if (!function->name)
         return add_name(merger, symbol ? symbol->name : GSYM_UNKNOWN);
+    if (is_go)
+        return name_go_function(merger, function, symbol);
     const bool fuller =
         symbol && symbol->start == function->start &&
         symbol_is_fuller(symbol->name, string_table_get(merger->model->names, function->name));

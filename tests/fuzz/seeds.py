@@ -9,7 +9,7 @@ import sys
 import tempfile
 import zipfile
 
-from support import apple, handmade, programs
+from support import apple, golang, handmade, programs
 from support.base import run
 
 SEPARATOR = b"\n-next-\n"
@@ -146,6 +146,7 @@ def main(out):
         groups = list(elf_groups(folder))
         targets = {"elf": elf_seeds(folder, groups), "dwarf": (dwarf_of(*group) for group in groups),
                    "macho": macho_seeds(folder / "apple"), "gsym": gsym_seeds(folder, groups), "name": NAMES,
+                   "go": [golang.small_data(), golang.small_data(43, 1)],
                    "logs": LOGS, "package": package_seeds(folder, groups[0][0])}
         for target, seeds in targets.items():
             shutil.rmtree(out / target, ignore_errors=True)

@@ -68,7 +68,7 @@ class GoCases:
         program = self.build("app", "-buildmode=pie", cgo=True, link="-extld=clang-22 -extldflags=-fuse-ld=lld")
         result = self.convert(self.stripped(program))
         self.assert_matches_dwarf(program, result)
-        self.assertEqual(result.at(symbol_address(program, "in_c")), [])
+        self.assertIn(result.at(symbol_address(program, "in_c")), ([], [("in_c", agree.NO_FILE, 0)]))  # if exported
         self.assertEqual((result.report["quality"], list(result.warnings)), ("partial", ["missing_cgo_dwarf"]))
 
     def test_c_keeps_its_symbols_and_its_dwarf(self):

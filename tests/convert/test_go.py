@@ -1,7 +1,9 @@
 """Go's pclntab as Debian's Go writes it, judged by the same program's DWARF and by `go tool addr2line`."""
+import struct
+
 from convert.checks import ConverterCase
-from support import go_cases, golang
-from support.base import run
+from support import apple, go_cases, golang
+from support.base import run, symbol_address
 
 
 class DebiansGo(go_cases.GoCases, ConverterCase):
@@ -27,3 +29,19 @@ class HandmadeTables(ConverterCase):
                 self.assertEqual(result.functions(), [(0x1000, 0x1010, "f"), (0x1100, 0x1110, "g")])
                 self.assertEqual(result.at(0x1108), [("b", "a.go", 30), ("a", "a.go", 20), ("g", "a.go", 10)])
                 self.assertEqual(result.at(0x110c), [("g", "a.go", 11)])
+
+    def test_mach_o_whose_pointers_are_chained_fixups(self):
+        def spelled(word):
+            for label, start in ("data", golang.DATA_ADDRESS), ("_main", golang.CODE_ADDRESS):
+                if 0 <= word - start < 0x400:
+                    return f"{label} + {word - start}"
+            return word
+
+        words = "".join(f".quad {spelled(word)}\n" for word, in struct.iter_unpack("<Q", golang.small_data()))
+        source = self.write("a.s", ".globl _main\n_main: .skip 0x200\n"
+                                   f".section __DATA,__go_buildinfo\n.p2align 3\ndata:\n{words}")
+        run("clang-22", apple.target("arm64"), "-c", source, "-o", self.folder / "a.o")
+        apple.link_program(self.folder / "app", self.folder / "a.o", "-fixup_chains")
+        self.assertIn("DYLD_CHAINED_PTR_64", run("llvm-objdump-22", "--macho", "--chained-fixups", self.folder / "app").stdout)
+        self.assertEqual(self.convert(self.folder / "app").at(symbol_address(self.folder / "app", "_main") + 0x108),
+                         [("b", "a.go", 30), ("a", "a.go", 20), ("g", "a.go", 10)])

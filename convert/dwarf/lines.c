@@ -150,6 +150,11 @@ static bool end_sequence(struct line_table *table, struct machine machine)
 {
     struct line_row *first = table->rows.items + machine.first_row;
     const struct line_row *end = table->rows.items + table->rows.count;
+    if (table->mode_bit) {
+        machine.row.address &= ~table->mode_bit;
+        for (struct line_row *row = first; row < end; row++)
+            row->address &= ~table->mode_bit;
+    }
     const size_t count =
         machine.is_dead || first == end
             ? 0
@@ -292,6 +297,7 @@ bool dwarf_lines_read(struct line_table *table, const struct dwarf_unit *unit, s
     table->directories.count = table->files.count = table->rows.count = table->sequences.count = 0;
     if (unit->line_offset == UINT64_MAX)
         return true;
+    table->mode_bit = unit->file->mode_bit;
     struct line_header header = {.format = unit->format, .section = unit->file->line.data};
     struct cursor rest = cursor_at(unit->file->line, unit->line_offset, unit->file->big_endian);
     struct cursor program =

@@ -51,6 +51,7 @@ struct line_action {
 /* All zeros is ready for use, and the memory is reused from unit to unit. */
 struct line_table {
     uint16_t version;
+    uint64_t mode_bit;
     VECTOR(struct value) directories;
     VECTOR(struct line_file) files; /* by the index that rows use */
     VECTOR(struct line_row) rows;

@@ -10,8 +10,10 @@ struct collector {
 
 static ALWAYS_INLINE void collect(struct collector *collector, uint64_t start, uint64_t end)
 {
-    if (start < end && !is_tombstone(start, collector->unit->format.address_size) &&
-        !vector_push(collector->out, (struct interval){start, end, collector->rank}))
+    const uint64_t mask = ~collector->unit->file->mode_bit;
+    const struct interval range = {start & mask, end & mask, collector->rank};
+    if (range.start < range.end && !is_tombstone(start, collector->unit->format.address_size) &&
+        !vector_push(collector->out, range))
         collector->out_of_memory = true;
 }
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#define INDEX_REACH (UINT64_C(1) << 32)
+
 enum { INDEX_HEADER_SIZE = 16, GNU_INDEX_VERSION = 2, MAX_COLUMNS = 16 };
 
 static uint64_t read_at(const struct dwarf_file *file, struct span index, uint64_t offset,
@@ -41,7 +43,8 @@ static struct span *section_of_column(struct dwarf_file *file, uint64_t column, 
     }
 }
 
-bool dwarf_package_select(struct dwarf_file *file, struct span index, uint64_t dwo_id)
+/* Narrows the sections to the unit's parts. `lap` is added to its offset in .debug_info. */
+static bool select_parts(struct dwarf_file *file, struct span index, uint64_t dwo_id, uint64_t lap)
 {
     struct cursor header = cursor_at(index, 0, file->big_endian);
     const bool is_gnu = cursor_u32(&header) == GNU_INDEX_VERSION;
@@ -58,11 +61,22 @@ bool dwarf_package_select(struct dwarf_file *file, struct span index, uint64_t d
     for (uint64_t column = 0; column < columns; column++) {
         struct span *section =
             section_of_column(file, read_at(file, index, kinds + column * 4, 4), is_gnu);
-        const uint64_t offset = read_at(file, index, kinds + (row * columns + column) * 4, 4);
-        const uint64_t size =
-            read_at(file, index, kinds + ((units + row) * columns + column) * 4, 4);
+        const uint64_t cells = kinds + column * 4;
+        uint64_t offset = read_at(file, index, cells + row * columns * 4, 4);
+        uint64_t size = read_at(file, index, cells + (units + row) * columns * 4, 4);
+        const uint64_t last_end = read_at(file, index, cells + units * columns * 4, 4) +
+                                  read_at(file, index, cells + 2 * units * columns * 4, 4);
         if (!section)
             continue;
+        /* When llvm-dwp 22 widens DWARF 4's offsets of strings, it still indexes narrow ones. */
+        if (is_gnu && section == &file->str_offsets && section->size == 2 * last_end) {
+            offset *= 2;
+            size *= 2;
+        }
+        if (section == &file->info)
+            offset += lap;
+        else if (section->size > INDEX_REACH)
+            return false; /* Nothing would tell a wrapped offset from a true one. */
         if (!fits_within(offset, size, section->size))
             return false;
         *section = (struct span){size ? section->data + offset : NULL, size};
@@ -75,6 +89,7 @@ bool dwarf_split_load(struct dwarf_unit *unit, struct dwarf_file *file,
 {
     file->addr = skeleton->file->addr;
     file->ranges = skeleton->file->ranges;
+    file->mode_bit = skeleton->file->mode_bit;
     /* The previous split file is gone, and this one may have been mapped in its place. */
     unit->abbrevs.compiled_from = NULL;
     for (uint64_t offset = 0; offset < file->info.size; offset = unit->end) {
@@ -86,4 +101,25 @@ bool dwarf_split_load(struct dwarf_unit *unit, struct dwarf_file *file,
     return fail(error, ERROR_NOT_FOUND,
                 "it has no unit with ID %016" PRIx64 ", so it is from another build",
                 skeleton->dwo_id);
+}
+
+bool dwarf_package_load(struct dwarf_unit *unit, struct dwarf_file *file, struct span index,
+                        const struct dwarf_unit *skeleton)
+{
+    const struct dwarf_file whole = *file;
+    /* Past 4 GiB the index's offsets wrap. The unit's length and ID tell how often. */
+    for (uint64_t lap = 0; lap < whole.info.size; lap += INDEX_REACH) {
+        file->info = whole.info;
+        file->abbrev = whole.abbrev;
+        file->str_offsets = whole.str_offsets;
+        file->rnglists = whole.rnglists;
+        if (!select_parts(file, index, skeleton->dwo_id, lap))
+            return false;
+        const bool may_be_here = whole.info.size <= INDEX_REACH ||
+                                 dwarf_unit_end(file->info, 0, file->big_endian) == file->info.size;
+        struct error ignored;
+        if (may_be_here && dwarf_split_load(unit, file, skeleton, &ignored))
+            return true;
+    }
+    return false;
 }

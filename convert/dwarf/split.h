@@ -3,11 +3,9 @@
 
 #include "convert/dwarf/unit.h"
 
-/*
- * Narrows the sections of `file`, which are a package's, to those of the unit with this ID.
- * `index` is the package's .debug_cu_index. False if it has no such unit.
- */
-bool dwarf_package_select(struct dwarf_file *file, struct span index, uint64_t dwo_id);
+/* Narrows a package's sections to the skeleton's unit, and loads it. False if it is not there. */
+bool dwarf_package_load(struct dwarf_unit *unit, struct dwarf_file *file, struct span index,
+                        const struct dwarf_unit *skeleton);
 
 /* Loads the unit of `file` that has the skeleton's ID, and lends it the skeleton's sections. */
 bool dwarf_split_load(struct dwarf_unit *unit, struct dwarf_file *file,

@@ -64,16 +64,39 @@ static bool read_header(struct dwarf_unit *unit, uint64_t *abbrev_offset, struct
     return true;
 }
 
+static uint64_t size_of_length(uint8_t offset_size)
+{
+    return offset_size == 8 ? 12 : 4;
+}
+
+/*
+ * llvm-dwp can widen the offsets of strings to 64 bits in a unit that stays at 32. Before DWARF 5
+ * no header says so. But four narrow offsets, which all differ, do not read as two sound wide ones.
+ */
+static uint8_t size_of_split_string_offsets(const struct dwarf_unit *unit)
+{
+    const struct dwarf_file *file = unit->file;
+    struct cursor cursor = cursor_at(file->str_offsets, 0, file->big_endian);
+    uint8_t size = unit->format.offset_size;
+    if (unit->format.version >= 5) {
+        read_initial_length(&cursor, &size);
+        return size;
+    }
+    const uint64_t first = cursor_u64(&cursor);
+    const uint64_t second = cursor_u64(&cursor);
+    return !cursor.failed && MAX(first, second) < file->str.size ? sizeof(uint64_t) : size;
+}
+
 static void inherit_bases(struct dwarf_unit *unit, const struct dwarf_unit *skeleton)
 {
     unit->addr_base = skeleton->addr_base;
     unit->base_address = skeleton->base_address;
     unit->ranges_base = skeleton->split_ranges_base;
+    unit->str_offset_size = size_of_split_string_offsets(unit);
     if (unit->format.version >= 5) {
         /* A split unit's tables start right after their headers. */
-        const uint64_t length_size = unit->format.offset_size == 8 ? 12 : 4;
-        unit->str_offsets_base = length_size + 2 * sizeof(uint16_t);
-        unit->rnglists_base = length_size + 2 * sizeof(uint32_t);
+        unit->str_offsets_base = size_of_length(unit->str_offset_size) + 2 * sizeof(uint16_t);
+        unit->rnglists_base = size_of_length(unit->format.offset_size) + 2 * sizeof(uint32_t);
     }
 }
 
@@ -82,6 +105,7 @@ static void read_root(struct dwarf_unit *unit, const struct die *root,
 {
     unit->language = die_number(root, SLOT_LANGUAGE, 0);
     unit->dwo_id = die_number(root, SLOT_DWO_ID, unit->dwo_id);
+    unit->str_offset_size = unit->format.offset_size;
     if (skeleton) {
         inherit_bases(unit, skeleton);
         return;
@@ -254,7 +278,7 @@ static ALWAYS_INLINE struct span locate_string(const struct dwarf_unit *unit, st
         return file->supplementary ? file->supplementary->str : (struct span){0};
     case VALUE_STRING_INDEX:
         return dwarf_table_entry(unit, file->str_offsets, unit->str_offsets_base, value.number,
-                                 unit->format.offset_size, offset)
+                                 unit->str_offset_size, offset)
                    ? file->str
                    : (struct span){0};
     default:

@@ -18,6 +18,7 @@ enum unit_links {
 struct dwarf_file {
     struct span info, abbrev, str, str_offsets, line, line_str, addr, ranges, rnglists;
     bool big_endian;
+    uint64_t mode_bit; /* cleared in every address of code */
     struct dwarf_file *supplementary;
     _Atomic enum unit_links links;
     _Atomic int64_t *budget; /* see dwarf_charge; NULL if there is no limit */
@@ -73,6 +74,7 @@ struct dwarf_unit {
     uint64_t base_address;
     uint64_t line_offset; /* UINT64_MAX if it has no line table */
     uint64_t str_offsets_base;
+    uint8_t str_offset_size;
     uint64_t addr_base;
     uint64_t rnglists_base;
     uint64_t ranges_base;       /* added to its own offsets into .debug_ranges */

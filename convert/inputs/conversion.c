@@ -26,7 +26,8 @@ bool conversion_spend(struct conversion *conversion, uint64_t work)
     struct error error;
     error_set(
         &error, ERROR_LIMIT,
-        "%s: it describes more than the limit of %d rows, ranges and names for each of its bytes",
+        "%s: it describes more rows, ranges and names than the limit of %d steps of work for each "
+        "of its bytes allows",
         conversion->job->image->path, WORK_PER_BYTE);
     return conversion_abort(conversion, &error);
 }

@@ -16,12 +16,17 @@ enum piece_kind {
     PIECE_GO_FUNCTION,   /* a function of Go's own table */
 };
 
+/* Whether a piece may be code that the linker discarded. Symbols settle it. */
+enum doubt { DOUBT_NONE, DOUBT_MAYBE_DEAD, DOUBT_LIKELY_DEAD };
+
 /* What the DWARF says about a range of addresses. Pieces may overlap until they are merged. */
 struct piece {
     struct gsym_function function;
     uint64_t unit; /* these two give its place in the input */
-    uint32_t position;
-    enum piece_kind kind;
+    uint64_t position;
+    uint32_t line_table; /* the low half of its offset */
+    enum piece_kind kind : 8;
+    enum doubt doubt : 8;
 };
 
 typedef VECTOR(struct piece) piece_list;
@@ -51,8 +56,10 @@ static inline bool conversion_out_of_memory(struct conversion *conversion)
 
 /*
  * DIEs may share range lists, rows and strings, so a small file can describe a vast result.
- * Each byte of DWARF or symbols earns WORK_PER_BYTE. A row, a range or a byte of a symbol's name
- * costs 1, and so does reading 16 bytes of a long table, list or string.
+ * Each byte of DWARF or symbols earns WORK_PER_BYTE. Reading a row, a byte of a symbol's name or 16
+ * bytes of a long table, list or string costs 1. What stays in memory costs more, so that the limit
+ * is reached while little is held.
  */
 enum { WORK_PER_BYTE = 16, WORK_ALLOWANCE = 1 << 23 };
+enum { WORK_PER_ROW = 6, WORK_PER_RANGE = 8, WORK_PER_PIECE = 48, NAME_BYTES_PER_WORK = 4 };
 bool conversion_spend(struct conversion *conversion, uint64_t work);

@@ -164,11 +164,9 @@ bool find_split_unit(struct conversion *conversion, const struct object *object,
                      struct dwarf_companion *holder, struct dwarf_unit *unit)
 {
     if (package->input.is_open) {
-        struct error ignored;
         bind(conversion, holder, package);
-        if (dwarf_package_select(&holder->file, package->sections[SECTION_CU_INDEX].bytes,
-                                 skeleton->dwo_id) &&
-            dwarf_split_load(unit, &holder->file, skeleton, &ignored))
+        if (dwarf_package_load(unit, &holder->file, package->sections[SECTION_CU_INDEX].bytes,
+                               skeleton))
             return true;
     }
     struct companion_request request;

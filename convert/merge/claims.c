@@ -46,6 +46,9 @@ static int compare_pieces(const void *left_claim, const void *right_claim, void 
         (const struct piece *)owners + ((const struct interval *)left_claim)->rank;
     const struct piece *right =
         (const struct piece *)owners + ((const struct interval *)right_claim)->rank;
+    /* Lines differ in position only at address 0, where it tells how likely they are to be live. */
+    if (left->kind < PIECE_FUNCTION && left->position != right->position)
+        return compare_numbers(right->position, left->position);
     return compare_numbers(right->unit, left->unit) ?: compare_numbers(right->position, left->position) ?: compare_numbers(right->function.size, left->function.size);
 }
 

@@ -27,3 +27,12 @@ static inline size_t claim_owner(const struct claims *claims, uint64_t rank)
 {
     return claims->sorted.items[(uint32_t)rank].rank;
 }
+
+/* The positions of a layer's claims that start at `address`. */
+static inline struct interval claims_at(const struct claims *layer, uint64_t address)
+{
+    const interval_list *sorted = &layer->sorted;
+    return (struct interval){address ? count_up_to(sorted->items, sorted->count, start, address - 1)
+                                     : 0,
+                             count_up_to(sorted->items, sorted->count, start, address), 0};
+}

@@ -3,6 +3,8 @@
 
 #include "convert/base/text.h"
 #include "convert/merge/claims.h"
+#include "convert/merge/doubts.h"
+#include "convert/merge/spelling.h"
 
 /* Who can own an address, from weakest to strongest. */
 enum layer { LAYER_LINES, LAYER_SYMBOLS, LAYER_FUNCTIONS, LAYER_COUNT };
@@ -29,28 +31,37 @@ static const struct symbol *symbol_of(const struct merger *merger, uint64_t rank
     return &merger->conversion->symbols.items[claim_owner(&merger->layers[LAYER_SYMBOLS], rank)];
 }
 
-static uint32_t add_name(struct merger *merger, const char *name)
+static uint32_t add_text(struct merger *merger, struct text name)
 {
     /* A symbol is named again for each part that others leave of it. */
-    const struct text text = text_of(merger->conversion->failed ? GSYM_UNKNOWN : name);
-    if (text.size > LONG_NAME_SIZE)
-        conversion_spend(merger->conversion, text.size / WORK_PER_BYTE);
-    return string_table_add(merger->model->names, text);
+    if (name.size > LONG_NAME_SIZE)
+        conversion_spend(merger->conversion, name.size / WORK_PER_BYTE);
+    return string_table_add(merger->model->names, name);
 }
 
-static bool is_mangled(const char *name)
+static uint32_t add_name(struct merger *merger, const char *name)
 {
-    return starts_with(name, "_Z") || starts_with(name, "$s") || starts_with(name, "$S");
+    return add_text(merger, text_of(merger->conversion->failed ? GSYM_UNKNOWN : name));
 }
 
-/* With -gline-tables-only, DWARF has "f" where the symbol has "_ZN2ns1fEv". */
-static bool symbol_is_fuller(const char *symbol, struct text name)
+/* With -g1 or -gline-tables-only, DWARF has "f" where the symbol has "_ZN2ns1fEv". Else NULL. */
+static const char *fuller_symbol(const struct merger *merger, const struct piece *piece)
 {
-    char mangled[256];
-    if (!is_mangled(symbol) || is_mangled(name.data) || strchr(symbol, '.'))
-        return false;
-    const size_t stem = strcspn(name.data, "<");
-    return format_array(mangled, "%zu%.*s", stem, (int)stem, name.data) && strstr(symbol, mangled);
+    const char *name = string_table_get(merger->model->names, piece->function.name).data;
+    if (is_mangled(name))
+        return NULL;
+    const struct interval here = claims_at(&merger->layers[LAYER_SYMBOLS], piece->function.start);
+    const uint64_t count = MIN(here.end - here.start, (uint64_t)MAX_COMPARED_SYMBOLS);
+    /* A constructor or destructor has two symbols. More than that means folded code. */
+    const bool is_coded = count <= (name[0] == '_' ? 2U : 1U) && is_coded_name(name);
+    for (uint64_t i = 1; i <= count; i++) {
+        const char *symbol = symbol_of(merger, here.end - i)->name;
+        const bool says_more =
+            piece->kind == PIECE_BARE_FUNCTION ? is_mangled(symbol) : symbol_has_scope(symbol);
+        if (says_more && (is_coded || symbol_spells(symbol, name)))
+            return symbol;
+    }
+    return NULL;
 }
 
 /* Before Go 1.21, its table has "f[...]" where the symbol has "f[int]". */
@@ -67,20 +78,20 @@ static uint32_t name_go_function(struct merger *merger, const struct gsym_functi
 static uint32_t name_function(struct merger *merger, const struct piece *piece)
 {
     const struct gsym_function *function = &piece->function;
-    const bool is_go = piece->kind == PIECE_GO_FUNCTION;
-    if (function->name && piece->kind != PIECE_BARE_FUNCTION && !is_go)
+    if (function->name == 0 || piece->kind == PIECE_GO_FUNCTION) {
+        const struct interval *claim =
+            intervals_find(&merger->layers[LAYER_SYMBOLS].cover, function->start);
+        const struct symbol *owner = claim ? symbol_of(merger, claim->rank) : NULL;
+        return function->name ? name_go_function(merger, function, owner)
+                              : add_name(merger, owner ? owner->name : GSYM_UNKNOWN);
+    }
+    const char *symbol = fuller_symbol(merger, piece);
+    if (!symbol || merger->conversion->failed)
         return function->name;
-    const struct interval *claim =
-        intervals_find(&merger->layers[LAYER_SYMBOLS].cover, function->start);
-    const struct symbol *symbol = claim ? symbol_of(merger, claim->rank) : NULL;
-    if (!function->name)
-        return add_name(merger, symbol ? symbol->name : GSYM_UNKNOWN);
-    if (is_go)
-        return name_go_function(merger, function, symbol);
-    const bool fuller =
-        symbol && symbol->start == function->start &&
-        symbol_is_fuller(symbol->name, string_table_get(merger->model->names, function->name));
-    return fuller ? add_name(merger, symbol->name) : function->name;
+    /* A cold part has the name of its function. */
+    const char *cold = strstr(symbol, ".cold");
+    return add_text(merger,
+                    cold ? (struct text){symbol, (size_t)(cold - symbol)} : text_of(symbol));
 }
 
 static bool add_merged(struct merger *merger, const struct gsym_function *primary,
@@ -93,15 +104,6 @@ static bool add_merged(struct merger *merger, const struct gsym_function *primar
         if (known->name == other.name)
             return true;
     return vector_push(&merger->merged, other);
-}
-
-/* The positions of a layer's claims that start at `address`. */
-static struct interval claims_at(const struct claims *layer, uint64_t address)
-{
-    const interval_list *sorted = &layer->sorted;
-    return (struct interval){address ? count_up_to(sorted->items, sorted->count, start, address - 1)
-                                     : 0,
-                             count_up_to(sorted->items, sorted->count, start, address), 0};
 }
 
 /* lld erases the DIEs of functions that it folds, so only their symbols tell of them. */
@@ -203,8 +205,9 @@ static bool is_misplaced_copy(const struct merger *merger, const struct piece *p
     const uint64_t start = piece->function.start;
     const struct interval *claim = intervals_find(&merger->layers[LAYER_LINES].cover, start);
     const struct piece *lines = claim ? piece_of(merger, LAYER_LINES, claim->rank) : NULL;
-    return lines && lines->unit < piece->unit && lines->function.start &&
-           claim->end >= gsym_function_end(&piece->function) && has_row_at(&lines->function, start);
+    return lines && lines->unit < piece->unit && lines->line_table != piece->line_table &&
+           lines->function.start && claim->end >= gsym_function_end(&piece->function) &&
+           has_row_at(&lines->function, start);
 }
 
 /* Leaves the name 0 if the segment is only padding. */
@@ -293,7 +296,7 @@ static bool merge(struct merger *merger)
 {
     struct conversion *conversion = merger->conversion;
     CLEANUP(intervals_deinit) interval_list segments = {0};
-    if (!divide_addresses(merger, &segments) ||
+    if (!settle_doubts(conversion) || !divide_addresses(merger, &segments) ||
         !vector_reserve(&merger->model->functions, segments.count))
         return false;
     uint64_t counts[COUNT_KIND_COUNT] = {0};

@@ -126,7 +126,6 @@ bool elf_read_symbols(const struct object *object, const struct symbol_table *ta
 {
     const struct symbol_reader reader = symbol_reader_for(object, table);
     const struct span strings = object_bytes(object, table->strings);
-    const bool has_mode_bit = object->machine == EM_ARM || object->machine == EM_MIPS;
     CLEANUP(intervals_deinit) interval_list code = {0};
     CLEANUP(symbols_deinit) symbol_list data = {0};
     if (descriptors.size && !object_code_ranges(object, &code))
@@ -144,8 +143,7 @@ bool elf_read_symbols(const struct object *object, const struct symbol_table *ta
         else if (descriptors.size && type != STT_OBJECT &&
                  strcmp(elf_section_name(object, symbol.section), ".opd") == 0)
             follow_descriptor(object, descriptors, &code, &symbol, &bounds);
-        if (has_mode_bit && is_function)
-            symbol.value &= ~UINT64_C(1);
+        symbol.value &= ~object_mode_bit(object);
         if (symbol.value < bounds.start || symbol.value >= bounds.end)
             continue;
         const char *name = span_name(strings, symbol.name);

@@ -10,8 +10,8 @@ static size_t row_at(const struct unit_work *unit, const struct line_sequence *s
                      uint64_t at)
 {
     return sequence->first_row +
-           count_up_to(unit->lines.rows.items + sequence->first_row, sequence->row_count, address,
-                       at) -
+           count_up_to(unit->lines->table.rows.items + sequence->first_row, sequence->row_count,
+                       address, at) -
            1;
 }
 
@@ -20,9 +20,10 @@ static bool append_rows(struct unit_work *unit, struct workspace *workspace, str
                         uint64_t origin)
 {
     const struct line_sequence *sequence =
-        &unit->lines.sequences.items[sequence_of_rank(part.rank)];
-    const struct line_row *row = unit->lines.rows.items + row_at(unit, sequence, part.start);
-    const struct line_row *end = unit->lines.rows.items + sequence->first_row + sequence->row_count;
+        &unit->lines->table.sequences.items[sequence_of_rank(part.rank)];
+    const struct line_row *row = unit->lines->table.rows.items + row_at(unit, sequence, part.start);
+    const struct line_row *end =
+        unit->lines->table.rows.items + sequence->first_row + sequence->row_count;
     if (!vector_reserve(&workspace->rows, (size_t)(end - row)))
         return false;
     struct gsym_row *out = workspace->rows.items + workspace->rows.count;
@@ -51,12 +52,12 @@ static bool gather_rows(struct unit_work *unit, struct workspace *workspace,
     uint64_t address = plan->start;
     workspace->rows.count = 0;
     if (plan->sequence != NO_INDEX) {
-        address = MIN(plan->end, unit->lines.sequences.items[plan->sequence].end);
+        address = MIN(plan->end, unit->lines->table.sequences.items[plan->sequence].end);
         if (!append_rows(unit, workspace, (struct interval){plan->start, address, ~plan->sequence},
                          plan->start))
             return false;
     }
-    const interval_list *cover = &unit->line_cover;
+    const interval_list *cover = &unit->lines->cover;
     for (size_t i = intervals_first_after(cover, address);
          address < plan->end && i < cover->count && cover->items[i].start < plan->end; i++) {
         const struct interval part = {MAX(cover->items[i].start, address),
@@ -78,7 +79,7 @@ static bool substitute_row(struct unit_work *unit, struct workspace *workspace, 
         dwarf_inherited_number(unit->dies, die_offset, SLOT_DECL_FILE, UINT64_MAX);
     const uint64_t line =
         dwarf_inherited_number(unit->dies, die_offset, SLOT_DECL_LINE, UINT64_MAX);
-    if (file < unit->lines.files.count && line <= UINT32_MAX)
+    if (file < unit->lines->table.files.count && line <= UINT32_MAX)
         return vector_push(
             &workspace->rows,
             (struct gsym_row){0, file_number(unit, workspace, file), (uint32_t)line});
@@ -94,8 +95,10 @@ static bool read_call_site(struct unit_work *unit, struct workspace *workspace, 
         return true;
     /* The GNU form has the return address in DW_AT_low_pc. */
     const enum slot slot = die_has(&die, SLOT_RETURN_PC) ? SLOT_RETURN_PC : SLOT_LOW_PC;
-    if (!die_has(&die, slot) || !dwarf_address(unit->dies, die.values[slot], &address) ||
-        address - piece->start >= piece->size)
+    if (!die_has(&die, slot) || !dwarf_address(unit->dies, die.values[slot], &address))
+        return true;
+    address &= ~unit->dies->file->mode_bit;
+    if (address - piece->start >= piece->size)
         return true;
     const uint32_t callee = name_of_key(unit, workspace, name_key(unit, offset, &die));
     uint32_t *callees = arena_copy(&workspace->arena, &callee, sizeof callee);
@@ -139,7 +142,8 @@ static bool describe_function(struct unit_work *unit, struct workspace *workspac
         piece->position = ~piece->position;
     return build_inline_tree(unit, workspace, &piece->function) &&
            build_call_sites(unit, workspace, &function->sites, &piece->function) &&
-           charge_work(unit->transform, workspace, function->sites.count) &&
+           charge_work(unit->transform, workspace,
+                       function->sites.count + workspace->sites.count * WORK_PER_RANGE) &&
            (workspace->rows.count ||
             substitute_row(unit, workspace, function->offset, piece->function.inline_count));
 }
@@ -148,11 +152,22 @@ static enum piece_kind kind_of_leftover(const struct unit_work *unit,
                                         const struct workspace *workspace, uint64_t start)
 {
     const struct line_sequence *sequence =
-        &unit->lines.sequences
-             .items[sequence_of_rank(intervals_find(&unit->line_cover, start)->rank)];
-    const bool has_own_row = workspace->rows.count > 1 ||
-                             unit->lines.rows.items[row_at(unit, sequence, start)].address == start;
+        &unit->lines->table.sequences
+             .items[sequence_of_rank(intervals_find(&unit->lines->cover, start)->rank)];
+    const bool has_own_row =
+        workspace->rows.count > 1 ||
+        unit->lines->table.rows.items[row_at(unit, sequence, start)].address == start;
     return has_own_row ? PIECE_LINES : PIECE_PADDING;
+}
+
+/* Of a unit's pieces with one start, the one with the lowest position wins. */
+static uint64_t position_of(const struct unit_work *unit, const struct plan *plan)
+{
+    if (plan->function == NO_INDEX)
+        return plan->start ? 0 : ~intervals_find(&unit->lines->cover, 0)->rank >> 32;
+    /* Of folded functions, DWARF symbolizers give the lines of the first sequence. */
+    const uint64_t first = plan->sequence != NO_INDEX ? plan->sequence : plan->function;
+    return first << 32 | plan->function;
 }
 
 static bool build_piece(struct unit_work *unit, struct workspace *workspace, size_t index,
@@ -162,8 +177,9 @@ static bool build_piece(struct unit_work *unit, struct workspace *workspace, siz
     struct piece piece = {
         .function = {.start = plan->start, .size = (uint32_t)(plan->end - plan->start)},
         .unit = unit->header.offset,
-        /* Of folded functions, DWARF symbolizers give the lines of the first sequence. */
-        .position = plan->sequence != NO_INDEX ? plan->sequence : plan->function};
+        .position = position_of(unit, plan),
+        .line_table = (uint32_t)unit->header.line_offset,
+        .doubt = plan->doubt};
     if (!gather_rows(unit, workspace, plan))
         return false;
     if (plan->function == NO_INDEX) {
@@ -178,7 +194,7 @@ static bool build_piece(struct unit_work *unit, struct workspace *workspace, siz
     piece.function.rows = arena_copy(&workspace->arena, workspace->rows.items,
                                      workspace->rows.count * sizeof(struct gsym_row));
     return piece.function.rows && vector_push(&workspace->pieces, piece) &&
-           charge_work(unit->transform, workspace, workspace->rows.count);
+           charge_work(unit->transform, workspace, workspace->rows.count * WORK_PER_ROW);
 }
 
 bool build_pieces(struct unit_work *unit, struct workspace *workspace, size_t first, size_t end)

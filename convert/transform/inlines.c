@@ -43,7 +43,8 @@ bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
                         unit->header.offset + outline->offset,
                         "of the inlined call at .debug_info+0x%" PRIx64, outline->offset);
         if (status == RANGES_NO_MEMORY ||
-            !charge_work(unit->transform, workspace, workspace->ranges.count - count_before))
+            !charge_work(unit->transform, workspace,
+                         (workspace->ranges.count - count_before) * WORK_PER_RANGE))
             return false;
     }
     return intervals_flatten(&workspace->ranges, &workspace->segments, &workspace->scratch);
@@ -95,11 +96,53 @@ static bool sweep_piece(struct transform *transform, struct sweep *sweep,
         const size_t count_before = workspace->closed.count;
         if ((offset != reached && !move_to(sweep, 0, reached)) ||
             !move_to(sweep, (uint32_t)segment->rank, offset) ||
-            !charge_work(transform, workspace, workspace->closed.count - count_before))
+            !charge_work(transform, workspace,
+                         (workspace->closed.count - count_before) * WORK_PER_RANGE))
             return false;
         reached = (uint32_t)(MIN(segment->end, end) - piece->start);
     }
     return move_to(sweep, 0, reached);
+}
+
+static void note_own_file(struct workspace *workspace, uint64_t call, uint64_t at)
+{
+    uint32_t *file = &workspace->calls.items[call].own_file;
+    const size_t before = count_up_to(workspace->rows.items, workspace->rows.count, offset, at);
+    if (*file == 0 && before)
+        *file = workspace->rows.items[before - 1].file;
+}
+
+/* Finds the file of the function and of each call, from the rows outside their callees. */
+static void note_own_files(struct workspace *workspace, const struct gsym_function *piece)
+{
+    const interval_list *segments = &workspace->segments;
+    const uint64_t end = gsym_function_end(piece);
+    uint64_t reached = piece->start;
+    for (size_t i = intervals_first_after(segments, piece->start);
+         i < segments->count && segments->items[i].start < end; i++) {
+        const struct interval *segment = &segments->items[i];
+        if (segment->start > reached)
+            note_own_file(workspace, 0, reached - piece->start);
+        note_own_file(workspace, segment->rank, MAX(segment->start, reached) - piece->start);
+        reached = segment->end;
+    }
+    if (reached < end)
+        note_own_file(workspace, 0, reached - piece->start);
+}
+
+/* Zig's own backend gives a call a line but no file. The line is one of the caller's. */
+static bool lacks_only_file(const struct call *call)
+{
+    return call->file == NO_INDEX && call->line;
+}
+
+static uint32_t file_of_call(struct unit_work *unit, struct workspace *workspace,
+                             const struct call *call)
+{
+    if (call->file != NO_INDEX)
+        return file_number(unit, workspace, call->file);
+    const uint32_t of_caller = workspace->calls.items[call->parent].own_file;
+    return lacks_only_file(call) && of_caller ? of_caller : unit->transform->unknown_file;
 }
 
 bool build_inline_tree(struct unit_work *unit, struct workspace *workspace,
@@ -121,11 +164,15 @@ bool build_inline_tree(struct unit_work *unit, struct workspace *workspace,
     /* From here on, `opened_at` is where the call's next range belongs. */
     struct call *calls = workspace->calls.items;
     uint32_t place = 0;
+    bool has_own_files = false;
     for (struct call *call = calls + sweep.lowest; call <= calls + sweep.highest; call++) {
         if (call->range_count == 0)
             continue;
-        const uint32_t file = call->file == NO_INDEX ? transform->unknown_file
-                                                     : file_number(unit, workspace, call->file);
+        if (UNLIKELY(lacks_only_file(call)) && !has_own_files) {
+            note_own_files(workspace, piece);
+            has_own_files = true;
+        }
+        const uint32_t file = file_of_call(unit, workspace, call);
         const uint32_t name =
             name_of_key(unit, workspace, call->name_key) ?: transform->unknown_name;
         piece->inlines[piece->inline_count++] =

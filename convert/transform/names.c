@@ -77,7 +77,7 @@ static uint32_t add_name(struct transform *transform, struct workspace *workspac
     if (known && known >> 32 == offset)
         return (uint32_t)known;
     const struct text text = dwarf_measure(&transform->file, name);
-    const uint32_t number = charge_work(transform, workspace, text.size / WORK_PER_BYTE)
+    const uint32_t number = charge_work(transform, workspace, text.size / NAME_BYTES_PER_WORK)
                                 ? string_table_add(transform->conversion->model->names, text)
                                 : 0;
     if (memo)

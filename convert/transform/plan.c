@@ -2,52 +2,17 @@
 
 #include "convert/dwarf/name.h"
 #include "convert/dwarf/ranges.h"
+#include "convert/transform/live.h"
 
 #include <inttypes.h>
 
 enum { MAX_FOLDED_CANDIDATES = 256 };
 
-/* Cuts a range to the code that it starts in. False if it starts in none: the linker dropped it. */
-static bool keep_if_live(const struct transform *transform, struct interval *range)
-{
-    if (transform->code->count) {
-        const struct interval *code = intervals_find(transform->code, range->start);
-        if (!code)
-            return false;
-        range->end = MIN(range->end, code->end);
-    }
-    return range->end - range->start <= UINT32_MAX;
-}
-
-/* Where sequences overlap the first wins, except that one at address 0 is likely to be dead. */
-static uint64_t sequence_rank(const struct transform *transform,
-                              const struct line_sequence *sequence, size_t index)
-{
-    const uint64_t trust = sequence->start ? 2 : sequence->end == transform->size_at_zero;
-    return trust << 32 | (uint32_t)~index;
-}
-
-static bool cover_with_sequences(struct unit_work *unit, struct workspace *workspace)
-{
-    /* Only an assembler makes code that has rows and no symbol with a size. */
-    const bool zero_is_dead = unit->transform->size_at_zero == UINT64_MAX &&
-                              unit->dies->language != DW_LANG_Mips_Assembler;
-    unit->sequences.count = 0;
-    for (size_t index = 0; index < unit->lines.sequences.count; index++) {
-        const struct line_sequence *sequence = &unit->lines.sequences.items[index];
-        struct interval range = {sequence->start, sequence->end,
-                                 sequence_rank(unit->transform, sequence, index)};
-        if ((range.start || !zero_is_dead) && keep_if_live(unit->transform, &range) &&
-            !vector_push(&unit->sequences, range))
-            return false;
-    }
-    return intervals_flatten(&unit->sequences, &unit->line_cover, &workspace->scratch);
-}
-
 static uint32_t sequence_at_offset(const struct unit_work *unit, uint64_t offset, uint64_t address)
 {
-    const struct line_sequence *sequences = unit->lines.sequences.items;
-    const size_t before = count_up_to(sequences, unit->lines.sequences.count, offset, offset);
+    const struct line_sequence *sequences = unit->lines->table.sequences.items;
+    const size_t before =
+        count_up_to(sequences, unit->lines->table.sequences.count, offset, offset);
     const struct line_sequence *found = before ? &sequences[before - 1] : NULL;
     return found && found->offset == offset && found->start <= address && address < found->end
                ? (uint32_t)(before - 1)
@@ -59,10 +24,10 @@ static uint32_t sequence_at_offset(const struct unit_work *unit, uint64_t offset
 static uint32_t sequence_of_folded(const struct unit_work *unit, uint64_t die_offset,
                                    uint64_t address)
 {
-    const struct interval *sorted = unit->sequences.items;
+    const struct interval *sorted = unit->lines->sequences.items;
     const size_t first =
-        address ? count_up_to(sorted, unit->sequences.count, start, address - 1) : 0;
-    if (first + 1 >= unit->sequences.count || sorted[first + 1].start != address)
+        address ? count_up_to(sorted, unit->lines->sequences.count, start, address - 1) : 0;
+    if (first + 1 >= unit->lines->sequences.count || sorted[first + 1].start != address)
         return NO_INDEX;
     const uint64_t declared =
         dwarf_inherited_number(unit->dies, die_offset, SLOT_DECL_LINE, UINT64_MAX);
@@ -70,13 +35,13 @@ static uint32_t sequence_of_folded(const struct unit_work *unit, uint64_t die_of
         dwarf_inherited_number(unit->dies, die_offset, SLOT_DECL_FILE, UINT64_MAX);
     uint64_t nearest = UINT64_MAX;
     uint32_t best = NO_INDEX;
-    for (size_t i = first; i < MIN(unit->sequences.count, first + MAX_FOLDED_CANDIDATES) &&
+    for (size_t i = first; i < MIN(unit->lines->sequences.count, first + MAX_FOLDED_CANDIDATES) &&
                            sorted[i].start == address;
          i++) {
         const uint32_t index = sequence_of_rank(sorted[i].rank);
-        const struct line_sequence *sequence = &unit->lines.sequences.items[index];
+        const struct line_sequence *sequence = &unit->lines->table.sequences.items[index];
         for (size_t n = 0; n < MIN(sequence->row_count, (size_t)MAX_FOLDED_CANDIDATES); n++) {
-            const struct line_row *row = &unit->lines.rows.items[sequence->first_row + n];
+            const struct line_row *row = &unit->lines->table.rows.items[sequence->first_row + n];
             if (row->file == declared_file && row->line >= declared &&
                 row->line - declared < nearest) {
                 nearest = row->line - declared;
@@ -90,13 +55,12 @@ static uint32_t sequence_of_folded(const struct unit_work *unit, uint64_t die_of
 /* What a unit's functions turned out to be. */
 struct tally {
     uint64_t rejected;
-    struct table dead_ends; /* of ranges at address 0, noted only if there is code at 0 */
-    bool lives_at_zero;
+    struct zero_evidence zero;
 };
 
 static void tally_deinit(struct tally *tally)
 {
-    table_deinit(&tally->dead_ends);
+    table_deinit(&tally->zero.dead_ends);
 }
 
 /* Plans the function's live ranges, and adds them to `workspace->closed`. */
@@ -114,54 +78,41 @@ static bool plan_function(struct unit_work *unit, struct workspace *workspace, u
         report_warn(transform->conversion->report, WARNING_MALFORMED_RANGE_LIST,
                     unit->header.offset + offset, "of the function at .debug_info+0x%" PRIx64,
                     offset);
-    if (status == RANGES_NO_MEMORY || !charge_work(transform, workspace, workspace->ranges.count))
+    if (status == RANGES_NO_MEMORY ||
+        !charge_work(transform, workspace, workspace->ranges.count * WORK_PER_PIECE))
         return false;
     VECTOR_EACH (range, &workspace->ranges) {
         const bool is_dead_at_zero =
             range->start == 0 && transform->size_at_zero && range->end != transform->size_at_zero;
         if (is_dead_at_zero || !keep_if_live(transform, range)) {
             tally->rejected++;
-            if (is_dead_at_zero && unit->sequences.count && unit->sequences.items[0].start == 0 &&
-                !table_set(&tally->dead_ends, range->end, 1))
+            if (is_dead_at_zero && !table_set(&tally->zero.dead_ends, range->end, 1))
                 return false;
             continue;
         }
-        tally->lives_at_zero |= range->start == 0;
-        uint32_t sequence =
-            die_has(&die, SLOT_STMT_SEQUENCE)
-                ? sequence_at_offset(unit, die.values[SLOT_STMT_SEQUENCE].number, range->start)
-                : NO_INDEX;
-        if (sequence == NO_INDEX)
-            sequence = sequence_of_folded(unit, offset, range->start);
-        if (!vector_push(&unit->plans,
-                         (struct plan){range->start, range->end, function, sequence}) ||
-            !vector_push(&workspace->closed, *range))
+        tally->zero.has_live_function |= range->start == 0;
+        const struct plan plan = {.start = range->start,
+                                  .end = range->end,
+                                  .function = function,
+                                  .statements = die_number(&die, SLOT_STMT_SEQUENCE, UINT64_MAX)};
+        if (!vector_push(&unit->plans, plan) || !vector_push(&workspace->closed, *range))
             return false;
     }
     return true;
 }
 
-/* A discarded function's rows would otherwise go to whatever has none, such as start-up code. */
-static bool drop_dead_sequences(struct unit_work *unit, struct workspace *workspace,
-                                const struct tally *tally)
+static uint32_t sequence_of_plan(const struct unit_work *unit, const struct plan *plan)
 {
-    if (tally->dead_ends.count == 0)
-        return true;
-    size_t kept = 0;
-    VECTOR_EACH (range, &unit->sequences) {
-        const uint64_t end = unit->lines.sequences.items[sequence_of_rank(range->rank)].end;
-        if (range->start || (tally->lives_at_zero && !table_get(&tally->dead_ends, end)))
-            unit->sequences.items[kept++] = *range;
-    }
-    unit->sequences.count = kept;
-    return intervals_flatten(&unit->sequences, &unit->line_cover, &workspace->scratch);
+    const uint64_t offset = unit->outline.functions.items[plan->function].offset;
+    const uint32_t named = sequence_at_offset(unit, plan->statements, plan->start);
+    return named != NO_INDEX ? named : sequence_of_folded(unit, offset, plan->start);
 }
 
 /* Plans the addresses that have rows but lie in none of the sorted, disjoint `functions`. */
 static bool plan_leftover_lines(struct unit_work *unit, const interval_list *functions)
 {
     size_t next = 0;
-    VECTOR_EACH (lines, &unit->line_cover) {
+    VECTOR_EACH (lines, &unit->lines->cover) {
         for (uint64_t address = lines->start; address < lines->end;) {
             while (next < functions->count && functions->items[next].end <= address)
                 next++;
@@ -169,8 +120,10 @@ static bool plan_leftover_lines(struct unit_work *unit, const interval_list *fun
                                                  ? functions->items[next]
                                                  : (struct interval){lines->end, lines->end, 0};
             if (function.start > address &&
-                !vector_push(&unit->plans, (struct plan){address, MIN(function.start, lines->end),
-                                                         NO_INDEX, NO_INDEX}))
+                !vector_push(&unit->plans, (struct plan){.start = address,
+                                                         .end = MIN(function.start, lines->end),
+                                                         .function = NO_INDEX,
+                                                         .sequence = NO_INDEX}))
                 return false;
             address = function.end;
         }
@@ -192,7 +145,7 @@ static bool drop_duplicates(struct unit_work *unit, uint32_t number)
     VECTOR_EACH (plan, &unit->plans) {
         const uint32_t size = (uint32_t)(plan->end - plan->start);
         const uint64_t claim = table_get(&transform->claims, plan->start);
-        if (plan->function != NO_INDEX) {
+        if (plan->function != NO_INDEX && plan->doubt == DOUBT_NONE) {
             if ((uint32_t)claim == size && claim >> 32 < number)
                 continue;
             stored =
@@ -207,17 +160,24 @@ static bool drop_duplicates(struct unit_work *unit, uint32_t number)
 
 bool plan_unit(struct unit_work *unit, struct workspace *workspace, uint32_t number)
 {
-    CLEANUP(tally_deinit) struct tally tally = {0};
+    CLEANUP(tally_deinit)
+    struct tally tally = {.zero.is_assembly = unit->dies->language == DW_LANG_Mips_Assembler};
     unit->plans.count = workspace->closed.count = 0;
-    if (!cover_with_sequences(unit, workspace))
-        return false;
     for (uint32_t function = 0; function < unit->outline.functions.count; function++)
         if (!plan_function(unit, workspace, function, &tally))
             return false;
     report_add(unit->transform->conversion->report, COUNT_REJECTED_RANGES, tally.rejected);
-    return drop_dead_sequences(unit, workspace, &tally) &&
-           intervals_flatten(&workspace->closed, &workspace->segments, &workspace->scratch) &&
-           plan_leftover_lines(unit, &workspace->segments) &&
-           (unit->transform->options->merged_functions ||
-            dwarf_language_is_c(unit->dies->language) || drop_duplicates(unit, number));
+    const bool owns_lines = unit->lines == &unit->own_lines;
+    if (owns_lines && !sort_sequences(unit->transform, workspace, &tally.zero, &unit->own_lines))
+        return false;
+    VECTOR_EACH (plan, &unit->plans) {
+        plan->sequence = sequence_of_plan(unit, plan);
+        plan->doubt = doubt_of_range(unit, plan->start);
+    }
+    if (owns_lines &&
+        !(intervals_flatten(&workspace->closed, &workspace->segments, &workspace->scratch) &&
+          plan_leftover_lines(unit, &workspace->segments)))
+        return false;
+    return unit->transform->options->merged_functions ||
+           dwarf_language_is_c(unit->dies->language) || drop_duplicates(unit, number);
 }

@@ -9,8 +9,19 @@
 struct plan {
     uint64_t start;
     uint64_t end;
-    uint32_t function; /* in the outline; NO_INDEX for lines outside every function */
-    uint32_t sequence; /* the only one to take rows from, or NO_INDEX */
+    uint64_t statements; /* the offset of the sequence that its DIE names, or UINT64_MAX */
+    uint32_t function;   /* in the outline; NO_INDEX for lines outside every function */
+    uint32_t sequence;   /* the only one to take rows from, or NO_INDEX */
+    enum doubt doubt;
+};
+
+/* A line table, and which of its sequences count. */
+struct unit_lines {
+    struct line_table table;
+    struct error error;
+    interval_list sequences; /* live ones by start, ranked by sequence_rank */
+    interval_list cover;     /* the same, made disjoint */
+    interval_list dead;      /* the addresses of the other sequences, made disjoint */
 };
 
 /* One unit, as it is being converted. Its owner fills it in; then any thread may build from it. */
@@ -22,13 +33,14 @@ struct unit_work {
     struct dwarf_companion split_file;
     uint64_t name_space; /* tells this unit's DIE offsets from those of other files */
     struct outline outline;
-    struct line_table lines;
-    struct error outline_error, lines_error;
-    interval_list sequences;  /* live ones by start, ranked by sequence_rank */
-    interval_list line_cover; /* the same, made disjoint */
+    struct error outline_error;
+    struct unit_lines own_lines;
+    const struct unit_lines *lines; /* its own, or those of an earlier unit with the same table */
     VECTOR(struct plan) plans;
-    VECTOR(size_t) batches;                /* where each starts in the plans */
-    VECTOR(_Atomic uint32_t) file_numbers; /* in the model, by line table index; 0 until needed */
+    VECTOR(size_t) batches; /* where each starts in the plans */
+    /* By line table index: the stamp of the unit that last needed the file, and its number. */
+    VECTOR(_Atomic uint64_t) file_numbers;
+    uint32_t stamp;
 };
 
 static inline uint32_t sequence_of_rank(uint64_t rank)
@@ -43,6 +55,7 @@ struct call {
     uint32_t depth;
     uint32_t file;
     uint32_t line;
+    uint32_t own_file; /* in the model: of its first row outside its callees; 0 if not known */
     uint32_t opened_at;
     uint32_t range_count;
 };
@@ -81,6 +94,7 @@ struct transform {
     const struct input *input;
     const interval_list *code;
     uint64_t size_at_zero; /* of the function at address 0: 0 if unknown, UINT64_MAX if none */
+    interval_list sized_symbols; /* disjoint; filled only if there is code at address 0 */
     uint32_t unknown_name;
     uint32_t unknown_file;
 
@@ -93,7 +107,13 @@ struct transform {
     _Atomic uint64_t *string_memo;
     uint32_t string_memo_shift;
 
-    pthread_mutex_t lock; /* for the rest */
+    pthread_mutex_t sharing_lock; /* for these two */
+    struct table shared_places;   /* a line table's offset to 1 + a place in `shared_lines` */
+    VECTOR(struct unit_lines *) shared_lines;
+
+    pthread_mutex_t lock;       /* for the rest */
+    struct table line_owners;   /* a line table's offset to 1 + that of its first known unit */
+    struct table former_owners; /* the offsets of units that were taken for the first too soon */
     struct dwarf_companion package;
     bool sought_package;
     struct table claims; /* start of a range to its size and the first unit known to have it */

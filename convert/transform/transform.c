@@ -1,25 +1,16 @@
 #include "convert/transform/transform.h"
 
 #include "convert/object/relocations.h"
+#include "convert/transform/live.h"
 #include "convert/transform/names.h"
 #include "convert/transform/schedule.h"
+#include "convert/transform/sharing.h"
 #include "convert/transform/unit.h"
-
-/* Where code really starts at 0, its symbol tells it from dead code that the linker left there. */
-static uint64_t size_of_symbol_at_zero(const symbol_list *symbols)
-{
-    bool has_sizes = false;
-    VECTOR_EACH (symbol, symbols) {
-        if (symbol->start == 0 && symbol->has_size)
-            return symbol->end;
-        has_sizes |= symbol->has_size;
-    }
-    return has_sizes ? UINT64_MAX : 0;
-}
 
 static void finish_workspace(struct transform *transform, struct workspace *workspace,
                              piece_list *out)
 {
+    drop_lines_of_former_owners(transform, &workspace->pieces);
     if (out->count < workspace->pieces.count) {
         const piece_list shorter = *out;
         *out = workspace->pieces;
@@ -98,16 +89,17 @@ bool transform_dwarf(struct conversion *conversion, const struct input *input,
         .input = input,
         .code = code,
         .file.budget = &conversion->budget,
-        .size_at_zero =
-            input->object.format == FORMAT_ELF ? size_of_symbol_at_zero(&conversion->symbols) : 0,
+        .file.mode_bit = object_mode_bit(&input->object),
         .unknown_name = string_table_add(conversion->model->names, text_of(GSYM_UNKNOWN)),
         .unknown_file = string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN)),
+        .sharing_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
     };
     const size_t workspaces_size = pool_threads(transform.pool) * sizeof *transform.workspaces;
     transform.workspaces = pages_allocate(workspaces_size);
-    if (open_sections(&transform) && ((transform.workspaces && string_memo_init(&transform)) ||
-                                      conversion_out_of_memory(conversion)))
+    if (open_sections(&transform) &&
+        ((transform.workspaces && string_memo_init(&transform) && study_address_zero(&transform)) ||
+         conversion_out_of_memory(conversion)))
         run(&transform, out);
     pages_free(transform.workspaces, workspaces_size);
     free(transform.string_memo);
@@ -115,6 +107,8 @@ bool transform_dwarf(struct conversion *conversion, const struct input *input,
         section_data_deinit(&transform.sections[id]);
     dwarf_companion_close(&transform.supplementary);
     dwarf_companion_close(&transform.package);
+    sharing_deinit(&transform);
+    vector_deinit(&transform.sized_symbols);
     table_deinit(&transform.claims);
     vector_deinit(&transform.late_names);
     pthread_mutex_destroy(&transform.lock);

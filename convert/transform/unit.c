@@ -3,7 +3,9 @@
 
 #include "convert/dwarf/split.h"
 #include "convert/transform/build.h"
+#include "convert/transform/files.h"
 #include "convert/transform/plan.h"
+#include "convert/transform/sharing.h"
 
 #include <inttypes.h>
 
@@ -19,8 +21,8 @@ static void read_part(void *context, size_t part, uint32_t thread)
     (void)thread;
     if (part == READ_OUTLINE)
         dwarf_outline_read(&unit->outline, unit->dies, false, &unit->outline_error);
-    else
-        dwarf_lines_read(&unit->lines, &unit->header, &unit->lines_error);
+    else if (unit->lines == &unit->own_lines)
+        dwarf_lines_read(&unit->own_lines.table, &unit->header, &unit->own_lines.error);
 }
 
 static void build_batch(void *context, size_t batch, uint32_t thread)
@@ -93,21 +95,22 @@ static bool convert_contents(struct unit_work *unit, uint32_t number, uint32_t t
     struct workspace *workspace = &transform->workspaces[thread];
     unit->outline.wants_inlined = !transform->options->no_inline;
     unit->outline.wants_sites = transform->options->call_sites;
-    unit->outline_error.kind = unit->lines_error.kind = ERROR_NONE;
+    unit->outline_error.kind = unit->own_lines.error.kind = ERROR_NONE;
+    if (!choose_lines(unit, workspace))
+        return false;
     run_steps(unit, thread, READ_COUNT, read_part);
     report_fault(unit, WARNING_DAMAGED_UNIT, &unit->outline_error);
-    report_fault(unit, WARNING_DAMAGED_LINE_TABLE, &unit->lines_error);
+    report_fault(unit, WARNING_DAMAGED_LINE_TABLE, &unit->lines->error);
     /* DIEs read just before a fault cannot be trusted. The unit's lines go to its symbols. */
     if (unit->outline_error.kind != ERROR_NONE)
         unit->outline.functions.count = 0;
 
-    const size_t file_count = unit->lines.files.count;
-    if (!charge_work(transform, workspace, unit->lines.rows.count + file_count) ||
-        !vector_resize(&unit->file_numbers, file_count) || !plan_unit(unit, workspace, number) ||
-        !divide_plans(unit))
+    const struct line_table *table = &unit->lines->table;
+    const size_t read =
+        unit->lines == &unit->own_lines ? table->rows.count + table->files.count : 0;
+    if (!charge_work(transform, workspace, read) || !reset_files(unit, number) ||
+        !plan_unit(unit, workspace, number) || !divide_plans(unit))
         return false;
-    for (size_t i = 0; i < file_count; i++)
-        atomic_store_explicit(&unit->file_numbers.items[i], 0, memory_order_relaxed);
     run_steps(unit, thread, unit->batches.count - 1, build_batch);
     return true;
 }
@@ -142,9 +145,7 @@ void unit_work_deinit(struct unit_work *unit)
     dwarf_unit_deinit(&unit->header);
     dwarf_unit_deinit(&unit->split);
     dwarf_outline_deinit(&unit->outline);
-    dwarf_lines_deinit(&unit->lines);
-    vector_deinit(&unit->sequences);
-    vector_deinit(&unit->line_cover);
+    unit_lines_deinit(&unit->own_lines);
     vector_deinit(&unit->plans);
     vector_deinit(&unit->batches);
     vector_deinit(&unit->file_numbers);

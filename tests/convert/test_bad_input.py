@@ -83,11 +83,11 @@ class Limits(ConverterCase):
         dwarf.unit(function("f", TEXT, 40000, *(Die("inlined_subroutine", ranges=ranges) for _ in range(20000))))
         self.assert_refused(self.write("bomb", dwarf.elf()), "limit", "for each of its bytes")
 
-    def test_units_that_share_one_long_line_table(self):
+    def test_functions_of_many_units_that_share_the_same_rows(self):
         dwarf = Dwarf()
         table = dwarf.add("line", handmade.line_table(sequence([(TEXT + n, n) for n in range(50000)], TEXT + 50000)))
         for _ in range(5000):
-            dwarf.unit(stmt_list=table)
+            dwarf.unit(function("f", TEXT, 50000), stmt_list=table)
         self.assert_refused(self.write("bomb", dwarf.elf()), "limit", "for each of its bytes")
 
     def test_deep_inlining_is_kept_up_to_the_limit(self):

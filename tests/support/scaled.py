@@ -25,6 +25,13 @@ def units(count):
     return finish(dwarf, count)
 
 
+def units_with_one_line_table(count):
+    dwarf = Dwarf().unit(small_function(0), lines=b"".join(map(small_sequence, range(count))))
+    for number in range(1, count):
+        dwarf.unit(small_function(number), stmt_list=0)
+    return finish(dwarf, count)
+
+
 def functions_in_one_unit(count):
     return finish(Dwarf().unit(*map(small_function, range(count)), lines=b"".join(map(small_sequence, range(count)))),
                   count)

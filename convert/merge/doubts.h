@@ -1,0 +1,7 @@
+/* Lets the symbols decide about functions that the linker may have discarded. */
+#pragma once
+
+#include "convert/inputs/conversion.h"
+
+/* Removes the doubtful pieces that are dead. False if memory runs out. */
+bool settle_doubts(struct conversion *conversion);

@@ -5,6 +5,7 @@
 #include "convert/apple/debug_map.h"
 #include "convert/base/text.h"
 #include "convert/go/pclntab.h"
+#include "convert/inputs/stubs.h"
 #include "convert/merge/merge.h"
 #include "convert/object/formats.h"
 #include "convert/object/unpack.h"
@@ -170,6 +171,14 @@ static bool read_dwarf(struct conversion *conversion, const struct inputs *input
     return transform_dwarf(conversion, holder, &code, &conversion->pieces);
 }
 
+/* Stubs alone make no result: it would miss in all of the image's own code, and not say why. */
+static bool read_stubs(struct conversion *conversion, const struct inputs *inputs)
+{
+    const bool has_names = conversion->symbols.count || conversion->pieces.count;
+    return !has_names || conversion->job->options.no_symbols ||
+           add_stub_symbols(conversion, &inputs->image.object);
+}
+
 static bool fail_without_functions(struct conversion *conversion, const struct inputs *inputs)
 {
     const struct convert_options *options = &conversion->job->options;
@@ -194,7 +203,7 @@ static bool run_phases(struct conversion *conversion, struct inputs *inputs)
     if (!read_dwarf(conversion, inputs) || !read_go_table(conversion, &inputs->image.object))
         return false;
     report_end_phase(conversion->report, PHASE_DWARF);
-    if (!merge_functions(conversion))
+    if (!read_stubs(conversion, inputs) || !merge_functions(conversion))
         return false;
     if (model->functions.count == 0)
         return fail_without_functions(conversion, inputs);

@@ -31,6 +31,7 @@ static bool summarize(const struct source *source, slice_list *slices, char *deb
         .has_some_names = object.symbols.entries.size || elf_exports_code(&object) ||
                           object.sections[SECTION_DEBUGDATA].size || object_has_go_table(&object),
         .has_go_table = object_has_go_table(&object),
+        .has_stubs = object_has_stubs(&object),
         .has_debuglink = object.debuglink[0] != 0,
     };
     memcpy(summary.arch, object.arch, sizeof summary.arch);

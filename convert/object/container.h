@@ -16,6 +16,7 @@ struct slice_summary {
     bool has_symbols;    /* a full table */
     bool has_some_names; /* that, or exports, or .gnu_debugdata, or Go's table */
     bool has_go_table;
+    bool has_stubs;
     bool has_debuglink;
 };
 

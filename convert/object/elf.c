@@ -2,6 +2,7 @@
 
 #include "convert/base/text.h"
 #include "convert/object/elf_dynamic.h"
+#include "convert/object/plt.h"
 
 #include <elf.h>
 
@@ -270,6 +271,7 @@ static bool locate_by_name(struct object *object, uint32_t index, const char *na
 {
     if (object->headers.items[index].type == SHT_PROGBITS)
         object_note_go_section(object, name, object->headers.items[index].address);
+    plt_note_section(object, index, name);
     if (object->machine == EM_PPC64 && strcmp(name, ".opd") == 0)
         return locate(object, index, name, &object->descriptors, error);
     const bool zdebug = starts_with(name, ".zdebug_");

@@ -4,6 +4,8 @@
 #include "convert/object/elf_symbols.h"
 #include "convert/object/kind.h"
 #include "convert/object/macho.h"
+#include "convert/object/macho_stubs.h"
+#include "convert/object/plt.h"
 #include "convert/object/section_data.h"
 
 bool object_init(struct object *object, const struct source *source, struct error *error)
@@ -44,4 +46,15 @@ bool object_read_variables(const struct object *object, const struct symbol_tabl
     if (object->format == FORMAT_ELF)
         return elf_read_variables(object, table, out);
     return table->entries.size == 0 || macho_read_variables(object, out);
+}
+
+bool object_has_stubs(const struct object *object)
+{
+    return object->format == FORMAT_ELF ? plt_has_stubs(object) : macho_has_stubs(object);
+}
+
+bool object_read_stubs(const struct object *object, stub_list *out)
+{
+    return object->format == FORMAT_ELF ? plt_read_stubs(object, out)
+                                        : macho_read_stubs(object, out);
 }

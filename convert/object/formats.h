@@ -17,3 +17,9 @@ bool object_read_variables(const struct object *object, const struct symbol_tabl
 /* object_read_symbols for a companion of `image`, which alone may know where functions start. */
 bool object_read_symbols_for(const struct object *image, const struct object *object,
                              const struct symbol_table *table, symbol_list *out);
+
+/* Whether its headers promise stubs of a kind that can be named. A debug-only file has none. */
+bool object_has_stubs(const struct object *object);
+
+/* Appends the stubs whose targets are known. The source must be in memory. */
+bool object_read_stubs(const struct object *object, stub_list *out);

@@ -31,6 +31,7 @@ enum { N_EXT = 0x01, N_TYPE = 0x0e, N_SECT = 0x0e, N_STAB = 0xe0 };
 enum {
     LC_SEGMENT = 0x01,
     LC_SYMTAB = 0x02,
+    LC_DYSYMTAB = 0x0b,
     LC_SEGMENT_64 = 0x19,
     LC_UUID = 0x1b,
     LC_VERSION_MIN_MACOSX = 0x24,
@@ -129,7 +130,9 @@ static bool read_section(struct object *object, struct cursor *cursor, size_t wo
     unwrap_offset(&header, object->source.size, lost_bits);
     cursor_skip(cursor, 3 * sizeof(uint32_t)); /* alignment, relocations */
     header.flags = cursor_u32(cursor);
-    cursor_skip(cursor, sizeof(uint32_t) + word); /* reserved */
+    header.first_stub = cursor_u32(cursor);
+    header.stub_size = cursor_u32(cursor);
+    cursor_skip(cursor, word - sizeof(uint32_t)); /* reserved */
     header.is_code = header.flags & (S_ATTR_PURE_INSTRUCTIONS | S_ATTR_SOME_INSTRUCTIONS) &&
                      header.size && header.size <= UINT64_MAX - header.address;
     if (!vector_push(&object->headers, header))
@@ -208,6 +211,17 @@ static bool locate_function_starts(struct object *object, struct cursor *cursor,
                                      &object->function_starts, error);
 }
 
+/* A table outside the file costs only the names of the stubs. */
+static void locate_indirect_symbols(struct object *object, struct cursor command)
+{
+    enum { WORDS_OF_OTHER_TABLES = 12 };
+    cursor_skip(&command, WORDS_OF_OTHER_TABLES * sizeof(uint32_t));
+    const uint64_t offset = cursor_u32(&command);
+    const uint64_t size = (uint64_t)cursor_u32(&command) * sizeof(uint32_t);
+    if (!object->is_relocatable && fits_within(offset, size, object->source.size))
+        object->indirect_symbols = (struct section){.offset = offset, .size = size};
+}
+
 static void read_version(struct cursor *cursor, char out[VERSION_TEXT_SIZE])
 {
     const uint32_t version = cursor_u32(cursor);
@@ -249,6 +263,9 @@ static bool read_command(struct object *object, uint32_t type, struct cursor *cu
         return read_symbol_table(object, cursor, error);
     case LC_FUNCTION_STARTS:
         return locate_function_starts(object, cursor, error);
+    case LC_DYSYMTAB:
+        locate_indirect_symbols(object, *cursor);
+        return true;
     case LC_UUID: {
         const struct cursor uuid = cursor_take(cursor, UUID_SIZE);
         return build_id_set(&object->id, uuid.at, cursor_left(&uuid));

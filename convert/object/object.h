@@ -47,6 +47,8 @@ struct section_header {
     uint32_t type;
     uint32_t link;
     uint32_t info;
+    uint32_t first_stub; /* in Mach-O: its place in the indirect symbol table */
+    uint32_t stub_size;
     bool is_code;
 };
 
@@ -66,6 +68,16 @@ enum { MAX_SEGMENTS = 1024 };
 struct symbol_table {
     struct section entries;
     struct section strings;
+};
+
+/* The ELF sections that hold stubs, and then those that say where they lead. */
+enum plt_part {
+    PLT_LAZY,
+    PLT_SECOND,
+    PLT_EAGER,
+    PLT_RELOCATIONS,
+    PLT_OTHER_RELOCATIONS,
+    PLT_PART_COUNT
 };
 
 enum { ARCH_NAME_SIZE = 24, VERSION_TEXT_SIZE = 24, TRIPLE_SIZE = 96 };
@@ -96,7 +108,9 @@ struct object {
     struct section section_names;
     struct section descriptors;     /* the function descriptors of 64-bit PowerPC */
     struct section function_starts; /* Mach-O's LC_FUNCTION_STARTS */
-    uint64_t go_table;          /* the address of Go's pclntab, if it has a section of its own */
+    uint64_t go_table; /* the address of Go's pclntab, if it has a section of its own */
+    struct section plt[PLT_PART_COUNT];
+    struct section indirect_symbols; /* of Mach-O */
     struct symbol_table symbols;
     struct symbol_table dynamic_symbols;
     VECTOR(struct section_header) headers;
@@ -153,3 +167,13 @@ static inline void symbols_deinit(symbol_list *symbols)
 {
     vector_deinit(symbols);
 }
+
+/* Code that only jumps to a function which the loader finds. */
+struct stub {
+    const char *target; /* in the source's memory */
+    uint64_t addend;
+    uint64_t start;
+    uint64_t end;
+};
+
+typedef VECTOR(struct stub) stub_list;

@@ -38,8 +38,8 @@ static const char *const warning_names[WARNING_KIND_COUNT] = {
     "refused_companion",   "unverified_companion", "failed_request"};
 
 static const char *const count_names[COUNT_KIND_COUNT] = {
-    "symbol_functions",  "dwarf_functions", "go_functions", "units",          "split_units",
-    "debug_map_objects", "line_rows",       "inline_nodes", "rejected_ranges"};
+    "symbol_functions",  "dwarf_functions", "go_functions", "units",           "split_units",
+    "debug_map_objects", "line_rows",       "inline_nodes", "rejected_ranges", "stubs"};
 
 static const char *const phase_names[PHASE_COUNT] = {"open", "dwarf", "merge", "encode", "write"};
 

@@ -39,6 +39,7 @@ enum report_count {
     COUNT_LINE_ROWS,
     COUNT_INLINE_NODES,
     COUNT_REJECTED_RANGES,
+    COUNT_STUBS,
     COUNT_KIND_COUNT
 };
 

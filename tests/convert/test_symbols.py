@@ -76,7 +76,7 @@ class Assembly(ConverterCase):
                     if line.endswith("<getchar@plt>:"))
         result = self.convert(program)
         self.assertEqual(result.at(symbol_address(program, "_init") + 1), name_only("_init"))
-        self.assertEqual(result.at(int(stub.split()[0], 16)), [])
+        self.assertEqual(result.at(int(stub.split()[0], 16)), name_only("getchar@plt"))
 
     def test_huge_function_keeps_every_row(self):
         result = self.assemble(typed("huge", 70000) + "nop", *["nop"] * 69999, flags=["-g"])
@@ -88,8 +88,8 @@ class Stripped(ConverterCase):
     def setUp(self):
         super().setUp()
         self.library = self.folder / "whole.so"
-        run("gcc", "-shared", "-nostdlib", "-Wl,--build-id", *programs.compile_objects(self.folder, "-fPIC"),
-            "-o", self.library)
+        run("gcc", "-shared", "-nostdlib", "-Wl,--build-id,-Bsymbolic",
+            *programs.compile_objects(self.folder, "-fPIC"), "-o", self.library)
 
     def with_debugdata(self, content):
         return programs.objcopy(self.library, self.folder / "lib.so", "--strip-all",

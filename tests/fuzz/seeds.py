@@ -38,6 +38,22 @@ def dwarf_of(*paths):
     return SEPARATOR.join(parts)
 
 
+def importer(folder, *flags):
+    """An object that calls a function which it lacks."""
+    folder.mkdir(exist_ok=True)
+    (folder / "importer.c").write_text("int other(void); int main(void) { return other() + 1; }")
+    run("clang-22", *flags, "-fPIC", "-c", folder / "importer.c", "-o", folder / "importer.o")
+    return folder / "importer.o"
+
+
+def libraries_with_stubs(folder):
+    for machine, option, style in ("x86_64", "force-ibt", "gnu"), ("aarch64", "pac-plt", "sysv"):
+        run("ld.lld-22", "-shared", "-z", option, "-z", "max-page-size=16", f"--hash-style={style}",
+            importer(folder, f"--target={machine}-linux-gnu"), "-o", folder / "lib.so")
+        yield joined(folder / "lib.so")
+        yield joined(programs.objcopy(folder / "lib.so", folder / "copy", "--strip-sections"))
+
+
 def elf_groups(folder):
     """Programs for x86-64, each alone or with its companion."""
     def build(name, *flags, compiler="gcc"):
@@ -62,6 +78,7 @@ def elf_groups(folder):
 
 def elf_seeds(folder, groups):
     yield from (joined(*group) for group in groups)
+    yield from libraries_with_stubs(folder)
     program = groups[1][0]
     for flags in ["--compress-debug-sections=zlib"], ["--compress-debug-sections=zstd"], ["--only-keep-debug"]:
         yield joined(programs.objcopy(program, folder / "copy", *flags))
@@ -91,6 +108,7 @@ def macho_seeds(folder):
         yield joined(apple.dwarf_file(bundle), bundle / "Contents/Info.plist")
     objects = sorted(folder.glob("*-D-arm64.o"))
     yield joined(objects[1])
+    yield joined(apple.link_program(folder / "F", importer(folder, apple.target("arm64")), "-undefined", "dynamic_lookup"))
     yield joined(program, objects[1])
     yield joined(program, apple.dwarf_file(bundle))
     plist = plistlib.loads(joined(bundle / "Contents/Info.plist"))

@@ -6,6 +6,7 @@
 #include "fs/service/resolve/offset_search.h"
 #include "fs/service/resolve/offsets.h"
 #include "fs/service/resolve/produce.h"
+#include "fs/service/resolve/stubs.h"
 
 #include <xxhash.h>
 
@@ -104,11 +105,28 @@ static void publish(const struct attempt *attempt, struct answer *answer)
     answer_take(answer, cache_publish_if_better(answer->result, false));
 }
 
+static bool offers_stubs(const struct query *query, const struct binary *stripped)
+{
+    return stripped && adds_stubs(query, stripped) && is_trusted_for_id(query, &stripped->file);
+}
+
+/* The source, or else a binary with stubs, whose conversion finds the source as its debug file. */
+static const struct binary *choose_image(const struct attempt *attempt, struct binary *found)
+{
+    const struct binary *source = &attempt->source;
+    if (source->slice.has_stubs || !source->slice.has_dwarf)
+        return source;
+    if (offers_stubs(attempt->query, attempt->stripped))
+        return attempt->stripped;
+    return find_binary_with_stubs(attempt->query, attempt->id, found) ? found : source;
+}
+
 static enum production produce_from_source(struct attempt *attempt, struct answer *answer)
 {
     const struct binary *source = &attempt->source;
+    CLEANUP(binary_close) struct binary binary = BINARY_NOTHING;
     struct recipe recipe = {.query = attempt->query, .search = attempt->search};
-    recipe.search.image = source;
+    recipe.search.image = choose_image(attempt, &binary);
     recipe.search.uses_servers = true;
     recipe.search.may_wait = attempt->query->goal != GOAL_PEEK;
     answer->input = XXH3_64bits(source->identity, strlen(source->identity));
@@ -169,6 +187,13 @@ static bool improve(struct attempt *attempt, struct answer *answer)
     return is_found || published || answer->is_provisional;
 }
 
+static bool could_gain_stubs(const struct query *query, const struct binary *stripped,
+                             const struct result *published)
+{
+    return stripped && adds_stubs(query, stripped) && lacks_stubs(published) &&
+           is_trusted_for_id(query, &stripped->file);
+}
+
 static bool find_result(const struct query *query, const struct build_id *id,
                         const struct binary *stripped, struct search_outcome *outcome,
                         struct answer *answer)
@@ -178,7 +203,8 @@ static bool find_result(const struct query *query, const struct build_id *id,
     struct result *published =
         cache_find_id(resolver->cache, build_id_format(id).digits, resolver->options);
     answer->id = *id;
-    if (is_complete(published) && !is_outdated(resolver, published)) {
+    if (is_complete(published) && !is_outdated(resolver, published) &&
+        !could_gain_stubs(query, stripped, published)) {
         answer_take(answer, result_retain(published));
         return true;
     }

@@ -5,8 +5,10 @@
 #include "fs/service/resolve/facts.h"
 #include "fs/service/resolve/location.h"
 #include "fs/service/resolve/name.h"
+#include "fs/service/resolve/offsets.h"
 #include "fs/service/resolve/packed.h"
 #include "fs/service/resolve/produce.h"
+#include "fs/service/resolve/stubs.h"
 
 #include <xxhash.h>
 
@@ -62,6 +64,9 @@ static bool could_share(const struct recipe *recipe)
     const bool is_found = search_find(&local, &request, &debug, &outcome);
     rights_end_series();
     if (outcome.was_denied)
+        return false;
+    if (is_found && adds_stubs(recipe->query, image) &&
+        !is_trusted_for_id(recipe->query, &image->file))
         return false;
     return !is_found || (debug.is_filed_by_id && (debug.slice.has_symbols || debug.is_packed));
 }

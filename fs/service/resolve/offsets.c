@@ -156,7 +156,7 @@ static bool is_operator(const struct resolver *resolver, uint32_t uid)
 }
 
 /* A user can make up the owners in a container, or on a mount of its own, which is nosuid. */
-static bool is_trusted(const struct query *query, const struct found *file)
+bool is_trusted_for_id(const struct query *query, const struct found *file)
 {
     const struct resolver *resolver = query->resolver;
     if (!resolver->settings->sources.is_shared && !resolver->settings->remote_write)
@@ -179,7 +179,7 @@ void offsets_learn_from_path(const struct query *query, struct result *result,
     _Atomic uint64_t *examined = &resolver->offsets.examined[key % EXAMINED_SLOTS];
     if (*examined == key)
         return;
-    if (offsets_are_lacking(resolver, result) && is_trusted(query, &image->file)) {
+    if (offsets_are_lacking(resolver, result) && is_trusted_for_id(query, &image->file)) {
         json_auto_t *facts = facts_of_binary(image);
         offsets_learn(resolver, result, facts);
     }

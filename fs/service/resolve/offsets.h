@@ -20,7 +20,10 @@ void offsets_learn(struct resolver *resolver, struct result *result, json_t *fac
 /* The same, from the report of another result for that ID, which may be NULL. */
 void offsets_inherit(struct resolver *resolver, struct result *result, const struct result *other);
 
-/* The same, from a file that the query's caller named by path, if an ID may trust it. */
+/* Whether an ID, which all users share, may learn from a file that the caller named by path. */
+bool is_trusted_for_id(const struct query *query, const struct found *file);
+
+/* offsets_learn, from a file that the query's caller named by path, if an ID may trust it. */
 void offsets_learn_from_path(const struct query *query, struct result *result,
                              const struct binary *image);
 

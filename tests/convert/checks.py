@@ -85,6 +85,10 @@ class ConverterCase(TestCase):
         outcome = agree.agreement(debug_file, result.path, arch)
         self.assertGreaterEqual(outcome.percent, percent, outcome)
 
+    def assert_names_agree(self, debug_file, result, arch=None):
+        outcome = agree.NameJudge(debug_file, arch).agreement(result.path)
+        self.assertEqual(outcome.percent, 100, outcome)
+
     def assert_is_the_program(self, result):
         """It has the functions and the inlined calls that support.programs spells out."""
         self.assertLessEqual(programs.FUNCTIONS, result.names())

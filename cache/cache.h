@@ -88,8 +88,8 @@ struct result *cache_find_number(struct cache *cache, int64_t number);
 /* Takes the descriptor, which holds the bytes, even if it fails. */
 struct result *cache_put(struct cache *cache, const struct result_facts *facts, int descriptor);
 
-/* The same, for bytes that are only to be read and never kept. */
-struct result *cache_wrap(struct cache *cache, int descriptor, uint64_t size);
+/* The same, for bytes that are only to be read and never kept. Give no identity. */
+struct result *cache_wrap(struct cache *cache, const struct result_facts *facts, int descriptor);
 
 /*
  * In one step, makes the candidate the result of its ID and options unless the ID has a better one.

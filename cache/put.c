@@ -26,13 +26,12 @@ struct result *cache_put(struct cache *cache, const struct result_facts *facts, 
     return result;
 }
 
-struct result *cache_wrap(struct cache *cache, int descriptor, uint64_t size)
+struct result *cache_wrap(struct cache *cache, const struct result_facts *facts, int descriptor)
 {
-    const struct result_facts facts = {.size = size,
-                                       .created = now_in_microseconds() / MICROSECONDS};
-    struct result *result = result_create(cache, &facts, descriptor);
+    struct result *result = result_create(cache, facts, descriptor);
     if (!result)
         return NULL;
+    result->facts.created = now_in_microseconds() / MICROSECONDS;
     pthread_mutex_lock(&cache->lock);
     memory_add(result, numbers_next(cache));
     result->facts.digest = (uint64_t)result->number;

@@ -5,6 +5,7 @@
 #include "convert/apple/debug_map.h"
 #include "convert/base/text.h"
 #include "convert/go/pclntab.h"
+#include "convert/inputs/kallsyms.h"
 #include "convert/inputs/stubs.h"
 #include "convert/merge/merge.h"
 #include "convert/object/formats.h"
@@ -214,6 +215,18 @@ static bool run_phases(struct conversion *conversion, struct inputs *inputs)
     return true;
 }
 
+static bool convert_kallsyms(struct conversion *conversion, struct input *image)
+{
+    struct gsym_model *model = conversion->model;
+    if (!input_map(image, conversion->job->image, conversion->error) ||
+        !kallsyms_to_model((struct span){image->whole.memory, image->whole.size}, model,
+                           conversion->error))
+        return fail_in(conversion->error, image->path);
+    report_input(conversion->report, ROLE_IMAGE, image->path);
+    report_add(conversion->report, COUNT_SYMBOL_FUNCTIONS, model->functions.count);
+    return true;
+}
+
 bool convert_to_model(const struct convert_job *job, struct gsym_model *model,
                       struct report *report, struct error *error)
 {
@@ -224,7 +237,9 @@ bool convert_to_model(const struct convert_job *job, struct gsym_model *model,
                                     .error = error,
                                     .budget = WORK_ALLOWANCE};
     struct inputs inputs = {0};
-    const bool converted = run_phases(&conversion, &inputs);
+    const bool converted = job->image->origin == ORIGIN_KALLSYMS
+                               ? convert_kallsyms(&conversion, &inputs.image)
+                               : run_phases(&conversion, &inputs);
     input_close(&inputs.symbols);
     input_close(&inputs.debug);
     input_close(&inputs.image);

@@ -29,7 +29,11 @@ enum input_origin {
     ORIGIN_SEARCH,
     ORIGIN_DEBUGLINK, /* its CRC-32 must match the link's */
     ORIGIN_USER,      /* a mismatch is an error, not a reason to look further */
+    ORIGIN_KALLSYMS,  /* an image that is the text of /proc/kallsyms */
 };
+
+/* Such a text may have added lines of this type, each with the address at which a function ends. */
+#define KALLSYMS_END_TYPE '-'
 
 struct input_file {
     int descriptor;     /* -1 if it is in memory */

@@ -1,5 +1,7 @@
 #include "fs/local/local_job.h"
 
+#include "discovery/files/live.h"
+
 #include <unistd.h>
 
 static bool find_companion(void *context, const struct companion_request *request,
@@ -34,7 +36,10 @@ bool local_job_init(struct local_job *local, struct discovery *discovery, const 
                     char *const *given, struct convert_job *job, struct error *error)
 {
     search_outcome_init(&local->outcome);
-    if (!binary_open(&discovery->view, path, &job->slice, &local->image, error))
+    const bool is_open =
+        is_live_path(path) ? live_open(path, &local->image, error)
+                           : binary_open(&discovery->view, path, &job->slice, &local->image, error);
+    if (!is_open)
         return fail_in(error, path);
     local_job_begin(local, discovery, &local->image, given, job);
     for (enum input_role role = 0; given && role < ROLE_COUNT; role++) {

@@ -239,7 +239,7 @@ bool nodes_intern(struct nodes *nodes, const struct entry *entry, double began,
         XXH3_64bits_withSeed(subject, strlen(subject), entry->input + entry->kind);
     const uint64_t owned_name =
         XXH3_64bits_withSeed(&name, sizeof name, nodes->seed ^ entry->owner);
-    const uint64_t key = is_text_kind(entry->kind) ? 0 : owned_name | 1;
+    const uint64_t key = is_text_kind(entry->kind) || entry->is_live ? 0 : owned_name | 1;
     *facts = (struct node_facts){.serial = serial_from(name),
                                  .kind = entry->kind,
                                  .owner = entry->owner,

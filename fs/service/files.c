@@ -44,7 +44,8 @@ static struct outcome outcome_of_text(struct resolver *resolver, const struct bu
     int file = memfd_create("text", MFD_CLOEXEC);
     if (text->failed || !write_all(file, text->data, text->size))
         close_descriptor(&file);
-    struct result *result = file < 0 ? NULL : cache_wrap(resolver->cache, file, text->size);
+    const struct result_facts facts = {.size = text->size};
+    struct result *result = file < 0 ? NULL : cache_wrap(resolver->cache, &facts, file);
     return (struct outcome){.error = result ? ERROR_NONE : ERROR_SYSTEM, .result = result};
 }
 
@@ -71,7 +72,8 @@ static struct outcome outcome_of_dump(const struct query *query, struct result *
     work.job = query->job;
     if (file < 0 || !workers_run(&resolver->workers, &work, &error))
         return (struct outcome){.error = error.kind};
-    struct result *text = cache_wrap(resolver->cache, work.output, work.size);
+    const struct result_facts facts = {.size = work.size};
+    struct result *text = cache_wrap(resolver->cache, &facts, work.output);
     work.output = -1;
     return (struct outcome){.error = text ? ERROR_NONE : ERROR_SYSTEM, .result = text};
 }
@@ -116,7 +118,8 @@ bool service_try(struct service *service, const struct wish *wish, struct outcom
         *outcome = outcome_of_answer(&answer);
         return true;
     }
-    outcome->input = answer.input;
+    /* A job that is under way has already read a live image, so it is not joined. */
+    outcome->input = answer.is_live ? ++resolver->live_requests : answer.input;
     return false;
 }
 

@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "discovery/files/live.h"
 #include "fs/local/local_job.h"
 
 #include <errno.h>
@@ -212,6 +213,20 @@ static bool is_gsym_file(const char *path)
            (magic == GSYM_MAGIC || magic == __builtin_bswap32(GSYM_MAGIC));
 }
 
+static bool open_live(struct module *module, const struct module_request *request,
+                      struct error *error)
+{
+    struct error ignored;
+    if (open_in_mount(module, request->path, "", &request->slice.id, &ignored))
+        return true;
+    if (!live_open(request->path, &module->image, error))
+        return fail_in(error, request->path);
+    if (request->slice.id.size && !build_id_equal(&request->slice.id, &module->image.slice.id))
+        return fail(error, ERROR_NOT_FOUND, "%s: its ID is not %s", request->path,
+                    build_id_format(&request->slice.id).digits);
+    return convert_image(module, &request->slice, error);
+}
+
 static bool open_path(struct module *module, const struct module_request *request,
                       struct error *error)
 {
@@ -219,6 +234,8 @@ static bool open_path(struct module *module, const struct module_request *reques
     struct error ignored;
     if (ends_with_any_case(path, ".gsym"))
         return open_gsym(module, path, &request->slice.id, error);
+    if (is_live_path(path))
+        return open_live(module, request, error);
     if (binary_open(&(struct view){0}, path, &request->slice, &module->image, error))
         return open_image(module, &request->slice, error);
     binary_close(&module->image);

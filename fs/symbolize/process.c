@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "discovery/files/live.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,6 +51,11 @@ bool process_read(struct process *process, struct error *error)
                 process->number);
 }
 
+static bool is_vdso(const struct mapping *mapping)
+{
+    return strcmp(mapping->path, "[vdso]") == 0;
+}
+
 static bool is_mapped_file(const char *path, const struct mapping *mapping, struct stat *status)
 {
     return stat(path, status) == 0 && status->st_ino == mapping->inode;
@@ -87,11 +93,14 @@ bool process_locate(struct process *process, uint64_t address, const struct mapp
         count_up_to(process->mappings.items, process->mappings.count, start, address);
     struct mapping *mapping = count ? &process->mappings.items[count - 1] : NULL;
     *found = NULL;
-    if (!mapping || address >= mapping->end || mapping->path[0] != '/')
+    if (!mapping || address >= mapping->end || (mapping->path[0] != '/' && !is_vdso(mapping)))
         return true;
     if (!mapping->module) {
         char name[PATH_MAX];
-        name_file(process->number, mapping, name);
+        if (is_vdso(mapping))
+            format_array(name, "/proc/%d/" VDSO_NAME, process->number);
+        else
+            name_file(process->number, mapping, name);
         mapping->module =
             modules_get(process->modules, &(struct module_request){.path = name}, error);
     }

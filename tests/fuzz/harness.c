@@ -57,9 +57,9 @@ static void check_output(const struct gsym_output *output)
     free(bytes);
 }
 
-void convert_and_check(struct span image, struct span companion, const char *arch, size_t choice)
+static void convert_file(struct input_file file, struct span companion, const char *arch,
+                         size_t choice)
 {
-    const struct input_file file = {.descriptor = -1, .memory = image, .path = "image"};
     struct convert_job job = {.image = &file,
                               .slice.only_among_several = true,
                               .options = {.gsym_version = 1 + (choice & 1),
@@ -79,6 +79,19 @@ void convert_and_check(struct span image, struct span companion, const char *arc
     json_auto_t *json = report_to_json(report);
     append_report(&text, json);
     report_destroy(report);
+}
+
+void convert_and_check(struct span image, struct span companion, const char *arch, size_t choice)
+{
+    const struct input_file file = {.descriptor = -1, .memory = image, .path = "image"};
+    convert_file(file, companion, arch, choice);
+}
+
+void convert_kallsyms_and_check(struct span text)
+{
+    const struct input_file file = {
+        .descriptor = -1, .memory = text, .origin = ORIGIN_KALLSYMS, .path = "kallsyms"};
+    convert_file(file, (struct span){0}, "", text.size);
 }
 
 /* Each file has a block of its own, so that ASan sees a read past its end. */

@@ -22,3 +22,6 @@ void convert_and_check(struct span image, struct span companion, const char *arc
 
 /* The same for an input that is an image, a separator and a companion. */
 void convert_files_and_check(struct span input, const char *arch);
+
+/* The same for the text of /proc/kallsyms. */
+void convert_kallsyms_and_check(struct span text);

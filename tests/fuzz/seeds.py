@@ -15,6 +15,9 @@ from support.base import run
 SEPARATOR = b"\n-next-\n"
 # As in enum section_id.
 SECTIONS = "info abbrev str line rnglists ranges line_str str_offsets addr cu_index sup".split()
+KALLSYMS = (b"0000000000000000 A fixed_percpu_data\nffffffff81000000 T start\nffffffff81000040 W weak\n"
+            b"ffffffff81000080 T _etext\nffffffffc0001000 t probe\t[e1000]\nffffffffc0001100 d table\t[e1000]\n"
+            b"ffffffffc0200040 t bpf_prog_1\t[bpf]\nffffffffc0200060 - end\t[bpf]\n")
 NAMES = [b"0123456789abcdef.gsym", b"01234567-89AB-CDEF-0123-456789ABCDEF.GSYM.info", b"App.x86-64.gsym.txt",
          b"..gsym", b"folder/App.arm64"]
 LOGS = [b"#1 0x7f56 (/lib/a.so+0x27249) (BuildId: 93ac61ec)", b"./my app/a(f+0x15) [0x401136]\n./a[0x401136]",
@@ -165,7 +168,7 @@ def main(out):
         targets = {"elf": elf_seeds(folder, groups), "dwarf": (dwarf_of(*group) for group in groups),
                    "macho": macho_seeds(folder / "apple"), "gsym": gsym_seeds(folder, groups), "name": NAMES,
                    "go": [golang.small_data(), golang.small_data(43, 1)],
-                   "logs": LOGS, "package": package_seeds(folder, groups[0][0])}
+                   "logs": LOGS, "kallsyms": [KALLSYMS], "package": package_seeds(folder, groups[0][0])}
         for target, seeds in targets.items():
             shutil.rmtree(out / target, ignore_errors=True)
             (out / target).mkdir(parents=True)

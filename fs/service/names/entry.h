@@ -31,6 +31,7 @@ static inline bool is_text_kind(enum entry_kind kind)
 struct entry {
     enum entry_kind kind;
     bool is_common;      /* a folder that all who reach the mount may know of */
+    bool is_live;        /* each lookup is a new file, as for a text */
     bool is_provisional; /* waiting could show that there is no such file, or a better one */
     uint64_t owner;      /* the fingerprint of the one caller that it is for, or 0 for all */
     uint64_t input;      /* changes whenever the file at its path does */

@@ -82,7 +82,8 @@ static bool find_folder(struct lookup *lookup, struct error *error)
     const bool is_in_tree = location.kind == LOCATION_IN_TREE;
     if (is_in_tree && !view_find(&location.view, location.path, &found, error))
         return false;
-    if (location.kind == LOCATION_PROGRAM || (is_in_tree && !S_ISDIR(found.status.st_mode)))
+    if (location.kind == LOCATION_PROGRAM || location_is_live(&location) ||
+        (is_in_tree && !S_ISDIR(found.status.st_mode)))
         return fail_to_find(error);
     if (found.is_link) {
         if (!format_array(target, "%s%s", location.prefix, found.path))
@@ -157,7 +158,8 @@ static bool find_file(struct lookup *lookup)
     if (name->form == FORM_GSYM && lookup->answer.error.kind == ERROR_NOT_FOUND)
         lookup->resolver->counters.not_found++;
     /* A miss has an .info. But "x.info" could be anything, unless x is an ID or a binary. */
-    return name->form == FORM_INFO && (!name->is_short || is_id || lookup->answer.input);
+    return name->form == FORM_INFO &&
+           (!name->is_short || is_id || lookup->answer.input || lookup->answer.is_live);
 }
 
 static bool find_in_control_folder(struct lookup *lookup)
@@ -194,6 +196,7 @@ static void describe_file(const struct lookup *lookup)
     }
     if (entry->kind != ENTRY_GSYM && entry->kind != ENTRY_DUMP && entry->kind != ENTRY_REPORT)
         return;
+    entry->is_live = answer->is_live;
     entry->input = is_path ? answer->input : 0;
     entry->is_provisional =
         answer->is_provisional && (entry->kind == ENTRY_GSYM || !answer->result);

@@ -41,6 +41,7 @@ struct answer {
     bool is_provisional;   /* waiting could show that there is nothing, or something better */
     bool has_waited;       /* for a conversion, its own or another's */
     bool is_logged;
+    bool is_live;   /* it may differ from one moment to the next, so no two requests share it */
     uint64_t input; /* a hash of the identity of the file that was found, or 0 */
     struct build_id id;
     uint32_t quality;  /* as expected, until it is converted; 0 if that is unknown */
@@ -66,11 +67,16 @@ void answer_log_failure(const struct query *query, struct answer *answer);
 /* Copies a result into a new file, and gives its descriptor or -1. */
 int copy_result(struct result *result, struct error *error);
 
+/* The result may be NULL. */
+static inline bool is_full(const struct result *result)
+{
+    return result && result_facts(result)->quality == QUALITY_FULL;
+}
+
 /* Only a change in the files that it was made from can improve such a result. It may be NULL. */
 static inline bool is_complete(const struct result *result)
 {
-    return result && result_facts(result)->quality == QUALITY_FULL &&
-           result_facts(result)->revision >= CONVERTER_REVISION;
+    return is_full(result) && result_facts(result)->revision >= CONVERTER_REVISION;
 }
 
 /* Whether a file is there though it cannot be read, so that `ls -l` works and .info explains. */

@@ -6,6 +6,7 @@
 #include "fs/service/resolve/offset_search.h"
 #include "fs/service/resolve/offsets.h"
 #include "fs/service/resolve/produce.h"
+#include "fs/service/resolve/renewal.h"
 #include "fs/service/resolve/stubs.h"
 
 #include <xxhash.h>
@@ -19,6 +20,7 @@ struct attempt {
     struct search_query search;
     struct search_outcome *outcome;
     struct binary source;
+    bool may_ask_store_again; /* it was asked, and could be reached */
 };
 
 /* A download that a cached result was made from is not fetched just to be looked at. */
@@ -57,8 +59,30 @@ static bool has_local_dwarf(struct attempt *attempt)
 static bool fetch_from_store(struct attempt *attempt, struct answer *answer)
 {
     const bool has_store = attempt->query->resolver->discovery->remote.is_configured;
-    return has_store && attempt->search.uses_servers && !has_local_dwarf(attempt) &&
-           fleet_fetch(attempt->query, attempt->id, &attempt->search, attempt->outcome, answer);
+    if (!has_store || !attempt->search.uses_servers || has_local_dwarf(attempt))
+        return false;
+    if (fleet_fetch(attempt->query, attempt->id, CONVERTER_REVISION, &attempt->search,
+                    attempt->outcome, answer))
+        return true;
+    attempt->may_ask_store_again = answer->error.kind != ERROR_UNREACHABLE;
+    return false;
+}
+
+/* What earlier converters left in the store comes last. A miss leaves the answer as it is. */
+static bool fetch_older_from_store(const struct attempt *attempt, struct answer *answer)
+{
+    if (!attempt->may_ask_store_again || is_full(attempt->published))
+        return false;
+    CLEANUP(answer_deinit) struct answer older;
+    answer_init(&older);
+    for (uint32_t revision = CONVERTER_REVISION - 1; revision > 0; revision--) {
+        if (fleet_fetch(attempt->query, attempt->id, revision, &attempt->search, attempt->outcome,
+                        &older)) {
+            answer_take(answer, result_retain(older.result));
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Whether converting the source could give anything better than the ID has. */
@@ -68,7 +92,8 @@ static bool could_improve(const struct attempt *attempt)
     if (!attempt->published || source->slice.has_dwarf)
         return true;
     const struct result_facts *facts = result_facts(attempt->published);
-    if (facts->quality != QUALITY_SYMBOLS || !facts->identity[0])
+    const bool is_current_upload = !facts->identity[0] && facts->revision >= CONVERTER_REVISION;
+    if (facts->quality != QUALITY_SYMBOLS || is_current_upload)
         return false;
     return source->slice.has_symbols || strcmp(facts->identity, source->identity) == 0;
 }
@@ -180,10 +205,18 @@ static bool improve(struct attempt *attempt, struct answer *answer)
 {
     struct result *published = attempt->published;
     attempt->search = search_for_id(attempt);
-    const bool is_found = fetch_from_store(attempt, answer) || make_from_sources(attempt, answer);
+    const bool is_put_off = renewal_is_put_off(attempt->query->resolver, published);
+    if (is_put_off)
+        attempt->search.uses_servers = attempt->search.may_wait = false;
+    bool is_found = fetch_from_store(attempt, answer) || make_from_sources(attempt, answer);
+    if (!is_found || answer->quality != QUALITY_FULL)
+        is_found |= fetch_older_from_store(attempt, answer);
     if (!is_found && published)
         answer_take(answer, result_retain(published));
-    answer->is_provisional = attempt->outcome->is_unsure && !is_complete(answer->result);
+    if (is_full(answer->result) && !is_complete(answer->result))
+        renewal_put_off(attempt->query, answer->result);
+    const bool is_settled = is_complete(answer->result) || (is_put_off && answer->result);
+    answer->is_provisional = attempt->outcome->is_unsure && !is_settled;
     return is_found || published || answer->is_provisional;
 }
 

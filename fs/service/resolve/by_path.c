@@ -2,6 +2,7 @@
 
 #include "convert/base/text.h"
 #include "fs/service/resolve/by_id.h"
+#include "fs/service/resolve/by_live.h"
 #include "fs/service/resolve/facts.h"
 #include "fs/service/resolve/location.h"
 #include "fs/service/resolve/name.h"
@@ -188,6 +189,8 @@ bool resolve_path(const struct query *query, struct answer *answer)
     CLEANUP(location_close) struct location location;
     if (!location_open(&location, resolver, query->caller, query->subject, &answer->error))
         return fail_in(&answer->error, query->subject);
+    if (location_is_live(&location))
+        return resolve_live(query, &location, answer);
     enum production production = PRODUCTION_AGAIN;
     for (uint32_t tries = 1; production == PRODUCTION_AGAIN && tries <= MAX_PRODUCTION_TRIES;
          tries++) {

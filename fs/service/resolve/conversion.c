@@ -90,6 +90,7 @@ static void prepare(const struct recipe *recipe, struct work *work)
     work->job = recipe->query->job;
     work->order.options = resolver->settings->output;
     work->order.input.modified = image->file.status.st_mtime;
+    work->order.input.origin = image->origin;
     work->order.slice.id.size = slice->id.size;
     memcpy(work->order.slice.id.bytes, slice->id.bytes, slice->id.size);
     format_array(work->order.slice.arch, "%s", slice->arch);
@@ -117,7 +118,7 @@ static bool store(const struct recipe *recipe, const char *variant,
     const struct build_id_text digits = build_id_format(&id);
     format_array(source, "%s%s", recipe->search.view.prefix ?: "", image->file.path);
     const struct result_facts facts = {
-        .identity = recipe->is_upload ? "" : image->identity,
+        .identity = recipe->is_upload || recipe->is_live ? "" : image->identity,
         .variant = variant,
         .trace = buffer_span(companions->trace),
         .options = resolver->options,
@@ -129,8 +130,12 @@ static bool store(const struct recipe *recipe, const char *variant,
         .quality = work->quality,
         .size = work->size,
         .digest = work->digest};
-    survey_before_storing(resolver, work->size);
-    answer_take(answer, cache_put(resolver->cache, &facts, work->output));
+    if (recipe->is_live) {
+        answer_take(answer, cache_wrap(resolver->cache, &facts, work->output));
+    } else {
+        survey_before_storing(resolver, work->size);
+        answer_take(answer, cache_put(resolver->cache, &facts, work->output));
+    }
     work->output = -1;
     return answer->result || fail_memory(&answer->error);
 }
@@ -157,7 +162,8 @@ enum production convert_in_worker(const struct recipe *recipe, const char *varia
     prepare(recipe, &work);
     work.find = find_companion;
     work.find_context = &companions;
-    await_next_tick(recipe->search.image);
+    if (!recipe->is_live)
+        await_next_tick(recipe->search.image);
     const bool is_done = workers_run(&resolver->workers, &work, &answer->error);
     resolver->counters.conversion_microseconds += (uint64_t)(work.seconds * MICROSECONDS);
     if (work.was_crowded_out)

@@ -22,11 +22,10 @@ enum { KEY_SIZE = 256, MAX_UPLOADS = 256, UPLOAD_TRIES = 3 };
 enum { OFFER_SECONDS = 3600, RETRY_SECONDS = 60, MAX_OFFERS = 1 << 16 };
 
 /* Other releases read and write these names, so they must not change. */
-static void key_for(const struct resolver *resolver, const char *digits, const char *suffix,
-                    char key[KEY_SIZE])
+static void key_for(const struct resolver *resolver, const char *digits, uint32_t revision,
+                    const char *suffix, char key[KEY_SIZE])
 {
-    format_into(key, KEY_SIZE, "%s-r%d-%s%s", digits, CONVERTER_REVISION, resolver->options,
-                suffix);
+    format_into(key, KEY_SIZE, "%s-r%u-%s%s", digits, revision, resolver->options, suffix);
 }
 
 static json_t *read_facts(int descriptor, const char *digits)
@@ -41,13 +40,13 @@ static json_t *read_facts(int descriptor, const char *digits)
     return strcmp(json_text_at(json, "build_id"), digits) == 0 ? facts_to_share(json) : NULL;
 }
 
-json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id)
+json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, uint32_t revision)
 {
     struct discovery *discovery = query->resolver->discovery;
     const struct build_id_text digits = build_id_format(id);
     const struct wait_hooks hooks = job_wait_hooks(query->job);
     char key[KEY_SIZE];
-    key_for(query->resolver, digits.digits, FACTS_SUFFIX, key);
+    key_for(query->resolver, digits.digits, revision, FACTS_SUFFIX, key);
     struct remote_query question = {
         &discovery->remote, discovery->http, {.path = key, .hooks = &hooks}};
     struct download_request request = {.name = key,
@@ -67,20 +66,20 @@ json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id)
 }
 
 /* A store that an older release wrote has no facts. */
-static char *report_for(const struct query *query, const struct build_id *id,
+static char *report_for(const struct query *query, const struct build_id *id, uint32_t revision,
                         const struct download *file)
 {
     json_auto_t *report = json_pack("{ss ss s{so} s[]}", "quality", quality_name(QUALITY_FULL),
                                     "build_id", build_id_format(id).digits, "inputs", "remote",
                                     json_of_text(file->url), "warnings");
-    json_auto_t *facts = fleet_fetch_facts(query, id);
+    json_auto_t *facts = fleet_fetch_facts(query, id, revision);
     if (facts_cover(facts, file->descriptor))
         json_object_update_missing(report, facts);
     return json_dumps(report, JSON_COMPACT);
 }
 
-static bool accept_file(const struct query *query, const struct build_id *id, const char *name,
-                        struct download *file, struct answer *answer)
+static bool accept_file(const struct query *query, const struct build_id *id, uint32_t revision,
+                        const char *name, struct download *file, struct answer *answer)
 {
     struct resolver *resolver = query->resolver;
     struct build_id found;
@@ -98,14 +97,14 @@ static bool accept_file(const struct query *query, const struct build_id *id, co
     if (!build_id_equal(&found, id))
         return fail(&answer->error, ERROR_DAMAGED, "%s: it is the GSYM of another ID, %s",
                     file->url, digits.digits);
-    CLEANUP(free_string) char *report = report_for(query, id, file);
+    CLEANUP(free_string) char *report = report_for(query, id, revision, file);
     const struct result_facts facts = {.identity = name,
                                        .options = resolver->options,
                                        .build_id = digits.digits,
                                        .source = file->url,
                                        .report = report,
                                        .maker = OPERATOR,
-                                       .revision = CONVERTER_REVISION,
+                                       .revision = revision,
                                        .quality = QUALITY_FULL,
                                        .size = (uint64_t)status.st_size,
                                        .digest = work.digest};
@@ -121,8 +120,8 @@ static bool accept_file(const struct query *query, const struct build_id *id, co
 }
 
 /* True if the store's file was accepted, by this job or by another that has just ended. */
-static bool accept_once(const struct query *query, const struct build_id *id, const char *name,
-                        struct download *file, struct answer *answer)
+static bool accept_once(const struct query *query, const struct build_id *id, uint32_t revision,
+                        const char *name, struct download *file, struct answer *answer)
 {
     struct resolver *resolver = query->resolver;
     const uint64_t claim = XXH3_64bits_withSeed(name, strlen(name), resolver->seed) | 1;
@@ -133,19 +132,19 @@ static bool accept_once(const struct query *query, const struct build_id *id, co
                 cache_find_id(resolver->cache, build_id_format(id).digits, resolver->options));
     if (answer->result && strcmp(result_facts(answer->result)->identity, name) != 0)
         result_release(&answer->result);
-    const bool is_accepted = answer->result || accept_file(query, id, name, file, answer);
+    const bool is_accepted = answer->result || accept_file(query, id, revision, name, file, answer);
     job_release_claim(query->job);
     return is_accepted;
 }
 
-bool fleet_fetch(const struct query *query, const struct build_id *id,
+bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t revision,
                  const struct search_query *search, struct search_outcome *outcome,
                  struct answer *answer)
 {
     struct discovery *discovery = search->discovery;
     char key[KEY_SIZE];
     char name[KEY_SIZE + sizeof REMOTE_IDENTITY];
-    key_for(query->resolver, build_id_format(id).digits, GSYM_SUFFIX, key);
+    key_for(query->resolver, build_id_format(id).digits, revision, GSYM_SUFFIX, key);
     format_array(name, REMOTE_IDENTITY "%s", key);
     struct buffer *log = search->wants_log ? &outcome->log : NULL;
     struct remote_query question = {
@@ -158,7 +157,7 @@ bool fleet_fetch(const struct query *query, const struct build_id *id,
     struct download file = {.descriptor = -1};
     const bool is_fetched = downloads_get(discovery->downloads, &request, &file, &answer->error);
     const bool is_checked = is_fetched && search->may_wait;
-    const bool is_accepted = is_checked && accept_once(query, id, name, &file, answer);
+    const bool is_accepted = is_checked && accept_once(query, id, revision, name, &file, answer);
     close_descriptor(&file.descriptor);
     if (is_fetched && !is_checked) {
         outcome->is_unsure = true;
@@ -226,7 +225,7 @@ static bool send_facts(struct resolver *resolver, struct remote_query query, str
                        struct error *error)
 {
     char key[KEY_SIZE];
-    key_for(resolver, result_facts(result)->build_id, FACTS_SUFFIX, key);
+    key_for(resolver, result_facts(result)->build_id, CONVERTER_REVISION, FACTS_SUFFIX, key);
     query.request.path = key;
     json_auto_t *report = offsets_report(resolver, result);
     json_auto_t *facts = facts_to_share(report);
@@ -251,7 +250,7 @@ bool fleet_upload(struct resolver *resolver, struct result *result, bool is_new,
         return true;
     const struct wait_hooks hooks = {.context = resolver, .progress = is_running};
     char key[KEY_SIZE];
-    key_for(resolver, facts->build_id, GSYM_SUFFIX, key);
+    key_for(resolver, facts->build_id, CONVERTER_REVISION, GSYM_SUFFIX, key);
     const struct remote_query query = {
         &resolver->discovery->remote, resolver->discovery->http, {.path = key, .hooks = &hooks}};
     const bool is_there = !is_new && remote_has(&query);

@@ -3,13 +3,14 @@
 
 #include "fs/service/resolve/answer.h"
 
-/* If the store has a sound result for the ID, publishes it and makes it the answer's. */
-bool fleet_fetch(const struct query *query, const struct build_id *id,
+/* If the store has a sound result of that revision for the ID, publishes it and makes it the
+ * answer's. */
+bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t revision,
                  const struct search_query *search, struct search_outcome *outcome,
                  struct answer *answer);
 
 /* A new reference to the facts that the store has beside the ID's file, or NULL. It may wait. */
-json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id);
+json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, uint32_t revision);
 
 /*
  * Uploads the result that an ID gave, if this node writes and the result may be shared. One that

@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "discovery/files/live.h"
 #include "discovery/files/mounts.h"
 
 #include <fcntl.h>
@@ -98,6 +99,10 @@ static bool choose_in_process(struct location *location, const char *rest)
         location->kind = rest[0] ? LOCATION_MAPPINGS : LOCATION_PROCESS;
         return true;
     }
+    if (strcmp(rest, "/" VDSO_NAME) == 0) {
+        location->kind = LOCATION_VDSO;
+        return true;
+    }
     location->kind = LOCATION_PROGRAM;
     if (strcmp(rest, "/exe") == 0)
         return format_array(location->link, "exe");
@@ -114,11 +119,16 @@ static bool open_in_proc(struct location *location, const struct resolver *resol
                     "this caller's process numbers are not those that gsymfs sees");
     if (rest[0] == 0)
         return true;
+    if (strcmp(rest + 1, path_basename(KALLSYMS_PATH)) == 0) {
+        location->kind = LOCATION_KERNEL;
+        return true;
+    }
     const struct text number = {rest + 1, strspn(rest + 1, "0123456789")};
     if (number.size == 0 || number.size > MAX_PID_DIGITS ||
         !choose_in_process(location, number.data + number.size))
         return fail(error, ERROR_NOT_FOUND,
-                    "only exe, root and " MAPPINGS "/<start>-<end> are served in /proc/<pid>");
+                    "only exe, vdso, root and " MAPPINGS
+                    "/<start>-<end> are served in /proc/<pid>");
     return enter_process(location, resolver, number, error);
 }
 

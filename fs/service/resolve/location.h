@@ -11,6 +11,8 @@ enum location_kind {
     LOCATION_PROCESS,   /* /proc/<pid> */
     LOCATION_MAPPINGS,  /* /proc/<pid>/map_files */
     LOCATION_PROGRAM,   /* /proc/<pid>/exe or /proc/<pid>/map_files/<range> */
+    LOCATION_VDSO,      /* /proc/<pid>/vdso */
+    LOCATION_KERNEL,    /* /proc/kallsyms */
 };
 
 struct location {
@@ -21,6 +23,11 @@ struct location {
     char link[48];     /* for a LOCATION_PROGRAM, its name in the folder of the process */
     char prefix[32];   /* "/proc/<pid>/root", or empty */
 };
+
+static inline bool location_is_live(const struct location *location)
+{
+    return location->kind == LOCATION_VDSO || location->kind == LOCATION_KERNEL;
+}
 
 /* Whether the caller, which must be identified, is served paths at all. */
 bool may_use_paths(const struct resolver *resolver, const struct caller *caller,

@@ -50,7 +50,7 @@ void seek_offsets(const struct query *query, const struct build_id *id, struct r
     if (!offsets_are_lacking(resolver, result) || try_files(query, id, result, false) ||
         query->offset_effort != OFFSETS_ANYWHERE)
         return;
-    json_auto_t *stored = fleet_fetch_facts(query, id);
+    json_auto_t *stored = fleet_fetch_facts(query, id, result_facts(result)->revision);
     offsets_learn(resolver, result, stored);
     if (offsets_are_lacking(resolver, result))
         try_files(query, id, result, true);

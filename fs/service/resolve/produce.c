@@ -2,6 +2,7 @@
 
 #include "convert/base/text.h"
 #include "fs/service/resolve/conversion.h"
+#include "fs/service/resolve/renewal.h"
 #include "fs/service/resolve/trace.h"
 
 #include <xxhash.h>
@@ -17,11 +18,11 @@ struct production_state {
 };
 
 /* A download's architecture is not known until it is fetched, and its ID says enough. */
-static void describe(struct production_state *state)
+static void describe(struct production_state *state, uint32_t revision)
 {
     const struct resolver *resolver = state->recipe->query->resolver;
     const struct binary *image = state->recipe->search.image;
-    format_array(state->variant, "r%d %s %s %s %jx", CONVERTER_REVISION, resolver->options,
+    format_array(state->variant, "r%u %s %s %s %jx", revision, resolver->options,
                  build_id_format(&image->slice.id).digits,
                  image->is_download ? "" : image->slice.arch,
                  (uintmax_t)resolver->settings->output.max_debugdata);
@@ -64,20 +65,28 @@ static bool lacks_wanted_segments(const struct recipe *recipe, const struct resu
     return !json_object_get(report, "segments");
 }
 
+/* A new reference, or NULL. */
+static struct result *find_cached(const struct production_state *state)
+{
+    struct resolver *resolver = state->recipe->query->resolver;
+    CLEANUP(result_list_deinit) result_list results = {0};
+    cache_find(resolver->cache, state->recipe->search.image->identity, state->variant, &results);
+    VECTOR_EACH (result, &results) {
+        if (!lacks_wanted_segments(state->recipe, *result) &&
+            still_holds(state, result_facts(*result)->trace, *result))
+            return result_retain(*result);
+    }
+    return NULL;
+}
+
 /* PRODUCTION_NOT_YET unless a result is cached, or a failure remembered. */
 static enum production recall(const struct production_state *state, struct answer *answer)
 {
     struct resolver *resolver = state->recipe->query->resolver;
-    CLEANUP(result_list_deinit) result_list results = {0};
     CLEANUP(buffer_deinit) struct buffer trace = {0};
-    cache_find(resolver->cache, state->recipe->search.image->identity, state->variant, &results);
-    VECTOR_EACH (result, &results) {
-        if (!lacks_wanted_segments(state->recipe, *result) &&
-            still_holds(state, result_facts(*result)->trace, *result)) {
-            answer_take(answer, result_retain(*result));
-            return PRODUCTION_DONE;
-        }
-    }
+    answer_take(answer, find_cached(state));
+    if (answer->result)
+        return PRODUCTION_DONE;
     if (failures_find(&resolver->failures, state->key, &trace, &answer->error) &&
         still_holds(state, buffer_span(&trace), NULL)) {
         answer->is_logged = true;
@@ -126,16 +135,53 @@ static enum production recall_or_convert(const struct production_state *state,
     return production;
 }
 
+/* What an earlier converter made of the same inputs: a new reference, or NULL. */
+static struct result *find_older(const struct recipe *recipe)
+{
+    CLEANUP(search_outcome_deinit) struct search_outcome outcome;
+    search_outcome_init(&outcome);
+    struct recipe at_hand = *recipe;
+    at_hand.search.may_wait = false;
+    struct production_state state = {.recipe = &at_hand, .outcome = &outcome};
+    struct result *older = NULL;
+    for (uint32_t revision = CONVERTER_REVISION - 1; revision > 0 && !older; revision--) {
+        describe(&state, revision);
+        older = find_cached(&state);
+    }
+    return older;
+}
+
+/* A path's old result may be from a download that no server has any longer. */
+static bool fall_back(const struct production_state *state, enum production production,
+                      struct answer *answer)
+{
+    const struct query *query = state->recipe->query;
+    if (!state->recipe->owner || production == PRODUCTION_AGAIN || is_full(answer->result))
+        return false;
+    CLEANUP(result_release) struct result *older = find_older(state->recipe);
+    if (!older || (answer->result && answer->quality >= result_facts(older)->quality))
+        return false;
+    renewal_put_off(query, older);
+    if (renewal_is_put_off(query->resolver, older))
+        state->outcome->is_unsure = false;
+    else if (production == PRODUCTION_NOT_YET)
+        return false;
+    answer_take(answer, result_retain(older));
+    return true;
+}
+
 enum production produce(const struct recipe *recipe, struct search_outcome *outcome,
                         struct answer *answer)
 {
     struct production_state state = {
         .recipe = recipe, .outcome = outcome, .log_size = outcome->log.size};
-    describe(&state);
+    describe(&state, CONVERTER_REVISION);
     result_release(&answer->result);
     forget_companions(&state);
     const enum production production =
         recipe->is_upload ? convert(&state, answer) : recall_or_convert(&state, answer);
+    if (fall_back(&state, production, answer))
+        return PRODUCTION_DONE;
     if (production == PRODUCTION_FAILED)
         search_blame(outcome, &answer->error);
     return production;

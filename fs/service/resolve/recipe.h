@@ -8,6 +8,7 @@ struct recipe {
     struct search_query search; /* with the image */
     uint64_t owner; /* the fingerprint of its caller's credentials; 0 for the daemon's */
     bool is_upload; /* its result is made afresh, and does not depend on its file afterwards */
+    bool is_live;   /* its image is a copy of memory, and its result is not kept */
     bool may_be_unlinked; /* the image, while it is read; a new change time then proves nothing */
 };
 

@@ -8,6 +8,7 @@
 #include "fs/service/resolve/failures.h"
 
 enum { OPTIONS_SIZE = 64, SOURCELESS_SLOTS = 1024, EXAMINED_SLOTS = 4096, DEVICE_SLOTS = 251 };
+enum { RENEWAL_SLOTS = 16384 };
 
 struct counters {
     _Atomic uint64_t hits, misses, not_found, conversions, conversion_microseconds;
@@ -27,6 +28,12 @@ struct uploads {
 struct sourceless {
     _Atomic int64_t result;
     _Atomic double until;
+};
+
+/* An earlier converter's result, for which nothing newer was found lately. */
+struct renewal {
+    _Atomic int64_t result;
+    _Atomic double seconds, due;
 };
 
 /* What IDs have learned of their segments. */
@@ -56,8 +63,10 @@ struct resolver {
     struct offsets offsets;
 
     struct sourceless sourceless[SOURCELESS_SLOTS]; /* by result; a new one replaces an old */
+    struct renewal renewals[RENEWAL_SLOTS];         /* likewise */
     _Atomic uint32_t overdue_checks[DEVICE_SLOTS];  /* by the device of the input */
     _Atomic uint32_t overdue_surveys;
+    _Atomic uint64_t live_requests;
     _Atomic double listed_until; /* the kernel may still hold what a listing said of some ID */
 
     struct threads threads;

@@ -2,6 +2,7 @@
 
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
+#include "discovery/files/live.h"
 #include "fs/service/resolve/facts.h"
 #include "fs/service/resolve/offsets.h"
 
@@ -76,7 +77,7 @@ static void append_advice(const struct resolver *resolver, const char *subject,
         answer->result && (answer->quality == QUALITY_FULL || resolver->settings->output.no_dwarf);
     const bool is_nothing_there =
         !answer->result && answer->error.kind == ERROR_NOT_FOUND && !is_binary;
-    if (is_as_good_as_can_be || is_nothing_there)
+    if (is_as_good_as_can_be || is_nothing_there || answer->is_live)
         return;
     buffer_printf(out, "\nWhat to do:\n");
     if (answer->result && answer->quality == QUALITY_PARTIAL)
@@ -90,7 +91,7 @@ static void append_advice(const struct resolver *resolver, const char *subject,
 
 static void explain_offsets(const struct query *query, const json_t *report, struct buffer *out)
 {
-    if (!facts_lack_offsets(report))
+    if (!facts_lack_offsets(report) || strcmp(query->subject, KALLSYMS_PATH) == 0)
         return;
     char line[ERROR_MESSAGE_SIZE];
     format_array(line, "not known, so `gsymfs lookup --offset` cannot be used: %s. %s",

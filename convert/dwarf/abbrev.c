@@ -85,6 +85,8 @@ static ALWAYS_INLINE enum slot slot_of_attribute(uint64_t name)
         return SLOT_GNU_RANGES_BASE;
     case DW_AT_GNU_addr_base:
         return SLOT_ADDR_BASE;
+    case DW_AT_ZIG_parent:
+        return SLOT_ZIG_PARENT;
     case DW_AT_LLVM_stmt_sequence:
         return SLOT_STMT_SEQUENCE;
     default:

@@ -176,3 +176,22 @@ uint64_t dwarf_inherited_number(const struct dwarf_unit *unit, uint64_t offset, 
     }
     return fallback;
 }
+
+struct dwarf_unit *dwarf_declaring_unit(struct dwarf_unit *unit, uint64_t offset, uint64_t *file)
+{
+    struct reference place = {unit, offset};
+    struct die die;
+    for (size_t hops = 0;
+         hops < MAX_NAME_REFERENCES && place.unit && dwarf_die_read(place.unit, place.offset, &die);
+         hops++) {
+        *file = die_number(&die, SLOT_DECL_FILE, UINT64_MAX);
+        if (*file != UINT64_MAX)
+            return place.unit;
+        enum slot link = die_has(&die, SLOT_SPECIFICATION) ? SLOT_SPECIFICATION : SLOT_ORIGIN;
+        if (!die_has(&die, link))
+            link = SLOT_ZIG_PARENT;
+        bool is_late = false;
+        place = follow(place.unit, &die, link, &is_late);
+    }
+    return NULL;
+}

@@ -22,3 +22,9 @@ struct dwarf_name dwarf_name(struct dwarf_unit *unit, uint64_t offset, bool scop
 /* An attribute's number, from the DIE or one that it refers to within its unit; else `fallback`. */
 uint64_t dwarf_inherited_number(const struct dwarf_unit *unit, uint64_t offset, enum slot slot,
                                 uint64_t fallback);
+
+/*
+ * The unit that declares the DIE or, in Zig, its container; NULL if none does. `file` is set to an
+ * index in that unit's line table.
+ */
+struct dwarf_unit *dwarf_declaring_unit(struct dwarf_unit *unit, uint64_t offset, uint64_t *file);

@@ -143,7 +143,7 @@ bool elf_read_symbols(const struct object *object, const struct symbol_table *ta
         else if (descriptors.size && type != STT_OBJECT &&
                  strcmp(elf_section_name(object, symbol.section), ".opd") == 0)
             follow_descriptor(object, descriptors, &code, &symbol, &bounds);
-        symbol.value &= ~object_mode_bit(object);
+        symbol.value &= ~elf_mode_bit(object);
         if (symbol.value < bounds.start || symbol.value >= bounds.end)
             continue;
         const char *name = span_name(strings, symbol.name);
@@ -178,4 +178,10 @@ bool elf_read_variables(const struct object *object, const struct symbol_table *
             return false;
     }
     return true;
+}
+
+uint64_t elf_mode_bit(const struct object *object)
+{
+    return object->format == FORMAT_ELF &&
+           (object->machine == EM_ARM || object->machine == EM_MIPS);
 }

@@ -33,3 +33,6 @@ bool elf_read_variables(const struct object *object, const struct symbol_table *
 
 /* Whether .dynsym defines any function. The source need not be in memory. */
 bool elf_exports_code(const struct object *object);
+
+/* The bit of an address that selects Thumb, MIPS16 or microMIPS code; 0 on other machines. */
+uint64_t elf_mode_bit(const struct object *object);

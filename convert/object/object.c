@@ -1,7 +1,5 @@
 #include "convert/object/object.h"
 
-#include <elf.h>
-
 void object_deinit(struct object *object)
 {
     vector_deinit(&object->headers);
@@ -51,10 +49,4 @@ void object_note_go_section(struct object *object, const char *name, uint64_t ad
         object->go_table = address;
     object->has_go_sections |=
         is_table || strcmp(name, ".go.buildinfo") == 0 || strcmp(name, "__go_buildinfo") == 0;
-}
-
-uint64_t object_mode_bit(const struct object *object)
-{
-    return object->format == FORMAT_ELF &&
-           (object->machine == EM_ARM || object->machine == EM_MIPS);
 }

@@ -135,9 +135,6 @@ static inline bool object_has_go_table(const struct object *object)
 /* Takes note of a section with contents, if its name is one that Go's linker gives. */
 void object_note_go_section(struct object *object, const char *name, uint64_t address);
 
-/* The bit of an address that selects Thumb, MIPS16 or microMIPS code; 0 on other machines. */
-uint64_t object_mode_bit(const struct object *object);
-
 /* Replaces `out` with the sorted, disjoint addresses of code. Touching sections are joined. */
 bool object_code_ranges(const struct object *object, interval_list *out);
 

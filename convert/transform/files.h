@@ -9,6 +9,9 @@ bool reset_files(struct unit_work *unit, uint32_t number);
 /* The model's number for an entry of the line table, or that of the unknown file. */
 uint32_t resolve_file(struct unit_work *unit, struct workspace *workspace, uint64_t index);
 
+/* The model's number for the file that declares a DIE; 0 if that is not known. */
+uint32_t declared_file(struct unit_work *unit, struct workspace *workspace, uint64_t offset);
+
 static ALWAYS_INLINE uint32_t file_number(struct unit_work *unit, struct workspace *workspace,
                                           uint64_t index)
 {

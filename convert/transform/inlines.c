@@ -20,7 +20,7 @@ bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
     if (!vector_resize(&workspace->calls, (size_t)function->inlined.count + 1))
         return false;
     struct call *calls = workspace->calls.items;
-    calls[0] = (struct call){0};
+    calls[0] = (struct call){.offset = function->offset};
     uint32_t position = 1;
     for (uint32_t index = function->inlined.first; index != NO_INDEX; position++) {
         const struct outline_call *outline = &unit->outline.calls.items[index];
@@ -29,6 +29,7 @@ bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
         if (!dwarf_die_read(unit->dies, outline->offset, &die))
             die.slots = 0;
         calls[position] = (struct call){
+            .offset = outline->offset,
             .name_key = name_key(unit, outline->offset, &die),
             .parent = outline->parent,
             .depth = calls[outline->parent].depth + 1,
@@ -108,7 +109,8 @@ static void note_own_file(struct workspace *workspace, uint64_t call, uint64_t a
 {
     uint32_t *file = &workspace->calls.items[call].own_file;
     const size_t before = count_up_to(workspace->rows.items, workspace->rows.count, offset, at);
-    if (*file == 0 && before)
+    /* A row from before a call's start is still its caller's. */
+    if (*file == 0 && before && (call == 0 || workspace->rows.items[before - 1].offset == at))
         *file = workspace->rows.items[before - 1].file;
 }
 
@@ -141,8 +143,11 @@ static uint32_t file_of_call(struct unit_work *unit, struct workspace *workspace
 {
     if (call->file != NO_INDEX)
         return file_number(unit, workspace, call->file);
-    const uint32_t of_caller = workspace->calls.items[call->parent].own_file;
-    return lacks_only_file(call) && of_caller ? of_caller : unit->transform->unknown_file;
+    if (!lacks_only_file(call))
+        return unit->transform->unknown_file;
+    const struct call *caller = &workspace->calls.items[call->parent];
+    const uint32_t file = declared_file(unit, workspace, caller->offset) ?: caller->own_file;
+    return file ?: unit->transform->unknown_file;
 }
 
 bool build_inline_tree(struct unit_work *unit, struct workspace *workspace,

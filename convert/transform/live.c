@@ -76,18 +76,18 @@ static bool lives_at_zero(const struct transform *transform, const struct zero_e
 bool sort_sequences(const struct transform *transform, struct workspace *workspace,
                     const struct zero_evidence *zero, struct unit_lines *lines)
 {
-    interval_list *dead = &workspace->ranges;
-    lines->sequences.count = dead->count = 0;
+    CLEANUP(intervals_deinit) interval_list dead = {0};
+    lines->sequences.count = 0;
     for (size_t index = 0; index < lines->table.sequences.count; index++) {
         const struct line_sequence *sequence = &lines->table.sequences.items[index];
         struct interval range = {sequence->start, sequence->end,
                                  sequence_rank(transform, sequence, index)};
         const bool is_live = (range.start || lives_at_zero(transform, zero, range.end)) &&
                              keep_if_live(transform, &range);
-        if (!vector_push(is_live ? &lines->sequences : dead, range))
+        if (!vector_push(is_live ? &lines->sequences : &dead, range))
             return false;
     }
-    return intervals_flatten(dead, &lines->dead, &workspace->scratch) &&
+    return intervals_flatten(&dead, &lines->dead, &workspace->scratch) &&
            intervals_flatten(&lines->sequences, &lines->cover, &workspace->scratch);
 }
 

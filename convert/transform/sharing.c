@@ -35,6 +35,15 @@ shared_copy(struct transform *transform, struct workspace *workspace, const stru
     return is_ready ? lines : NULL;
 }
 
+const struct unit_lines *borrow_lines(struct transform *transform, struct workspace *workspace,
+                                      const struct dwarf_unit *unit)
+{
+    pthread_mutex_lock(&transform->sharing_lock);
+    const struct unit_lines *lines = shared_copy(transform, workspace, unit);
+    pthread_mutex_unlock(&transform->sharing_lock);
+    return lines;
+}
+
 bool choose_lines(struct unit_work *unit, struct workspace *workspace)
 {
     struct transform *transform = unit->transform;
@@ -44,9 +53,7 @@ bool choose_lines(struct unit_work *unit, struct workspace *workspace)
         return false;
     if (is_owner)
         return true;
-    pthread_mutex_lock(&transform->sharing_lock);
-    unit->lines = shared_copy(transform, workspace, &unit->header);
-    pthread_mutex_unlock(&transform->sharing_lock);
+    unit->lines = borrow_lines(transform, workspace, &unit->header);
     return unit->lines != NULL;
 }
 

@@ -50,6 +50,7 @@ static inline uint32_t sequence_of_rank(uint64_t rank)
 
 /* An inlined call of the function being built. */
 struct call {
+    uint64_t offset;
     uint64_t name_key;
     uint32_t parent;
     uint32_t depth;

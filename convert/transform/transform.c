@@ -1,5 +1,6 @@
 #include "convert/transform/transform.h"
 
+#include "convert/object/elf_symbols.h"
 #include "convert/object/relocations.h"
 #include "convert/transform/live.h"
 #include "convert/transform/names.h"
@@ -89,7 +90,7 @@ bool transform_dwarf(struct conversion *conversion, const struct input *input,
         .input = input,
         .code = code,
         .file.budget = &conversion->budget,
-        .file.mode_bit = object_mode_bit(&input->object),
+        .file.mode_bit = elf_mode_bit(&input->object),
         .unknown_name = string_table_add(conversion->model->names, text_of(GSYM_UNKNOWN)),
         .unknown_file = string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN)),
         .sharing_lock = PTHREAD_MUTEX_INITIALIZER,

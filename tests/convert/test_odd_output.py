@@ -130,6 +130,16 @@ class Names(ConverterCase):
         result = self.convert_bytes(Dwarf().unit(outer, lines=files + rows).elf())
         self.assertEqual(result.at(TEXT + 4), [("inner", "c.c", 30), ("middle", "b.c", 21), ("outer", "a.c", 5)])
 
+    def test_caller_without_rows_is_in_the_file_of_its_container(self):
+        container = Die("namespace", decl_file=1)
+        middle = Die("subprogram", name="middle", zig_parent=container)
+        dwarf = Dwarf().unit(container, middle, lines=b"", comp_dir="/library")
+        inner = Die("inlined_subroutine", name="inner", low_pc=TEXT, high_pc=4, call_line=21)
+        call = Die("inlined_subroutine", inner, abstract_origin=("ref_addr", middle), low_pc=TEXT, high_pc=4, call_line=5)
+        dwarf.unit(function("outer", TEXT, 8, call), lines=sequence([(TEXT, 30), (TEXT + 4, 6)], TEXT + 8))
+        frames = self.convert_bytes(dwarf.elf()).answers()[TEXT]
+        self.assertEqual([tuple(frame) for frame in frames[1:]], [("middle", "/library/a.c", 21), ("outer", "/src/a.c", 5)])
+
     def assert_named_by_symbols(self, program, word, count):
         result = self.convert(program)
         symbols = [(start, name) for start, _, name in sized_symbols(program) if word in name]

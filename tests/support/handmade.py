@@ -12,7 +12,8 @@ ATTRIBUTES = {"name": (0x03, "string"), "stmt_list": (0x10, "sec_offset"), "low_
               "decl_line": (0x3b, "data4"), "specification": (0x47, "ref4"), "ranges": (0x55, "sec_offset"),
               "call_file": (0x58, "data1"), "call_line": (0x59, "data4"), "linkage_name": (0x6e, "string"),
               "str_offsets_base": (0x72, "sec_offset"), "addr_base": (0x73, "sec_offset"),
-              "rnglists_base": (0x74, "sec_offset"), "stmt_sequence": (0x3e0c, "sec_offset")}
+              "rnglists_base": (0x74, "sec_offset"), "stmt_sequence": (0x3e0c, "sec_offset"),
+              "zig_parent": (0x2ccd, "ref_addr")}
 LANGUAGE_C99, LANGUAGE_CXX = 0x0c, 0x04
 END_OF_CHILDREN = object()
 

@@ -90,7 +90,7 @@ static bool parse_lines(struct span text, line_list *lines, struct error *error)
         struct line line;
         if (number > MAX_LINES)
             return fail(error, ERROR_LIMIT, "more symbols than the limit of %d", MAX_LINES);
-        if (!parse_line((struct text){(const char *)text.data, size}, &line))
+        if (!end || !parse_line((struct text){(const char *)text.data, size}, &line))
             return fail(error, ERROR_DAMAGED, "line %u is not an address, a type and a name",
                         number);
         if (!is_noise(&line) && !vector_push(lines, line))

@@ -38,9 +38,10 @@ class Reading(mount.TestCase):
     def test_libc_by_its_id_agrees_with_its_dwarf(self):
         digits = build_id(LIBC)
         fs = self.mount("--debug-dir", "/usr/lib/debug")
-        result = agreement(f"/usr/lib/debug/.build-id/{digits[:2]}/{digits[2:]}.debug", fs.gsym(digits), count=3000)
+        by_path = read(fs.gsym(LIBC))
+        result = agreement(id_path("/usr/lib/debug", digits), fs.gsym(digits), count=3000)
         self.assertGreaterEqual(result.percent, 99.9, result)
-        self.assertEqual(read(fs.gsym(LIBC)), read(fs.gsym(digits)))
+        self.assertEqual(by_path, read(fs.gsym(digits)))
         self.assertEqual(fs.conversions, 1)
 
     def test_first_read_is_whole_however_it_is_made(self):
@@ -58,7 +59,7 @@ class Reading(mount.TestCase):
         fs = self.mount("--debug-dir", "/usr/lib/debug")
         name = fs.gsym(build_id(LIBC))
         contents = set(self.threads.map(lambda way: way(name), [read, with_mmap] * 16))
-        self.assertEqual(contents, {self.converted(LIBC, "--debug-dir", "/usr/lib/debug")})
+        self.assertEqual(contents, {self.converted(id_path("/usr/lib/debug", build_id(LIBC)))})
         self.assertEqual(fs.conversions, 1)
 
     def test_listing_and_stat_convert_nothing(self):

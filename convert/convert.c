@@ -26,17 +26,33 @@ static bool has_role(const struct conversion *conversion, enum input_role role)
     return conversion->job->given_roles >> role & 1;
 }
 
-/* Without two IDs to compare, a file that the user named is known by where its code is. */
-static bool has_same_code(const struct object *candidate, const struct object *image)
+/* How many of the two ends of the code are at other addresses. It is 0 if a file does not say. */
+static int count_moved_ends(const struct object *candidate, const struct object *image)
 {
     CLEANUP(intervals_deinit) interval_list theirs = {0};
     CLEANUP(intervals_deinit) interval_list ours = {0};
-    if ((candidate->id.size && image->id.size) || image->lacks_sections ||
-        !object_code_ranges(candidate, &theirs) || !object_code_ranges(image, &ours) ||
-        theirs.count == 0 || ours.count == 0)
-        return true;
-    return theirs.items[0].start == ours.items[0].start &&
-           vector_last(&theirs)->end == vector_last(&ours)->end;
+    if (image->lacks_sections || !object_code_ranges(candidate, &theirs) ||
+        !object_code_ranges(image, &ours) || theirs.count == 0 || ours.count == 0)
+        return 0;
+    return (theirs.items[0].start != ours.items[0].start) +
+           (vector_last(&theirs)->end != vector_last(&ours)->end);
+}
+
+/* Prelinking moves all code and keeps the ID. Without two IDs, only addresses tell builds apart. */
+static bool check_addresses(const struct input *candidate, const struct object *image,
+                            struct error *refusal)
+{
+    const struct object *object = &candidate->object;
+    const int moved_ends = count_moved_ends(object, image);
+    if (candidate->origin == ORIGIN_USER && !(object->id.size && image->id.size) && moved_ends)
+        return fail(refusal, ERROR_DAMAGED,
+                    "there is no build ID to compare, and its code is at other addresses than the "
+                    "image's");
+    if (image->format == FORMAT_ELF && !image->is_relocatable && !object->lacks_sections &&
+        moved_ends == 2)
+        return fail(refusal, ERROR_DAMAGED,
+                    "its code is at other addresses than the image's, as after prelink");
+    return true;
 }
 
 static bool check_debug_file(void *context, struct input *candidate, struct error *refusal)
@@ -49,10 +65,7 @@ static bool check_debug_file(void *context, struct input *candidate, struct erro
                         crc, image->debuglink_crc);
     }
     return input_matches(candidate, image, &image->id, refusal) &&
-           (candidate->origin != ORIGIN_USER || has_same_code(&candidate->object, image) ||
-            fail(refusal, ERROR_DAMAGED,
-                 "there is no build ID to compare, and its code is at other addresses than the "
-                 "image's"));
+           check_addresses(candidate, image, refusal);
 }
 
 static void find_companion(struct conversion *conversion, enum input_role role, struct input *image,
@@ -111,6 +124,10 @@ static bool has_symbols(const struct input *input)
 static bool read_symbols(struct conversion *conversion, struct inputs *inputs)
 {
     const struct object *image = &inputs->image.object;
+    if (image->has_descriptors && image->descriptors.size == 0)
+        report_warn(conversion->report, WARNING_MISSING_DESCRIPTORS, 0,
+                    "%s: its .opd has no contents, so functions without DWARF need the image",
+                    inputs->image.path);
     const struct input *const best_first[] = {&inputs->symbols, &inputs->debug, &inputs->image};
     for (size_t i = 0; i < COUNT_OF(best_first); i++) {
         const struct object *object = &best_first[i]->object;

@@ -272,8 +272,10 @@ static bool locate_by_name(struct object *object, uint32_t index, const char *na
     if (object->headers.items[index].type == SHT_PROGBITS)
         object_note_go_section(object, name, object->headers.items[index].address);
     plt_note_section(object, index, name);
-    if (object->machine == EM_PPC64 && strcmp(name, ".opd") == 0)
+    if (object->machine == EM_PPC64 && strcmp(name, ".opd") == 0) {
+        object->has_descriptors = object->headers.items[index].size != 0;
         return locate(object, index, name, &object->descriptors, error);
+    }
     const bool zdebug = starts_with(name, ".zdebug_");
     /* In an object file, type units come in groups of their own under the same names. */
     if ((!zdebug && !starts_with(name, ".debug_") && !starts_with(name, ".gnu_debug")) ||

@@ -97,7 +97,8 @@ struct object {
     bool is_relocatable;
     bool is_dsym;
     bool has_go_sections;
-    bool lacks_sections; /* so `headers` stand for its segments */
+    bool has_descriptors; /* also in a debug-only file, where `descriptors` is empty */
+    bool lacks_sections;  /* so `headers` stand for its segments */
     uint8_t address_size;
     uint32_t machine;
     char arch[ARCH_NAME_SIZE];

@@ -18,6 +18,7 @@ enum warning_kind {
     WARNING_UNSUPPORTED_RELOCATIONS,
     WARNING_DAMAGED_GO_FUNCTION,
     WARNING_MISSING_CGO_DWARF,
+    WARNING_MISSING_DESCRIPTORS,
     /* Those above mean that parts of the DWARF are missing from the result. */
     WARNING_MALFORMED_RANGE_LIST,
     WARNING_MISSING_FILE,

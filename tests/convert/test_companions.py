@@ -106,6 +106,12 @@ class SeparateDebugFile(ConverterCase):
         other = programs.build_elf(self.folder / "other", "-O0", link_flags=["-Wl,--build-id=none"])
         self.assert_refused(self.image, "damaged", "its code is at other addresses", "--debug", other, culprit=other)
 
+    def test_file_with_the_same_id_at_other_addresses_is_refused(self):
+        moved = self.folder / "moved"
+        run("objcopy", "--change-addresses=0x100000", self.program, moved)
+        self.assertEqual(build_id(moved), build_id(self.image))
+        self.assert_refused(self.image, "damaged", "as after prelink", "--debug", moved, culprit=moved)
+
     def test_report_names_the_file_whose_dwarf_was_used(self):
         self.assertEqual(self.convert(self.program, "--debug", self.image).report["inputs"]["debug"], str(self.program))
 

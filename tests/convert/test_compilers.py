@@ -88,6 +88,13 @@ class Formats(ConverterCase):
         self.assertEqual(self.convert(program, "--no-dwarf").functions(),
                          self.convert(program, "--no-symbols").functions())
 
+    def test_debug_file_without_its_descriptors_says_so(self):
+        program = programs.build_elf(self.folder, "--target=powerpc64-linux-gnu", compiler="clang-22", link_flags=[LLD])
+        debug = self.folder / "only.debug"
+        run("llvm-objcopy-22", "--only-keep-debug", program, debug)
+        self.assertIn(str(debug), self.convert(debug).warnings["missing_descriptors"]["example"])
+        self.assertNotIn("missing_descriptors", self.convert(program, "--debug", debug).warnings)
+
     def test_link_time_optimisation_has_names_in_other_units(self):
         self.check("-flto", "-fno-ipa-cp", "-fno-ipa-sra")
         for kind in "full", "thin":

@@ -15,7 +15,8 @@ static bool has_at(struct span bytes, size_t offset, const char *magic)
 
 bool is_package(const struct source *source, const char *name)
 {
-    static const char *const endings[] = {".apk", ".aab", ".tgz", ".txz", ".tbz", ".tbz2", ".tzst"};
+    static const char *const endings[] = {".apk", ".aab", ".tar",  ".tgz",
+                                          ".txz", ".tbz", ".tbz2", ".tzst"};
     CLEANUP(buffer_deinit) struct buffer storage = {0};
     struct span start;
     struct error ignored;
@@ -28,7 +29,7 @@ bool is_package(const struct source *source, const char *name)
     if (has_at(start, 0, "!<arch>\ndebian-binary") || has_at(start, 0, "\xed\xab\xee\xdb") ||
         has_at(start, TAR_MAGIC_OFFSET, "ustar"))
         return true;
-    bool is_named_so = strcasestr(path_basename(name), ".tar") != NULL;
+    bool is_named_so = strcasestr(path_basename(name), ".tar.") != NULL;
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         is_named_so |= ends_with_any_case(name, endings[i]);
     return is_named_so && (is_known || has_at(start, 0, "BZh"));

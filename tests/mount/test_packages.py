@@ -100,6 +100,11 @@ class Packages(mount.TestCase):
         for number in 1, 3:
             self.assertIn(mark(number), read(fs.gsym(sample_id(number))))
 
+    def test_a_compressed_binary_with_tar_in_its_name_is_no_package(self):
+        binary = self.write("app.target.gz", gzip.compress(sample(1)))
+        added, = self.add(self.mount(), binary)
+        self.assertEqual(added["build_id"], sample_id(1))
+
     def test_names_in_a_package_are_never_paths(self):
         package = self.folder / "odd.tar"
         with tarfile.open(package, "w") as archive:

@@ -75,8 +75,9 @@ static bool copy_part(const struct source *part, const char *path)
 static bool file_by_id(struct packages *packages, const struct source *part,
                        const struct slice_summary *slice, const char *origin, struct error *error)
 {
-    const bool is_debug_file =
-        slice->has_dwarf || !slice->has_code || strstr(path_basename(origin), ".debug");
+    const bool is_debug_file = slice->has_dwarf || !slice->has_code ||
+                               ends_with(origin, ".debug)") ||
+                               strstr(path_basename(origin), ".debug.");
     char path[PATH_MAX];
     if (slice->id.size * 2 < BUILD_ID_MIN_DIGITS) {
         packages->without_id += slice->has_code;

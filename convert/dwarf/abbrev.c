@@ -182,6 +182,16 @@ bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint6
     return true;
 }
 
+void abbrev_table_trim(struct abbrev_table *table)
+{
+    const size_t capacity = table->steps.count + 1;
+    struct step *steps = realloc(table->steps.items, capacity * sizeof *steps);
+    if (!steps)
+        return;
+    table->steps.items = steps;
+    table->steps.capacity = capacity;
+}
+
 void abbrev_table_deinit(struct abbrev_table *table)
 {
     if (table->is_borrowed)

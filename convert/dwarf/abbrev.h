@@ -96,6 +96,9 @@ enum { MAX_ATTRIBUTES = 1024 };
 /* Replaces the table's contents, unless they are this very table already. */
 bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint64_t offset,
                           struct dwarf_format format, struct error *error);
+
+/* Gives back the room that compiling needed, for a table that will be kept. */
+void abbrev_table_trim(struct abbrev_table *table);
 void abbrev_table_deinit(struct abbrev_table *table);
 
 /* NULL if the table lacks the code. */

@@ -298,8 +298,8 @@ bool dwarf_lines_read(struct line_table *table, const struct dwarf_unit *unit, s
     if (unit->line_offset == UINT64_MAX)
         return true;
     table->mode_bit = unit->file->mode_bit;
-    struct line_header header = {.format = unit->format, .section = unit->file->line.data};
-    struct cursor rest = cursor_at(unit->file->line, unit->line_offset, unit->file->big_endian);
+    struct line_header header = {.format = unit->format, .section = table->section.data};
+    struct cursor rest = cursor_at(table->section, unit->line_offset, unit->file->big_endian);
     struct cursor program =
         cursor_take(&rest, read_initial_length(&rest, &header.format.offset_size));
     dwarf_charge(unit->file, cursor_left(&program));
@@ -315,10 +315,11 @@ void dwarf_lines_deinit(struct line_table *table)
     vector_deinit(&table->sequences);
 }
 
-static struct text table_string(const struct dwarf_unit *unit, struct value value)
+static struct text table_string(const struct line_table *table, const struct dwarf_unit *unit,
+                                struct value value)
 {
     return value.class == VALUE_STRING_INLINE
-               ? dwarf_string_at(unit->file, unit->file->line, value.number)
+               ? dwarf_string_at(unit->file, table->section, value.number)
                : dwarf_string(unit, value);
 }
 
@@ -343,13 +344,13 @@ bool dwarf_lines_path(const struct line_table *table, const struct dwarf_unit *u
     if (file >= table->files.count)
         return false;
     const struct line_file *entry = &table->files.items[file];
-    const struct text name = table_string(unit, entry->name);
+    const struct text name = table_string(table, unit, entry->name);
     if (name.size == 0)
         return false;
     if (!is_absolute(name)) {
         const struct text directory =
             entry->directory < table->directories.count
-                ? table_string(unit, table->directories.items[entry->directory])
+                ? table_string(table, unit, table->directories.items[entry->directory])
                 : (struct text){0};
         /* In DWARF 5, directory 0 is the compilation directory itself. */
         if (!is_absolute(directory) && (table->version < 5 || entry->directory != 0))

@@ -50,6 +50,7 @@ struct line_action {
 
 /* All zeros is ready for use, and the memory is reused from unit to unit. */
 struct line_table {
+    struct span section; /* .debug_line, which the caller sets */
     uint16_t version;
     uint64_t mode_bit;
     VECTOR(struct value) directories;

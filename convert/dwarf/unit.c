@@ -203,6 +203,7 @@ static struct dwarf_unit *load_shared_unit(struct dwarf_file *file, size_t place
     if (!owner && key) {
         /* This table stays in memory, so it costs more than reading it. */
         dwarf_charge(file, unit->abbrevs.bytes_read * BYTES_READ_PER_WORK);
+        abbrev_table_trim(&unit->abbrevs);
         if (unit->abbrevs.compiled_from)
             table_set(&file->abbrev_owners, key, place + 1);
     }

@@ -16,7 +16,7 @@ enum unit_links {
 
 /* One set of DWARF sections. Fill in the first group of fields, then call dwarf_file_init. */
 struct dwarf_file {
-    struct span info, abbrev, str, str_offsets, line, line_str, addr, ranges, rnglists;
+    struct span info, abbrev, str, str_offsets, line_str, addr, ranges, rnglists;
     bool big_endian;
     uint64_t mode_bit; /* cleared in every address of code */
     struct dwarf_file *supplementary;

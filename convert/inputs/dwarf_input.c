@@ -11,7 +11,6 @@ void dwarf_file_bind(struct dwarf_file *file, const struct section_data *section
     file->abbrev = sections[SECTION_ABBREV].bytes;
     file->str = sections[SECTION_STR].bytes;
     file->str_offsets = sections[SECTION_STR_OFFSETS].bytes;
-    file->line = sections[SECTION_LINE].bytes;
     file->line_str = sections[SECTION_LINE_STR].bytes;
     file->addr = sections[SECTION_ADDR].bytes;
     file->ranges = sections[SECTION_RANGES].bytes;

@@ -177,6 +177,16 @@ void section_data_release(struct section_data *data, size_t offset)
         data->released = pages_release(data->released, data->bytes.data + offset);
 }
 
+void section_data_release_others(const struct section_data *data)
+{
+    const struct source *source = &data->object->source;
+    if (!source->is_mapping || data->section->size == 0)
+        return;
+    const struct span own = object_bytes(data->object, *data->section);
+    pages_release(source->memory, own.data);
+    pages_release(own.data + own.size, source->memory + source->size);
+}
+
 void section_data_recycle(struct section_data *data, size_t offset)
 {
     const size_t from = (size_t)(data->released - data->bytes.data);

@@ -40,5 +40,8 @@ bool section_data_load(struct section_data *data, const struct object *object,
 /* Gives back the memory of a mapped file's bytes before `offset`. They can still be read. */
 void section_data_release(struct section_data *data, size_t offset);
 
+/* The same for all of the file around the section. What is still in use comes back by itself. */
+void section_data_release_others(const struct section_data *data);
+
 /* Lets the next step of inflation reuse the memory of bytes before `offset`, which are lost. */
 void section_data_recycle(struct section_data *data, size_t offset);

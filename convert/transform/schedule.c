@@ -10,11 +10,14 @@
 #define INFLATE_STEP (256 * KIB)
 
 /* With this much inflated and unread, the inflating thread helps with other work. */
-#define MAX_BACKLOG (16 * MIB)
+#define MAX_BACKLOG (4 * MIB)
 
 /* Below this size, keeping .debug_info whole costs less than finding out whether we must. */
 #define WORTH_RELEASING (16 * MIB)
 #define RELEASE_STEP (4 * MIB)
+
+/* How often the rest of the mapped file is given back. Each time, pages in use fault in again. */
+enum { FULL_RELEASES = 6 };
 
 /* Preparations are the sections after .debug_info, and then the supplementary file. */
 enum {
@@ -43,11 +46,8 @@ struct schedule {
 static void advance(struct transform *transform, enum section_id id, size_t step)
 {
     struct error error;
-    if (section_data_advance(&transform->sections[id], step, &error))
-        return;
-    error_prefix(&error, section_name(id));
-    error_prefix(&error, transform->input->path);
-    conversion_abort(transform->conversion, &error);
+    if (!section_data_advance(&transform->sections[id], step, &error))
+        abort_in_section(transform, id, &error);
 }
 
 /* The functions from here on are entered and left with the lock held. */
@@ -81,11 +81,13 @@ static void prepare(struct schedule *schedule)
     struct transform *transform = schedule->transform;
     const uint32_t preparation = schedule->next_preparation++;
     pthread_mutex_unlock(&schedule->lock);
-    if (preparation != PREPARE_SUPPLEMENTARY)
+    if (preparation == PREPARE_SUPPLEMENTARY) {
+        if (find_supplementary(transform->conversion, &transform->input->object,
+                               &transform->supplementary))
+            transform->file.supplementary = &transform->supplementary.file;
+    } else if (preparation != SECTION_LINE || !transform->line_window.slides) {
         advance(transform, preparation, SIZE_MAX);
-    else if (find_supplementary(transform->conversion, &transform->input->object,
-                                &transform->supplementary))
-        transform->file.supplementary = &transform->supplementary.file;
+    }
     const bool units_stand_alone = preparation == SECTION_ABBREV && schedule->info->pages &&
                                    schedule->info->bytes.size > WORTH_RELEASING &&
                                    !abbrev_section_links_units(transform->file.abbrev);
@@ -116,10 +118,14 @@ static void release_finished(struct schedule *schedule)
     const uint64_t oldest = finished_size(schedule);
     if (schedule->is_releasing || oldest - schedule->released < RELEASE_STEP)
         return;
+    const uint64_t share = schedule->info->bytes.size / FULL_RELEASES;
+    const bool ends_share = oldest / share != schedule->released / share;
     schedule->is_releasing = true;
     schedule->released = oldest;
     pthread_mutex_unlock(&schedule->lock);
     section_data_release(schedule->info, oldest);
+    if (ends_share)
+        section_data_release_others(schedule->info);
     pthread_mutex_lock(&schedule->lock);
     schedule->is_releasing = false;
 }
@@ -129,8 +135,10 @@ static void read_unit(struct schedule *schedule, uint64_t end, uint32_t thread)
     const uint64_t offset = schedule->reading[thread] = schedule->next_offset;
     const uint32_t number = schedule->next_number++;
     schedule->next_offset = end;
+    line_window_hold(&schedule->transform->line_window, thread);
     pthread_mutex_unlock(&schedule->lock);
     convert_unit(schedule->transform, offset, number, thread);
+    line_window_let_go(&schedule->transform->line_window, thread);
     pthread_mutex_lock(&schedule->lock);
     schedule->reading[thread] = UINT64_MAX;
     release_finished(schedule);
@@ -178,6 +186,7 @@ void convert_all_units(struct transform *transform)
     };
     memset(schedule.reading, 0xff, sizeof schedule.reading);
     transform->file.links = info->ready == info->bytes.size ? LINKS_READY : LINKS_LATER;
+    section_data_release_others(info);
     pool_for(transform->pool, 0, pool_threads(transform->pool), work, &schedule);
     pthread_cond_destroy(&schedule.changed);
     pthread_mutex_destroy(&schedule.lock);

@@ -26,6 +26,11 @@ shared_copy(struct transform *transform, struct workspace *workspace, const stru
         free(lines);
         return NULL;
     }
+    struct error error;
+    if (!line_window_whole(&transform->line_window, &lines->table.section, &error)) {
+        abort_in_section(transform, SECTION_LINE, &error);
+        return NULL;
+    }
     dwarf_lines_read(&lines->table, unit, &lines->error);
     const struct zero_evidence none = {0};
     const bool is_ready =

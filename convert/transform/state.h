@@ -4,6 +4,7 @@
 #include "convert/dwarf/lines.h"
 #include "convert/dwarf/outline.h"
 #include "convert/inputs/dwarf_input.h"
+#include "convert/transform/line_window.h"
 
 /* A range that one piece will be built for. */
 struct plan {
@@ -100,6 +101,7 @@ struct transform {
     uint32_t unknown_file;
 
     struct section_data sections[SECTION_DWARF_COUNT];
+    struct line_window line_window;
     struct dwarf_file file;
     struct dwarf_companion supplementary;
     struct workspace *workspaces;
@@ -120,6 +122,15 @@ struct transform {
     struct table claims; /* start of a range to its size and the first unit known to have it */
     VECTOR(struct late_name) late_names;
 };
+
+/* Ends the conversion because a section cannot be had. Returns false. */
+static inline bool abort_in_section(struct transform *transform, enum section_id id,
+                                    struct error *error)
+{
+    error_prefix(error, section_name(id));
+    error_prefix(error, transform->input->path);
+    return conversion_abort(transform->conversion, error);
+}
 
 /* Charges the thread's work to the budget once enough has gathered. */
 static inline bool charge_work(struct transform *transform, struct workspace *workspace,

@@ -40,11 +40,8 @@ static bool open_sections(struct transform *transform)
     const struct object *object = &transform->input->object;
     for (enum section_id id = 0; id < SECTION_DWARF_COUNT; id++) {
         struct error error;
-        if (!section_data_init(&transform->sections[id], object, &object->sections[id], &error)) {
-            error_prefix(&error, section_name(id));
-            error_prefix(&error, transform->input->path);
-            return conversion_abort(transform->conversion, &error);
-        }
+        if (!section_data_init(&transform->sections[id], object, &object->sections[id], &error))
+            return abort_in_section(transform, id, &error);
         transform->conversion->budget +=
             (int64_t)transform->sections[id].bytes.size * WORK_PER_BYTE;
     }
@@ -56,7 +53,14 @@ static void run(struct transform *transform, piece_list *out)
     const uint32_t threads = pool_threads(transform->pool);
     dwarf_file_bind(&transform->file, transform->sections, transform->input->object.big_endian);
     memset(transform->workspaces, 0, threads * sizeof *transform->workspaces);
+    line_window_init(&transform->line_window, &transform->sections[SECTION_LINE]);
     convert_all_units(transform);
+    struct error error;
+    if (!transform->conversion->failed && !line_window_finish(&transform->line_window, &error))
+        abort_in_section(transform, SECTION_LINE, &error);
+    line_window_deinit(&transform->line_window);
+    /* Gathering the pieces takes memory, so what only units need goes first. */
+    section_data_deinit(&transform->sections[SECTION_LINE]);
     if (!transform->conversion->failed)
         resolve_late_names(transform);
     for (uint32_t thread = 0; thread < threads; thread++)

@@ -98,6 +98,11 @@ static bool convert_contents(struct unit_work *unit, uint32_t number, uint32_t t
     unit->outline_error.kind = unit->own_lines.error.kind = ERROR_NONE;
     if (!choose_lines(unit, workspace))
         return false;
+    struct error error;
+    if (unit->lines == &unit->own_lines &&
+        !line_window_reach(&transform->line_window, thread, unit->header.line_offset,
+                           &unit->own_lines.table.section, &error))
+        return abort_in_section(transform, SECTION_LINE, &error);
     run_steps(unit, thread, READ_COUNT, read_part);
     report_fault(unit, WARNING_DAMAGED_UNIT, &unit->outline_error);
     report_fault(unit, WARNING_DAMAGED_LINE_TABLE, &unit->lines->error);

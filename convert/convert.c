@@ -264,6 +264,7 @@ bool convert_to_model(const struct convert_job *job, struct gsym_model *model,
     vector_deinit(&conversion.pieces);
     vector_deinit(&conversion.symbols);
     pthread_mutex_destroy(&conversion.lock);
+    report_set_shared_seconds(report, pool_shared_seconds(job->pool));
     report_end_phase(report, PHASE_MERGE);
     return converted;
 }
@@ -281,6 +282,8 @@ bool convert_to_bytes(struct convert_job job, enum byte_order order, struct gsym
                                         job.pool, output, error) ||
                             fail_in(error, job.image->path));
     gsym_model_deinit(&model);
+    if (job.pool)
+        report_set_shared_seconds(report, pool_shared_seconds(job.pool));
     pool_destroy(job.pool);
     report_end_phase(report, PHASE_ENCODE);
     return converted;

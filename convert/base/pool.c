@@ -1,5 +1,7 @@
 #include "convert/base/pool.h"
 
+#include "convert/base/system.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -25,8 +27,21 @@ struct pool {
     struct loop *loops;
     bool stopping;
     uint32_t threads;
+    int32_t awake;
+    double awake_since; /* when that count last changed */
+    double shared_seconds;
     struct member members[POOL_MAX_THREADS];
 };
+
+/* The lock must be held. */
+static void count_awake(struct pool *pool, int32_t change)
+{
+    const double now = clock_seconds();
+    if (pool->awake > 1)
+        pool->shared_seconds += now - pool->awake_since;
+    pool->awake += change;
+    pool->awake_since = now;
+}
 
 static void run_loop(struct pool *pool, struct loop *loop, uint32_t thread)
 {
@@ -47,7 +62,9 @@ static void help_or_wait(struct pool *pool, uint32_t thread, uint32_t depth)
     while (loop && (loop->depth <= depth || loop->claimed >= loop->count))
         loop = loop->next;
     if (!loop) {
+        count_awake(pool, -1);
         pthread_cond_wait(&pool->changed, &pool->lock);
+        count_awake(pool, 1);
         return;
     }
     loop->helpers++;
@@ -63,6 +80,7 @@ static void *member_main(void *argument)
     struct member *member = argument;
     struct pool *pool = member->pool;
     pthread_mutex_lock(&pool->lock);
+    count_awake(pool, 1);
     while (!pool->stopping)
         help_or_wait(pool, (uint32_t)(member - pool->members), 0);
     pthread_mutex_unlock(&pool->lock);
@@ -76,6 +94,7 @@ struct pool *pool_create(uint32_t threads)
         return NULL;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
+    pool->awake = 1;
     if (threads == 0)
         threads = available_processors();
     /* Running with fewer threads than asked for changes nothing but the time taken. */
@@ -106,6 +125,15 @@ void pool_destroy(struct pool *pool)
 uint32_t pool_threads(const struct pool *pool)
 {
     return pool->threads;
+}
+
+double pool_shared_seconds(struct pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    count_awake(pool, 0);
+    const double seconds = pool->shared_seconds;
+    pthread_mutex_unlock(&pool->lock);
+    return seconds;
 }
 
 void pool_for(struct pool *pool, uint32_t thread, size_t count, pool_task *task, void *context)

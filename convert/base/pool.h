@@ -15,6 +15,9 @@ struct pool *pool_create(uint32_t threads);
 void pool_destroy(struct pool *pool);
 uint32_t pool_threads(const struct pool *pool);
 
+/* For how long two or more threads have been at work. One that waits inside a task is at work. */
+double pool_shared_seconds(struct pool *pool);
+
 /* Runs `task` for each index below `count`, started in order, and returns when all have ended. */
 void pool_for(struct pool *pool, uint32_t thread, size_t count, pool_task *task, void *context);
 

@@ -2,14 +2,7 @@
 #pragma once
 
 #include "convert/base/buffer.h"
-#include "convert/gsym/model.h"
-
-/* How the model's numbers appear in one file. */
-struct gsym_numbering {
-    const uint64_t *name_offsets;
-    const uint32_t *file_indexes;
-    size_t string_offset_size;
-};
+#include "convert/gsym/numbering.h"
 
 /* Working memory of one thread. All zeros is ready for use. */
 struct record_writer {

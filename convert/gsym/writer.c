@@ -7,21 +7,10 @@
 
 #include <inttypes.h>
 
-enum { FUNCTIONS_PER_BATCH = 256, PREFETCH_DISTANCE = 4 };
+enum { PREFETCH_DISTANCE = 2 };
 
 /* The order of a file's pieces. A batch of records follows for each FUNCTIONS_PER_BATCH. */
 enum { PIECE_TABLES, PIECE_STRINGS, PIECE_FIRST_BATCH };
-
-/* What is numbered side by side. */
-enum { NUMBER_FILES, NUMBER_NAMES, NUMBER_PART_COUNT };
-
-struct used_file {
-    struct text path;
-    uint64_t uses;
-    uint32_t number;
-    uint32_t directory;
-    uint32_t basename;
-};
 
 struct encoder_thread {
     _Alignas(CACHE_LINE_SIZE) struct record_writer writer;
@@ -35,158 +24,9 @@ struct encoder {
     struct gsym_encoding encoding;
     struct gsym_output *output;
     struct gsym_numbering numbering;
-
-    VECTOR(struct used_file) files;
-    VECTOR(uint32_t) names; /* in the order of the string table */
-    uint32_t *file_indexes;
-    VECTOR(uint64_t) name_offsets;
-    uint64_t strings_size;
     uint64_t *record_offsets; /* within their batches */
-    bool has_files;
-    bool out_of_memory;
     struct encoder_thread threads[POOL_MAX_THREADS];
 };
-
-/* Until files are numbered, `file_indexes` counts how often each would be written. */
-static void count_files(uint32_t *uses, const struct gsym_function *function)
-{
-    uint32_t previous = 0;
-    for (size_t i = 0; i < function->row_count; i++) {
-        uses[function->rows[i].file] += function->rows[i].file != previous;
-        previous = function->rows[i].file;
-    }
-    for (size_t i = 0; i < function->inline_count; i++)
-        uses[function->inlines[i].call_file]++;
-    const struct gsym_extras extras = gsym_function_extras(function);
-    for (size_t i = 0; i < extras.merged_count; i++)
-        count_files(uses, &extras.merged[i]);
-}
-
-static int compare_files(const void *left_pointer, const void *right_pointer)
-{
-    const struct used_file *left = left_pointer;
-    const struct used_file *right = right_pointer;
-    return compare_numbers(right->uses, left->uses) ?: strcmp(left->path.data, right->path.data);
-}
-
-/* The most used files get the shortest indexes. */
-static bool number_files(struct encoder *encoder)
-{
-    const uint32_t limit = string_table_limit(encoder->model->paths);
-    uint32_t *indexes = encoder->file_indexes = calloc(limit, sizeof *indexes);
-    if (!indexes)
-        return false;
-    for (const struct gsym_function *function = encoder->functions,
-                                    *end = function + encoder->count;
-         function < end; function++) {
-        __builtin_prefetch(
-            function[function + PREFETCH_DISTANCE < end ? PREFETCH_DISTANCE : 0].rows);
-        count_files(indexes, function);
-    }
-    indexes[0] = 0;
-    for (uint32_t number = 1; number < limit; number++)
-        if (indexes[number] &&
-            !vector_push(&encoder->files,
-                         (struct used_file){.path = string_table_get(encoder->model->paths, number),
-                                            .uses = indexes[number],
-                                            .number = number}))
-            return false;
-    vector_sort(&encoder->files, compare_files);
-    return true;
-}
-
-static void split_paths(struct encoder *encoder)
-{
-    VECTOR_EACH (file, &encoder->files) {
-        /* Readers join the two with a slash, so a file in the root keeps its path whole. */
-        const char *slash = strrchr(file->path.data, '/');
-        const bool splits = slash && slash != file->path.data && slash[1];
-        encoder->file_indexes[file->number] = (uint32_t)(file - encoder->files.items) + 1;
-        file->directory =
-            splits ? string_table_add(encoder->model->names, path_directory(file->path.data)) : 0;
-        file->basename =
-            string_table_add(encoder->model->names, splits ? text_of(slash + 1) : file->path);
-    }
-}
-
-static ALWAYS_INLINE void place_name(struct encoder *encoder, uint32_t name)
-{
-    if (name == 0 || encoder->name_offsets.items[name])
-        return;
-    encoder->name_offsets.items[name] = encoder->strings_size;
-    encoder->strings_size += string_table_get(encoder->model->names, name).size + 1;
-    encoder->out_of_memory |= !vector_push(&encoder->names, name);
-}
-
-static void place_function_names(struct encoder *encoder, const struct gsym_function *function)
-{
-    place_name(encoder, function->name);
-    for (size_t i = 0; i < function->inline_count; i++)
-        place_name(encoder, function->inlines[i].name);
-    const struct gsym_extras extras = gsym_function_extras(function);
-    for (size_t i = 0; i < extras.site_count; i++)
-        for (size_t callee = 0; callee < extras.sites[i].callee_count; callee++)
-            place_name(encoder, extras.sites[i].callees[callee]);
-    for (size_t i = 0; i < extras.merged_count; i++)
-        place_function_names(encoder, &extras.merged[i]);
-}
-
-/* Names stand in the order of first use, so that one lookup touches few pages. */
-static void number_part(void *context, size_t part, uint32_t thread)
-{
-    struct encoder *encoder = context;
-    (void)thread;
-    if (part == NUMBER_FILES)
-        encoder->has_files = number_files(encoder);
-    for (size_t i = 0; part == NUMBER_NAMES && i < encoder->count; i++)
-        place_function_names(encoder, &encoder->functions[i]);
-}
-
-/* Gives `name_offsets` an entry for each name that the model has now. */
-static bool cover_names(struct encoder *encoder)
-{
-    const size_t known = encoder->name_offsets.count;
-    const size_t added = string_table_limit(encoder->model->names) - known;
-    if (!vector_reserve(&encoder->name_offsets, added))
-        return false;
-    if (added)
-        memset(encoder->name_offsets.items + known, 0, added * sizeof(uint64_t));
-    encoder->name_offsets.count += added;
-    return true;
-}
-
-static bool number_everything(struct encoder *encoder, struct pool *pool)
-{
-    encoder->strings_size = 1;
-    if (!cover_names(encoder))
-        return false;
-    pool_for(pool, 0, NUMBER_PART_COUNT, number_part, encoder);
-    split_paths(encoder);
-    if (!encoder->has_files || !cover_names(encoder))
-        return false;
-    VECTOR_EACH (file, &encoder->files) {
-        place_name(encoder, file->directory);
-        place_name(encoder, file->basename);
-    }
-    return !encoder->out_of_memory && !string_table_failed(encoder->model->names) &&
-           !string_table_failed(encoder->model->paths);
-}
-
-/* The table is padded here to the alignment of the records; it starts on such a boundary. */
-static struct span encode_strings(const struct encoder *encoder, struct arena *arena)
-{
-    const size_t size = align_up(encoder->strings_size, GSYM_RECORD_ALIGNMENT);
-    uint8_t *table = arena_allocate(arena, size);
-    if (!table)
-        return (struct span){0};
-    table[0] = 0;
-    VECTOR_EACH (name, &encoder->names) {
-        const struct text text = string_table_get(encoder->model->names, *name);
-        memcpy(table + encoder->name_offsets.items[*name], text.data, text.size + 1);
-    }
-    memset(table + encoder->strings_size, 0, size - encoder->strings_size);
-    return (struct span){table, size};
-}
 
 static struct span encode_batch(const struct encoder *encoder, size_t batch,
                                 struct encoder_thread *thread)
@@ -196,6 +36,10 @@ static struct span encode_batch(const struct encoder *encoder, size_t batch,
     out->big_endian = encoder->encoding.big_endian;
     const size_t end = MIN((batch + 1) * FUNCTIONS_PER_BATCH, encoder->count);
     for (size_t i = batch * FUNCTIONS_PER_BATCH; i < end; i++) {
+        const struct gsym_function *soon = &encoder->functions[MIN(i + PREFETCH_DISTANCE, end - 1)];
+        __builtin_prefetch(soon->rows);
+        __builtin_prefetch(soon->inlines);
+        __builtin_prefetch(soon->ranges);
         encoder->record_offsets[i] = out->size;
         write_record(&thread->writer, &encoder->numbering, &encoder->functions[i]);
         if (i + 1 < encoder->count)
@@ -208,11 +52,8 @@ static struct span encode_batch(const struct encoder *encoder, size_t batch,
 static void encode_piece(void *context, size_t index, uint32_t thread)
 {
     struct encoder *encoder = context;
-    const size_t piece = index + PIECE_STRINGS;
-    encoder->output->pieces.items[piece] =
-        piece == PIECE_STRINGS
-            ? encode_strings(encoder, &encoder->threads[thread].arena)
-            : encode_batch(encoder, piece - PIECE_FIRST_BATCH, &encoder->threads[thread]);
+    encoder->output->pieces.items[PIECE_FIRST_BATCH + index] =
+        encode_batch(encoder, index, &encoder->threads[thread]);
 }
 
 struct layout {
@@ -258,8 +99,8 @@ static struct layout plan_layout(const struct encoder *encoder)
                encoder->count * layout.address_width);
     place_part(&layout, GSYM_PART_OFFSETS, layout.word, encoder->count * layout.word);
     place_part(&layout, GSYM_PART_FILES, sizeof(uint32_t),
-               sizeof(uint32_t) + (encoder->files.count + 1) * 2 * layout.word);
-    place_part(&layout, GSYM_PART_STRINGS, 1, encoder->strings_size);
+               sizeof(uint32_t) + (encoder->numbering.files.count + 1) * 2 * layout.word);
+    place_part(&layout, GSYM_PART_STRINGS, 1, encoder->numbering.strings_size);
     place_part(&layout, GSYM_PART_RECORDS, GSYM_RECORD_ALIGNMENT, records_size);
     return layout;
 }
@@ -311,12 +152,12 @@ static void write_tables(struct buffer *out, const struct encoder *encoder,
             batch_start +=
                 encoder->output->pieces.items[PIECE_FIRST_BATCH + i / FUNCTIONS_PER_BATCH].size;
     }
-    buffer_uint(out, sizeof(uint32_t), encoder->files.count + 1);
+    buffer_uint(out, sizeof(uint32_t), encoder->numbering.files.count + 1);
     buffer_uint(out, layout->word, 0);
     buffer_uint(out, layout->word, 0);
-    VECTOR_EACH (file, &encoder->files) {
-        buffer_uint(out, layout->word, encoder->name_offsets.items[file->directory]);
-        buffer_uint(out, layout->word, encoder->name_offsets.items[file->basename]);
+    VECTOR_EACH (file, &encoder->numbering.files) {
+        buffer_uint(out, layout->word, encoder->numbering.name_offsets[file->directory]);
+        buffer_uint(out, layout->word, encoder->numbering.name_offsets[file->basename]);
     }
 }
 
@@ -324,14 +165,14 @@ static bool encode(struct encoder *encoder, struct pool *pool, struct error *err
 {
     struct gsym_output *output = encoder->output;
     encoder->record_offsets = calloc(encoder->count, sizeof *encoder->record_offsets);
-    if (!encoder->record_offsets || !number_everything(encoder, pool) ||
+    if (!encoder->record_offsets ||
+        !gsym_number(encoder->model, encoder->functions, encoder->count, pool, &output->arena,
+                     &encoder->numbering) ||
         !vector_resize(&output->pieces,
                        PIECE_FIRST_BATCH + batch_count(encoder->count, FUNCTIONS_PER_BATCH)))
         return fail_memory(error);
-    encoder->numbering = (struct gsym_numbering){encoder->name_offsets.items, encoder->file_indexes,
-                                                 encoder->encoding.version == 1 ? sizeof(uint32_t)
-                                                                                : sizeof(uint64_t)};
-    pool_for(pool, 0, output->pieces.count - PIECE_STRINGS, encode_piece, encoder);
+    output->pieces.items[PIECE_STRINGS] = encoder->numbering.strings;
+    pool_for(pool, 0, output->pieces.count - PIECE_FIRST_BATCH, encode_piece, encoder);
     for (uint32_t thread = 0; thread < pool_threads(pool); thread++)
         if (encoder->threads[thread].writer.too_large)
             return fail(error, ERROR_LIMIT,
@@ -373,16 +214,15 @@ bool gsym_encode(struct gsym_model *model, size_t first, size_t count,
                               .functions = model->functions.items + first,
                               .count = count,
                               .encoding = encoding,
-                              .output = output};
+                              .output = output,
+                              .numbering.string_offset_size =
+                                  encoding.version == 1 ? sizeof(uint32_t) : sizeof(uint64_t)};
     const bool encoded = encode(&encoder, pool, error);
     for (uint32_t thread = 0; thread < pool_threads(pool); thread++) {
         record_writer_deinit(&encoder.threads[thread].writer);
         arena_adopt(&output->arena, &encoder.threads[thread].arena);
     }
-    vector_deinit(&encoder.files);
-    vector_deinit(&encoder.names);
-    free(encoder.file_indexes);
-    vector_deinit(&encoder.name_offsets);
+    gsym_numbering_deinit(&encoder.numbering);
     free(encoder.record_offsets);
     return encoded;
 }

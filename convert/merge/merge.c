@@ -9,13 +9,15 @@
 /* Who can own an address, from weakest to strongest. */
 enum layer { LAYER_LINES, LAYER_SYMBOLS, LAYER_FUNCTIONS, LAYER_COUNT };
 
-enum { LAYER_SHIFT = 40, MAX_MERGED = 1 << 12, LONG_NAME_SIZE = 512 };
+enum { LAYER_SHIFT = 40, MAX_MERGED = 1 << 12, LONG_NAME_SIZE = 512, SEGMENTS_PER_BATCH = 1024 };
 
 struct merger {
     struct conversion *conversion;
     struct gsym_model *model;
     struct claims layers[LAYER_COUNT];
     bool claimed[LAYER_COUNT];
+    bool has_mangled_symbols;
+    interval_list segments; /* who owns which addresses */
     uint32_t unknown_file;
     VECTOR(struct gsym_row) rows;
     VECTOR(struct gsym_function) merged;
@@ -47,6 +49,8 @@ static uint32_t add_name(struct merger *merger, const char *name)
 /* With -g1 or -gline-tables-only, DWARF has "f" where the symbol has "_ZN2ns1fEv". Else NULL. */
 static const char *fuller_symbol(const struct merger *merger, const struct piece *piece)
 {
+    if (!merger->has_mangled_symbols)
+        return NULL;
     const char *name = string_table_get(merger->model->names, piece->function.name).data;
     if (is_mangled(name))
         return NULL;
@@ -243,18 +247,31 @@ static bool make_function(struct merger *merger, const struct interval *segment,
     return true;
 }
 
+static bool has_mangled_symbols(const symbol_list *symbols)
+{
+    VECTOR_EACH (symbol, symbols)
+        if (is_mangled(symbol->name))
+            return true;
+    return false;
+}
+
 static void claim_layer(void *context, size_t layer, uint32_t thread)
 {
     struct merger *merger = context;
+    const struct conversion *conversion = merger->conversion;
+    struct claims *claims = &merger->layers[layer];
     (void)thread;
-    merger->claimed[layer] =
-        layer == LAYER_SYMBOLS ? claim_symbols(&merger->conversion->symbols, &merger->layers[layer])
-                               : claim_pieces(&merger->conversion->pieces, layer == LAYER_FUNCTIONS,
-                                              &merger->layers[layer]);
+    if (layer == LAYER_SYMBOLS) {
+        merger->claimed[layer] = claim_symbols(&conversion->symbols, claims);
+        merger->has_mangled_symbols = has_mangled_symbols(&conversion->symbols);
+    } else {
+        merger->claimed[layer] =
+            claim_pieces(&conversion->pieces, layer == LAYER_FUNCTIONS, claims);
+    }
 }
 
 /* Lays the layers over each other. */
-static bool divide_addresses(struct merger *merger, interval_list *segments)
+static bool divide_addresses(struct merger *merger)
 {
     CLEANUP(intervals_deinit) interval_list all = {0};
     CLEANUP(intervals_deinit) interval_list scratch = {0};
@@ -280,7 +297,7 @@ static bool divide_addresses(struct merger *merger, interval_list *segments)
         }
         next[claim->rank >> LAYER_SHIFT]++;
     }
-    return intervals_flatten(&all, segments, &scratch);
+    return intervals_flatten(&all, &merger->segments, &scratch);
 }
 
 static enum report_count count_for(const struct merger *merger, const struct interval *segment)
@@ -292,24 +309,55 @@ static enum report_count count_for(const struct merger *merger, const struct int
     return is_go ? COUNT_GO_FUNCTIONS : COUNT_DWARF_FUNCTIONS;
 }
 
+/* The function of a DIE that owns the segment just as it is, or else NULL. */
+static const struct gsym_function *intact_function(const struct merger *merger,
+                                                   const struct interval *segment)
+{
+    if (segment->rank >> LAYER_SHIFT != LAYER_FUNCTIONS)
+        return NULL;
+    const struct piece *piece = piece_of(merger, LAYER_FUNCTIONS, segment->rank);
+    const struct gsym_function *function = &piece->function;
+    const bool is_whole =
+        segment->start == function->start && segment->end == gsym_function_end(function);
+    const bool keeps_name =
+        function->name && piece->kind != PIECE_GO_FUNCTION && !fuller_symbol(merger, piece);
+    return is_whole && keeps_name && !is_misplaced_copy(merger, piece) ? function : NULL;
+}
+
+/* Most functions need no new name or rows, so threads can share them. The rest get the name 0. */
+static void copy_intact_functions(void *context, size_t batch, uint32_t thread)
+{
+    const struct merger *merger = context;
+    const size_t end = MIN((batch + 1) * SEGMENTS_PER_BATCH, merger->segments.count);
+    (void)thread;
+    for (size_t i = batch * SEGMENTS_PER_BATCH; i < end; i++) {
+        const struct gsym_function *function = intact_function(merger, &merger->segments.items[i]);
+        merger->model->functions.items[i] = function ? *function : (struct gsym_function){0};
+    }
+}
+
 static bool merge(struct merger *merger)
 {
     struct conversion *conversion = merger->conversion;
-    CLEANUP(intervals_deinit) interval_list segments = {0};
-    if (!settle_doubts(conversion) || !divide_addresses(merger, &segments) ||
-        !vector_reserve(&merger->model->functions, segments.count))
+    struct gsym_model *model = merger->model;
+    if (!settle_doubts(conversion) || !divide_addresses(merger) ||
+        !vector_reserve(&model->functions, merger->segments.count))
         return false;
+    pool_for(conversion->job->pool, 0, batch_count(merger->segments.count, SEGMENTS_PER_BATCH),
+             copy_intact_functions, merger);
     uint64_t counts[COUNT_KIND_COUNT] = {0};
-    VECTOR_EACH (segment, &segments) {
-        struct gsym_function function;
-        if (!make_function(merger, segment, &function))
+    for (size_t i = 0; i < merger->segments.count; i++) {
+        const struct interval *segment = &merger->segments.items[i];
+        struct gsym_function function = model->functions.items[i];
+        const bool is_intact = function.name != 0;
+        if (!is_intact && !make_function(merger, segment, &function))
             return false;
         if (function.name == 0)
             continue;
-        if ((conversion->job->options.merged_functions && !attach_merged(merger, &function)) ||
-            !vector_push(&merger->model->functions, function))
+        if (conversion->job->options.merged_functions && !attach_merged(merger, &function))
             return false;
-        counts[count_for(merger, segment)]++;
+        model->functions.items[model->functions.count++] = function;
+        counts[is_intact ? COUNT_DWARF_FUNCTIONS : count_for(merger, segment)]++;
         counts[COUNT_LINE_ROWS] += function.row_count;
         counts[COUNT_INLINE_NODES] += function.inline_count;
     }
@@ -328,6 +376,7 @@ bool merge_functions(struct conversion *conversion)
     const bool merged = merge(&merger);
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         claims_deinit(&merger.layers[layer]);
+    vector_deinit(&merger.segments);
     vector_deinit(&merger.rows);
     vector_deinit(&merger.merged);
     return merged || conversion_out_of_memory(conversion);

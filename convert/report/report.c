@@ -25,6 +25,8 @@ struct report {
     _Atomic uint64_t counts[COUNT_KIND_COUNT];
     double seconds[PHASE_COUNT];
     double phase_start;
+    double shared_seconds;
+    double inflating_seconds;
     json_t *facts;
     json_t *inputs;
     json_t *apple;
@@ -147,6 +149,18 @@ void report_end_phase(struct report *report, enum phase phase)
     report->phase_start = now;
 }
 
+void report_set_shared_seconds(struct report *report, double seconds)
+{
+    report->shared_seconds = seconds;
+}
+
+void report_add_inflating(struct report *report, double seconds)
+{
+    pthread_mutex_lock(&report->lock);
+    report->inflating_seconds += seconds;
+    pthread_mutex_unlock(&report->lock);
+}
+
 const char *report_first_warning(const struct report *report)
 {
     for (size_t kind = 0; kind < WARNING_KIND_COUNT; kind++)
@@ -188,6 +202,15 @@ void report_json_warn(json_t *report, enum warning_kind kind, uint64_t count, co
                                         (json_int_t)count, "example", json_of_text(example)));
 }
 
+static json_t *serial_seconds_to_json(const struct report *report)
+{
+    double total = 0;
+    for (size_t i = 0; i < PHASE_COUNT; i++)
+        total += report->seconds[i];
+    return json_pack("{sf sf}", "one_thread", total - report->shared_seconds, "inflating",
+                     report->inflating_seconds);
+}
+
 json_t *report_to_json(const struct report *report)
 {
     json_t *counts = json_object();
@@ -197,8 +220,9 @@ json_t *report_to_json(const struct report *report)
     for (size_t i = 0; i < PHASE_COUNT; i++)
         json_object_set_new(seconds, phase_names[i], json_real(report->seconds[i]));
     json_t *json =
-        json_pack("{ss sO so s[] so}", "quality", quality_name(report_quality(report)), "inputs",
-                  report->inputs, "counts", counts, "warnings", "seconds", seconds);
+        json_pack("{ss sO so s[] so so}", "quality", quality_name(report_quality(report)), "inputs",
+                  report->inputs, "counts", counts, "warnings", "seconds", seconds,
+                  "serial_seconds", serial_seconds_to_json(report));
     for (enum warning_kind kind = 0; kind < WARNING_KIND_COUNT; kind++)
         report_json_warn(json, kind, report->warnings[kind].count, report->warnings[kind].example);
     json_object_update(json, report->facts);

@@ -67,6 +67,12 @@ void report_bundle(struct report *report, const char *key, const char *value);
 /* Counts the time since the last call, or since the report was created, towards `phase`. */
 void report_end_phase(struct report *report, enum phase phase);
 
+/* Notes for how much of the phases' time several threads were at work. */
+void report_set_shared_seconds(struct report *report, double seconds);
+
+/* Any thread may count time towards inflating .debug_info, which threads cannot share. */
+void report_add_inflating(struct report *report, double seconds);
+
 /* The example of the gravest kind of warning, or NULL if there is none. */
 const char *report_first_warning(const struct report *report);
 

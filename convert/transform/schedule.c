@@ -5,6 +5,7 @@
  */
 #include "convert/transform/schedule.h"
 
+#include "convert/base/system.h"
 #include "convert/transform/unit.h"
 
 #define INFLATE_STEP (256 * KIB)
@@ -67,7 +68,9 @@ static void inflate_more(struct schedule *schedule)
     schedule->is_inflating = true;
     pthread_mutex_unlock(&schedule->lock);
     section_data_recycle(schedule->info, finished);
+    const double start = clock_seconds();
     advance(schedule->transform, SECTION_INFO, INFLATE_STEP);
+    report_add_inflating(schedule->transform->conversion->report, clock_seconds() - start);
     pthread_mutex_lock(&schedule->lock);
     schedule->is_inflating = false;
     schedule->ready = schedule->info->ready;

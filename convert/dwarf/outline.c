@@ -154,7 +154,7 @@ bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool a
     while (cursor_left(&cursor)) {
         offset = (uint64_t)(cursor.at - section);
         __builtin_prefetch(cursor.at + PREFETCH_DISTANCE);
-        const uint64_t code = cursor_uleb(&cursor);
+        const uint64_t code = read_abbrev_code(&cursor);
         if (code == 0) {
             if (depth == 0)
                 break;

@@ -232,7 +232,7 @@ bool dwarf_die_read(const struct dwarf_unit *unit, uint64_t offset, struct die *
     if (offset < unit->first_die || offset >= unit->end || dwarf_is_overdrawn(unit->file))
         return false;
     struct cursor cursor = dwarf_unit_cursor(unit, offset);
-    const struct abbrev *abbrev = abbrev_find(&unit->abbrevs, cursor_uleb(&cursor));
+    const struct abbrev *abbrev = abbrev_find(&unit->abbrevs, read_abbrev_code(&cursor));
     if (abbrev) {
         die->kind = abbrev->kind;
         die->slots = abbrev->slots;

@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <inttypes.h>
 #include <isa-l/igzip_lib.h>
+#include <libdeflate.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -145,6 +146,23 @@ static bool inflate_step(struct section_data *data, size_t room, struct error *e
     return in.pos || out.pos || fail_to_inflate(error);
 }
 
+/* libdeflate is faster than ISA-L, but cannot stop halfway. */
+static bool inflate_at_once(struct section_data *data, struct error *error)
+{
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    if (!decompressor)
+        return fail_memory(error);
+    const enum libdeflate_result result = libdeflate_zlib_decompress(
+        decompressor, data->packed.data, data->packed.size, data->pages, data->bytes.size, NULL);
+    libdeflate_free_decompressor(decompressor);
+    if (result != LIBDEFLATE_SUCCESS)
+        return fail_to_inflate(error);
+    data->ready = data->bytes.size;
+    if (data->object->source.is_mapping)
+        pages_release(data->packed.data, data->packed.data + data->packed.size);
+    return true;
+}
+
 bool section_data_advance(struct section_data *data, size_t step, struct error *error)
 {
     const size_t left = data->bytes.size - data->ready;
@@ -155,6 +173,9 @@ bool section_data_advance(struct section_data *data, size_t step, struct error *
         memcpy(data->pages, object_bytes(data->object, *data->section).data, left);
         data->ready = goal;
     }
+    const bool wants_all = goal - data->ready == data->bytes.size;
+    if (data->zlib && wants_all && !inflate_at_once(data, error))
+        return false;
     while (data->ready < goal)
         if (!inflate_step(data, MIN(goal - data->ready, MAX_STEP), error))
             return false;

@@ -8,7 +8,7 @@
 #include "convert/base/system.h"
 #include "convert/transform/unit.h"
 
-#define INFLATE_STEP (256 * KIB)
+#define INFLATE_STEP (512 * KIB)
 
 /* With this much inflated and unread, the inflating thread helps with other work. */
 #define MAX_BACKLOG (4 * MIB)

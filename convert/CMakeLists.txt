@@ -5,7 +5,8 @@ target_link_libraries(gsymfs_base PUBLIC Threads::Threads PRIVATE ${CMAKE_DL_LIB
 gsymfs_part(gsymfs_object object)
 target_include_directories(gsymfs_object PRIVATE ${libarchive_INCLUDE_DIRS})
 target_link_libraries(gsymfs_object PUBLIC gsymfs_base PRIVATE
-                      PkgConfig::libdeflate PkgConfig::libisal PkgConfig::liblzma PkgConfig::libzstd PkgConfig::zlib)
+                      PkgConfig::libdeflate PkgConfig::libisal PkgConfig::liblzma
+                      PkgConfig::libzstd PkgConfig::zlib)
 
 gsymfs_part(gsymfs_dwarf dwarf)
 target_link_libraries(gsymfs_dwarf PUBLIC gsymfs_base)

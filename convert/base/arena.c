@@ -111,8 +111,9 @@ void pages_move(uint8_t *from, uint8_t *to, size_t size)
 
 static bool add_block(struct arena *arena, size_t wanted)
 {
-    const size_t usual =
-        arena->blocks ? MIN(arena->blocks->size * 2, HUGE_PAGE_SIZE) : FIRST_BLOCK_SIZE;
+    /* There are many arenas, and the unused end of each one's last block takes memory too. */
+    const size_t last = arena->blocks ? arena->blocks->size : 0;
+    const size_t usual = MIN(MAX(last + last / 4, FIRST_BLOCK_SIZE), HUGE_PAGE_SIZE);
     const size_t size = rounded_size(MAX(usual, wanted + sizeof(struct arena_block)));
     struct arena_block *block = pages_allocate(size);
     if (!block)

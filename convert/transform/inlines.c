@@ -25,6 +25,9 @@ bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
     for (uint32_t index = function->inlined.first; index != NO_INDEX; position++) {
         const struct outline_call *outline = &unit->outline.calls.items[index];
         index = outline->next;
+        if (index != NO_INDEX)
+            __builtin_prefetch(unit->dies->file->info.data +
+                               unit->outline.calls.items[index].offset);
         struct die die;
         if (!dwarf_die_read(unit->dies, outline->offset, &die))
             die.slots = 0;
@@ -36,6 +39,7 @@ bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
             .file = (uint32_t)die_number(&die, SLOT_CALL_FILE, NO_INDEX),
             .line = (uint32_t)die_number(&die, SLOT_CALL_LINE, 0),
         };
+        prefetch_name(unit, calls[position].name_key);
         const size_t count_before = workspace->ranges.count;
         const enum ranges_status status =
             dwarf_ranges(unit->dies, &die, position, &workspace->ranges);

@@ -35,6 +35,13 @@ uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct di
     return flags | MIN(offset, KEY_OFFSET_MASK);
 }
 
+void prefetch_name(const struct unit_work *unit, uint64_t key)
+{
+    const struct span info = unit->dies->file->info;
+    if ((key & KEY_OFFSET_MASK) < info.size)
+        __builtin_prefetch(info.data + (key & KEY_OFFSET_MASK));
+}
+
 /* `near` is a unit that is already loaded and is likely to hold the DIE, or NULL. */
 static struct dwarf_name read_name(struct dwarf_file *file, struct dwarf_unit *near, uint64_t key,
                                    struct buffer *storage)

@@ -14,3 +14,6 @@ uint32_t name_of_key(struct unit_work *unit, struct workspace *workspace, uint64
 
 /* Replaces the stand-ins in all workspaces' pieces. */
 void resolve_late_names(struct transform *transform);
+
+/* Starts to load the DIE that name_of_key will read first. */
+void prefetch_name(const struct unit_work *unit, uint64_t key);

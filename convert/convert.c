@@ -21,6 +21,15 @@ struct inputs {
     struct buffer debugdata;
 };
 
+/* Symbols are read beside the DWARF. Their work is counted apart, so that timing decides nothing.
+ */
+struct symbol_errand {
+    struct conversion *conversion;
+    struct inputs *inputs;
+    uint64_t earned;
+    uint64_t spent;
+};
+
 static bool has_role(const struct conversion *conversion, enum input_role role)
 {
     return conversion->job->given_roles >> role & 1;
@@ -100,20 +109,21 @@ static bool open_debugdata(const struct conversion *conversion, struct inputs *i
            input_matches(&inputs->symbols, image, &image->id, error);
 }
 
-static bool add_symbols(struct conversion *conversion, const struct object *image,
-                        const struct object *object, const struct symbol_table *table)
+static bool add_symbols(struct symbol_errand *errand, const struct object *object,
+                        const struct symbol_table *table)
 {
+    struct conversion *conversion = errand->conversion;
+    const struct object *image = &errand->inputs->image.object;
     symbol_list *symbols = &conversion->symbols;
     const size_t first = symbols->count;
     if (!object_read_symbols_for(image, object, table, symbols))
         return conversion_out_of_memory(conversion);
     /* Names may overlap in their table, and are stored apart. */
-    conversion->budget += (int64_t)(table->entries.size + table->strings.size) * WORK_PER_BYTE;
-    const uint64_t affordable = (uint64_t)conversion->budget;
-    uint64_t size = 0;
-    for (size_t i = first; i < symbols->count && size <= affordable; i++)
-        size += strlen(symbols->items[i].name);
-    return conversion_spend(conversion, size);
+    errand->earned += (table->entries.size + table->strings.size) * WORK_PER_BYTE;
+    for (size_t i = first; i < symbols->count && errand->spent <= WORK_ALLOWANCE + errand->earned;
+         i++)
+        errand->spent += strlen(symbols->items[i].name);
+    return errand->spent <= WORK_ALLOWANCE + errand->earned || conversion_exceed_budget(conversion);
 }
 
 static bool has_symbols(const struct input *input)
@@ -121,8 +131,10 @@ static bool has_symbols(const struct input *input)
     return input->is_open && input->object.symbols.entries.size;
 }
 
-static bool read_symbols(struct conversion *conversion, struct inputs *inputs)
+static bool read_symbols(struct symbol_errand *errand)
 {
+    struct conversion *conversion = errand->conversion;
+    struct inputs *inputs = errand->inputs;
     const struct object *image = &inputs->image.object;
     if (image->has_descriptors && image->descriptors.size == 0)
         report_warn(conversion->report, WARNING_MISSING_DESCRIPTORS, 0,
@@ -132,20 +144,27 @@ static bool read_symbols(struct conversion *conversion, struct inputs *inputs)
     for (size_t i = 0; i < COUNT_OF(best_first); i++) {
         const struct object *object = &best_first[i]->object;
         if (has_symbols(best_first[i]))
-            return add_symbols(conversion, image, object, &object->symbols);
+            return add_symbols(errand, object, &object->symbols);
         if (best_first[i] == &inputs->symbols && inputs->symbols.is_open)
-            return add_symbols(conversion, image, object, &object->dynamic_symbols);
+            return add_symbols(errand, object, &object->dynamic_symbols);
     }
     if (image->sections[SECTION_DEBUGDATA].size) {
         struct error error;
         if (!open_debugdata(conversion, inputs, &error))
             report_warn(conversion->report, WARNING_UNUSABLE_DEBUGDATA, 0, ".gnu_debugdata: %s",
                         error.message);
-        else if (!add_symbols(conversion, image, &inputs->symbols.object,
-                              &inputs->symbols.object.symbols))
+        else if (!add_symbols(errand, &inputs->symbols.object, &inputs->symbols.object.symbols))
             return false;
     }
-    return add_symbols(conversion, image, image, &image->dynamic_symbols);
+    return add_symbols(errand, image, &image->dynamic_symbols);
+}
+
+/* A failure is left in the conversion. */
+static void run_symbol_errand(void *context, size_t index, uint32_t thread)
+{
+    (void)index;
+    (void)thread;
+    read_symbols(context);
 }
 
 static bool open_inputs(struct conversion *conversion, struct inputs *inputs)
@@ -169,7 +188,7 @@ static bool open_inputs(struct conversion *conversion, struct inputs *inputs)
         find_companion(conversion, ROLE_SYMBOLS, image, &inputs->symbols);
     if (image->object.format == FORMAT_MACHO)
         describe_bundle(conversion, inputs->debug.is_open ? &inputs->debug : image);
-    return !conversion->failed && (job->options.no_symbols || read_symbols(conversion, inputs));
+    return !conversion->failed;
 }
 
 static bool read_dwarf(struct conversion *conversion, const struct inputs *inputs)
@@ -187,6 +206,17 @@ static bool read_dwarf(struct conversion *conversion, const struct inputs *input
         (code.count == 0 && !object_code_ranges(&inputs->image.object, &code)))
         return conversion_out_of_memory(conversion);
     return transform_dwarf(conversion, holder, &code, &conversion->pieces);
+}
+
+static bool read_dwarf_and_symbols(struct conversion *conversion, struct inputs *inputs)
+{
+    struct symbol_errand errand = {.conversion = conversion, .inputs = inputs};
+    if (!conversion->job->options.no_symbols)
+        pool_start_errand(conversion->job->pool, run_symbol_errand, &errand);
+    const bool has_read = read_dwarf(conversion, inputs);
+    pool_finish_errand(conversion->job->pool);
+    conversion->budget += (int64_t)errand.earned;
+    return has_read && conversion_spend(conversion, errand.spent);
 }
 
 /* Stubs alone make no result: it would miss in all of the image's own code, and not say why. */
@@ -218,7 +248,8 @@ static bool run_phases(struct conversion *conversion, struct inputs *inputs)
     if (!open_inputs(conversion, inputs))
         return false;
     report_end_phase(conversion->report, PHASE_OPEN);
-    if (!read_dwarf(conversion, inputs) || !read_go_table(conversion, &inputs->image.object))
+    if (!read_dwarf_and_symbols(conversion, inputs) ||
+        !read_go_table(conversion, &inputs->image.object))
         return false;
     report_end_phase(conversion->report, PHASE_DWARF);
     if (!read_stubs(conversion, inputs) || !merge_functions(conversion))

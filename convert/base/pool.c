@@ -25,6 +25,7 @@ struct pool {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct loop *loops;
+    struct loop errand;
     bool stopping;
     uint32_t threads;
     int32_t awake;
@@ -52,14 +53,19 @@ static void run_loop(struct pool *pool, struct loop *loop, uint32_t thread)
     pool->members[thread].depth = outer_depth;
 }
 
+static bool can_join(const struct loop *loop, uint32_t depth)
+{
+    return loop->depth > depth && loop->claimed < loop->count;
+}
+
 /*
  * Joins a loop deeper than `depth`, or else sleeps until something changes. Joining a shallower
  * one could start a task that uses the per-thread state of the task that is waiting here.
  */
 static void help_or_wait(struct pool *pool, uint32_t thread, uint32_t depth)
 {
-    struct loop *loop = pool->loops;
-    while (loop && (loop->depth <= depth || loop->claimed >= loop->count))
+    struct loop *loop = can_join(&pool->errand, depth) ? &pool->errand : pool->loops;
+    while (loop && !can_join(loop, depth))
         loop = loop->next;
     if (!loop) {
         count_awake(pool, -1);
@@ -159,5 +165,22 @@ void pool_for(struct pool *pool, uint32_t thread, size_t count, pool_task *task,
     while (*link != &loop)
         link = &(*link)->next;
     *link = loop.next;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void pool_start_errand(struct pool *pool, pool_task *task, void *context)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->errand = (struct loop){.task = task, .context = context, .count = 1, .depth = 1};
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void pool_finish_errand(struct pool *pool)
+{
+    run_loop(pool, &pool->errand, 0);
+    pthread_mutex_lock(&pool->lock);
+    while (pool->errand.helpers)
+        help_or_wait(pool, 0, pool->errand.depth);
     pthread_mutex_unlock(&pool->lock);
 }

@@ -21,6 +21,14 @@ double pool_shared_seconds(struct pool *pool);
 /* Runs `task` for each index below `count`, started in order, and returns when all have ended. */
 void pool_for(struct pool *pool, uint32_t thread, size_t count, pool_task *task, void *context);
 
+/*
+ * An errand is one task that another thread runs while the creator goes on. Finishing waits for it,
+ * or runs it if no thread has; it may be repeated, and must come before the next errand. Only the
+ * creator calls these, outside any task.
+ */
+void pool_start_errand(struct pool *pool, pool_task *task, void *context);
+void pool_finish_errand(struct pool *pool);
+
 /* How many batches of `batch_size` hold `count` items. */
 static inline size_t batch_count(size_t count, size_t batch_size)
 {

@@ -5,11 +5,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-bool starts_with(const char *string, const char *prefix)
-{
-    return strncmp(string, prefix, strlen(prefix)) == 0;
-}
-
 static const char *tail_as_long_as(const char *string, const char *suffix)
 {
     const size_t size = strlen(string);

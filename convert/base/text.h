@@ -5,7 +5,12 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-bool starts_with(const char *string, const char *prefix);
+/* It is inline so that a short, constant prefix costs only a few comparisons. */
+static inline bool starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
 bool ends_with(const char *string, const char *suffix);
 bool ends_with_any_case(const char *string, const char *suffix);
 

@@ -5,7 +5,11 @@
 #include "convert/gsym/format.h"
 #include "convert/gsym/record_writer.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 enum { PREFETCH_DISTANCE = 2 };
 
@@ -233,10 +237,31 @@ void gsym_output_deinit(struct gsym_output *output)
     arena_deinit(&output->arena);
 }
 
+/* Writes at most IOV_MAX pieces. One large write lets the kernel use large pages for the file. */
+static bool write_pieces(int descriptor, const struct span *pieces, size_t count)
+{
+    struct iovec parts[IOV_MAX];
+    for (size_t i = 0; i < count; i++)
+        parts[i] = (struct iovec){(void *)pieces[i].data, pieces[i].size};
+    const ssize_t written = TEMP_FAILURE_RETRY(writev(descriptor, parts, (int)count));
+    if (written < 0)
+        return false;
+    /* A short write leaves a rest. */
+    size_t ahead = (size_t)written;
+    for (size_t i = 0; i < count; i++) {
+        const size_t done = MIN(ahead, pieces[i].size);
+        ahead -= done;
+        if (!write_all(descriptor, pieces[i].data + done, pieces[i].size - done))
+            return false;
+    }
+    return true;
+}
+
 bool gsym_output_write(const struct gsym_output *output, int descriptor)
 {
-    VECTOR_EACH (piece, &output->pieces)
-        if (!write_all(descriptor, piece->data, piece->size))
+    for (size_t first = 0; first < output->pieces.count; first += IOV_MAX)
+        if (!write_pieces(descriptor, output->pieces.items + first,
+                          MIN(output->pieces.count - first, (size_t)IOV_MAX)))
             return false;
     return true;
 }

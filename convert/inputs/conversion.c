@@ -18,11 +18,8 @@ void conversion_abort_for_memory(struct conversion *conversion)
     conversion_abort(conversion, &error);
 }
 
-bool conversion_spend(struct conversion *conversion, uint64_t work)
+bool conversion_exceed_budget(struct conversion *conversion)
 {
-    if (atomic_fetch_sub_explicit(&conversion->budget, (int64_t)work, memory_order_relaxed) >=
-        (int64_t)work)
-        return !conversion->failed;
     struct error error;
     error_set(
         &error, ERROR_LIMIT,
@@ -30,4 +27,12 @@ bool conversion_spend(struct conversion *conversion, uint64_t work)
         "of its bytes allows",
         conversion->job->image->path, WORK_PER_BYTE);
     return conversion_abort(conversion, &error);
+}
+
+bool conversion_spend(struct conversion *conversion, uint64_t work)
+{
+    if (atomic_fetch_sub_explicit(&conversion->budget, (int64_t)work, memory_order_relaxed) >=
+        (int64_t)work)
+        return !conversion->failed;
+    return conversion_exceed_budget(conversion);
 }

@@ -36,7 +36,7 @@ struct conversion {
     struct gsym_model *model;
     struct report *report;
     piece_list pieces;
-    symbol_list symbols;
+    symbol_list symbols; /* until the DWARF has been read, the pool's errand may be filling it */
 
     pthread_mutex_t lock; /* for the finder and the error */
     atomic_bool failed;
@@ -63,3 +63,6 @@ static inline bool conversion_out_of_memory(struct conversion *conversion)
 enum { WORK_PER_BYTE = 16, WORK_ALLOWANCE = 1 << 23 };
 enum { WORK_PER_ROW = 6, WORK_PER_RANGE = 8, WORK_PER_PIECE = 48, NAME_BYTES_PER_WORK = 4 };
 bool conversion_spend(struct conversion *conversion, uint64_t work);
+
+/* Ends the conversion with the error that names this limit. Always false. */
+bool conversion_exceed_budget(struct conversion *conversion);

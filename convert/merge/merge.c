@@ -255,19 +255,19 @@ static bool has_mangled_symbols(const symbol_list *symbols)
     return false;
 }
 
-static void claim_layer(void *context, size_t layer, uint32_t thread)
+/* There is a task for each layer, and a last one that looks for mangled names. */
+static void study_inputs(void *context, size_t task, uint32_t thread)
 {
     struct merger *merger = context;
     const struct conversion *conversion = merger->conversion;
-    struct claims *claims = &merger->layers[layer];
     (void)thread;
-    if (layer == LAYER_SYMBOLS) {
-        merger->claimed[layer] = claim_symbols(&conversion->symbols, claims);
+    if (task == LAYER_COUNT)
         merger->has_mangled_symbols = has_mangled_symbols(&conversion->symbols);
-    } else {
-        merger->claimed[layer] =
-            claim_pieces(&conversion->pieces, layer == LAYER_FUNCTIONS, claims);
-    }
+    else if (task == LAYER_SYMBOLS)
+        merger->claimed[task] = claim_symbols(&conversion->symbols, &merger->layers[task]);
+    else
+        merger->claimed[task] =
+            claim_pieces(&conversion->pieces, task == LAYER_FUNCTIONS, &merger->layers[task]);
 }
 
 /* Lays the layers over each other. */
@@ -277,7 +277,7 @@ static bool divide_addresses(struct merger *merger)
     CLEANUP(intervals_deinit) interval_list scratch = {0};
     size_t next[LAYER_COUNT] = {0};
     size_t total = 0;
-    pool_for(merger->conversion->job->pool, 0, LAYER_COUNT, claim_layer, merger);
+    pool_for(merger->conversion->job->pool, 0, LAYER_COUNT + 1, study_inputs, merger);
     for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
         if (!merger->claimed[layer])
             return false;

@@ -23,6 +23,7 @@ bool study_address_zero(struct transform *transform)
      */
     if (!has_code_at_zero(transform) || transform->input->object.format != FORMAT_ELF)
         return true;
+    pool_finish_errand(transform->pool); /* it reads the symbols */
     const symbol_list *symbols = &transform->conversion->symbols;
     CLEANUP(intervals_deinit) interval_list sized = {0};
     CLEANUP(intervals_deinit) interval_list scratch = {0};

@@ -7,6 +7,7 @@
 #include "tests/unit/unit.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -130,6 +131,43 @@ START_TEST(nested_loops_run_each_task_once)
 }
 END_TEST
 
+START_TEST(an_errand_runs_once_beside_loops)
+{
+    struct tally loops = {.pool = pool_create((uint32_t)_i)};
+    struct tally errands = {.pool = loops.pool};
+    pool_finish_errand(loops.pool);
+    for (int round = 1; round <= OUTER_TASKS; round++) {
+        pool_start_errand(loops.pool, count_run, &errands);
+        pool_for(loops.pool, 0, INNER_TASKS, count_run, &loops);
+        pool_finish_errand(loops.pool);
+        expect(errands.runs[0] == round);
+        pool_finish_errand(loops.pool);
+    }
+    pool_destroy(loops.pool);
+    expect(errands.runs[0] == OUTER_TASKS && loops.runs[0] == OUTER_TASKS);
+}
+END_TEST
+
+static void meet(void *barrier, size_t index, uint32_t thread)
+{
+    (void)index;
+    (void)thread;
+    pthread_barrier_wait(barrier);
+}
+
+START_TEST(time_is_shared_only_by_several_threads)
+{
+    const uint32_t threads = (uint32_t)_i;
+    struct pool *pool = pool_create(threads);
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, threads);
+    pool_for(pool, 0, threads, meet, &barrier);
+    expect((pool_shared_seconds(pool) > 0) == (threads > 1));
+    pool_destroy(pool);
+    pthread_barrier_destroy(&barrier);
+}
+END_TEST
+
 START_TEST(default_threads_follow_the_affinity)
 {
     cpu_set_t one;
@@ -212,6 +250,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, flattening_gives_each_address_to_the_highest_rank, 0, 100);
     tcase_add_test(tests, table_keeps_the_last_value_of_each_key);
     tcase_add_loop_test(tests, nested_loops_run_each_task_once, 1, 9);
+    tcase_add_loop_test(tests, an_errand_runs_once_beside_loops, 1, 9);
+    tcase_add_loop_test(tests, time_is_shared_only_by_several_threads, 1, 4);
     tcase_add_test(tests, default_threads_follow_the_affinity);
     tcase_add_test(tests, ids_have_one_plain_spelling);
     tcase_add_test(tests, ids_are_read_as_crash_logs_print_them);

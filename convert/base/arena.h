@@ -20,7 +20,7 @@ void *block_grow(void *block, size_t used, size_t size);
 
 /*
  * Gives the kernel back a mapped file's whole huge pages between two addresses, and returns where
- * that ended. They read as before.
+ * that ended. They read as before. In memory from pages_allocate, they read as zeros.
  */
 const uint8_t *pages_release(const uint8_t *start, const uint8_t *end);
 

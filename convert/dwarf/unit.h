@@ -140,6 +140,15 @@ static ALWAYS_INLINE void dwarf_run_program(const struct dwarf_unit *unit, struc
 /* False if no whole DIE of the unit is at `offset`. */
 bool dwarf_die_read(const struct dwarf_unit *unit, uint64_t offset, struct die *die);
 
+/* A large unit has left the cache by the time its DIEs are read. Loops look so many ahead. */
+enum { PREFETCHED_DIES = 8 };
+
+static inline void dwarf_die_prefetch(const struct dwarf_unit *unit, uint64_t offset)
+{
+    if (offset < unit->end)
+        __builtin_prefetch(unit->file->info.data + offset);
+}
+
 static inline bool die_has(const struct die *die, enum slot slot)
 {
     return die->slots >> slot & 1;

@@ -20,6 +20,9 @@ enum { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 };
 /* Inflation copies from as far back as this in what it has already written. */
 #define HISTORY_SIZE (64 * KIB)
 
+/* So much finished output is kept for reuse. */
+#define SPARE_SIZE (6 * MIB)
+
 static bool read_compression_header(struct section_data *data, uint32_t *type, uint64_t *size)
 {
     const size_t word = data->object->address_size;
@@ -210,6 +213,9 @@ void section_data_release_others(const struct section_data *data)
 
 void section_data_recycle(struct section_data *data, size_t offset)
 {
+    /* A reader that was far behind leaves more than the next steps can use. */
+    if (offset > SPARE_SIZE)
+        data->released = pages_release(data->released, data->pages + offset - SPARE_SIZE);
     const size_t from = (size_t)(data->released - data->bytes.data);
     const size_t to = MAX(align_up(data->ready, HUGE_PAGE_SIZE), data->recycled_end);
     if (from + HUGE_PAGE_SIZE + HISTORY_SIZE > offset || to >= data->bytes.size ||

@@ -24,10 +24,9 @@ bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
     uint32_t position = 1;
     for (uint32_t index = function->inlined.first; index != NO_INDEX; position++) {
         const struct outline_call *outline = &unit->outline.calls.items[index];
+        if (index + PREFETCHED_DIES < unit->outline.calls.count)
+            dwarf_die_prefetch(unit->dies, outline[PREFETCHED_DIES].offset);
         index = outline->next;
-        if (index != NO_INDEX)
-            __builtin_prefetch(unit->dies->file->info.data +
-                               unit->outline.calls.items[index].offset);
         struct die die;
         if (!dwarf_die_read(unit->dies, outline->offset, &die))
             die.slots = 0;

@@ -37,9 +37,7 @@ uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct di
 
 void prefetch_name(const struct unit_work *unit, uint64_t key)
 {
-    const struct span info = unit->dies->file->info;
-    if ((key & KEY_OFFSET_MASK) < info.size)
-        __builtin_prefetch(info.data + (key & KEY_OFFSET_MASK));
+    dwarf_die_prefetch(unit->dies, key & KEY_OFFSET_MASK);
 }
 
 /* `near` is a unit that is already loaded and is likely to hold the DIE, or NULL. */

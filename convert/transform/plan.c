@@ -69,6 +69,9 @@ static bool plan_function(struct unit_work *unit, struct workspace *workspace, u
 {
     struct transform *transform = unit->transform;
     const uint64_t offset = unit->outline.functions.items[function].offset;
+    if (function + PREFETCHED_DIES < unit->outline.functions.count)
+        dwarf_die_prefetch(unit->dies,
+                           unit->outline.functions.items[function + PREFETCHED_DIES].offset);
     struct die die;
     if (!dwarf_die_read(unit->dies, offset, &die))
         return true;

@@ -3,7 +3,7 @@ import random
 
 from convert.checks import ConverterCase
 from support import programs, scaled
-from support.handmade import TEXT, Die, Dwarf
+from support.handmade import TEXT, Die, Dwarf, line_table, section_spans, sequence, uleb
 
 UNITS = 48
 
@@ -40,6 +40,35 @@ class Large(ConverterCase):
 
         result = self.assert_compression_changes_nothing(build(build(0)[1])[0])
         self.assertEqual([name for _, _, name in result.functions()[-2:]], ["ahead", "behind"])
+
+    def padded_line_tables(self, order):
+        """18 MiB of tables, each in the place that `order` gives its unit. Units may share one."""
+        dwarf, offsets = Dwarf(), {}
+        for place in sorted(set(order)):
+            padding = b"\x80" + random.Random(place).randbytes(12 << 10) * 32  # a vendor's extended opcode
+            starts = {number: TEXT + scaled.SIZE * number for number in range(UNITS) if order[number] == place}
+            rows = b"".join(sequence([(start, 100 + number)], start + scaled.SIZE) for number, start in starts.items())
+            offsets[place] = dwarf.add("line", line_table(b"\0" + uleb(len(padding)) + padding + rows))
+        for number, place in enumerate(order):
+            dwarf.unit(scaled.small_function(number), stmt_list=offsets[place])
+        return dwarf
+
+    def test_line_tables_in_any_order(self):
+        rising = list(range(UNITS))
+        for name, order in {"rising": rising, "falling": rising[::-1], "shared": [*rising[:-1], 0]}.items():
+            with self.subTest(name):
+                result = self.assert_compression_changes_nothing(self.padded_line_tables(order))
+                for number in range(UNITS):
+                    self.assertEqual(result.at(TEXT + scaled.SIZE * number)[0][1:], ("a.c", 100 + number))
+
+    def test_checksum_after_the_last_line_table(self):
+        dwarf = self.padded_line_tables(range(UNITS))
+        dwarf.add("line", random.Random(0).randbytes(16 << 10) * 64)
+        packed = programs.objcopy(self.write("plain", dwarf.elf()), self.folder / "packed",
+                                  "--compress-debug-sections=zlib")
+        content = bytearray(packed.read_bytes())
+        content[sum(section_spans(content)[".debug_line"]) - 1] ^= 1
+        self.assert_refused(self.write("damaged", content), "damaged", ".debug_line: its compressed data is damaged")
 
     def test_one_huge_unit(self):
         result = self.assert_same_with_any_threads(self.write("input", scaled.functions_in_one_unit(20000)))

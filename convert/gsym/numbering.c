@@ -12,10 +12,18 @@
 enum { PREFETCH_DISTANCE = 4 };
 
 struct batch {
-    _Alignas(CACHE_LINE_SIZE) VECTOR(uint32_t) names;
-    uint32_t rank; /* higher for an earlier batch, and never 0 */
+    uint32_t *names; /* those that it has claimed, in the order of first use */
+    size_t name_count;
     uint64_t offset;
     uint64_t size;
+};
+
+/* One thread's memory. It is reused from batch to batch, since threads queue for malloc. */
+struct surveyor {
+    _Alignas(CACHE_LINE_SIZE) VECTOR(uint32_t) names;
+    uint32_t rank;       /* of the batch at hand */
+    uint32_t *file_uses; /* how often each file would be written */
+    struct arena arena;
 };
 
 struct numberer {
@@ -27,51 +35,70 @@ struct numberer {
     size_t batch_count;
     _Atomic uint32_t *claims; /* for each name, the highest rank of a batch that uses it */
     uint32_t path_limit;
-    uint32_t *file_uses[POOL_MAX_THREADS]; /* how often each file would be written */
     uint8_t *strings;
     atomic_bool failed;
+    struct surveyor surveyors[POOL_MAX_THREADS];
 };
 
-static ALWAYS_INLINE void claim_name(struct numberer *numberer, struct batch *batch, uint32_t name)
+/* Higher for an earlier batch, and never 0. */
+static uint32_t rank_of(const struct numberer *numberer, size_t batch)
+{
+    return (uint32_t)(numberer->batch_count - batch);
+}
+
+static ALWAYS_INLINE void claim_name(struct numberer *numberer, struct surveyor *surveyor,
+                                     uint32_t name)
 {
     _Atomic uint32_t *claim = &numberer->claims[name];
     uint32_t rank = atomic_load_explicit(claim, memory_order_relaxed);
-    while (rank < batch->rank)
-        if (atomic_compare_exchange_weak(claim, &rank, batch->rank)) {
-            if (!vector_push(&batch->names, name))
+    while (rank < surveyor->rank)
+        if (atomic_compare_exchange_weak(claim, &rank, surveyor->rank)) {
+            if (!vector_push(&surveyor->names, name))
                 numberer->failed = true;
             return;
         }
 }
 
-static void survey_function(struct numberer *numberer, struct batch *batch, uint32_t *file_uses,
+static void keep_claims(struct numberer *numberer, struct surveyor *surveyor, struct batch *batch)
+{
+    batch->name_count = surveyor->names.count;
+    batch->names = arena_copy(&surveyor->arena, surveyor->names.items,
+                              batch->name_count * sizeof *batch->names);
+    surveyor->names.count = 0;
+    if (!batch->names)
+        numberer->failed = true;
+}
+
+static void survey_function(struct numberer *numberer, struct surveyor *surveyor,
                             const struct gsym_function *function)
 {
+    uint32_t *file_uses = surveyor->file_uses;
     uint32_t previous = 0;
     for (size_t i = 0; i < function->row_count; i++) {
         const uint32_t file = function->rows[i].file;
         file_uses[file] += file != previous;
         previous = file;
     }
-    claim_name(numberer, batch, function->name);
+    claim_name(numberer, surveyor, function->name);
     for (size_t i = 0; i < function->inline_count; i++) {
         file_uses[function->inlines[i].call_file]++;
-        claim_name(numberer, batch, function->inlines[i].name);
+        claim_name(numberer, surveyor, function->inlines[i].name);
     }
     const struct gsym_extras extras = gsym_function_extras(function);
     for (size_t i = 0; i < extras.site_count; i++)
         for (size_t callee = 0; callee < extras.sites[i].callee_count; callee++)
-            claim_name(numberer, batch, extras.sites[i].callees[callee]);
+            claim_name(numberer, surveyor, extras.sites[i].callees[callee]);
     for (size_t i = 0; i < extras.merged_count; i++)
-        survey_function(numberer, batch, file_uses, &extras.merged[i]);
+        survey_function(numberer, surveyor, &extras.merged[i]);
 }
 
 static void survey_batch(void *context, size_t index, uint32_t thread)
 {
     struct numberer *numberer = context;
-    uint32_t **file_uses = &numberer->file_uses[thread];
-    *file_uses = *file_uses ?: calloc(numberer->path_limit, sizeof **file_uses);
-    if (!*file_uses) {
+    struct surveyor *surveyor = &numberer->surveyors[thread];
+    surveyor->rank = rank_of(numberer, index);
+    surveyor->file_uses = surveyor->file_uses ?: calloc(numberer->path_limit, sizeof(uint32_t));
+    if (!surveyor->file_uses) {
         numberer->failed = true;
         return;
     }
@@ -81,8 +108,9 @@ static void survey_batch(void *context, size_t index, uint32_t thread)
             &numberer->functions[MIN(i + PREFETCH_DISTANCE, end - 1)];
         __builtin_prefetch(soon->rows);
         __builtin_prefetch(soon->inlines);
-        survey_function(numberer, &numberer->batches[index], *file_uses, &numberer->functions[i]);
+        survey_function(numberer, surveyor, &numberer->functions[i]);
     }
+    keep_claims(numberer, surveyor, &numberer->batches[index]);
 }
 
 static int compare_files(const void *left_pointer, const void *right_pointer)
@@ -98,7 +126,8 @@ static bool sort_files(struct numberer *numberer, uint32_t threads)
     for (uint32_t number = 1; number < numberer->path_limit; number++) {
         struct used_file file = {.number = number};
         for (uint32_t thread = 0; thread < threads; thread++)
-            file.uses += numberer->file_uses[thread] ? numberer->file_uses[thread][number] : 0;
+            if (numberer->surveyors[thread].file_uses)
+                file.uses += numberer->surveyors[thread].file_uses[number];
         if (file.uses == 0)
             continue;
         file.path = string_table_get(numberer->model->paths, number);
@@ -131,11 +160,14 @@ static bool claim_path_parts(struct numberer *numberer, size_t known)
     numberer->claims = claims;
     for (size_t name = known; name < limit; name++)
         atomic_init(&claims[name], 0);
-    struct batch *last = &numberer->batches[numberer->batch_count - 1];
+    const size_t last = numberer->batch_count - 1;
+    struct surveyor *surveyor = &numberer->surveyors[0];
+    surveyor->rank = rank_of(numberer, last);
     VECTOR_EACH (file, &numberer->out->files) {
-        claim_name(numberer, last, file->directory);
-        claim_name(numberer, last, file->basename);
+        claim_name(numberer, surveyor, file->directory);
+        claim_name(numberer, surveyor, file->basename);
     }
+    keep_claims(numberer, surveyor, &numberer->batches[last]);
     return !numberer->failed;
 }
 
@@ -146,13 +178,14 @@ static void measure_batch(void *context, size_t index, uint32_t thread)
     struct batch *batch = &numberer->batches[index];
     size_t kept = 0;
     (void)thread;
-    VECTOR_EACH (name, &batch->names) {
-        if (numberer->claims[*name] != batch->rank)
+    for (size_t i = 0; i < batch->name_count; i++) {
+        const uint32_t name = batch->names[i];
+        if (numberer->claims[name] != rank_of(numberer, index))
             continue;
-        batch->size += string_table_get(numberer->model->names, *name).size + 1;
-        batch->names.items[kept++] = *name;
+        batch->size += string_table_get(numberer->model->names, name).size + 1;
+        batch->names[kept++] = name;
     }
-    batch->names.count = kept;
+    batch->name_count = kept;
 }
 
 static void place_batch(void *context, size_t index, uint32_t thread)
@@ -161,9 +194,9 @@ static void place_batch(void *context, size_t index, uint32_t thread)
     const struct batch *batch = &numberer->batches[index];
     uint64_t offset = batch->offset;
     (void)thread;
-    VECTOR_EACH (name, &batch->names) {
-        const struct text text = string_table_get(numberer->model->names, *name);
-        numberer->out->name_offsets[*name] = offset;
+    for (size_t i = 0; i < batch->name_count; i++) {
+        const struct text text = string_table_get(numberer->model->names, batch->names[i]);
+        numberer->out->name_offsets[batch->names[i]] = offset;
         memcpy(numberer->strings + offset, text.data, text.size + 1);
         offset += text.size + 1;
     }
@@ -218,16 +251,13 @@ bool gsym_number(struct gsym_model *model, const struct gsym_function *functions
                                 .out = numbering,
                                 .batch_count = batch_count(count, FUNCTIONS_PER_BATCH) + 1,
                                 .path_limit = string_table_limit(model->paths)};
-    numberer.batches = aligned_alloc(CACHE_LINE_SIZE, numberer.batch_count * sizeof(struct batch));
-    if (!numberer.batches)
-        return false;
-    for (size_t i = 0; i < numberer.batch_count; i++)
-        numberer.batches[i] = (struct batch){.rank = (uint32_t)(numberer.batch_count - i)};
-    const bool numbered = number(&numberer, pool, arena);
-    for (size_t i = 0; i < numberer.batch_count; i++)
-        vector_deinit(&numberer.batches[i].names);
-    for (uint32_t thread = 0; thread < pool_threads(pool); thread++)
-        free(numberer.file_uses[thread]);
+    numberer.batches = calloc(numberer.batch_count, sizeof *numberer.batches);
+    const bool numbered = numberer.batches && number(&numberer, pool, arena);
+    for (uint32_t thread = 0; thread < pool_threads(pool); thread++) {
+        vector_deinit(&numberer.surveyors[thread].names);
+        free(numberer.surveyors[thread].file_uses);
+        arena_deinit(&numberer.surveyors[thread].arena);
+    }
     free(numberer.batches);
     free(numberer.claims);
     return numbered;

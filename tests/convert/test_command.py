@@ -33,6 +33,14 @@ class OneInput(Case):
             self.assertRegex(text, f"(?m)^{pattern}$")
         self.assertEqual(gsymfs("convert", self.program, "-o", self.next_output(), "-q").stdout, "")
 
+    def test_one_thread_makes_all_the_time_serial(self):
+        packed = self.folder / "packed"
+        run("objcopy", "--compress-debug-sections=zlib", self.program, packed)
+        for source, inflates in (self.program, False), (packed, True):
+            report = self.convert(source, "--threads", "1").report
+            self.assertAlmostEqual(report["serial_seconds"]["one_thread"], sum(report["seconds"].values()))
+            self.assertEqual(report["serial_seconds"]["inflating"] > 0, inflates)
+
     def test_standard_output(self):
         self.assertEqual(gsymfs("convert", self.program, "-o", "-", text=False).stdout, self.plain.content)
 

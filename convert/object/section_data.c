@@ -177,7 +177,7 @@ bool section_data_advance(struct section_data *data, size_t step, struct error *
         data->ready = goal;
     }
     const bool wants_all = goal - data->ready == data->bytes.size;
-    if (data->zlib && wants_all && !inflate_at_once(data, error))
+    if (wants_all && !data->zstd && !inflate_at_once(data, error))
         return false;
     while (data->ready < goal)
         if (!inflate_step(data, MIN(goal - data->ready, MAX_STEP), error))

@@ -11,7 +11,8 @@
 #define INFLATE_STEP (512 * KIB)
 
 /* With this much inflated and unread, the inflating thread helps with other work. */
-#define MAX_BACKLOG (4 * MIB)
+#define MAX_BACKLOG (16 * MIB)
+enum { BACKLOGS_PER_SECTION = 3 }; /* a small section has a smaller limit */
 
 /* Below this size, keeping .debug_info whole costs less than finding out whether we must. */
 #define WORTH_RELEASING (16 * MIB)
@@ -152,13 +153,14 @@ static void work(void *context, size_t index, uint32_t thread)
 {
     struct schedule *schedule = context;
     const uint64_t size = schedule->info->bytes.size;
+    const uint64_t backlog = MIN(MAX_BACKLOG, size / BACKLOGS_PER_SECTION);
     (void)index;
     pthread_mutex_lock(&schedule->lock);
     while (!schedule->transform->conversion->failed && schedule->next_offset < size) {
         const uint64_t end = claimable_end(schedule);
         const bool can_prepare = schedule->next_preparation < PREPARATION_END;
         const bool is_far_ahead =
-            schedule->ready - schedule->next_offset >= MAX_BACKLOG && (end || can_prepare);
+            schedule->ready - schedule->next_offset >= backlog && (end || can_prepare);
         if (!schedule->is_inflating && schedule->ready < size && !is_far_ahead) {
             inflate_more(schedule);
         } else if (can_prepare) {

@@ -21,8 +21,7 @@ struct inputs {
     struct buffer debugdata;
 };
 
-/* Symbols are read beside the DWARF. Their work is counted apart, so that timing decides nothing.
- */
+/* Symbols are read beside the DWARF. Their work is counted apart, so timing decides nothing. */
 struct symbol_errand {
     struct conversion *conversion;
     struct inputs *inputs;

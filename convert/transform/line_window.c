@@ -36,20 +36,22 @@ void line_window_let_go(struct line_window *window, uint32_t thread)
         window->floors[thread] = UINT64_MAX;
 }
 
-/* Needs the lock. */
+/* Needs the lock. An inflater that has failed must not be called again, by any thread. */
 static bool slide_to(struct line_window *window, uint64_t end, struct error *error)
 {
     struct section_data *section = window->section;
-    while (section->ready < MIN(end, section->bytes.size)) {
+    while (window->fault.kind == ERROR_NONE && section->ready < MIN(end, section->bytes.size)) {
         uint64_t floor = MIN(window->latest, section->ready);
         for (uint32_t thread = 0; thread < POOL_MAX_THREADS; thread++)
             floor = MIN(floor, window->floors[thread]);
         window->lost = MAX(window->lost, floor);
         section_data_recycle(section, floor);
-        if (!section_data_advance(section, SLIDE_STEP, error))
-            return false;
+        section_data_advance(section, SLIDE_STEP, &window->fault);
     }
-    return true;
+    if (window->fault.kind == ERROR_NONE)
+        return true;
+    *error = window->fault;
+    return false;
 }
 
 bool line_window_reach(struct line_window *window, uint32_t thread, uint64_t offset,

@@ -17,6 +17,7 @@ struct line_window {
     _Atomic uint64_t floors[POOL_MAX_THREADS]; /* what each thread holds on to, or UINT64_MAX */
     pthread_mutex_t lock;                      /* for `section` and the rest */
     uint64_t lost;                             /* bytes before this may have been reused */
+    struct error fault;                        /* why `section` inflates no further */
     struct section_data whole;
 };
 

@@ -70,6 +70,17 @@ class Large(ConverterCase):
         content[sum(section_spans(content)[".debug_line"]) - 1] ^= 1
         self.assert_refused(self.write("damaged", content), "damaged", ".debug_line: its compressed data is damaged")
 
+    def test_line_tables_that_stop_inflating_halfway(self):
+        plain = self.write("plain", self.padded_line_tables(range(UNITS)).elf())
+        for method in "zlib", "zstd":
+            with self.subTest(method):
+                packed = programs.objcopy(plain, self.folder / method, f"--compress-debug-sections={method}")
+                content = bytearray(packed.read_bytes())
+                start, size = section_spans(content)[".debug_line"]
+                content[start + size // 2:start + size] = b"\xff" * (size - size // 2)
+                self.assert_refused(self.write("damaged", content), "damaged",
+                                    ".debug_line: its compressed data is damaged")
+
     def test_one_huge_unit(self):
         result = self.assert_same_with_any_threads(self.write("input", scaled.functions_in_one_unit(20000)))
         for number in 0, 63, 64, 12345, 19999:

@@ -6,7 +6,7 @@
 
 #include <time.h>
 
-static const char *const action_names[CONTROL_ACTION_COUNT] = {
+static const char *const action_names[] = {
     [CONTROL_ADD] = "add",       [CONTROL_LIST] = "list",   [CONTROL_STATS] = "stats",
     [CONTROL_REMOVE] = "remove", [CONTROL_PRUNE] = "prune", [CONTROL_CHECK] = "check"};
 
@@ -123,9 +123,9 @@ static enum status run(struct options *options)
     const size_t count = options->operands.count - 1;
     struct suggestion suggestion = {.word = name};
     enum control_action action = CONTROL_ADD;
-    for (; action < CONTROL_ACTION_COUNT && strcmp(action_names[action], name) != 0; action++)
+    for (; action < COUNT_OF(action_names) && strcmp(action_names[action], name) != 0; action++)
         suggestion_consider(&suggestion, action_names[action]);
-    if (action == CONTROL_ACTION_COUNT) {
+    if (action == COUNT_OF(action_names)) {
         char message[ERROR_MESSAGE_SIZE];
         format_array(message,
                      suggestion.best ? "unknown action \"%s\"; did you mean %s?"
@@ -135,6 +135,8 @@ static enum status run(struct options *options)
     }
     if ((options->pin && action != CONTROL_ADD) || (options->all && action != CONTROL_REMOVE))
         return complain_of_usage(&cache_command, "--pin goes with add, and --all with remove");
+    if (options->publish && action != CONTROL_ADD)
+        return complain_of_usage(&cache_command, "--publish goes with add");
     if (action == CONTROL_ADD)
         return count ? fill_cache(options, action, options->operands.items + 1, count)
                      : complain_of_usage(&cache_command, "name the files to add");
@@ -149,7 +151,8 @@ static enum status run(struct options *options)
 const struct command cache_command = {
     .name = "cache",
     .summary = "publish files under their IDs, and look after the cache",
-    .usage = "cache add [--pin] FILE... [OPTION]...\n       gsymfs cache remove ID|PATH... | "
+    .usage = "cache add [--pin] [--publish] FILE... [OPTION]...\n       gsymfs cache remove "
+             "ID|PATH... | "
              "--all\n       gsymfs cache list | stats | prune | check",
     .details =
         "  add     convert binaries, debug files, dSYMs, zips or packages; publish each by ID\n"
@@ -162,6 +165,7 @@ const struct command cache_command = {
         "Examples:\n"
         "  gsymfs cache add --pin App.dSYM.zip\n"
         "  gsymfs cache add libc6_*.deb libc6-dbg_*.deb\n"
+        "  gsymfs cache add --publish --remote s3://symbols/fleet build/app\n"
         "  gsymfs cache prune --cache-size 1G\n",
     .groups = FOR_CACHE_COMMAND | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT | FOR_JSON |
               FOR_QUIET,

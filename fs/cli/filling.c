@@ -3,6 +3,7 @@
 #include "convert/base/text.h"
 #include "fs/cli/packages.h"
 #include "fs/cli/progress.h"
+#include "fs/service/resolve/name.h"
 
 struct filling {
     const struct options *options;
@@ -10,6 +11,7 @@ struct filling {
     struct client client;
     input_list inputs;
     struct progress progress;
+    _Atomic size_t withheld; /* from a store that is written to */
 };
 
 static json_t *fill_one(struct filling *filling, const struct input_item *item, struct error *error)
@@ -21,6 +23,8 @@ static json_t *fill_one(struct filling *filling, const struct input_item *item, 
     }
     if (!request_init(&request, filling->action, item->path, error))
         return NULL;
+    if (filling->options->publish)
+        request.action = CONTROL_PUBLISH;
     request.pin = filling->options->pin;
     format_array(request.origin, "%s", item->origin ?: "");
     /* In the mount, a slice is named only where a file has several. */
@@ -29,6 +33,11 @@ static json_t *fill_one(struct filling *filling, const struct input_item *item, 
     json_t *outcome = client_ask(&filling->client, &request, NULL, error);
     if (!outcome && item->origin && starts_with(error->message, item->path))
         error_reword(error, "%s%s", item->origin, error->message + strlen(item->path));
+    /* A mount that does not write, or an older one, does not say so itself. */
+    const bool is_unsent_path = filling->options->service.remote_write &&
+                                !filling->options->publish && is_path_subject(request.subject);
+    if (outcome && (is_unsent_path || json_object_get(outcome, "withheld")))
+        filling->withheld++;
     return outcome;
 }
 
@@ -46,6 +55,10 @@ static void print_outcome(const struct options *options, const struct input_item
         text_of(json_text_at(outcome, "build_id")[0] ? json_text_at(outcome, "build_id") : "-"));
     buffer_printf(&line, "  %-7s  ", json_text_at(outcome, "quality"));
     append_escaped(&line, text_of(item->origin ?: item->path));
+    if (json_object_get(outcome, "sent_to")) {
+        buffer_printf(&line, "  sent to ");
+        append_escaped(&line, text_of(json_text_at(outcome, "sent_to")));
+    }
     buffer_printf(&line, "\n");
     if (!options->quiet)
         print_buffer(&line, stdout);
@@ -89,7 +102,13 @@ static enum status fill_all(struct filling *filling)
     pool_destroy(pool);
     const size_t failed = filling->progress.failed;
     if (count > 1 && (failed || !filling->options->quiet))
-        fprintf(stderr, "%zu cached, %zu failed\n", count - failed, failed);
+        fprintf(stderr, "%zu %s, %zu failed\n", count - failed,
+                filling->options->publish ? "published" : "cached", failed);
+    if (filling->withheld)
+        log_line(
+            "results not sent to the store: %zu. --remote-write sends only the full results of IDs "
+            "that are found in a source; to send a file's, use `gsymfs cache add --publish`",
+            (size_t)filling->withheld);
     return failed ? STATUS_FAILED : STATUS_DONE;
 }
 

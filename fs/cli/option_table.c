@@ -34,6 +34,8 @@ const struct option_row option_table[] = {
     {"demangle", 'C', FOR_LOOKUP, OPTION_SWITCH, AT(demangle), NULL, "demangle C++ and Rust names"},
     {"pin", 0, FOR_CACHE_COMMAND, OPTION_SWITCH, AT(pin), NULL,
      "with add: never evict these results"},
+    {"publish", 0, FOR_CACHE_COMMAND, OPTION_SWITCH, AT(publish), NULL,
+     "with add: send them to the --remote store, or fail"},
     {"all", 0, FOR_CACHE_COMMAND, OPTION_SWITCH, AT(all), NULL,
      "with remove: every result that is not pinned"},
 

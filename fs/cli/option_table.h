@@ -43,7 +43,8 @@ struct options {
     uint32_t endian; /* an enum byte_order */
     uint64_t segment_size;
     bool has_server_flags, reconfigures;
-    bool foreground, makes_mountpoint, recursive, json, quiet, verbose, demangle, pin, all, help;
+    bool foreground, makes_mountpoint, recursive, json, quiet, verbose, demangle, pin, publish, all,
+        help;
 };
 
 /* The type of the field that a flag sets. */

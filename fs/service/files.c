@@ -51,9 +51,11 @@ static struct outcome outcome_of_text(struct resolver *resolver, const struct bu
 
 static struct outcome outcome_of_report(const struct query *query, const struct answer *answer)
 {
-    if (!is_path_subject(query->subject))
-        fleet_offer(query->resolver, answer->result, answer->has_waited);
     json_auto_t *report = report_of_answer(query, answer);
+    if (!is_path_subject(query->subject)) {
+        fleet_offer(query->resolver, answer->result, answer->has_waited);
+        fleet_describe(query->resolver, answer->result, report);
+    }
     CLEANUP(free_string) char *line = json_dumps(report, JSON_ENSURE_ASCII);
     if (!line)
         return (struct outcome){.error = ERROR_SYSTEM};

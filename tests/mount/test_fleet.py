@@ -1,7 +1,13 @@
 """The shared tier, on nginx with WebDAV and on a store that misbehaves."""
+import ctypes
 import errno
+import http.client
 import itertools
+import json
 import os
+import pathlib
+import shutil
+import tarfile
 
 from support.base import build_id, gsymfs, wait_until
 from support.fleet import FleetCase
@@ -22,9 +28,16 @@ http {{
     }}
 }}
 """
+EXAMPLE = pathlib.Path(__file__).resolve().parents[2] / "examples/fleet"
 
 
-class WebDav(FleetCase):
+def xxh3(data):
+    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    function.restype = ctypes.c_uint64
+    return f"{function(data, ctypes.c_size_t(len(data))):016x}"
+
+
+class WebDavCase(FleetCase):
     def setUp(self):
         super().setUp()
         port = free_port()
@@ -34,6 +47,8 @@ class WebDav(FleetCase):
         start_server(self, port, "/usr/sbin/nginx", "-e", "stderr", "-c", self.write("nginx.conf", NGINX.format(folder=self.folder, port=port)))
         self.url = f"http://writer:hushhush@127.0.0.1:{port}/symbols/"
 
+
+class WebDav(WebDavCase):
     def test_second_node_converts_nothing_and_no_secret_shows(self):
         self.assertNotIn("hushhush", self.check_second_node_converts_nothing(self.url))
 
@@ -88,6 +103,149 @@ class WebDav(FleetCase):
         wait_until(lambda: fs.metric("remote_failed_uploads_total") == 1 and "not uploaded" in fs.log)
         self.assertRegex(fs.log, "not uploaded: .*401")
         self.assertNotIn("mistaken", fs.log)
+
+
+class Publishing(WebDavCase):
+    def add(self, *words, **options):
+        return gsymfs("cache", "add", "--cache", self.cache, "--debug-dir", self.debug, *words, **options)
+
+    def test_remote_write_says_what_it_does_not_send(self):
+        app = self.write("bin/app", sample(2))
+        flags = "--cache", self.cache, "--debug-dir", self.debug, "--remote", self.url, "--remote-write"
+        for words in ("cache", "add", app), ("warm", app.parent), ("warm", sample_id(2)):
+            self.assertRegex(gsymfs(*words, *flags).stderr, "not sent to the store: 1.*--publish")
+        self.mount("--remote", self.url, "--remote-write")
+        self.assertIn("not sent to the store", self.add(app).stderr)
+        self.assertEqual(os.listdir(self.store), [])
+        self.assertNotIn("not sent", gsymfs("warm", install_sample(self.debug, 3), *flags).stderr)
+
+    def test_published_files_and_packages_reach_other_nodes(self):
+        done = self.add("--publish", "--remote", self.url, self.write("app", sample(2)))
+        self.assertRegex(done.stdout, "full .* sent to http://127")
+        with tarfile.open(self.folder / "apps.tar", "w") as package:
+            package.add(self.write("other", sample(3)), "usr/bin/other")
+        self.mount("--remote", self.url)
+        self.add("--publish", self.folder / "apps.tar")
+        reader = self.node("reader", self.url)
+        for number in 2, 3:
+            self.assertIn(mark(number), read(reader.gsym(sample_id(number))))
+        self.assertEqual(reader.conversions, 0)
+
+    def test_publish_fails_and_says_why(self):
+        app = self.write("app", sample(2))
+        stripped, _ = split_program(self.folder)
+        (self.folder / "alone").mkdir()
+        stripped = objcopy(stripped, self.folder / "alone/stripped", "--remove-section=.gnu_debuglink")
+        for cause, words in {"no store": [app], "only full results": ["--remote", self.url, stripped],
+                             "not uploaded: .*401": ["--remote", self.url.replace("hushhush", "mistaken"), app]}.items():
+            self.assertRegex(self.add("--publish", *words, status=1).stderr, cause)
+        self.mount()
+        self.assertIn("no store", self.add("--publish", "--remote", self.url, app, status=1).stderr)
+        self.assertEqual(os.listdir(self.store), [])
+
+
+class Checksums(WebDavCase):
+    def setUp(self):
+        super().setUp()
+        self.digits = install_sample(self.debug, 2)
+        self.warm()
+        self.file, = self.store.glob("*.gsym")
+        self.facts, = self.store.glob("*.json")
+        self.sound = read(self.file)
+        self.changed = self.sound.replace(mark(2), mark(3))
+
+    def warm(self):
+        return gsymfs("warm", self.digits, "--debug-dir", self.debug, "--cache", self.cache, "--remote", self.url, "--remote-write")
+
+    def reader(self, url=None):
+        return self.node("reader", url or self.url, "--debug-dir", self.folder / "none")
+
+    def test_changed_byte_is_refused_and_a_writer_mends_it(self):
+        self.assertEqual(json.loads(read(self.facts))["xxh3"], [xxh3(self.sound)])
+        self.file.write_bytes(self.changed)
+        reader = self.reader()
+        self.assertRaises(OSError, read, reader.gsym(self.digits))
+        self.assertRegex(reader.log, "refused: .*does not match its checksum")
+        self.assertIn("sent again", self.warm().stderr)
+        self.assertEqual(read(reader.gsym(self.digits)), self.sound)
+
+    def test_file_with_no_checksum_is_served_and_gains_one(self):
+        self.facts.unlink()
+        self.assertEqual(read(self.reader().gsym(self.digits)), self.sound)
+        self.warm()
+        self.assertEqual(json.loads(read(self.facts))["xxh3"], [xxh3(self.sound)])
+
+    def test_checksum_that_cannot_be_had_fails_the_file(self):
+        store = MockServer(self)
+        store.routes = {f"/{self.file.name}": self.changed, f"/{self.facts.name}": 500}
+        self.assertErrno(errno.EIO, read, self.reader(store.url).gsym(self.digits))
+
+    def publish_other_bytes(self, url):
+        gsymfs("cache", "add", "--publish", self.write("other", sample(2, marked=9)), "--cache", self.folder / "other.db", "--remote", url)
+
+    def test_either_file_of_two_writers_is_sound(self):
+        self.publish_other_bytes(self.url)
+        self.warm()
+        self.assertIn(mark(9), read(self.file))
+        self.file.write_bytes(self.sound)
+        self.assertEqual(read(self.reader().gsym(self.digits)), self.sound)
+
+    def test_writer_whose_checksum_a_rival_overwrote_adds_it_again(self):
+        objects, puts = {}, []
+
+        def reply(handler):
+            name = handler.path[1:]
+            if handler.command != "PUT":
+                return handler.send(objects.get(name, b""), 200 if name in objects else 404)
+            objects[name] = handler.rfile.read(int(handler.headers["Content-Length"]))
+            puts.append(name)
+            if name == self.file.name:
+                objects[self.facts.name] = read(self.facts)
+            return handler.send(b"")
+        self.publish_other_bytes(MockServer(self, reply).url)
+        self.assertEqual(puts, [self.facts.name, self.file.name, self.facts.name])
+        self.assertEqual(json.loads(objects[self.facts.name])["xxh3"], [xxh3(objects[self.file.name]), xxh3(self.sound)])
+
+
+class NginxExample(FleetCase):
+    def setUp(self):
+        super().setUp()
+        self.folder.chmod(0o755)
+        self.origin = self.mount("--allow-other")
+        self.port = free_port()
+        text = (EXAMPLE / "nginx.conf").read_text().replace("listen 8080", f"listen 127.0.0.1:{self.port}")
+        text = text.replace("/var/lib/gsym", str(self.origin.point)).replace("/run/", f"{self.folder}/")
+        shutil.copy(EXAMPLE / "store.js", self.folder)
+        nginx = start_server(self, self.port, "/usr/sbin/nginx", "-g", "daemon off;", "-c", self.write("nginx.conf", text))
+        self.addCleanup(nginx.wait, 10)
+        self.addCleanup(nginx.terminate)
+
+    def ask(self, path, method="GET"):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+        self.addCleanup(connection.close)
+        connection.request(method, path)
+        reply = connection.getresponse()
+        return reply.status, reply.read()
+
+    def test_other_machine_converts_nothing_and_learns_no_path(self):
+        program, debug_file = split_program(self.folder)
+        digits, _ = self.install(debug_file)
+        node = self.node("node", f"http://127.0.0.1:{self.port}", "--debug-dir", self.folder / "none")
+        content = read(node.gsym(digits))
+        self.assertEqual((content, node.conversions), (self.converted(debug_file), 0))
+        facts = self.ask(f"/{digits}-r2-v1.gsym.json")[1]
+        self.assertEqual(json.loads(facts)["xxh3"], [xxh3(content)])
+        self.assertNotIn(b"/", facts)
+        for path in ("/", "/.gsymfs/status", f"{program}.gsym", f"/{digits}.gsym", f"/{digits}.gsym.json", f"/{digits}.gsym.info",
+                     f"/{digits}-r1-v1.gsym", f"/{digits}-r3-v1.gsym", f"/{digits}-r2-v2.gsym", f"/{digits}-r2-v1-noinline.gsym",
+                     f"/{sample_id(7)}-r2-v1.gsym"):
+            self.assertEqual(self.ask(path)[0], 404, path)
+        self.assertEqual(self.ask(f"/{digits}-r2-v1.gsym", "PUT")[0], 403)
+
+    def test_lesser_result_is_not_served(self):
+        digits, _ = self.install(split_program(self.folder)[0])
+        self.assertEqual(json.loads(read(self.origin.gsym(digits, ".json")))["quality"], "symbols")
+        self.assertEqual(self.ask(f"/{digits}-r2-v1.gsym")[0], 404)
 
 
 class MisbehavingStore(FleetCase):

@@ -61,6 +61,34 @@ static bool warm(struct query query, const struct control_request *request, stru
            fail_in(&answer->error, subject);
 }
 
+static bool add(const struct query *query, const struct control_request *request,
+                struct answer *answer)
+{
+    const bool publishes = request->action == CONTROL_PUBLISH;
+    if (publishes && !query->resolver->discovery->remote.is_configured)
+        return fail(&answer->error, ERROR_NOT_FOUND,
+                    "%s: there is no store to publish to: give --remote, to the mount if one has "
+                    "this cache",
+                    request->subject);
+    if (!add_upload(query, &request->slice, request->pin, answer))
+        return false;
+    return !publishes || fleet_publish(query->resolver, answer->result, &answer->error) ||
+           fail_in(&answer->error, request->subject);
+}
+
+static json_t *describe_made(const struct resolver *resolver, const struct control_request *request,
+                             const struct result *result)
+{
+    json_t *outcome = json_of_facts(result_facts(result));
+    if (request->action == CONTROL_PUBLISH)
+        json_object_set_new(outcome, "sent_to",
+                            json_of_text(resolver->discovery->remote.server.label));
+    else if (resolver->settings->remote_write &&
+             (is_path_subject(request->subject) || fleet_withholds(resolver, result)))
+        json_object_set_new(outcome, "withheld", json_true());
+    return outcome;
+}
+
 static json_t *make_result(struct resolver *resolver, const struct caller *caller,
                            const struct control_request *request, struct error *error)
 {
@@ -77,16 +105,15 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
                                 .job = &job};
     answer_init(&answer);
     job_begin(&resolver->jobs, &job);
-    const bool is_made = request->action == CONTROL_ADD
-                             ? add_upload(&query, &request->slice, request->pin, &answer)
-                             : warm(query, request, &answer);
+    const bool is_made = request->action == CONTROL_WARM ? warm(query, request, &answer)
+                                                         : add(&query, request, &answer);
     job_end(&job);
     if (!is_made) {
         *error = answer.error;
         return NULL;
     }
     cache_touch(answer.result);
-    return json_of_facts(result_facts(answer.result));
+    return describe_made(resolver, request, answer.result);
 }
 
 static json_t *count_cache(const struct resolver *resolver)
@@ -111,6 +138,7 @@ static json_t *carry_out(struct resolver *resolver, const struct caller *caller,
     switch (request->action) {
     case CONTROL_WARM:
     case CONTROL_ADD:
+    case CONTROL_PUBLISH:
         return make_result(resolver, caller, request, error);
     case CONTROL_LIST:
         return cache_list(cache, append_entry, reply, error) ? json_object() : NULL;

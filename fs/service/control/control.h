@@ -14,6 +14,7 @@ enum control_action {
     CONTROL_REMOVE,
     CONTROL_PRUNE,
     CONTROL_CHECK,
+    CONTROL_PUBLISH, /* an add that also uploads; not a flag, so that older mounts refuse it */
     CONTROL_ACTION_COUNT
 };
 

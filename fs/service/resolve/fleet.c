@@ -3,6 +3,7 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/service/common/log.h"
+#include "fs/service/resolve/checksums.h"
 #include "fs/service/resolve/conversion.h"
 #include "fs/service/resolve/facts.h"
 #include "fs/service/resolve/offsets.h"
@@ -17,6 +18,7 @@
 #define MAX_FACTS_SIZE (8 * MIB)
 
 enum { KEY_SIZE = 256, MAX_UPLOADS = 256, UPLOAD_TRIES = 3 };
+enum { FIRST_REVISION_WITH_CHECKSUMS = 2 };
 
 /* The store may expire a file, so an open offers it again after a while. */
 enum { OFFER_SECONDS = 3600, RETRY_SECONDS = 60, MAX_OFFERS = 1 << 16 };
@@ -37,7 +39,26 @@ static json_t *read_facts(int descriptor, const char *digits)
     CLEANUP(free_string) char *text = malloc(size + 1);
     json_auto_t *json =
         text && read_all_at(descriptor, text, size, 0) ? json_loadb(text, size, 0, NULL) : NULL;
-    return strcmp(json_text_at(json, "build_id"), digits) == 0 ? facts_to_share(json) : NULL;
+    return strcmp(json_text_at(json, "build_id"), digits) == 0 ? json_incref(json) : NULL;
+}
+
+/* What the store has beside a file just now. `*facts` is NULL if it has nothing that can be used.
+ */
+static bool fetch_stored_facts(struct resolver *resolver, const struct wait_hooks *hooks,
+                               const char *digits, uint32_t revision, json_t **facts,
+                               struct error *error)
+{
+    char key[KEY_SIZE];
+    key_for(resolver, digits, revision, FACTS_SUFFIX, key);
+    struct remote_query query = {
+        &resolver->discovery->remote, resolver->discovery->http, {.path = key, .hooks = hooks}};
+    struct download file = {.descriptor = -1};
+    *facts = NULL;
+    if (!remote_fetch(&query, &file, error))
+        return error->kind == ERROR_NOT_FOUND || error->kind == ERROR_LIMIT;
+    *facts = read_facts(file.descriptor, digits);
+    close_descriptor(&file.descriptor);
+    return true;
 }
 
 json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, uint32_t revision)
@@ -59,20 +80,32 @@ json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, 
     if (!discovery->remote.is_configured ||
         !downloads_get(discovery->downloads, &request, &file, &ignored))
         return NULL;
-    json_t *facts = read_facts(file.descriptor, digits.digits);
+    json_auto_t *facts = read_facts(file.descriptor, digits.digits);
     close_descriptor(&file.descriptor);
     downloads_drop(discovery->downloads, key);
-    return facts;
+    return facts ? facts_to_share(facts) : NULL;
+}
+
+/* Also gives the stored facts. A checksum that may exist but cannot be had fails the file. */
+static bool check_checksum(const struct query *query, const char *digits, uint32_t revision,
+                           uint64_t digest, json_t **stored, struct error *error)
+{
+    const struct wait_hooks hooks = job_wait_hooks(query->job);
+    struct error failure;
+    if (!fetch_stored_facts(query->resolver, &hooks, digits, revision, stored, &failure) &&
+        revision >= FIRST_REVISION_WITH_CHECKSUMS)
+        return fail(error, failure.kind, "its checksum could not be had: %s", failure.message);
+    return !checksums_exist(*stored) || checksums_include(*stored, digest) ||
+           fail(error, ERROR_DAMAGED, "it does not match its checksum");
 }
 
 /* A store that an older release wrote has no facts. */
-static char *report_for(const struct query *query, const struct build_id *id, uint32_t revision,
-                        const struct download *file)
+static char *report_for(const struct build_id *id, json_t *stored, const struct download *file)
 {
     json_auto_t *report = json_pack("{ss ss s{so} s[]}", "quality", quality_name(QUALITY_FULL),
                                     "build_id", build_id_format(id).digits, "inputs", "remote",
                                     json_of_text(file->url), "warnings");
-    json_auto_t *facts = fleet_fetch_facts(query, id, revision);
+    json_auto_t *facts = facts_to_share(stored);
     if (facts_cover(facts, file->descriptor))
         json_object_update_missing(report, facts);
     return json_dumps(report, JSON_COMPACT);
@@ -97,7 +130,10 @@ static bool accept_file(const struct query *query, const struct build_id *id, ui
     if (!build_id_equal(&found, id))
         return fail(&answer->error, ERROR_DAMAGED, "%s: it is the GSYM of another ID, %s",
                     file->url, digits.digits);
-    CLEANUP(free_string) char *report = report_for(query, id, revision, file);
+    json_auto_t *stored = NULL;
+    if (!check_checksum(query, digits.digits, revision, work.digest, &stored, &answer->error))
+        return fail_in(&answer->error, file->url);
+    CLEANUP(free_string) char *report = report_for(id, stored, file);
     const struct result_facts facts = {.identity = name,
                                        .options = resolver->options,
                                        .build_id = digits.digits,
@@ -208,67 +244,157 @@ static bool send_result(struct resolver *resolver, const struct remote_query *qu
 }
 
 /* Whether the store's facts say as much as these. */
-static bool store_knows(struct remote_query *query, const json_t *facts)
+static bool store_knows(const json_t *stored, const json_t *facts)
 {
-    struct download file = {.descriptor = -1};
-    struct error ignored;
-    if (!remote_fetch(query, &file, &ignored))
-        return false;
-    json_auto_t *stored = read_facts(file.descriptor, json_text_at(facts, "build_id"));
-    close_descriptor(&file.descriptor);
+    if (!json_object_get(facts, "segments"))
+        return stored != NULL;
     if (facts_lack_offsets(facts))
         return facts_agree(facts, stored);
     return facts_agree(stored, facts) && !facts_lack_offsets(stored);
 }
 
+/* A new reference, or NULL. A writer that may not read sends all that it has. */
+static json_t *facts_in_store(struct resolver *resolver, const struct remote_query *query,
+                              const struct result *result)
+{
+    json_t *stored = NULL;
+    struct error ignored;
+    fetch_stored_facts(resolver, query->request.hooks, result_facts(result)->build_id,
+                       CONVERTER_REVISION, &stored, &ignored);
+    return stored;
+}
+
+/* Adds what the stored facts lack: the result's own, or the digest of the store's file. */
 static bool send_facts(struct resolver *resolver, struct remote_query query, struct result *result,
-                       struct error *error)
+                       json_t *stored, uint64_t digest, struct error *error)
 {
     char key[KEY_SIZE];
     key_for(resolver, result_facts(result)->build_id, CONVERTER_REVISION, FACTS_SUFFIX, key);
     query.request.path = key;
     json_auto_t *report = offsets_report(resolver, result);
-    json_auto_t *facts = facts_to_share(report);
-    if (!json_object_get(facts, "segments") || store_knows(&query, facts))
+    json_auto_t *own = facts_to_share(report);
+    const bool is_known = store_knows(stored, own);
+    if (is_known && checksums_include(stored, digest))
         return true;
+    json_auto_t *facts = facts_to_share(is_known ? stored : own);
+    json_object_set_new(facts, "build_id", json_string(result_facts(result)->build_id));
+    checksums_set(facts, digest, stored);
     CLEANUP(close_descriptor) int file = memfd_create("facts", MFD_CLOEXEC);
     if (file < 0 || json_dumpfd(facts, file, JSON_COMPACT) != 0)
         return fail_errno(error, "cannot copy a report");
     return remote_upload(&query, file, (uint64_t)lseek(file, 0, SEEK_CUR), error);
 }
 
-bool fleet_upload(struct resolver *resolver, struct result *result, bool is_new,
-                  struct error *error)
+/* Only a download shows a changed byte. */
+static bool digest_in_store(struct resolver *resolver, struct remote_query query, uint64_t *digest)
+{
+    CLEANUP(source_unmap) struct source source = {0};
+    struct download file = {.descriptor = -1};
+    struct error ignored;
+    pthread_mutex_lock(&resolver->uploads.sending);
+    const bool is_read =
+        remote_fetch(&query, &file, &ignored) && source_map(&source, file.descriptor, &ignored);
+    close_descriptor(&file.descriptor);
+    pthread_mutex_unlock(&resolver->uploads.sending);
+    if (is_read)
+        *digest = XXH3_64bits(source.memory, source.size);
+    return is_read;
+}
+
+/*
+ * The facts go first, so that whoever finds the file finds its checksum. But they would condemn a
+ * file that is there with no checksum, so that is replaced first. They are looked at again at the
+ * end, because another writer may have replaced them meanwhile.
+ */
+static bool send_both(struct resolver *resolver, const struct remote_query *query,
+                      struct result *result, json_t *stored, struct error *error)
+{
+    const uint64_t digest = result_facts(result)->digest;
+    const bool has_unlisted_file = !checksums_exist(stored) && remote_has(query);
+    if (!has_unlisted_file && !send_facts(resolver, *query, result, stored, digest, error))
+        return false;
+    if (!send_result(resolver, query, result, error))
+        return false;
+    json_auto_t *latest = facts_in_store(resolver, query, result);
+    if (!send_facts(resolver, *query, result, latest, digest, error))
+        return false;
+    resolver->counters.uploads++;
+    log_outcome("%s: uploaded to %s", result_facts(result)->build_id, query->remote->server.label);
+    return true;
+}
+
+static bool put_in_store(struct resolver *resolver, struct result *result, bool replaces,
+                         struct error *error)
 {
     const struct result_facts *facts = result_facts(result);
-    if (!is_shareable(resolver, facts))
-        return true;
-    /* A result that is served but not published may be from a half-written file. */
-    CLEANUP(result_release)
-    struct result *published = cache_find_id(resolver->cache, facts->build_id, facts->options);
-    if (published && published != result)
-        return true;
     const struct wait_hooks hooks = {.context = resolver, .progress = is_running};
     char key[KEY_SIZE];
     key_for(resolver, facts->build_id, CONVERTER_REVISION, GSYM_SUFFIX, key);
     const struct remote_query query = {
         &resolver->discovery->remote, resolver->discovery->http, {.path = key, .hooks = &hooks}};
-    const bool is_there = !is_new && remote_has(&query);
-    /* The facts go first, so that whoever finds the file finds them. It is of use without them. */
-    struct error of_facts;
-    const bool has_facts = send_facts(resolver, query, result, &of_facts);
-    const bool has_file = is_there || send_result(resolver, &query, result, error);
-    if (!has_facts || !has_file) {
-        if (has_file)
-            *error = of_facts;
-        resolver->counters.failed_uploads++;
-        return fail_in(error, has_file ? "its segments were not uploaded" : "not uploaded");
-    }
-    if (is_there)
+    uint64_t digest = 0;
+    const bool is_there = !replaces && digest_in_store(resolver, query, &digest);
+    json_auto_t *stored = facts_in_store(resolver, &query, result);
+    const bool is_sound =
+        is_there && (digest == facts->digest || checksums_include(stored, digest));
+    if (is_there && !is_sound && checksums_exist(stored))
+        log_line("%s: the store's file does not match its checksum, and is sent again",
+                 facts->build_id);
+    if (is_sound ? send_facts(resolver, query, result, stored, digest, error)
+                 : send_both(resolver, &query, result, stored, error))
         return true;
-    resolver->counters.uploads++;
-    log_outcome("%s: uploaded to %s", facts->build_id, resolver->discovery->remote.server.label);
-    return true;
+    resolver->counters.failed_uploads++;
+    return fail_in(error,
+                   is_sound ? "its segments and checksum were not uploaded" : "not uploaded");
+}
+
+/* A result that is served but not published may be from a half-written file. */
+static bool may_upload(const struct resolver *resolver, const struct result *result)
+{
+    const struct result_facts *facts = result_facts(result);
+    if (!is_shareable(resolver, facts))
+        return false;
+    CLEANUP(result_release)
+    struct result *published = cache_find_id(resolver->cache, facts->build_id, facts->options);
+    return !published || published == result;
+}
+
+bool fleet_withholds(const struct resolver *resolver, const struct result *result)
+{
+    return !may_upload(resolver, result) &&
+           !starts_with(result_facts(result)->identity, REMOTE_IDENTITY);
+}
+
+bool fleet_upload(struct resolver *resolver, struct result *result, bool is_new,
+                  struct error *error)
+{
+    return !may_upload(resolver, result) || put_in_store(resolver, result, is_new, error);
+}
+
+bool fleet_publish(struct resolver *resolver, struct result *result, struct error *error)
+{
+    const struct result_facts *facts = result_facts(result);
+    if (facts->quality != QUALITY_FULL)
+        return fail(error, ERROR_NOT_FOUND,
+                    "not uploaded: its quality is \"%s\", and the store takes only full results",
+                    quality_name(facts->quality));
+    if (facts->revision != CONVERTER_REVISION)
+        return fail(error, ERROR_NOT_FOUND,
+                    "not uploaded: its ID keeps a better result, of converter revision %u",
+                    facts->revision);
+    return put_in_store(resolver, result, true, error);
+}
+
+void fleet_describe(const struct resolver *resolver, const struct result *result, json_t *report)
+{
+    const struct result_facts *facts = result_facts(result);
+    if (!is_full(result))
+        return;
+    char key[KEY_SIZE];
+    key_for(resolver, facts->build_id, facts->revision, GSYM_SUFFIX, key);
+    json_t *store = json_pack("{ss}", "name", key);
+    checksums_set(store, facts->digest, NULL);
+    json_object_set_new(report, "store", store);
 }
 
 /* Keeps the result from being offered for a while. False if it is kept already, unless forced. */

@@ -14,10 +14,19 @@ json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, 
 
 /*
  * Uploads the result that an ID gave, if this node writes and the result may be shared. One that
- * is not new is sent only if the store lacks it.
+ * is not new is sent only if the store has no sound file.
  */
 bool fleet_upload(struct resolver *resolver, struct result *result, bool is_new,
                   struct error *error);
 
 /* The same in the background, unless it was done lately. */
 void fleet_offer(struct resolver *resolver, struct result *result, bool is_new);
+
+/* Whether fleet_upload passes the result over, though it did not come from the store. */
+bool fleet_withholds(const struct resolver *resolver, const struct result *result);
+
+/* Uploads what `cache add` gave, or says why not. There must be a store. */
+bool fleet_publish(struct resolver *resolver, struct result *result, struct error *error);
+
+/* Adds to an ID's report the name and checksum that its result has in a store, if it is full. */
+void fleet_describe(const struct resolver *resolver, const struct result *result, json_t *report);

@@ -64,6 +64,7 @@ bool remote_init(struct remote *remote, const char *url, uint64_t max_download, 
                                           .fallback_limit = STALL_SECONDS,
                                           .time_limit = FETCH_SECONDS,
                                           .size_limit = max_download,
+                                          .hides_misses = true,
                                           .retries = 1};
     if (!server_init(&remote->server, text_of(buffer_string(&expanded)), error))
         return fail_in(error, "--remote");

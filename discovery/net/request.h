@@ -9,10 +9,11 @@
 /* How a group of servers is spoken to. Times are in seconds, and 0 is no limit. */
 struct http_policy {
     double stall_limit;
-    double fallback_limit; /* on the wait for the first byte, for a request with a fallback */
+    double fallback_limit; /* on a stall, for a request with a fallback */
     double time_limit;
     uint64_t size_limit; /* on decoded bytes */
     uint32_t retries;
+    bool hides_misses;   /* 403 may only mean that the file is missing, as on S3 */
     string_list headers; /* these and the signature go to a server's own host only */
     char *signature;     /* libcurl's CURLOPT_AWS_SIGV4, or NULL */
     char *key, *secret;

@@ -11,17 +11,23 @@ enum {
     MAX_REDIRECTS = 6,
     CONNECT_MILLISECONDS = 5000,
     SECONDS_AFTER_A_SILENCE = 2,
+    MAX_PAUSE_STEPS = 5,
     STALL_BYTES = 1024,   /* fewer within the stall limit is a stall */
     PARALLEL_LARGEST = 8, /* all downloads together may hold this many times the size limit */
 };
+
+/* Seconds before the first retry. Each later one waits a step longer. */
+#define PAUSE_STEP 0.1
 
 enum {
     HTTP_OK = 200,
     HTTP_REDIRECT = 300,
     HTTP_BAD_REQUEST = 400,
+    HTTP_FORBIDDEN = 403,
     HTTP_NOT_FOUND = 404,
     HTTP_TOO_LARGE = 406,
     HTTP_GONE = 410,
+    HTTP_TOO_MANY_REQUESTS = 429,
     HTTP_SERVER_ERROR = 500
 };
 
@@ -163,7 +169,8 @@ static void send_request(struct transfer *transfer, const char *url)
     if (url_origin_size(url) == url_origin_size(home) &&
         strncasecmp(url, home, url_origin_size(home)) == 0)
         add_credentials(transfer);
-    curl->curl_multi_add_handle(transfer->multi, easy);
+    if (transfer->send_at == 0)
+        curl->curl_multi_add_handle(transfer->multi, easy);
 }
 
 static void send_first_request(struct transfer *transfer)
@@ -175,7 +182,7 @@ static void send_first_request(struct transfer *transfer)
     send_request(transfer, buffer_string(&url));
 }
 
-static double first_byte_limit(const struct http_request *request, bool was_silent)
+static double hasty_limit(const struct http_request *request, bool was_silent)
 {
     const double limit = request->policy->fallback_limit;
     if (!request->has_fallback)
@@ -185,26 +192,46 @@ static double first_byte_limit(const struct http_request *request, bool was_sile
     return limit;
 }
 
+static const char *download_path(const struct transfer *transfer)
+{
+    return transfer->upload < 0 && !transfer->request->is_probe ? transfer->request->path : NULL;
+}
+
+static bool may_ask(struct transfer *transfer)
+{
+    return server_may_be_asked(transfer->server, download_path(transfer),
+                               transfer->request->has_fallback, &transfer->error);
+}
+
 void transfer_start(struct transfer *transfer)
 {
-    const struct server_health health = server_health(transfer->server);
+    const bool was_silent = server_health(transfer->server).silences != 0;
     transfer->start = clock_seconds();
     transfer->reply = REPLY_FAILURE;
-    const bool has_fallback = transfer->request->has_fallback;
-    transfer->first_byte_limit = first_byte_limit(transfer->request, health.silences != 0);
-    if (transfer->start < health.retry_at && (has_fallback || !health.may_be_slow))
-        error_set(&transfer->error, ERROR_UNREACHABLE,
-                  "it did not answer lately, and is not asked for another %.0f s",
-                  health.retry_at - transfer->start);
-    else
+    transfer->hasty_limit = hasty_limit(transfer->request, was_silent);
+    if (may_ask(transfer))
         send_first_request(transfer);
 }
 
-static void conclude(struct transfer *transfer, enum reply reply, bool is_hasty)
+static void conclude(struct transfer *transfer, struct verdict verdict)
 {
     stop(transfer);
-    transfer->reply = reply;
-    server_record(transfer->server, reply, clock_seconds() - transfer->start, is_hasty);
+    transfer->reply = verdict.reply;
+    verdict.path = download_path(transfer);
+    verdict.error = &transfer->error;
+    verdict.seconds = clock_seconds() - transfer->start;
+    server_record(transfer->server, &verdict);
+}
+
+/* Another request may have begun a rest during the pause. */
+static void send_retry(struct transfer *transfer)
+{
+    transfer->send_at = 0;
+    transfer->mark_time = clock_seconds();
+    if (may_ask(transfer))
+        transfer->curl->curl_multi_add_handle(transfer->multi, transfer->easy);
+    else
+        stop(transfer);
 }
 
 static bool is_past(double seconds, double limit)
@@ -216,19 +243,25 @@ void transfer_check_time(struct transfer *transfer)
 {
     const double now = clock_seconds();
     const struct http_policy *policy = transfer->request->policy;
+    if (transfer->send_at > 0) {
+        if (now >= transfer->send_at)
+            send_retry(transfer);
+        return;
+    }
     if (transfer->done >= transfer->mark + STALL_BYTES) {
         transfer->mark = transfer->done;
         transfer->mark_time = now;
     }
-    const bool is_late = is_past(now - transfer->mark_time, policy->stall_limit) ||
-                         is_past(now - transfer->start, policy->time_limit);
-    const bool is_slow_to_start =
-        transfer->done == 0 && is_past(now - transfer->start, transfer->first_byte_limit);
-    if (is_late || is_slow_to_start) {
-        error_set(&transfer->error, ERROR_UNREACHABLE, "timed out after %.0f s",
-                  now - transfer->start);
-        conclude(transfer, transfer->done ? REPLY_FAILURE : REPLY_SILENCE, !is_late);
-    }
+    const bool is_stalled = is_past(now - transfer->mark_time, policy->stall_limit);
+    const bool is_late = is_past(now - transfer->start, policy->time_limit);
+    if (!is_stalled && !is_late && !is_past(now - transfer->mark_time, transfer->hasty_limit))
+        return;
+    error_set(&transfer->error, ERROR_UNREACHABLE, "timed out after %.0f s", now - transfer->start);
+    if (is_late && !is_stalled && transfer->mark > 0)
+        conclude(transfer, (struct verdict){.reply = REPLY_FAILURE, .blame = BLAME_UNCLEAR});
+    else
+        conclude(transfer,
+                 (struct verdict){.reply = REPLY_SILENCE, .was_hasty = !is_stalled && !is_late});
 }
 
 static bool follow_redirect(struct transfer *transfer, long status)
@@ -288,15 +321,53 @@ static enum reply judge(struct transfer *transfer, CURLcode code, long status, b
     return is_silent && transfer->redirects == 0 ? REPLY_SILENCE : REPLY_FAILURE;
 }
 
+/* libcurl reads both forms of Retry-After: seconds, and a date. */
+static double retry_after(const struct transfer *transfer, long status)
+{
+    curl_off_t seconds = 0;
+    transfer->curl->curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
+    return status >= HTTP_BAD_REQUEST && seconds > 0 ? (double)seconds : 0;
+}
+
+/* elfutils' server answers 503 for one file that it cannot unpack, so that alone proves little. */
+static enum blame blame_failure(const struct transfer *transfer, long status)
+{
+    const enum error_kind kind = transfer->error.kind;
+    if (status == HTTP_TOO_MANY_REQUESTS || retry_after(transfer, status) > 0)
+        return BLAME_SERVER;
+    if (kind == ERROR_LIMIT)
+        return BLAME_SIZE;
+    if (kind == ERROR_SYSTEM || kind == ERROR_BUSY || starts_with(transfer->server->base, "file:"))
+        return BLAME_NONE;
+    if (status == HTTP_FORBIDDEN && transfer->request->policy->hides_misses)
+        return BLAME_FILE;
+    return BLAME_UNCLEAR;
+}
+
+/* A server whose last request failed too gets no second try. */
+static bool retry(struct transfer *transfer)
+{
+    if (transfer->attempts == transfer->request->policy->retries ||
+        server_health(transfer->server).failures)
+        return false;
+    transfer->attempts++;
+    transfer->send_at =
+        clock_seconds() + with_jitter(PAUSE_STEP * MIN(transfer->attempts, MAX_PAUSE_STEPS));
+    send_first_request(transfer);
+    return true;
+}
+
 void transfer_finish(struct transfer *transfer, CURLcode code)
 {
     const long status = status_of(transfer);
     if (follow_redirect(transfer, status))
         return;
     bool may_retry = false;
-    const enum reply reply = judge(transfer, code, status, &may_retry);
-    if (may_retry && transfer->attempts++ < transfer->request->policy->retries)
-        send_first_request(transfer);
-    else
-        conclude(transfer, reply, false);
+    struct verdict verdict = {.reply = judge(transfer, code, status, &may_retry)};
+    if (verdict.reply == REPLY_FAILURE) {
+        verdict.blame = blame_failure(transfer, status);
+        verdict.retry_after = retry_after(transfer, status);
+    }
+    if (!may_retry || verdict.blame == BLAME_SERVER || !retry(transfer))
+        conclude(transfer, verdict);
 }

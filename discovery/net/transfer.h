@@ -37,8 +37,9 @@ struct transfer {
     int descriptor;
     uint64_t done; /* bytes */
     double start;
-    double first_byte_limit; /* 0 if the policy's stall limit is all that applies */
-    double mark_time;        /* when `done` last passed a mark */
+    double send_at;     /* when a retry's pause ends; 0 once it is sent */
+    double hasty_limit; /* on a stall; 0 if the policy's stall limit is all that applies */
+    double mark_time;   /* when `done` last passed a mark */
     uint64_t mark;
     enum reply reply;
     struct error error;
@@ -50,7 +51,7 @@ void transfer_start(struct transfer *transfer);
 /* Takes libcurl's verdict. A redirect or a retry leaves it running. */
 void transfer_finish(struct transfer *transfer, CURLcode code);
 
-/* Fails it if it has run or stalled for too long. */
+/* Sends a retry that is due. Fails it if it has run or stalled for too long. */
 void transfer_check_time(struct transfer *transfer);
 
 /* The size that the server announced, or 0. */

@@ -105,6 +105,7 @@ class MisbehavingServer(mount.TestCase):
                 self.assertErrno(errno.EIO, os.stat, fs.gsym(sample_id(number)))
                 self.assertRegex(fs.info(sample_id(number)), f"{self.server.url}.*({cause})")
                 self.server.offer(sample_id(number), sample(number))
+                wait_until(lambda: os.access(fs.gsym(sample_id(number)), os.F_OK))
                 self.assertIn(mark(number), read(fs.gsym(sample_id(number))))
 
     def test_one_404_is_no_miss_while_another_server_fails(self):
@@ -124,7 +125,7 @@ class MisbehavingServer(mount.TestCase):
         self.server.offer(digits, 503)
         self.assertEqual(read(fs.gsym(digits)), self.converted(program))
         self.server.offer(digits, read(debug_file))
-        self.assertIn(b"first.c", read(fs.gsym(digits)))
+        wait_until(lambda: b"first.c" in read(fs.gsym(digits)))
 
     def test_stripped_file_is_served_despite_a_failing_server_and_then_improves(self):
         program, debug_file = split_program(self.folder)
@@ -132,7 +133,7 @@ class MisbehavingServer(mount.TestCase):
         fs = self.mount()
         self.assertRegex(fs.info(program), r"quality: +symbols(.|\n)*failed_request.*503")
         self.server.offer(build_id(program), read(debug_file))
-        self.assertIn(b"first.c", read(fs.gsym(program)))
+        wait_until(lambda: b"first.c" in read(fs.gsym(program)))
 
     def test_file_with_no_names_exists_only_if_a_server_has_them(self):
         bare = [objcopy(self.write("whole", sample(number)), self.folder / f"bare{number}", "--strip-all") for number in (1, 2)]

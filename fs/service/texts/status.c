@@ -36,9 +36,9 @@ static void describe_server(struct buffer *out, const char *kind, struct server 
 {
     const struct server_health health = server_health(server);
     const double rest = health.retry_at - clock_seconds();
-    char state[64] = "ready";
+    char state[2 * ERROR_MESSAGE_SIZE] = "ready";
     if (rest > 0)
-        format_array(state, "backed off for %.0f s more", rest);
+        format_array(state, "backed off for %.0f s more (%s)", rest, health.cause.message);
     else if (server->requests)
         format_array(state, "answering %u requests", (uint32_t)server->requests);
     add_field(out, kind, "%s: %s; %" PRIu64 " hits, %" PRIu64 " misses, %" PRIu64 " failures",

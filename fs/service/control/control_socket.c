@@ -166,5 +166,7 @@ bool control_send(const char *cache, const struct control_request *request, stru
             read(peer, reply->data + reply->size, reply->capacity - reply->size));
         reply->size += (size_t)MAX(size, 0);
     }
-    return size == 0 || fail(error, ERROR_SYSTEM, "%s: the mount broke off: %m", cache);
+    /* An older mount leaves the origin unread, and so resets the connection after its reply. */
+    const bool has_ended = size == 0 || (errno == ECONNRESET && reply->size);
+    return has_ended || fail(error, ERROR_SYSTEM, "%s: the mount broke off: %m", cache);
 }

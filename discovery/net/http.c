@@ -1,13 +1,15 @@
 #include "discovery/net/http.h"
 
+#include "discovery/net/connections.h"
 #include "discovery/net/transfer.h"
 
 enum { POLL_MILLISECONDS = 100 };
 
 struct http {
     pthread_mutex_t lock;
-    bool is_loaded;
+    _Atomic bool is_loaded;
     struct curl_functions curl;
+    struct connections connections; /* once it is loaded */
     _Atomic uint64_t bytes_in_flight;
 };
 
@@ -21,7 +23,15 @@ struct http *http_create(void)
 
 void http_destroy(struct http *http)
 {
+    if (http && http->is_loaded)
+        connections_deinit(&http->connections);
     free(http);
+}
+
+void http_expire(struct http *http)
+{
+    if (http->is_loaded)
+        connections_expire(&http->connections);
 }
 
 static bool load_curl(struct http *http, struct error *error)
@@ -30,9 +40,12 @@ static bool load_curl(struct http *http, struct error *error)
     pthread_mutex_lock(&http->lock);
     if (!http->is_loaded &&
         load_library("libcurl.so.4", names, COUNT_OF(names), &http->curl, error)) {
-        http->is_loaded = http->curl.curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
-        if (!http->is_loaded)
+        if (http->curl.curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK) {
+            connections_init(&http->connections, &http->curl);
+            http->is_loaded = true;
+        } else {
             error_set(error, ERROR_SYSTEM, "libcurl cannot start");
+        }
     }
     const bool is_loaded = http->is_loaded;
     pthread_mutex_unlock(&http->lock);
@@ -103,7 +116,8 @@ static bool run(struct http *http, struct transfer model, struct server *servers
     model.curl = curl;
     model.bytes_in_flight = &http->bytes_in_flight;
     model.descriptor = -1;
-    model.multi = curl->curl_multi_init();
+    model.share = http->connections.share;
+    model.multi = connections_borrow(&http->connections);
     struct transfer *transfers = model.multi ? calloc(count, sizeof *transfers) : NULL;
     if (!transfers) {
         curl->curl_multi_cleanup(model.multi);
@@ -126,7 +140,7 @@ static bool run(struct http *http, struct transfer model, struct server *servers
         transfer_deinit(&transfers[i]);
         servers[i].requests--;
     }
-    curl->curl_multi_cleanup(model.multi);
+    connections_give_back(&http->connections, model.multi);
     const bool succeeded = winner != NULL;
     free(transfers);
     return succeeded;

@@ -9,6 +9,9 @@ struct http;
 struct http *http_create(void);
 void http_destroy(struct http *http);
 
+/* Closes connections that have long been idle. */
+void http_expire(struct http *http);
+
 /*
  * Asks all the servers at once, and gives the first sound reply. ERROR_NOT_FOUND means that every
  * one of them said that it has no such file.

@@ -25,13 +25,6 @@ struct failed_file {
     double retry_at;
 };
 
-size_t url_origin_size(const char *url)
-{
-    const char *separator = strstr(url, "://");
-    const char *host = separator ? separator + strlen("://") : url;
-    return (size_t)(host - url) + strcspn(host, "/?#");
-}
-
 static bool has_scheme(const char *url, const char *scheme)
 {
     return strncasecmp(url, scheme, strlen(scheme)) == 0;

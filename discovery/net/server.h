@@ -62,6 +62,3 @@ bool server_may_be_asked(struct server *server, const char *path, bool has_fallb
 
 /* Up to a quarter more, at random, so that clients which failed together do not return together. */
 double with_jitter(double seconds);
-
-/* The length of a URL's scheme, host and port. */
-size_t url_origin_size(const char *url);

@@ -1,10 +1,10 @@
 #include "discovery/net/transfer.h"
 
 #include "convert/base/text.h"
+#include "discovery/net/url.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -12,6 +12,8 @@ enum {
     CONNECT_MILLISECONDS = 5000,
     SECONDS_AFTER_A_SILENCE = 2,
     MAX_PAUSE_STEPS = 5,
+    UNWANTED_BYTES = 65536,
+    UNWANTED_SECONDS = 1,
     STALL_BYTES = 1024,   /* fewer within the stall limit is a stall */
     PARALLEL_LARGEST = 8, /* all downloads together may hold this many times the size limit */
 };
@@ -77,12 +79,20 @@ static bool store(struct transfer *transfer, const char *data, size_t size)
     return true;
 }
 
-/* The body of any other reply is not wanted, so it ends the transfer. */
+/* Leaving a body unread costs the connection, so a short one is read to its end. */
+static bool skip_unwanted(struct transfer *transfer, size_t size)
+{
+    if (transfer->unwanted == 0)
+        transfer->mark_time = clock_seconds();
+    transfer->unwanted += size;
+    return transfer->unwanted <= UNWANTED_BYTES;
+}
+
 static size_t on_data(char *data, size_t one, size_t size, void *context)
 {
     struct transfer *transfer = context;
     if (!is_success(transfer, status_of(transfer)))
-        return 0;
+        return skip_unwanted(transfer, size) ? one * size : 0;
     const bool is_download = transfer->upload < 0;
     if (is_download && !store(transfer, data, size))
         return 0;
@@ -97,6 +107,24 @@ static size_t on_read(char *data, size_t one, size_t size, void *context)
         return CURL_READFUNC_ABORT;
     transfer->done += (uint64_t)count;
     return (size_t)count;
+}
+
+/* An upload starts again if the connection that it reused had been closed. */
+static int on_seek(void *context, curl_off_t offset, int origin)
+{
+    struct transfer *transfer = context;
+    if (origin != SEEK_SET)
+        return CURL_SEEKFUNC_CANTSEEK;
+    transfer->done = transfer->mark = (uint64_t)offset;
+    return CURL_SEEKFUNC_OK;
+}
+
+/* A kept connection must not pass to the programs that are started later. */
+static int on_socket(void *context, curl_socket_t socket, curlsocktype purpose)
+{
+    (void)context;
+    (void)purpose;
+    return fcntl(socket, F_SETFD, FD_CLOEXEC) == 0 ? CURL_SOCKOPT_OK : CURL_SOCKOPT_ERROR;
 }
 
 static void stop(struct transfer *transfer)
@@ -117,7 +145,7 @@ void transfer_deinit(struct transfer *transfer)
     close_descriptor(&transfer->descriptor);
     if (transfer->upload < 0)
         *transfer->bytes_in_flight -= transfer->done;
-    transfer->done = transfer->mark = 0;
+    transfer->done = transfer->mark = transfer->unwanted = 0;
 }
 
 static void add_credentials(struct transfer *transfer)
@@ -139,7 +167,6 @@ static void add_credentials(struct transfer *transfer)
 static void send_request(struct transfer *transfer, const char *url)
 {
     const struct curl_functions *curl = transfer->curl;
-    const char *home = transfer->server->base;
     transfer_deinit(transfer);
     transfer->mark_time = clock_seconds();
     transfer->error.kind = ERROR_NONE;
@@ -151,6 +178,8 @@ static void send_request(struct transfer *transfer, const char *url)
     curl->curl_easy_setopt(easy, CURLOPT_URL, url);
     curl->curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR,
                            transfer->redirects ? "http,https" : "http,https,file");
+    curl->curl_easy_setopt(easy, CURLOPT_SHARE, transfer->share);
+    curl->curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
     curl->curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl->curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     curl->curl_easy_setopt(easy, CURLOPT_USERAGENT, "gsymfs/" GSYMFS_VERSION);
@@ -165,9 +194,10 @@ static void send_request(struct transfer *transfer, const char *url)
         curl->curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)transfer->upload_size);
         curl->curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_read);
         curl->curl_easy_setopt(easy, CURLOPT_READDATA, transfer);
+        curl->curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, on_seek);
+        curl->curl_easy_setopt(easy, CURLOPT_SEEKDATA, transfer);
     }
-    if (url_origin_size(url) == url_origin_size(home) &&
-        strncasecmp(url, home, url_origin_size(home)) == 0)
+    if (url_is_of_server(curl, transfer->server, url))
         add_credentials(transfer);
     if (transfer->send_at == 0)
         curl->curl_multi_add_handle(transfer->multi, easy);
@@ -175,11 +205,15 @@ static void send_request(struct transfer *transfer, const char *url)
 
 static void send_first_request(struct transfer *transfer)
 {
-    CLEANUP(buffer_deinit) struct buffer url = {0};
-    buffer_printf(&url, "%s/%s%s", transfer->server->base, transfer->request->path,
-                  transfer->server->query);
+    char *url = url_below(transfer->curl, transfer->server, transfer->request->path);
     transfer->redirects = 0;
-    send_request(transfer, buffer_string(&url));
+    if (url) {
+        send_request(transfer, url);
+    } else {
+        stop(transfer);
+        error_set(&transfer->error, ERROR_UNREACHABLE, "its URL is malformed");
+    }
+    transfer->curl->curl_free(url);
 }
 
 static double hasty_limit(const struct http_request *request, bool was_silent)
@@ -246,6 +280,11 @@ void transfer_check_time(struct transfer *transfer)
     if (transfer->send_at > 0) {
         if (now >= transfer->send_at)
             send_retry(transfer);
+        return;
+    }
+    if (transfer->unwanted) {
+        if (is_past(now - transfer->mark_time, UNWANTED_SECONDS))
+            transfer_finish(transfer, CURLE_WRITE_ERROR);
         return;
     }
     if (transfer->done >= transfer->mark + STALL_BYTES) {

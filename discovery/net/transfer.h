@@ -1,31 +1,17 @@
 /* One request to one server, through its redirects. Private to the HTTP client. */
 #pragma once
 
-#include "convert/base/system.h"
+#include "discovery/net/libcurl.h"
 #include "discovery/net/request.h"
 #include "discovery/net/server.h"
 
-#define CURL_DISABLE_TYPECHECK
-#include <curl/curl.h>
 #include <stdatomic.h>
-
-/* clang-format off */
-#define CURL_FUNCTIONS(X) \
-    X(curl_global_init) X(curl_easy_init) X(curl_easy_setopt) \
-    X(curl_easy_getinfo) X(curl_easy_cleanup) X(curl_easy_strerror) \
-    X(curl_slist_append) X(curl_slist_free_all) X(curl_multi_init) \
-    X(curl_multi_add_handle) X(curl_multi_remove_handle) X(curl_multi_perform) \
-    X(curl_multi_poll) X(curl_multi_info_read) X(curl_multi_cleanup)
-/* clang-format on */
-
-struct curl_functions {
-    CURL_FUNCTIONS(LIBRARY_FIELD)
-};
 
 struct transfer {
     const struct curl_functions *curl;
     _Atomic uint64_t *bytes_in_flight; /* of all transfers together */
     CURLM *multi;
+    CURLSH *share;
     const struct http_request *request;
     struct server *server;
     int upload; /* -1 for a download */
@@ -41,6 +27,7 @@ struct transfer {
     double hasty_limit; /* on a stall; 0 if the policy's stall limit is all that applies */
     double mark_time;   /* when `done` last passed a mark */
     uint64_t mark;
+    uint64_t unwanted; /* bytes in the body of a reply that is no success */
     enum reply reply;
     struct error error;
 };

@@ -55,6 +55,7 @@ void service_tidy(struct service *service)
 {
     readers_expire(&service->readers);
     downloads_expire(service->resolver.discovery->downloads);
+    http_expire(service->resolver.discovery->http);
     if (service->control && control_is_lost(&service->resolver)) {
         struct error error;
         control_close(service->control);

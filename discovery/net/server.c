@@ -93,9 +93,14 @@ static double rest_after(uint32_t earlier_rests)
     return 1U << MIN(earlier_rests, MAX_DOUBLINGS);
 }
 
+static uint64_t hash_of(const char *path)
+{
+    return XXH3_64bits(path, strlen(path));
+}
+
 static struct failed_file *slot_of(const struct server *server, const char *path)
 {
-    return &server->failed_files[XXH3_64bits(path, strlen(path)) % FAILED_FILE_SLOTS];
+    return &server->failed_files[hash_of(path) % FAILED_FILE_SLOTS];
 }
 
 static struct failed_file *find_failed_file(const struct server *server, const char *path)
@@ -157,7 +162,9 @@ static void record_health(struct server_health *health, const struct verdict *ve
         health->retry_at = 0;
     health->silences = 0;
     if (verdict->blame == BLAME_SERVER || verdict->blame == BLAME_UNCLEAR) {
-        health->failures++;
+        const uint64_t failed = verdict->path ? hash_of(verdict->path) : 0;
+        health->failures += !health->failures || !failed || failed != health->last_failed;
+        health->last_failed = failed;
         if (verdict->blame == BLAME_SERVER || health->failures >= FAILURES_FOR_REST)
             begin_rest(health, verdict, verdict->retry_after, now);
     } else if (now >= health->retry_at || health->may_be_slow) {

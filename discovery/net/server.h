@@ -31,6 +31,7 @@ struct verdict {
 struct server_health {
     uint64_t replies[REPLY_COUNT];
     uint32_t silences, failures, rests; /* in a row */
+    uint64_t last_failed;               /* a hash of the path; one file's failures count as one */
     double retry_at;
     bool may_be_slow;   /* only requests with a fallback gave up on it, so the others still ask */
     struct error cause; /* of the last rest */

@@ -36,6 +36,15 @@ class BackingOff(mount.TestCase):
                 self.assertIn(mark(2), read(fs.gsym(sample_id(2))))
                 fs.stop()
 
+    def test_one_file_that_keeps_failing_never_rests_the_server(self):
+        fs = self.start(503, env={"DEBUGINFOD_RETRY_LIMIT": "0"})
+
+        def has_failed_four_times():
+            self.assertErrno(errno.EIO, read, fs.gsym(ID))
+            return len(self.server.requests) >= 4
+        wait_until(has_failed_four_times)
+        self.assertNotIn("backed off", fs.status)
+
     def test_server_that_fails_every_file_is_left_alone(self):
         for status in 400, 403, 429, 503:
             with self.subTest(status):

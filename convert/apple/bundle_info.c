@@ -23,14 +23,19 @@ static size_t count_of(struct span bytes, const char *word)
     return count;
 }
 
+static bool is_binary(struct span bytes)
+{
+    return bytes.size >= BINARY_TRAILER_SIZE &&
+           memcmp(bytes.data, BINARY_MAGIC, strlen(BINARY_MAGIC)) == 0;
+}
+
 /*
  * libplist copies an object of a binary list for each reference to it, so a short list can stand
  * for a vast tree. The product of the containers' lengths bounds that tree.
  */
 static bool expands_too_far(struct span bytes)
 {
-    if (bytes.size < BINARY_TRAILER_SIZE ||
-        memcmp(bytes.data, BINARY_MAGIC, strlen(BINARY_MAGIC)) != 0)
+    if (!is_binary(bytes))
         return false;
     struct cursor trailer = cursor_at(bytes, bytes.size - BINARY_TRAILER_SIZE, true);
     const uint8_t offset_size = cursor_u8(&trailer);
@@ -51,6 +56,17 @@ static bool expands_too_far(struct span bytes)
     return offsets.failed || nodes > MAX_PLIST_NODES;
 }
 
+/* Since libplist 2.3, plist_from_memory also takes JSON and OpenStep, which our limits miss. */
+static plist_t parse_plist(struct span bytes)
+{
+    plist_t root = NULL;
+    if (is_binary(bytes))
+        plist_from_bin((const char *)bytes.data, (uint32_t)bytes.size, &root);
+    else
+        plist_from_xml((const char *)bytes.data, (uint32_t)bytes.size, &root);
+    return root;
+}
+
 static bool read_plist(struct report *report, struct span bytes, struct error *refusal)
 {
     static const struct {
@@ -60,14 +76,13 @@ static bool read_plist(struct report *report, struct span bytes, struct error *r
                   {"CFBundleShortVersionString", "short_version"},
                   {"CFBundleVersion", "version"},
                   {"Toolchain", "toolchain"}};
-    if (bytes.size > MAX_PLIST_SIZE || expands_too_far(bytes) ||
-        count_of(bytes, "<dict") + count_of(bytes, "<array") > MAX_PLIST_CONTAINERS)
-        return fail(refusal, ERROR_LIMIT, "it is too large for an Info.plist");
     /* libplist takes no byte order mark. */
     if (bytes.size > 3 && memcmp(bytes.data, BYTE_ORDER_MARK, 3) == 0)
         bytes = (struct span){bytes.data + 3, bytes.size - 3};
-    plist_t root = NULL;
-    plist_from_memory((const char *)bytes.data, (uint32_t)bytes.size, &root);
+    if (bytes.size > MAX_PLIST_SIZE || expands_too_far(bytes) ||
+        count_of(bytes, "<dict") + count_of(bytes, "<array") > MAX_PLIST_CONTAINERS)
+        return fail(refusal, ERROR_LIMIT, "it is too large for an Info.plist");
+    plist_t root = parse_plist(bytes);
     const bool is_dictionary = plist_get_node_type(root) == PLIST_DICT;
     for (size_t i = 0; is_dictionary && i < COUNT_OF(fields); i++) {
         const char *value = plist_get_string_ptr(plist_dict_get_item(root, fields[i].key), NULL);

@@ -28,7 +28,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # dpkg-shlibdeps sees neither fusermount3 nor the libraries that are loaded on first use.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "fuse3, libarchive13, libcurl4")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "fuse3, libarchive13t64 | libarchive13, libcurl4t64 | libcurl4")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

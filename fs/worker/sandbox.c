@@ -87,6 +87,7 @@ static bool add_rules(scmp_filter_ctx filter)
                                   SCMP_SYS(clock_nanosleep),
                                   SCMP_SYS(sched_yield),
                                   SCMP_SYS(sched_getaffinity),
+                                  SCMP_SYS(sysinfo),
                                   SCMP_SYS(getrandom),
                                   SCMP_SYS(getpid),
                                   SCMP_SYS(gettid),

@@ -91,7 +91,8 @@ class Shapes(Case):
         shared = []
         for _ in range(40):
             shared = [shared, shared]
-        for content in b"junk", b"<plist>" + b"<array>" * 9000, plistlib.dumps(shared, fmt=plistlib.FMT_BINARY):
+        binary = plistlib.dumps(shared, fmt=plistlib.FMT_BINARY)
+        for content in b"junk", b"<plist>" + b"<array>" * 9000, binary, b"\xef\xbb\xbf" + binary, b'{"Toolchain": "x"}':
             (self.bundle / "Contents/Info.plist").write_bytes(content)
             self.assertIn("Info.plist", self.assert_whole(self.bundle).warnings["refused_companion"]["example"])
 

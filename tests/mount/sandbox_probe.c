@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 static void print(const char *name, bool worked)
@@ -36,6 +37,8 @@ int main(int count, char **arguments)
         return 1;
     print("thread",
           pthread_create(&thread, NULL, idle, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    /* glibc's qsort asks this before 2.37, and does not check the answer. */
+    print("sysinfo", sysinfo(&(struct sysinfo){0}) == 0);
     print("small_memory", can_map(MIB));
     print("small_output", pwrite(output, "x", 1, 0) == 1);
     print("large_memory", can_map(2 * GIB));

@@ -306,4 +306,4 @@ class Sandbox(base.TestCase):
             *SOURCE.glob("convert/base/*.c"), "-lseccomp", "-o", probe)
         outside, inside = (dict(line.split("=") for line in run(probe, *words).stdout.split()) for words in (["outside"], []))
         self.assertEqual(set(outside.values()), {"yes"})
-        self.assertEqual(inside, {name: "yes" if name.startswith(("thread", "small")) else "no" for name in outside})
+        self.assertEqual(inside, {name: "yes" if name.startswith(("thread", "sysinfo", "small")) else "no" for name in outside})

@@ -117,9 +117,10 @@ class Package(machine.MachineTestCase):
         sonames = set()
         for name in BINARIES:
             sonames.update(re.findall(r"lib[\w.+-]+\.so\.\d+(?=\0)", (tree / "usr" / name).read_text("latin-1")))
-        self.assertLess({"libcurl.so.4", "libarchive.so.13", "libfuse3.so.3"}, sonames)
+        self.assertLess({"libcurl", "libarchive", "libfuse3"}, {soname.split(".")[0] for soname in sonames})
         architecture = run("gcc", "-print-multiarch").stdout.strip()
         owners = {run("dpkg-query", "--search", f"*/{architecture}/{soname}").stdout.split(":")[0]
                   for soname in sonames - {"libgsymfs.so.0"}}
         depends = run("dpkg-deb", "--field", package, "Depends").stdout
-        self.assertEqual({entry.split()[0] for entry in depends.split(",")}, owners | {"fuse3"})
+        choices = [{choice.split()[0] for choice in entry.split("|")} for entry in depends.split(",")]
+        self.assertEqual({min(names & owners or names) for names in choices}, owners | {"fuse3"})

@@ -12,7 +12,7 @@ import unittest
 
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("GSYMFS_BUILD", SOURCE / "build")).resolve()
-GSYMFS = BUILD / "gsymfs"
+GSYMFS = pathlib.Path(os.environ.get("GSYMFS_PROGRAM", BUILD / "gsymfs"))
 LIBC = pathlib.Path(subprocess.check_output(["gcc", "-print-file-name=libc.so.6"], text=True).strip()).resolve()
 
 # No test may reach a server, a store or a proxy that it did not start.

@@ -1,4 +1,5 @@
 """Under `gsymfs run`, real tools print what they print with the symbolizers that it replaces."""
+import glob
 import os
 import re
 
@@ -152,9 +153,10 @@ class Sanitizers(Case):
 
 class Kernel(Case):
     def test_decode_stacktrace(self):
+        source = min(glob.glob("/usr/src/linux-source-*.tar.xz"))
         script = self.write("decode_stacktrace.sh", run(
-            "tar", "-xOf", "/usr/src/linux-source-6.1.tar.xz", "--use-compress-program=xz -T0", "--occurrence",
-            "linux-source-6.1/scripts/decode_stacktrace.sh").stdout)
+            "tar", "-xOf", source, "--use-compress-program=xz -T0", "--occurrence",
+            os.path.basename(source).replace(".tar.xz", "/scripts/decode_stacktrace.sh")).stdout)
         kernel = self.build("vmlinux")
         self.build("debug/shop.ko", "-c")
         trace = ("[ 1.0] Call Trace:\n[ 1.1]  plain+0x3/0x20\n[ 1.2]  ? early+0x2/0xa\n"

@@ -14,7 +14,8 @@
     X(curl_multi_add_handle) X(curl_multi_remove_handle) X(curl_multi_perform) \
     X(curl_multi_poll) X(curl_multi_info_read) X(curl_multi_cleanup) \
     X(curl_multi_setopt) X(curl_share_init) X(curl_share_setopt) X(curl_share_cleanup) \
-    X(curl_url) X(curl_url_set) X(curl_url_get) X(curl_url_cleanup) X(curl_free)
+    X(curl_url) X(curl_url_set) X(curl_url_get) X(curl_url_cleanup) X(curl_free) \
+    X(curl_easy_header) X(curl_easy_perform)
 /* clang-format on */
 
 struct curl_functions {

@@ -1,6 +1,9 @@
 #include "discovery/net/remote.h"
 
 #include "convert/base/text.h"
+#include "discovery/s3/address.h"
+#include "discovery/s3/profile.h"
+#include "discovery/s3/refusal.h"
 
 #include <strings.h>
 
@@ -9,107 +12,228 @@
 /* The store only saves work, so it is given little time before other sources are tried. */
 enum { STALL_SECONDS = 5, FETCH_SECONDS = 120, UPLOAD_STALL_SECONDS = 60 };
 
-static const char *first_setting(const char *name, const char *other, const char *fallback)
+enum { HTTP_FORBIDDEN = 403 };
+
+/* A profile's region goes with its keys. One that cannot be read is reported when they are. */
+static bool choose_region(struct remote *remote, bool is_s3, struct error *error)
 {
-    const char *value = getenv(name);
-    if ((!value || !value[0]) && other)
-        value = getenv(other);
-    return value && value[0] ? value : fallback;
+    struct error ignored;
+    json_auto_t *profile = is_s3 && !keys_are_in_environment() ? profile_read(&ignored) : NULL;
+    const char *region = aws_variable("AWS_REGION") ?: aws_variable("AWS_DEFAULT_REGION");
+    if (!region)
+        region = profile_setting(profile, "region") ?: "us-east-1";
+    return (format_array(remote->region, "%s", region) && (!is_s3 || aws_is_region(region))) ||
+           fail(error, ERROR_DAMAGED, "--remote: \"%s\" is no region: set AWS_REGION", region);
 }
 
-static const char *region(void)
+static bool has_own_credentials(const char *url)
 {
-    return first_setting("AWS_REGION", "AWS_DEFAULT_REGION", "us-east-1");
-}
-
-/* s3://bucket/prefix becomes a path-style URL, which every S3-compatible store takes. */
-static void expand_s3_url(const char *url, struct buffer *out)
-{
-    const char *endpoint = first_setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", NULL);
-    if (endpoint)
-        buffer_printf(out, "%s%s", endpoint, ends_with(endpoint, "/") ? "" : "/");
-    else
-        buffer_printf(out, "https://s3.%s.amazonaws.com/", region());
-    buffer_printf(out, "%s", url + strlen(S3_SCHEME));
-}
-
-static bool add_signature(struct http_policy *policy, const char *key, const char *secret)
-{
-    CLEANUP(buffer_deinit) struct buffer text = {0};
-    buffer_printf(&text, "aws:amz:%s:s3", region());
-    policy->signature = strdup(buffer_string(&text));
-    policy->key = strdup(key);
-    policy->secret = strdup(secret);
-    const char *token = first_setting("AWS_SESSION_TOKEN", NULL, NULL);
-    text.size = 0;
-    buffer_printf(&text, "x-amz-security-token: %s", token ?: "");
-    /* S3 wants this header, and libcurl adds it by itself only from version 8. */
-    return policy->signature && policy->key && policy->secret &&
-           string_list_add(&policy->headers, text_of("x-amz-content-sha256: UNSIGNED-PAYLOAD")) &&
-           (!token || string_list_add(&policy->headers, buffer_text(&text)));
+    return strchr(url, '?') || memchr(url, '@', url_origin_size(url));
 }
 
 bool remote_init(struct remote *remote, const char *url, uint64_t max_download, struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer expanded = {0};
+    CLEANUP(buffer_deinit) struct buffer encoded = {0};
     if (!strstr(url, "://"))
         return fail(error, ERROR_DAMAGED,
                     "--remote needs a URL that starts with s3://, https://, http:// or file://");
-    if (strncasecmp(url, S3_SCHEME, strlen(S3_SCHEME)) == 0)
-        expand_s3_url(url, &expanded);
-    else
-        buffer_printf(&expanded, "%s", url);
+    const bool is_s3 = strncasecmp(url, S3_SCHEME, strlen(S3_SCHEME)) == 0;
+    const bool is_http = strncasecmp(url, "http", strlen("http")) == 0;
+    if (!choose_region(remote, is_s3, error))
+        return false;
+    if (is_s3) {
+        /* Every S3-compatible store takes a path-style URL. */
+        aws_append_endpoint(&expanded, "s3", "AWS_ENDPOINT_URL_S3", remote->region);
+        buffer_printf(&expanded, "%s", url + strlen(S3_SCHEME));
+        url = buffer_string(&expanded);
+    }
+    /* A web server gets no keys that were merely lying about. */
+    remote->wants_keys =
+        !has_own_credentials(url) && (is_s3 || (is_http && keys_are_in_environment()));
+    if (is_s3 || remote->wants_keys) {
+        aws_append_url(&encoded, url);
+        url = buffer_string(&encoded);
+    }
     remote->is_configured = true;
+    keyring_init(&remote->keyring);
+    pthread_mutex_init(&remote->lock, NULL);
+    if (remote->wants_keys)
+        format_array(remote->notes.keys, "not needed yet");
     remote->policy = (struct http_policy){.stall_limit = STALL_SECONDS,
                                           .fallback_limit = STALL_SECONDS,
                                           .time_limit = FETCH_SECONDS,
                                           .size_limit = max_download,
-                                          .hides_misses = true,
-                                          .retries = 1};
-    if (!server_init(&remote->server, text_of(buffer_string(&expanded)), error))
-        return fail_in(error, "--remote");
-    const char *key = first_setting("AWS_ACCESS_KEY_ID", NULL, NULL);
-    const char *secret = first_setting("AWS_SECRET_ACCESS_KEY", NULL, NULL);
-    const bool has_own_credentials =
-        remote->server.query[0] || strcmp(remote->server.base, remote->server.label) != 0;
-    return !key || !secret || has_own_credentials || add_signature(&remote->policy, key, secret) ||
-           fail_memory(error);
+                                          .retries = 1,
+                                          .hides_misses = true};
+    return server_init(&remote->server, text_of(url), error) || fail_in(error, "--remote");
 }
 
 void remote_deinit(struct remote *remote)
 {
     server_deinit(&remote->server);
-    http_policy_deinit(&remote->policy);
+}
+
+struct remote_notes remote_notes(struct remote *remote)
+{
+    pthread_mutex_lock(&remote->lock);
+    const struct remote_notes notes = remote->notes;
+    pthread_mutex_unlock(&remote->lock);
+    return notes;
+}
+
+/* The caller holds the lock. */
+static void set_note(struct remote *remote, char *note, const char *text, bool is_trouble)
+{
+    if (is_trouble && remote->log && strcmp(note, text) != 0)
+        remote->log("%s: %s", remote->server.label, text);
+    format_into(note, ERROR_MESSAGE_SIZE, "%s", text);
+}
+
+static void note_keys(struct remote *remote, const struct keys *keys, const struct error *failure)
+{
+    char text[ERROR_MESSAGE_SIZE] = "no keys were found, so requests go unsigned: set "
+                                    "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
+    const bool has_failed = failure->kind != ERROR_NONE;
+    if (has_failed)
+        format_array(text, "%s", failure->message);
+    else if (keys->source)
+        format_array(text, "from %s", keys->source);
+    pthread_mutex_lock(&remote->lock);
+    set_note(remote, remote->notes.keys, text, has_failed || !keys->source);
+    pthread_mutex_unlock(&remote->lock);
+}
+
+/* One request, with the keys of its moment. */
+struct exchange {
+    struct remote *remote;
+    struct http_policy policy;
+    struct http_request request;
+    struct s3_attempt attempt;
+    bool was_refused;
+};
+
+static void explain_refusal(void *context, const struct http_refusal *refusal, struct error *error)
+{
+    struct exchange *exchange = context;
+    struct remote *remote = exchange->remote;
+    exchange->was_refused = true;
+    /* The reply to a probe has no body. The upload that follows it learns the reason. */
+    if (exchange->request.is_probe && refusal->status == HTTP_FORBIDDEN)
+        error->kind = ERROR_NOT_FOUND;
+    const enum s3_fault fault = s3_explain(refusal, &exchange->attempt, error);
+    if (fault == S3_KEY)
+        keyring_doubt(&remote->keyring);
+    pthread_mutex_lock(&remote->lock);
+    if (fault != S3_NONE) {
+        set_note(remote, remote->notes.refusal, error->message, true);
+        remote->is_upload_refused = exchange->attempt.is_upload;
+    } else if (error->kind == ERROR_NOT_FOUND && !exchange->request.is_probe &&
+               !remote->is_upload_refused) {
+        remote->notes.refusal[0] = 0;
+    }
+    pthread_mutex_unlock(&remote->lock);
+}
+
+static bool add_signature(struct http_policy *policy, const struct keys *keys, const char *region)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    buffer_printf(&text, "aws:amz:%s:s3", region);
+    policy->signature = strdup(buffer_string(&text));
+    policy->key = strdup(keys->id);
+    policy->secret = strdup(keys->secret);
+    text.size = 0;
+    buffer_printf(&text, "x-amz-security-token: %s", keys->token);
+    /* S3 wants this header, and libcurl adds it by itself only from version 8. */
+    return policy->signature && policy->key && policy->secret &&
+           string_list_add(&policy->headers, text_of("x-amz-content-sha256: UNSIGNED-PAYLOAD")) &&
+           (!keys->token[0] || string_list_add(&policy->headers, buffer_text(&text)));
+}
+
+static bool exchange_init(struct exchange *exchange, const struct remote_query *query,
+                          struct error *error)
+{
+    struct remote *remote = query->remote;
+    *exchange = (struct exchange){.remote = remote,
+                                  .policy = remote->policy,
+                                  .request = query->request,
+                                  .attempt.region = remote->region};
+    exchange->request.policy = &exchange->policy;
+    exchange->request.explain = explain_refusal;
+    exchange->request.explain_context = exchange;
+    if (!remote->wants_keys)
+        return true;
+    struct keys keys;
+    struct error failure;
+    const bool may_ask = keyring_get(&remote->keyring, remote->region, &keys, &failure);
+    note_keys(remote, &keys, &failure);
+    if (!may_ask) {
+        error_set(error, failure.kind, "%s: %s", remote->server.label, failure.message);
+        if (query->request.log) {
+            append_escaped(query->request.log, text_of(error->message));
+            buffer_printf(query->request.log, "\n");
+        }
+        return false;
+    }
+    exchange->attempt.key_source = keys.source;
+    return !keys.source || add_signature(&exchange->policy, &keys, remote->region) ||
+           fail_memory(error);
+}
+
+static void exchange_deinit(struct exchange *exchange)
+{
+    http_policy_deinit(&exchange->policy);
+}
+
+/* A success ends a refusal. A request that was held back after one is told of it. */
+static bool exchange_conclude(const struct exchange *exchange, bool succeeded, struct error *error)
+{
+    struct remote *remote = exchange->remote;
+    char *refusal = remote->notes.refusal;
+    pthread_mutex_lock(&remote->lock);
+    if (succeeded && (exchange->attempt.is_upload || !remote->is_upload_refused))
+        refusal[0] = 0;
+    if (!succeeded && !exchange->was_refused && refusal[0] && !strstr(error->message, refusal))
+        error_reword(error, "%s; its last refusal was %s", error->message, refusal);
+    pthread_mutex_unlock(&remote->lock);
+    return succeeded;
 }
 
 bool remote_fetch(void *context, struct download *download, struct error *error)
 {
     const struct remote_query *query = context;
-    struct http_request request = query->request;
-    request.policy = &query->remote->policy;
-    request.has_fallback = true;
+    CLEANUP(exchange_deinit) struct exchange exchange;
+    if (!exchange_init(&exchange, query, error))
+        return false;
+    exchange.request.has_fallback = true;
     const struct server *winner = NULL;
-    format_array(download->url, "%s/%s", query->remote->server.label, request.path);
-    return http_get(query->http, &query->remote->server, 1, &request, &download->descriptor,
-                    &winner, error);
+    format_array(download->url, "%s/%s", query->remote->server.label, query->request.path);
+    const bool is_fetched = http_get(query->http, &query->remote->server, 1, &exchange.request,
+                                     &download->descriptor, &winner, error);
+    return exchange_conclude(&exchange, is_fetched, error);
 }
 
 bool remote_has(const struct remote_query *query)
 {
-    struct http_request request = query->request;
     struct error ignored;
-    request.policy = &query->remote->policy;
-    request.is_probe = true;
-    return http_get(query->http, &query->remote->server, 1, &request, NULL, NULL, &ignored);
+    CLEANUP(exchange_deinit) struct exchange exchange;
+    if (!exchange_init(&exchange, query, &ignored))
+        return false;
+    exchange.request.is_probe = true;
+    return http_get(query->http, &query->remote->server, 1, &exchange.request, NULL, NULL,
+                    &ignored);
 }
 
 bool remote_upload(const struct remote_query *query, int descriptor, uint64_t size,
                    struct error *error)
 {
-    struct http_policy policy = query->remote->policy;
-    policy.stall_limit = UPLOAD_STALL_SECONDS;
-    policy.time_limit = 0;
-    struct http_request request = query->request;
-    request.policy = &policy;
-    return http_put(query->http, &query->remote->server, &request, descriptor, size, error);
+    CLEANUP(exchange_deinit) struct exchange exchange;
+    if (!exchange_init(&exchange, query, error))
+        return false;
+    exchange.policy.stall_limit = UPLOAD_STALL_SECONDS;
+    exchange.policy.time_limit = 0;
+    exchange.attempt.is_upload = true;
+    const bool is_sent =
+        http_put(query->http, &query->remote->server, &exchange.request, descriptor, size, error);
+    return exchange_conclude(&exchange, is_sent, error);
 }

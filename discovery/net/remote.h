@@ -2,17 +2,35 @@
 #pragma once
 
 #include "discovery/net/downloads.h"
+#include "discovery/s3/keyring.h"
+
+enum { REGION_SIZE = 64 };
+
+/* What the operator should know of a store. Each is empty if there is nothing to say. */
+struct remote_notes {
+    char keys[ERROR_MESSAGE_SIZE];    /* where they are from, or why there are none */
+    char refusal[ERROR_MESSAGE_SIZE]; /* the last that a setting can mend */
+};
 
 struct remote {
     bool is_configured;
     struct server server;
     struct http_policy policy;
+    bool wants_keys;
+    char region[REGION_SIZE];
+    struct keyring keyring;
+    pthread_mutex_t lock; /* on what follows */
+    struct remote_notes notes;
+    bool is_upload_refused;                              /* so a download does not clear the note */
+    void (*log)(const char *format, ...) PRINTF_LIKE(1); /* told of each new note; may be NULL */
 };
 
 /* `remote` must be zeroed. Call remote_deinit even if it fails. */
 bool remote_init(struct remote *remote, const char *url, uint64_t max_download,
                  struct error *error);
 void remote_deinit(struct remote *remote);
+
+struct remote_notes remote_notes(struct remote *remote);
 
 struct remote_query {
     struct remote *remote;

@@ -21,6 +21,13 @@ struct http_policy {
 
 void http_policy_deinit(struct http_policy *policy);
 
+/* A final reply that is no success. */
+struct http_refusal {
+    long status;
+    const char *body;   /* its start */
+    const char *region; /* S3's header x-amz-bucket-region, or NULL */
+};
+
 struct http_request {
     const struct http_policy *policy;
     const char *path;   /* below each server's URL */
@@ -33,4 +40,8 @@ struct http_request {
     /* Judges a finished download. A refusal is a passing failure of that server. May be NULL. */
     bool (*check)(void *context, int descriptor, struct error *refusal);
     void *check_context;
+
+    /* May reword the error of a refusal. ERROR_NOT_FOUND makes it a miss. May be NULL. */
+    void (*explain)(void *context, const struct http_refusal *refusal, struct error *error);
+    void *explain_context;
 };

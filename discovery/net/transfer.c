@@ -91,8 +91,10 @@ static bool skip_unwanted(struct transfer *transfer, size_t size)
 static size_t on_data(char *data, size_t one, size_t size, void *context)
 {
     struct transfer *transfer = context;
-    if (!is_success(transfer, status_of(transfer)))
+    if (!is_success(transfer, status_of(transfer))) {
+        buffer_append(&transfer->refusal, data, size);
         return skip_unwanted(transfer, size) ? one * size : 0;
+    }
     const bool is_download = transfer->upload < 0;
     if (is_download && !store(transfer, data, size))
         return 0;
@@ -143,6 +145,7 @@ void transfer_deinit(struct transfer *transfer)
 {
     stop(transfer);
     close_descriptor(&transfer->descriptor);
+    buffer_deinit(&transfer->refusal);
     if (transfer->upload < 0)
         *transfer->bytes_in_flight -= transfer->done;
     transfer->done = transfer->mark = transfer->unwanted = 0;
@@ -332,6 +335,21 @@ static enum reply judge_body(struct transfer *transfer)
     return REPLY_FAILURE;
 }
 
+/* The request's owner may know better what a status means. */
+static enum reply judge_refusal(struct transfer *transfer, long status)
+{
+    const struct http_request *request = transfer->request;
+    if (request->explain && status) {
+        struct curl_header *region = NULL;
+        transfer->curl->curl_easy_header(transfer->easy, "x-amz-bucket-region", 0, CURLH_HEADER, -1,
+                                         &region);
+        const struct http_refusal refusal = {status, buffer_string(&transfer->refusal),
+                                             region ? region->value : NULL};
+        request->explain(request->explain_context, &refusal, &transfer->error);
+    }
+    return transfer->error.kind == ERROR_NOT_FOUND ? REPLY_MISS : REPLY_FAILURE;
+}
+
 /* Messages never quote libcurl's own, which can hold a URL with its secrets. */
 static enum reply judge(struct transfer *transfer, CURLcode code, long status, bool *may_retry)
 {
@@ -339,7 +357,7 @@ static enum reply judge(struct transfer *transfer, CURLcode code, long status, b
         return REPLY_FAILURE;
     if (code == CURLE_FILE_COULDNT_READ_FILE || status == HTTP_NOT_FOUND || status == HTTP_GONE) {
         error_set(&transfer->error, ERROR_NOT_FOUND, "not found%s", status ? " (HTTP 404)" : "");
-        return REPLY_MISS;
+        return judge_refusal(transfer, status);
     }
     if (status == HTTP_TOO_LARGE) {
         fail_too_large(transfer);
@@ -349,7 +367,7 @@ static enum reply judge(struct transfer *transfer, CURLcode code, long status, b
         error_set(&transfer->error, ERROR_UNREACHABLE, "HTTP %ld%s", status,
                   transfer->redirects > MAX_REDIRECTS ? ", after too many redirects" : "");
         *may_retry = status >= HTTP_SERVER_ERROR;
-        return REPLY_FAILURE;
+        return judge_refusal(transfer, status);
     }
     if (code == CURLE_OK)
         return judge_body(transfer);

@@ -27,7 +27,8 @@ struct transfer {
     double hasty_limit; /* on a stall; 0 if the policy's stall limit is all that applies */
     double mark_time;   /* when `done` last passed a mark */
     uint64_t mark;
-    uint64_t unwanted; /* bytes in the body of a reply that is no success */
+    uint64_t unwanted;     /* bytes in the body of a reply that is no success */
+    struct buffer refusal; /* the body of a reply that is no success */
     enum reply reply;
     struct error error;
 };

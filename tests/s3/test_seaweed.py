@@ -32,7 +32,7 @@ class Seaweed(FleetCase):
 
     def test_fleet_shares_through_a_bucket(self):
         self.start_store()
-        url = "s3://symbols/fleet"
+        url = "s3://symbols/env=prod/a b+c"
         self.assertNotIn("hush/", self.check_second_node_converts_nothing(url, env=self.keys("writer")))
 
         reader = self.node("reader", url, "--remote-write", env=self.keys("reader"))
@@ -45,4 +45,8 @@ class Seaweed(FleetCase):
         self.assertIn(mark(1), read(stranger.gsym(sample_id(1))))
         self.assertEqual(stranger.conversions, 1)
         self.assertErrno(errno.EIO, os.stat, stranger.gsym(sample_id(4)))
-        self.assertIn("403", stranger.info(sample_id(4)))
+        self.assertIn("check AWS_SECRET_ACCESS_KEY", stranger.info(sample_id(4)))
+        for name, place, words in ("nobody", url, "check AWS_ACCESS_KEY_ID"), ("writer", "s3://other", "the bucket does not exist"):
+            lost = self.node(f"lost-{name}", place, env=self.keys(name))
+            self.assertErrno(errno.EIO, os.stat, lost.gsym(sample_id(4)))
+            self.assertIn(words, lost.status)

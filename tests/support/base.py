@@ -19,6 +19,7 @@ LIBC = pathlib.Path(subprocess.check_output(["gcc", "-print-file-name=libc.so.6"
 for variable in list(os.environ):
     if variable.startswith(("DEBUGINFOD_", "AWS_")) or variable.lower().endswith("_proxy"):
         del os.environ[variable]
+os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 # A sanitizer's report must not pass for the status 1 of an expected failure.
 for variable in "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS":
     os.environ.setdefault(variable, "exitcode=99:halt_on_error=1")

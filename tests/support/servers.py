@@ -21,7 +21,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         except ConnectionError:
             pass
 
-    do_PUT = do_GET
+    do_PUT = do_POST = do_GET
 
     def send(self, body, status=200, **headers):
         self.send_response(status)

@@ -206,6 +206,9 @@ bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t 
     outcome->is_unsure |= request.is_unknown;
     if (is_checked || !request.was_fetched)
         search_note(search, outcome, discovery->remote.server.label, answer->error.message);
+    const struct remote_notes notes = remote_notes(&discovery->remote);
+    if (notes.refusal[0] && !strstr(answer->error.message, notes.refusal))
+        search_note(search, outcome, "the store's last refusal", notes.refusal);
     if (is_checked && !query->job->is_called_off)
         log_line("a file in the remote store is refused: %s", answer->error.message);
     search_record_failure(outcome, &answer->error);

@@ -103,9 +103,11 @@ static bool open_sources(struct resolver *resolver, struct error *error)
 {
     resolver->discovery =
         discovery_create(&resolver->settings->sources, &resolver->system, NULL, error);
-    if (resolver->discovery)
-        warn_of_sources(resolver);
-    return resolver->discovery != NULL;
+    if (!resolver->discovery)
+        return false;
+    resolver->discovery->remote.log = log_line;
+    warn_of_sources(resolver);
+    return true;
 }
 
 /* This text is stored in caches and names files in remote stores, so it must not change. */

@@ -78,6 +78,11 @@ static void describe_settings(const struct resolver *resolver, struct buffer *ou
     if (discovery->remote.is_configured)
         describe_server(out, settings->remote_write ? "remote (written)" : "remote",
                         &discovery->remote.server);
+    const struct remote_notes notes = remote_notes(&discovery->remote);
+    if (notes.keys[0])
+        append_field(out, "remote keys", notes.keys);
+    if (notes.refusal[0])
+        append_field(out, "remote refusal", notes.refusal);
 }
 
 static uint32_t queued_jobs(const struct resolver *resolver)

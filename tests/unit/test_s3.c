@@ -1,0 +1,45 @@
+/* The addresses that would be asked, as AWS documents them. Nothing connects. */
+#include "discovery/s3/address.h"
+#include "tests/unit/unit.h"
+
+static const char *const endpoints[][3] = {
+    {"s3", "eu-west-1", "https://s3.eu-west-1.amazonaws.com/"},
+    {"s3", "cn-north-1", "https://s3.cn-north-1.amazonaws.com.cn/"},
+    {"sts", "cn-northwest-1", "https://sts.cn-northwest-1.amazonaws.com.cn/"}};
+
+START_TEST(endpoint_is_in_the_regions_partition)
+{
+    struct buffer url = {0};
+    clearenv();
+    aws_append_endpoint(&url, endpoints[_i][0], "UNSET", endpoints[_i][1]);
+    ck_assert_str_eq(buffer_string(&url), endpoints[_i][2]);
+    buffer_deinit(&url);
+}
+END_TEST
+
+/* A variable, its value, and the URL, which is empty if it is refused. */
+static const char *const containers[][3] = {
+    {"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "/v2/x", "http://169.254.170.2/v2/x"},
+    {"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "v2/x", ""},
+    {"AWS_CONTAINER_CREDENTIALS_FULL_URI", "http://[::1]:80/x", "http://[::1]:80/x"},
+    {"AWS_CONTAINER_CREDENTIALS_FULL_URI", "https://a.invalid/x", "https://a.invalid/x"},
+    {"AWS_CONTAINER_CREDENTIALS_FULL_URI", "http://127.0.0.1.invalid/x", ""},
+    {"AWS_CONTAINER_CREDENTIALS_FULL_URI", "http://localhost:80@a.invalid/x", ""}};
+
+START_TEST(container_url_is_local_or_encrypted)
+{
+    struct buffer url = {0};
+    struct error error;
+    clearenv();
+    setenv(containers[_i][0], containers[_i][1], true);
+    ck_assert_int_eq(aws_append_container_url(&url, &error), containers[_i][2][0] != 0);
+    ck_assert_str_eq(buffer_string(&url), containers[_i][2]);
+    buffer_deinit(&url);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, endpoint_is_in_the_regions_partition, 0, COUNT_OF(endpoints));
+    tcase_add_loop_test(tests, container_url_is_local_or_encrypted, 0, COUNT_OF(containers));
+}

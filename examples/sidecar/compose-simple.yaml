@@ -5,6 +5,8 @@ services:
   gsymfs:
     image: gsymfs
     command: [mount, /gsym/mnt, --mkdir, --allow-other, --scan, /binaries, --root, /binaries]
+    # Workers get three quarters of it. An input that needs more fails alone.
+    mem_limit: 2g
     restart: unless-stopped
     read_only: true
     devices: [/dev/fuse]

@@ -5,6 +5,7 @@ services:
   keeper:
     image: gsymfs:keeper
     command: [keep, /gsym/mnt, --mkdir, --allow-other, --socket, /keeper/socket]
+    mem_limit: 64m
     restart: unless-stopped
     read_only: true
     network_mode: none
@@ -21,6 +22,8 @@ services:
   gsymfs:
     image: gsymfs
     command: [mount, --attach, /keeper/socket, --scan, /binaries, --root, /binaries]
+    # Workers get three quarters of it. An input that needs more fails alone.
+    mem_limit: 2g
     restart: unless-stopped
     read_only: true
     cap_drop: [ALL]

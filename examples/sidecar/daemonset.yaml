@@ -1,4 +1,6 @@
-# One gsymfs on each node, serving IDs at /run/gsymfs/mnt from the node's /usr/lib/debug.
+# One gsymfs on each node, serving IDs at /run/gsymfs/mnt from the node's /var/lib/gsymfs/debug.
+# For nodes that have a /usr/lib/debug, name that instead, with the type Directory: on
+# container-optimised hosts /usr is read-only.
 # A pod reaches it with a hostPath volume of /run/gsymfs, mounted with HostToContainer propagation.
 # Add --debuginfod or --remote to the server's arguments for more sources.
 #
@@ -22,6 +24,9 @@ spec:
           image: gsymfs:keeper
           imagePullPolicy: IfNotPresent
           args: [keep, /gsym/mnt, --mkdir, --allow-other, --socket, /keeper/socket]
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 64Mi}
           securityContext:
             # Kubernetes allows Bidirectional propagation to privileged containers only.
             privileged: true
@@ -53,6 +58,10 @@ spec:
           image: gsymfs
           imagePullPolicy: IfNotPresent
           args: [mount, --attach, /keeper/socket, --no-paths]
+          # Workers get three quarters of the limit. An input that needs more fails alone.
+          resources:
+            requests: {cpu: 100m, memory: 512Mi}
+            limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
@@ -75,6 +84,6 @@ spec:
         - name: socket
           hostPath: {path: /run/gsymfs-keeper, type: DirectoryOrCreate}
         - name: debug
-          hostPath: {path: /usr/lib/debug, type: DirectoryOrCreate}
+          hostPath: {path: /var/lib/gsymfs/debug, type: DirectoryOrCreate}
         - name: cache
           hostPath: {path: /var/cache/gsymfs, type: DirectoryOrCreate}

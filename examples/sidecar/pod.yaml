@@ -14,6 +14,9 @@ spec:
       imagePullPolicy: IfNotPresent
       restartPolicy: Always
       args: [keep, /gsym/mnt, --mkdir, --allow-other, --socket, /keeper/socket]
+      resources:
+        requests: {cpu: 10m, memory: 32Mi}
+        limits: {memory: 64Mi}
       securityContext:
         # Kubernetes allows Bidirectional propagation to privileged containers only.
         privileged: true
@@ -29,6 +32,10 @@ spec:
       restartPolicy: Always
       args: [mount, --attach, /keeper/socket, --cache-size, 2G,
              --scan, /binaries, --root, /binaries]
+      # Workers get three quarters of the limit. An input that needs more fails alone.
+      resources:
+        requests: {cpu: 100m, memory: 512Mi}
+        limits: {memory: 2Gi}
       securityContext:
         allowPrivilegeEscalation: false
         # These open a path as its caller; with --no-paths they can go.

@@ -24,7 +24,8 @@ const struct command mount_command = {
         "  proc/<pid>/exe.gsym    a running program\n"
         "  <name>.gsym.info       what was used, or what was tried and what to do\n"
         "  <name>.gsym.txt        the functions and lines, as text\n"
-        "  .gsymfs/status         settings, cache use and running jobs\n\n"
+        "  .gsymfs/status         settings, cache use and running jobs\n"
+        "  .gsymfs/misses         the IDs that were asked for and not found\n\n"
         "Examples:\n"
         "  sudo gsymfs mount --allow-other --hide-paths\n"
         "  gsymfs mount ~/gsym --scan ~/dSYMs\n",

@@ -54,7 +54,8 @@ static struct fuse_session *create_session(struct mount *mount, bool allows_othe
 {
     static char program[] = "gsymfs";
     char options[128];
-    format_array(options, "-oro,nosuid,nodev,noatime,fsname=gsymfs,subtype=gsymfs%s",
+    /* Ubuntu's AppArmor profile lets fusermount3 pass only a fixed list of flags. */
+    format_array(options, "-oro,nosuid,nodev,fsname=gsymfs,subtype=gsymfs%s",
                  allows_other ? ",allow_other" : "");
     struct fuse_args arguments = FUSE_ARGS_INIT(2, ((char *[]){program, options, NULL}));
     struct fuse_lowlevel_ops operations = {.create = on_create};

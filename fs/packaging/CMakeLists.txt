@@ -18,7 +18,14 @@ set(CPACK_SET_DESTDIR ON)
 set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-set(CPACK_PACKAGE_CONTACT "The gsymfs project")
+# Debian's format demands a maintainer. The project names none, so it is whoever builds the package.
+set(GSYMFS_MAINTAINER "" CACHE STRING "The package's maintainer, as Name <address>")
+set(CPACK_PACKAGE_CONTACT "${GSYMFS_MAINTAINER}")
+if(NOT GSYMFS_MAINTAINER)
+  set(CPACK_PACKAGE_CONTACT "No maintainer <none@gsymfs.invalid>")
+endif()
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "filesystem that serves debug information as GSYM files")
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/debian_documents.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "A symbolizer opens /var/lib/gsym/<build-id>.gsym as a plain file. gsymfs finds

@@ -103,13 +103,15 @@ bool service_try(struct service *service, const struct wish *wish, struct outcom
     *outcome = (struct outcome){.result = wish->known ? service_find(service, wish->known) : NULL};
     if (outcome->result)
         return true;
-    if (wish->kind == ENTRY_STATUS || wish->kind == ENTRY_METRICS) {
+    if (wish->kind == ENTRY_STATUS || wish->kind == ENTRY_METRICS || wish->kind == ENTRY_MISSES) {
         CLEANUP(buffer_deinit) struct buffer text = {0};
         caller_identify(wish->caller);
         if (wish->kind == ENTRY_STATUS)
             describe_status(resolver, wish->caller, &text);
-        else
+        else if (wish->kind == ENTRY_METRICS)
             describe_metrics(resolver, &text);
+        else
+            misses_describe(&resolver->misses, &text);
         *outcome = outcome_of_text(resolver, &text);
         return true;
     }
@@ -247,6 +249,19 @@ void service_screen(struct service *service, const struct wish *wish, struct out
     outcome->error = ERROR_NOT_FOUND;
 }
 
+/* Only an ID that was asked for as one: that of a path would tell others what the caller has. */
+static void update_misses(struct resolver *resolver, const struct wish *wish,
+                          const struct outcome *outcome)
+{
+    struct build_id id;
+    if (is_path_subject(wish->subject) || !build_id_parse(&id, text_of(wish->subject)))
+        return;
+    if (outcome->error == ERROR_NOT_FOUND)
+        misses_add(&resolver->misses, &id);
+    else if (outcome->result)
+        misses_remove(&resolver->misses, &id);
+}
+
 void service_record(struct service *service, const struct wish *wish, const struct outcome *outcome)
 {
     struct resolver *resolver = &service->resolver;
@@ -255,6 +270,7 @@ void service_record(struct service *service, const struct wish *wish, const stru
         counters->not_found++;
     if (wish->kind != ENTRY_GSYM || (wish->is_for_existence && !outcome->error))
         return;
+    update_misses(resolver, wish, outcome);
     const struct build_id_text id = build_id_format(&outcome->id);
     if (wish->caller->process)
         readers_add(&service->readers, wish->caller->process, wish->subject,

@@ -1,18 +1,15 @@
 """The daemon in a real memory cgroup, whose limit the kernel enforces by killing."""
 import errno
 import pathlib
-import struct
-import zlib
 
 from support import handmade, mount, scaled
 from support.base import GSYMFS, gsymfs, wait_until
+from support.hungry import MIB, needing
 from support.mount import read
 
-MIB = 1 << 20
 LIMIT = 512 * MIB
 FOR_WORKERS = LIMIT * 3 // 4
 CGROUPS = pathlib.Path("/sys/fs/cgroup")
-ELFCOMPRESS_ZLIB = 1
 
 
 class MemoryGroup:
@@ -49,15 +46,6 @@ class MemoryGroup:
     def remove(self):
         wait_until(lambda: not (self.folder / "cgroup.procs").read_text())
         self.folder.rmdir()
-
-
-def needing(size, number):
-    """A small debug file whose strings inflate to `size`, so that only measuring shows what it needs."""
-    dwarf = handmade.Dwarf().unit(scaled.small_function(number), lines=scaled.small_sequence(number))
-    packer = zlib.compressobj(1)
-    packed = b"".join(packer.compress(bytes(MIB)) for _ in range(size // MIB)) + packer.flush()
-    dwarf.add("str", struct.pack("<IIQQ", ELFCOMPRESS_ZLIB, 0, size, 1) + packed)
-    return dwarf.elf(compressed=[".debug_str"])
 
 
 class Memory(mount.TestCase):

@@ -28,6 +28,7 @@ def from_compose(service):
                                                    ("cap_add", "cap-add"), ("security_opt", "security-opt"))
              for value in service.get(key, [])]
     flags += ["--read-only"] * service.get("read_only", False) + [f"--user={service.get('user', 0)}"]
+    flags += [f"--memory={service['mem_limit']}"] if "mem_limit" in service else []
     return Container(flags, [tuple(f"{volume}:rw".split(":")[:3]) for volume in service["volumes"]],
                      service.get("command", []), [service["healthcheck"]["test"][1:]] if "healthcheck" in service else [],
                      service["image"])
@@ -41,6 +42,8 @@ def from_kubernetes(container):
              *["--security-opt=no-new-privileges"] * (not context.get("allowPrivilegeEscalation", True)),
              *["--privileged"] * context.get("privileged", False),
              *["--read-only"] * context.get("readOnlyRootFilesystem", False)]
+    if "resources" in container:
+        flags.append(f"--memory={container['resources']['limits']['memory'].removesuffix('i').lower()}")
     volumes = [(volume["name"], volume["mountPath"],
                 "ro" if volume.get("readOnly") else PROPAGATION[volume.get("mountPropagation")])
                for volume in container["volumeMounts"]]

@@ -94,7 +94,9 @@ class Package(machine.MachineTestCase):
         self.assertIn(f"gsymfs_{VERSION}_", package.name)
         tree = self.folder / "tree"
         run("dpkg-deb", "--extract", package, tree)
-        self.assertEqual(files_in(tree), {f"usr/{name}" for name in FILES} | {"etc/default/gsymfs"})
+        self.assertEqual(files_in(tree), {f"usr/{name}{'.gz' * name.endswith('gsymfs.1')}" for name in FILES} |
+                         {"etc/default/gsymfs", "usr/share/doc/gsymfs/copyright", "usr/share/doc/gsymfs/changelog.gz"})
+        run("lintian", "--allow-root", "--fail-on", "error", package)
         self.check_dependencies(package, tree)
 
         run("dpkg", "--no-triggers", "--purge", "gsymfs")

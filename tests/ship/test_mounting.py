@@ -68,7 +68,7 @@ class MountCommand(TestCase):
         run("mount", "-t", "fuse.gsymfs", "-o", f"rw,suid,dev,{self.options}", "gsymfs", self.point)
         self.assertServes(self.gsym)
         flags = os.ST_RDONLY | os.ST_NOSUID | os.ST_NODEV
-        self.assertEqual(os.statvfs(self.point).f_flag & flags, flags)
+        self.assertEqual(os.statvfs(self.point).f_flag & (flags | os.ST_NOATIME), flags)
         self.assertEndsAfter(self.cache, "umount", self.point)
 
     def test_the_fstab_line_of_the_manual_mounts_once(self):

@@ -13,6 +13,7 @@ import time
 from ship import machine, recipes
 from support import readers
 from support.base import BUILD, LIBC, gsymfs, run, wait_until
+from support.hungry import MIB, needing
 from support.mount import mounted_types, status_of
 
 CONTAINERFILE = (recipes.FOLDER / "Containerfile").read_text()
@@ -171,6 +172,30 @@ class Containers(machine.MachineTestCase):
             self.assertEqual(document["spec"]["selector"]["matchLabels"], template["metadata"]["labels"])
             containers += self.containers_of(template["spec"])
         self.check_life_cycle(*containers, self.compose()[-1], [self.id])
+
+    def test_every_recipe_limits_its_memory_and_creates_nothing_under_usr(self):
+        pods = [document["spec"].get("template", document)["spec"]
+                for name in ("pod.yaml", "daemonset.yaml") for document in recipes.load(name)]
+        for pod in pods:
+            for container in pod.get("initContainers", pod["containers"]):
+                self.assertEqual({kind: set(amounts) for kind, amounts in container["resources"].items()},
+                                 {"requests": {"cpu", "memory"}, "limits": {"memory"}})
+            self.assertEqual([volume for volume in pod["volumes"] if volume.get("hostPath", {}).get("path", "").startswith("/usr")], [])
+
+    def test_an_input_too_large_for_the_pods_limit_costs_one_conversion(self):
+        keeper, server, _ = self.containers_of(recipes.load("pod.yaml")[0]["spec"])
+        self.assertIn("--memory=2g", server.flags)
+        server.flags = [flag.replace("--memory=2g", "--memory=512m") for flag in server.flags]
+        (self.program.parent / "large").write_bytes(needing(600 * MIB, 1))
+        self.launch(keeper, "keeper")
+        self.start_sidecar(server)
+        large = self.shared / "mnt/app/large.gsym"
+        for _ in range(2):
+            self.assertIn("File too large", run("cat", large, status=1).stderr)
+        self.assertIn("needs more than the 384 MiB of memory", run("cat", f"{large}.info").stdout)
+        self.assertIn('gsymfs_failures_total{kind="limit"} 1\n', self.metrics())
+        self.assertIn("gsymfs_restarts_total 0\n", self.metrics())
+        self.assertServes(self.shared / f"mnt/{self.id}.gsym")
 
     def test_compose_asks_for_no_capability_that_it_can_do_without(self):
         def weakened(container):

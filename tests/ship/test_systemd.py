@@ -120,6 +120,8 @@ class Upgrade(ServiceTestCase):
         run("dpkg", "--no-triggers", "--install", self.package)
         self.read_unit("/usr/lib/systemd/system/gsymfs.service")
         os.makedirs("/run/systemd/system")
+        # Container images have a policy that starts no service. /usr is this test's own copy.
+        pathlib.Path("/usr/sbin/policy-rc.d").unlink(missing_ok=True)
 
     def upgrade(self, main_process, flags=""):
         """Returns what the package has told systemctl to do to the service, and what it has said."""

@@ -14,7 +14,8 @@ enum entry_kind {
     ENTRY_DUMP,
     ENTRY_STATUS,
     ENTRY_METRICS,
-    ENTRY_REPORT
+    ENTRY_REPORT,
+    ENTRY_MISSES
 };
 
 static inline bool is_file_kind(enum entry_kind kind)

@@ -170,6 +170,7 @@ static bool gather(struct listing *listing, struct error *error)
     if (strcmp(listing->folder, CONTROL_FOLDER) == 0) {
         add(listing, DT_REG, "status", "", "");
         add(listing, DT_REG, "metrics", "", "");
+        add(listing, DT_REG, "misses", "", "");
     } else if (!listing->folder[0]) {
         list_top(listing);
     } else if (!list_paths(listing, error)) {

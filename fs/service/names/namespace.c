@@ -155,8 +155,11 @@ static bool find_file(struct lookup *lookup)
     lookup->entry->kind = kinds[name->form];
     if (is_id ? find_id(lookup) : find_path(lookup))
         return true;
-    if (name->form == FORM_GSYM && lookup->answer.error.kind == ERROR_NOT_FOUND)
+    const bool is_miss = name->form == FORM_GSYM && lookup->answer.error.kind == ERROR_NOT_FOUND;
+    if (is_miss)
         lookup->resolver->counters.not_found++;
+    if (is_miss && is_id)
+        misses_add(&lookup->resolver->misses, &name->id);
     /* A miss has an .info. But "x.info" could be anything, unless x is an ID or a binary. */
     return name->form == FORM_INFO &&
            (!name->is_short || is_id || lookup->answer.input || lookup->answer.is_live);
@@ -164,9 +167,16 @@ static bool find_file(struct lookup *lookup)
 
 static bool find_in_control_folder(struct lookup *lookup)
 {
-    const bool is_status = strcmp(lookup->text, "status") == 0;
-    lookup->entry->kind = is_status ? ENTRY_STATUS : ENTRY_METRICS;
-    return is_status || strcmp(lookup->text, "metrics") == 0 || fail_to_find(&lookup->answer.error);
+    static const struct {
+        const char *name;
+        enum entry_kind kind;
+    } texts[] = {{"status", ENTRY_STATUS}, {"metrics", ENTRY_METRICS}, {"misses", ENTRY_MISSES}};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        lookup->entry->kind = texts[i].kind;
+        if (strcmp(lookup->text, texts[i].name) == 0)
+            return true;
+    }
+    return fail_to_find(&lookup->answer.error);
 }
 
 static bool find(struct lookup *lookup)

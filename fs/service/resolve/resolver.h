@@ -6,6 +6,7 @@
 #include "fs/service/common/caller.h"
 #include "fs/service/jobs/workers.h"
 #include "fs/service/resolve/failures.h"
+#include "fs/service/resolve/misses.h"
 
 enum { OPTIONS_SIZE = 64, SOURCELESS_SLOTS = 1024, EXAMINED_SLOTS = 4096, DEVICE_SLOTS = 251 };
 enum { RENEWAL_SLOTS = 16384 };
@@ -59,6 +60,7 @@ struct resolver {
     struct spellings *spellings;
     struct failures failures;
     struct counters counters;
+    struct misses misses;
     struct uploads uploads;
     struct offsets offsets;
 

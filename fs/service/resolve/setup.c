@@ -134,6 +134,7 @@ bool resolver_init(struct resolver *resolver, const struct service_settings *set
     resolver->system.root = resolver->paths.root = -1;
     resolver->threads = THREADS_INITIAL;
     pthread_mutex_init(&resolver->failures.lock, NULL);
+    pthread_mutex_init(&resolver->misses.lock, NULL);
     pthread_mutex_init(&resolver->uploads.lock, NULL);
     pthread_mutex_init(&resolver->uploads.sending, NULL);
     pthread_mutex_init(&resolver->offsets.lock, NULL);

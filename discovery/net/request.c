@@ -3,7 +3,4 @@
 void http_policy_deinit(struct http_policy *policy)
 {
     string_list_deinit(&policy->headers);
-    free(policy->signature);
-    free(policy->key);
-    free(policy->secret);
 }

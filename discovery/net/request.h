@@ -13,10 +13,10 @@ struct http_policy {
     double time_limit;
     uint64_t size_limit; /* on decoded bytes */
     uint32_t retries;
-    bool hides_misses;   /* 403 may only mean that the file is missing, as on S3 */
-    string_list headers; /* these and the signature go to a server's own host only */
-    char *signature;     /* libcurl's CURLOPT_AWS_SIGV4, or NULL */
-    char *key, *secret;
+    bool hides_misses;     /* 403 may only mean that the file is missing, as on S3 */
+    string_list headers;   /* these and the signature go to a server's own host only */
+    const char *signature; /* libcurl's CURLOPT_AWS_SIGV4, or NULL */
+    const char *key, *secret;
 };
 
 void http_policy_deinit(struct http_policy *policy);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "discovery/net/debuginfod.h"
-#include "discovery/net/remote.h"
 #include "discovery/scan/scan.h"
+#include "discovery/store/remote.h"
 
 #define DEFAULT_DEBUG_DIR "/usr/lib/debug"
 #define DEFAULT_MAX_DOWNLOAD GIB

@@ -137,6 +137,16 @@ class S3(FleetCase):
         self.assertEqual(self.signer(fs)[0], "NEW")
         self.assertIn("from the container endpoint", fs.status)
 
+    def test_keys_serve_on_while_their_renewal_fails(self):
+        self.issuer.otherwise = lambda handler: handler.send(issued("FIRST", "Token", 12))
+        fs = self.start(AWS_CONTAINER_CREDENTIALS_FULL_URI=self.issuer.url, AWS_CONTAINER_AUTHORIZATION_TOKEN="hush")
+        self.assertEqual(self.signer(fs)[0], "FIRST")
+        self.issuer.otherwise = 500
+        time.sleep(6.1)
+        self.assertEqual(self.signer(fs)[0], "FIRST")
+        self.assertEqual([headers["Authorization"] for _, headers in self.issuer.requests], ["hush"] * 2)
+        self.assertIn("the container endpoint: HTTP 500", fs.status)
+
     def test_failing_source_is_named_and_nothing_goes_unsigned(self):
         self.write("config", "[profile fails]\ncredential_process = echo hush; echo hush >&2; exit 3\n"
                              "[profile chatty]\ncredential_process = yes hush\n[profile sso]\nsso_account_id = 1\n")

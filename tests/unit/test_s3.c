@@ -1,5 +1,5 @@
 /* The addresses that would be asked, as AWS documents them. Nothing connects. */
-#include "discovery/s3/address.h"
+#include "discovery/store/address.h"
 #include "tests/unit/unit.h"
 
 static const char *const endpoints[][3] = {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "discovery/net/downloads.h"
-#include "discovery/s3/keyring.h"
+#include "discovery/store/keyring.h"
 
 enum { REGION_SIZE = 64 };
 

@@ -1,7 +1,7 @@
 /* Keeps a store's keys fresh. Any thread may use one. */
 #pragma once
 
-#include "discovery/s3/keys.h"
+#include "discovery/store/keys.h"
 
 #include <pthread.h>
 

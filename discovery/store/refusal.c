@@ -1,8 +1,8 @@
-#include "discovery/s3/refusal.h"
+#include "discovery/store/refusal.h"
 
 #include "convert/base/text.h"
-#include "discovery/s3/address.h"
-#include "discovery/s3/xml.h"
+#include "discovery/store/address.h"
+#include "discovery/store/xml.h"
 
 enum { WORD_SIZE = 64, HTTP_MOVED = 301, HTTP_BAD_REQUEST = 400 };
 
@@ -31,8 +31,9 @@ static const struct meaning {
 static enum s3_fault explain_denial(const struct s3_attempt *attempt, struct buffer *out)
 {
     if (!attempt->key_source)
-        buffer_printf(out, "there is no key, and the store wants one: set AWS_ACCESS_KEY_ID and "
-                           "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE");
+        buffer_printf(
+            out, "there is no key, and the file is missing or needs one: set AWS_ACCESS_KEY_ID and "
+                 "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE");
     else if (attempt->is_upload)
         buffer_printf(out, "the key may not write there: allow it s3:PutObject");
     else
@@ -73,8 +74,7 @@ enum s3_fault s3_explain(const struct http_refusal *refusal, const struct s3_att
     buffer_printf(&text, "HTTP %ld%s", refusal->status, code[0] ? ", " : "");
     append_escaped(&text, text_of(code));
     /* Some stores take any region, and name their own in every reply. */
-    const bool may_be_region =
-        refusal->status == HTTP_MOVED || refusal->status == HTTP_BAD_REQUEST;
+    const bool may_be_region = refusal->status == HTTP_MOVED || refusal->status == HTTP_BAD_REQUEST;
     CLEANUP(buffer_deinit) struct buffer advice = {0};
     enum s3_fault fault = explain_code(code, attempt, &advice);
     if (may_be_region && fault != S3_KEY && aws_is_region(region) &&

@@ -1,8 +1,8 @@
-#include "discovery/s3/profile.h"
+#include "discovery/store/profile.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "discovery/s3/address.h"
+#include "discovery/store/address.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -19,7 +19,8 @@ struct reading {
     json_t *profile;
 };
 
-/* inih's lines are shorter than a session token. It gets their starts, and values come from here. */
+/* inih's lines are shorter than a session token. It gets their starts, and values come from here.
+ */
 static char *next_line(char *out, int size, void *context)
 {
     struct reading *reading = context;
@@ -46,9 +47,9 @@ static int on_setting(void *context, const char *section, const char *name, cons
 {
     const struct reading *reading = context;
     const char *value = strpbrk(reading->line, "=:");
-    CLEANUP(free_string) char *key = strdup(name);
+    char key[INI_MAX_LINE];
     (void)start;
-    if (!key || !value || !is_wanted(reading, section))
+    if (!format_array(key, "%s", name) || !value || !is_wanted(reading, section))
         return true;
     for (char *at = key; *at; at++)
         *at = (char)tolower((uint8_t)*at);

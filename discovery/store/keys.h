@@ -10,7 +10,7 @@ enum { KEY_PART_SIZE = 1024, TOKEN_SIZE = 16 * 1024 };
 struct keys {
     const char *source; /* in words; NULL if there are no keys */
     char id[KEY_PART_SIZE], secret[KEY_PART_SIZE], token[TOKEN_SIZE];
-    time_t expiry; /* 0 if none is known */
+    time_t expiry;  /* 0 if none is known */
     bool is_issued; /* by a program or an endpoint */
 };
 

@@ -1,4 +1,4 @@
-#include "discovery/s3/issuer.h"
+#include "discovery/store/issuer.h"
 
 #include "discovery/net/libcurl.h"
 

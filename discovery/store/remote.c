@@ -1,9 +1,9 @@
-#include "discovery/net/remote.h"
+#include "discovery/store/remote.h"
 
 #include "convert/base/text.h"
-#include "discovery/s3/address.h"
-#include "discovery/s3/profile.h"
-#include "discovery/s3/refusal.h"
+#include "discovery/store/address.h"
+#include "discovery/store/profile.h"
+#include "discovery/store/refusal.h"
 
 #include <strings.h>
 
@@ -109,6 +109,8 @@ struct exchange {
     struct remote *remote;
     struct http_policy policy;
     struct http_request request;
+    struct keys keys;
+    char signature[REGION_SIZE + sizeof "aws:amz::s3"];
     struct s3_attempt attempt;
     bool was_refused;
 };
@@ -135,19 +137,19 @@ static void explain_refusal(void *context, const struct http_refusal *refusal, s
     pthread_mutex_unlock(&remote->lock);
 }
 
-static bool add_signature(struct http_policy *policy, const struct keys *keys, const char *region)
+static bool add_signature(struct exchange *exchange)
 {
-    CLEANUP(buffer_deinit) struct buffer text = {0};
-    buffer_printf(&text, "aws:amz:%s:s3", region);
-    policy->signature = strdup(buffer_string(&text));
-    policy->key = strdup(keys->id);
-    policy->secret = strdup(keys->secret);
-    text.size = 0;
-    buffer_printf(&text, "x-amz-security-token: %s", keys->token);
+    struct http_policy *policy = &exchange->policy;
+    const struct keys *keys = &exchange->keys;
+    format_array(exchange->signature, "aws:amz:%s:s3", exchange->remote->region);
+    policy->signature = exchange->signature;
+    policy->key = keys->id;
+    policy->secret = keys->secret;
+    CLEANUP(buffer_deinit) struct buffer token = {0};
+    buffer_printf(&token, "x-amz-security-token: %s", keys->token);
     /* S3 wants this header, and libcurl adds it by itself only from version 8. */
-    return policy->signature && policy->key && policy->secret &&
-           string_list_add(&policy->headers, text_of("x-amz-content-sha256: UNSIGNED-PAYLOAD")) &&
-           (!keys->token[0] || string_list_add(&policy->headers, buffer_text(&text)));
+    return string_list_add(&policy->headers, text_of("x-amz-content-sha256: UNSIGNED-PAYLOAD")) &&
+           (!keys->token[0] || string_list_add(&policy->headers, buffer_text(&token)));
 }
 
 static bool exchange_init(struct exchange *exchange, const struct remote_query *query,
@@ -163,10 +165,10 @@ static bool exchange_init(struct exchange *exchange, const struct remote_query *
     exchange->request.explain_context = exchange;
     if (!remote->wants_keys)
         return true;
-    struct keys keys;
+    struct keys *keys = &exchange->keys;
     struct error failure;
-    const bool may_ask = keyring_get(&remote->keyring, remote->region, &keys, &failure);
-    note_keys(remote, &keys, &failure);
+    const bool may_ask = keyring_get(&remote->keyring, remote->region, keys, &failure);
+    note_keys(remote, keys, &failure);
     if (!may_ask) {
         error_set(error, failure.kind, "%s: %s", remote->server.label, failure.message);
         if (query->request.log) {
@@ -175,9 +177,8 @@ static bool exchange_init(struct exchange *exchange, const struct remote_query *
         }
         return false;
     }
-    exchange->attempt.key_source = keys.source;
-    return !keys.source || add_signature(&exchange->policy, &keys, remote->region) ||
-           fail_memory(error);
+    exchange->attempt.key_source = keys->source;
+    return !keys->source || add_signature(exchange) || fail_memory(error);
 }
 
 static void exchange_deinit(struct exchange *exchange)

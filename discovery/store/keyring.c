@@ -1,12 +1,12 @@
-#include "discovery/s3/keyring.h"
+#include "discovery/store/keyring.h"
 
 /* Times are by the wall clock, as an expiry is. */
 enum { MARGIN_SECONDS = 300, REREAD_SECONDS = 60, REISSUE_SECONDS = 3600, RETRY_SECONDS = 10 };
 
 void keyring_init(struct keyring *ring)
 {
-    *ring = (struct keyring){.renewing = PTHREAD_MUTEX_INITIALIZER,
-                             .lock = PTHREAD_MUTEX_INITIALIZER};
+    *ring =
+        (struct keyring){.renewing = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static time_t seconds_to_keep(const struct keys *keys, time_t now)

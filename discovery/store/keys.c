@@ -1,11 +1,11 @@
-#include "discovery/s3/keys.h"
+#include "discovery/store/keys.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "discovery/s3/address.h"
-#include "discovery/s3/issuer.h"
-#include "discovery/s3/profile.h"
-#include "discovery/s3/xml.h"
+#include "discovery/store/address.h"
+#include "discovery/store/issuer.h"
+#include "discovery/store/profile.h"
+#include "discovery/store/xml.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -137,10 +137,10 @@ static bool from_container(struct keys *keys, struct error *error)
         return false;
     if (!is_one_line(buffer_string(&header)))
         return fail(error, ERROR_DAMAGED, "its token has a line break");
-    const struct issuer_request request = {
-        .url = buffer_string(&url),
-        .header = token || token_file ? buffer_string(&header) : NULL,
-        .is_direct = true};
+    const struct issuer_request request = {.url = buffer_string(&url),
+                                           .header =
+                                               token || token_file ? buffer_string(&header) : NULL,
+                                           .is_direct = true};
     return issuer_ask(&request, &reply, error) && take_json(keys, &reply, "Token", error);
 }
 

@@ -1,4 +1,4 @@
-#include "discovery/s3/address.h"
+#include "discovery/store/address.h"
 
 #include "convert/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "discovery/s3/xml.h"
+#include "discovery/store/xml.h"
 
 #include "convert/base/text.h"
 

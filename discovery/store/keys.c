@@ -162,7 +162,9 @@ static bool from_profile(struct keys *keys, const char *region, struct error *er
     }
     if (command && !role)
         return from_process(keys, command, error);
-    if (role || profile_setting(profile, "sso_account_id"))
+    /* A default profile that cannot be used must not keep anyone from a public bucket. */
+    const bool is_unusable = role || profile_setting(profile, "sso_account_id");
+    if (is_unusable && aws_variable("AWS_PROFILE"))
         return fail(error, ERROR_DAMAGED,
                     "the profile needs SSO or another profile's role; use one with "
                     "credential_process = aws configure export-credentials --profile NAME");

@@ -95,6 +95,13 @@ class S3(FleetCase):
         self.assertEqual({headers["Authorization"] for _, headers in self.store.requests}, {None})
         self.assertEqual((fs.log.count("unsigned"), fs.status.count("unsigned")), (1, 1))
 
+    def test_default_profile_with_sso_still_reaches_a_public_bucket(self):
+        self.write("config", "[default]\nsso_account_id = 1\n")
+        fs = self.start()
+        self.ask(fs)
+        self.assertEqual({headers["Authorization"] for _, headers in self.store.requests}, {None})
+        self.assertIn("unsigned", fs.status)
+
     def test_environment_comes_before_profiles_and_they_before_endpoints(self):
         self.write("keys", "# ours\n[default]\naws_access_key_id=USUAL\naws_secret_access_key=hush\n[ci]\r\n"
                            f"  aws_access_key_id = CI\r\n  AWS_SECRET_ACCESS_KEY = hush\r\n  aws_session_token = {TOKEN}\r\n")

@@ -168,8 +168,9 @@ static struct stub read_target(const struct object *object, uint64_t position)
                                      index * sizeof(Elf64_Sym), object->big_endian);
     const char *name = span_name(object_bytes(object, table->strings), cursor_u32(&symbol));
     if (index == STN_UNDEF)
-        name = NO_SYMBOL;
-    return (struct stub){.target = symbol.failed ? "" : name, .addend = cursor_u64(&relocation)};
+        return (struct stub){.target = NO_SYMBOL, .addend = cursor_u64(&relocation)};
+    /* Beside a symbol the addend is no offset: ld's -z mark-plt keeps the stub's address there. */
+    return (struct stub){.target = symbol.failed ? "" : name};
 }
 
 static bool read_section(const struct object *object, struct section section,

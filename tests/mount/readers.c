@@ -231,7 +231,8 @@ int main(int count, char **arguments)
         if ((errno = pthread_create(&readers[i].thread, NULL, keep_reading, &readers[i])) != 0)
             err(EXIT_FAILURE, "cannot start a reader");
     }
-    while (getchar() != EOF) {
+    /* Not through stdio: a reader's exit would wait for the lock of stdin in newer glibc. */
+    while (read(STDIN_FILENO, &(char){0}, 1) > 0) {
     }
     is_ending = true;
     for (size_t i = 0; i < reader_count; i++)

@@ -29,9 +29,9 @@ bool aws_is_region(const char *region)
 }
 
 void aws_append_endpoint(struct buffer *out, const char *service, const char *variable,
-                         const char *region)
+                         const char *configured, const char *region)
 {
-    const char *endpoint = aws_variable(variable) ?: aws_variable("AWS_ENDPOINT_URL");
+    const char *endpoint = aws_variable(variable) ?: aws_variable("AWS_ENDPOINT_URL") ?: configured;
     if (endpoint)
         buffer_printf(out, "%s%s", endpoint, ends_with(endpoint, "/") ? "" : "/");
     else

@@ -13,9 +13,10 @@ const char *aws_variable(const char *name);
 /* Whether it has a region's form, and so may be part of a host's name. */
 bool aws_is_region(const char *region);
 
-/* Appends a service's URL, with a trailing slash. `variable` overrides it for that service. */
+/* Appends a service's URL, with a trailing slash. `variable` overrides it for that service, and
+ * failing that so does `configured`, which may be NULL. */
 void aws_append_endpoint(struct buffer *out, const char *service, const char *variable,
-                         const char *region);
+                         const char *configured, const char *region);
 
 /* Appends text percent-encoded as a signature needs it, but for the characters in `kept`. */
 void aws_append_encoded(struct buffer *out, struct text text, const char *kept);

@@ -2,6 +2,7 @@
 
 /* Times are by the wall clock, as an expiry is. */
 enum { MARGIN_SECONDS = 300, REREAD_SECONDS = 60, REISSUE_SECONDS = 3600, RETRY_SECONDS = 10 };
+enum { LONGEST_RETRY_SECONDS = 160 };
 
 void keyring_init(struct keyring *ring)
 {
@@ -32,8 +33,9 @@ static void renew(struct keyring *ring, const char *region)
     const bool is_found = keys_find(&keys, region, &failure);
     pthread_mutex_lock(&ring->lock);
     ring->asked_at = time(NULL);
+    ring->pause = is_found ? 0 : MIN(MAX(2 * ring->pause, RETRY_SECONDS), LONGEST_RETRY_SECONDS);
     ring->renew_at =
-        ring->asked_at + (is_found ? seconds_to_keep(&keys, ring->asked_at) : RETRY_SECONDS);
+        ring->asked_at + (is_found ? seconds_to_keep(&keys, ring->asked_at) : ring->pause);
     ring->failure = failure;
     if (is_found)
         ring->keys = keys;
@@ -52,11 +54,12 @@ static bool copy_keys(struct keyring *ring, struct keys *keys, struct error *err
 
 bool keyring_get(struct keyring *ring, const char *region, struct keys *keys, struct error *error)
 {
-    /* While one thread renews keys that still serve, the others go on with them. */
-    if (!copy_keys(ring, keys, error))
+    /* While one thread renews, the others go on with keys that still serve, or its last failure. */
+    const bool has_keys = copy_keys(ring, keys, error);
+    if (!has_keys && error->kind == ERROR_NONE)
         pthread_mutex_lock(&ring->renewing);
     else if (pthread_mutex_trylock(&ring->renewing) != 0)
-        return true;
+        return has_keys;
     if (is_due(ring))
         renew(ring, region);
     pthread_mutex_unlock(&ring->renewing);

@@ -10,6 +10,7 @@ struct keyring {
     pthread_mutex_t lock;     /* on what follows */
     struct keys keys;
     time_t asked_at, renew_at;
+    time_t pause;         /* after the last renewal, if it failed */
     struct error failure; /* of the last renewal */
 };
 

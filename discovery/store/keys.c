@@ -107,7 +107,7 @@ static bool from_web_identity(struct keys *keys, const char *token_file, const c
     aws_append_encoded(&form, text_of(aws_variable("AWS_ROLE_SESSION_NAME") ?: "gsymfs"), "");
     buffer_printf(&form, "&WebIdentityToken=");
     aws_append_encoded(&form, text_of(buffer_string(&token)), "");
-    aws_append_endpoint(&url, "sts", "AWS_ENDPOINT_URL_STS", region);
+    aws_append_endpoint(&url, "sts", "AWS_ENDPOINT_URL_STS", NULL, region);
     const struct issuer_request request = {.url = buffer_string(&url),
                                            .form = buffer_string(&form)};
     if (issuer_ask(&request, &reply, error))

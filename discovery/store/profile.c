@@ -16,10 +16,13 @@ struct reading {
     const char *name;
     bool is_config; /* whose sections are "profile NAME" */
     char *rest, *line;
+    const char *section;
     json_t *profile;
 };
 
-/* inih's lines are shorter than a session token. It gets their starts, and values come from here.
+/*
+ * inih's lines are shorter than a session token, and its sections shorter than a profile's name. It
+ * gets the lines' starts, and both come from here.
  */
 static char *next_line(char *out, int size, void *context)
 {
@@ -29,11 +32,19 @@ static char *next_line(char *out, int size, void *context)
         return NULL;
     reading->line = line + strspn(line, BLANKS);
     format_into(out, (size_t)size / 2, "%s", reading->line);
+    char *start = reading->line + strspn(reading->line, BYTE_ORDER_MARK);
+    char *end = strchr(start, ']');
+    if (*start == '[' && end) {
+        *end = 0;
+        reading->section = start + 1;
+        out[0] = 0;
+    }
     return out;
 }
 
-static bool is_wanted(const struct reading *reading, const char *section)
+static bool is_wanted(const struct reading *reading)
 {
+    const char *section = reading->section ?: "";
     if (reading->is_config && starts_with(section, "profile ")) {
         section += strlen("profile ");
         section += strspn(section, BLANKS);
@@ -48,8 +59,9 @@ static int on_setting(void *context, const char *section, const char *name, cons
     const struct reading *reading = context;
     const char *value = strpbrk(reading->line, "=:");
     char key[INI_MAX_LINE];
+    (void)section;
     (void)start;
-    if (!format_array(key, "%s", name) || !value || !is_wanted(reading, section))
+    if (!format_array(key, "%s", name) || !value || !is_wanted(reading))
         return true;
     for (char *at = key; *at; at++)
         *at = (char)tolower((uint8_t)*at);

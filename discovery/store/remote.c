@@ -14,11 +14,9 @@ enum { STALL_SECONDS = 5, FETCH_SECONDS = 120, UPLOAD_STALL_SECONDS = 60 };
 
 enum { HTTP_FORBIDDEN = 403 };
 
-/* A profile's region goes with its keys. One that cannot be read is reported when they are. */
-static bool choose_region(struct remote *remote, bool is_s3, struct error *error)
+static bool choose_region(struct remote *remote, const json_t *profile, bool is_s3,
+                          struct error *error)
 {
-    struct error ignored;
-    json_auto_t *profile = is_s3 && !keys_are_in_environment() ? profile_read(&ignored) : NULL;
     const char *region = aws_variable("AWS_REGION") ?: aws_variable("AWS_DEFAULT_REGION");
     if (!region)
         region = profile_setting(profile, "region") ?: "us-east-1";
@@ -40,11 +38,15 @@ bool remote_init(struct remote *remote, const char *url, uint64_t max_download, 
                     "--remote needs a URL that starts with s3://, https://, http:// or file://");
     const bool is_s3 = strncasecmp(url, S3_SCHEME, strlen(S3_SCHEME)) == 0;
     const bool is_http = strncasecmp(url, "http", strlen("http")) == 0;
-    if (!choose_region(remote, is_s3, error))
+    /* A profile's settings go with its keys. One that cannot be read is reported when they are. */
+    struct error ignored;
+    json_auto_t *profile = is_s3 && !keys_are_in_environment() ? profile_read(&ignored) : NULL;
+    if (!choose_region(remote, profile, is_s3, error))
         return false;
     if (is_s3) {
         /* Every S3-compatible store takes a path-style URL. */
-        aws_append_endpoint(&expanded, "s3", "AWS_ENDPOINT_URL_S3", remote->region);
+        aws_append_endpoint(&expanded, "s3", "AWS_ENDPOINT_URL_S3",
+                            profile_setting(profile, "endpoint_url"), remote->region);
         buffer_printf(&expanded, "%s", url + strlen(S3_SCHEME));
         url = buffer_string(&expanded);
     }

@@ -268,9 +268,10 @@ void service_record(struct service *service, const struct wish *wish, const stru
     struct counters *counters = &resolver->counters;
     if (outcome->error == ERROR_NOT_FOUND)
         counters->not_found++;
+    if (wish->kind == ENTRY_GSYM || wish->kind == ENTRY_REPORT)
+        update_misses(resolver, wish, outcome);
     if (wish->kind != ENTRY_GSYM || (wish->is_for_existence && !outcome->error))
         return;
-    update_misses(resolver, wish, outcome);
     const struct build_id_text id = build_id_format(&outcome->id);
     if (wish->caller->process)
         readers_add(&service->readers, wish->caller->process, wish->subject,

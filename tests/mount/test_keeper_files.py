@@ -162,7 +162,7 @@ class Outlasting:
         descriptors, sizes = descriptor_count(fs.process.pid), []
         for _ in range(12):
             files = [self.hold(fs.gsym(digits, suffix)) for suffix in [""] * 300 + [".info"] * 20]
-            self.assertGreater(descriptor_count(fs.process.pid), descriptors)
+            wait_until(lambda: descriptor_count(fs.process.pid) > descriptors)
             self.replace(fs)
             for file in files:
                 file.close()

@@ -24,9 +24,10 @@ class Misses(mount.TestCase):
             start = datetime.datetime.now(datetime.timezone.utc) - datetime.timedelta(seconds=2)
             for name in rare, common, common.upper(), f"0x{common}", self.folder / "private/app":
                 self.assertErrno(errno.ENOENT, read, fs.gsym(name))
+            self.assertErrno(errno.ENOENT, read, fs.gsym(common, ".json"))
             fs.info(rare)
             rows = self.listed(fs)
-            self.assertEqual([row[:2] for row in rows], [[common, "3"], [rare, "1"]])
+            self.assertEqual([row[:2] for row in rows], [[common, "4"], [rare, "1"]])
             first, last = map(datetime.datetime.fromisoformat, rows[0][2:])
             self.assertTrue(start <= first <= last <= datetime.datetime.now(datetime.timezone.utc))
             read(fs.gsym(install_sample(self.debug, 2 * number + 1)))

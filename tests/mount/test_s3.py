@@ -114,6 +114,14 @@ class S3(FleetCase):
         self.ask(self.start(self.store.url))
         self.assertIsNone(self.store.requests[-1][1]["Authorization"])
 
+    def test_profile_with_a_long_name_gives_keys_and_endpoint(self):
+        name = "symbols-AdministratorAccess-" * 5
+        self.write("config", f"\ufeff[profile {name}]\nendpoint_url = {self.store.url}\naws_access_key_id = LONG\n"
+                             f"aws_secret_access_key = hush\n[profile {name}2]\naws_access_key_id = OTHER\n")
+        # The proxy keeps a request from leaving the machine, should the endpoint be lost.
+        fs = self.start(AWS_PROFILE=name, AWS_ENDPOINT_URL="", https_proxy=self.issuer.url)
+        self.assertEqual(self.signer(fs), ("LONG", "us-east-1", None))
+
     def test_process_gives_keys(self):
         self.write("config", f"[default]\ncredential_process = cat \"{self.write('its keys', issued('RUN', 'SessionToken'))}\"\n")
         self.assertEqual(self.signer(self.start()), ("RUN", "us-east-1", TOKEN))

@@ -11,7 +11,7 @@ START_TEST(endpoint_is_in_the_regions_partition)
 {
     struct buffer url = {0};
     clearenv();
-    aws_append_endpoint(&url, endpoints[_i][0], "UNSET", endpoints[_i][1]);
+    aws_append_endpoint(&url, endpoints[_i][0], "UNSET", NULL, endpoints[_i][1]);
     ck_assert_str_eq(buffer_string(&url), endpoints[_i][2]);
     buffer_deinit(&url);
 }

@@ -155,10 +155,10 @@ static bool find_file(struct lookup *lookup)
     lookup->entry->kind = kinds[name->form];
     if (is_id ? find_id(lookup) : find_path(lookup))
         return true;
-    const bool is_miss = name->form == FORM_GSYM && lookup->answer.error.kind == ERROR_NOT_FOUND;
-    if (is_miss)
+    const bool is_miss = lookup->answer.error.kind == ERROR_NOT_FOUND;
+    if (is_miss && name->form == FORM_GSYM)
         lookup->resolver->counters.not_found++;
-    if (is_miss && is_id)
+    if (is_miss && is_id && (name->form == FORM_GSYM || name->form == FORM_REPORT))
         misses_add(&lookup->resolver->misses, &name->id);
     /* A miss has an .info. But "x.info" could be anything, unless x is an ID or a binary. */
     return name->form == FORM_INFO &&

@@ -9,7 +9,7 @@ SCRIPT = SOURCE / "fs/packaging/install-packages"
 class OtherSystems(TestCase):
     def setUp(self):
         super().setUp()
-        for tool in "fold", "xargs", "echo":
+        for tool in "grep", "fold", "xargs", "echo":
             (self.folder / tool).symlink_to(shutil.which(tool))
 
     def test_without_apt_the_packages_are_named(self):

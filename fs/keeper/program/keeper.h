@@ -33,6 +33,7 @@ struct keeper {
     struct holdings descriptors, closed_handles;
 
     struct server server;
+    pid_t slow_to_die; /* an earlier server, whose cause of death is yet to be logged */
     int64_t servers_so_far;
     int64_t unserved_since;
 

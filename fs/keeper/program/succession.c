@@ -16,12 +16,21 @@
  */
 enum { ENDING_TIME = 4500, DYING_TIME = 750, COLLECTING_MICROSECONDS = 200 };
 
+static void tell_end(pid_t server, int status)
+{
+    say("the server (process %d) %s", server, describe_end(status));
+}
+
 void collect_children(struct keeper *keeper)
 {
     int status = 0;
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (child == keeper->server.child)
             keeper->server.status = status;
+        if (child == keeper->slow_to_die) {
+            tell_end(child, status);
+            keeper->slow_to_die = 0;
+        }
         if (child == keeper->launch.process)
             start_has_failed(keeper, status);
     }
@@ -101,9 +110,11 @@ int bury_server(struct keeper *keeper)
     if (keeper->facts.is_served) {
         keeper->unserved_since = now();
         if (status > 0)
-            say("the server (process %d) %s", server->child, describe_end(status));
-        else if (status < 0)
+            tell_end(server->child, status);
+        if (status < 0) {
             say("the server has ended");
+            keeper->slow_to_die = server->child;
+        }
     }
     keeper->facts.is_served = false;
     let_go(&server->socket);

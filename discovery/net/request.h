@@ -34,6 +34,7 @@ struct http_request {
     const char *folder; /* where the download's nameless file is made; NULL for a private place */
     bool has_fallback;  /* something can be served without it */
     bool is_probe;      /* only whether the file exists is asked */
+    bool is_for_writer; /* a file that rests is asked for too, and an empty one is ERROR_DAMAGED */
     const struct wait_hooks *hooks;
     struct buffer *log; /* gets a line for each server */
 

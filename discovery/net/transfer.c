@@ -231,7 +231,9 @@ static double hasty_limit(const struct http_request *request, bool was_silent)
 
 static const char *download_path(const struct transfer *transfer)
 {
-    return transfer->upload < 0 && !transfer->request->is_probe ? transfer->request->path : NULL;
+    const struct http_request *request = transfer->request;
+    return transfer->upload < 0 && !request->is_probe && !request->is_for_writer ? request->path
+                                                                                 : NULL;
 }
 
 static bool may_ask(struct transfer *transfer)
@@ -331,7 +333,7 @@ static enum reply judge_body(struct transfer *transfer)
              request->check(request->check_context, transfer->descriptor, &transfer->error))
         return REPLY_HIT;
     error_prefix(&transfer->error, "its reply was refused");
-    transfer->error.kind = ERROR_UNREACHABLE;
+    transfer->error.kind = request->is_for_writer ? ERROR_DAMAGED : ERROR_UNREACHABLE;
     return REPLY_FAILURE;
 }
 

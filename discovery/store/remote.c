@@ -137,6 +137,9 @@ static void explain_refusal(void *context, const struct http_refusal *refusal, s
         remote->notes.refusal[0] = 0;
     }
     pthread_mutex_unlock(&remote->lock);
+    /* A writer that may not read sends all that it has. */
+    if (exchange->request.is_for_writer && refusal->status == HTTP_FORBIDDEN)
+        error->kind = ERROR_NOT_FOUND;
 }
 
 static bool add_signature(struct exchange *exchange)
@@ -208,12 +211,20 @@ bool remote_fetch(void *context, struct download *download, struct error *error)
     CLEANUP(exchange_deinit) struct exchange exchange;
     if (!exchange_init(&exchange, query, error))
         return false;
-    exchange.request.has_fallback = true;
+    exchange.request.has_fallback = !query->request.is_for_writer;
     const struct server *winner = NULL;
     format_array(download->url, "%s/%s", query->remote->server.label, query->request.path);
     const bool is_fetched = http_get(query->http, &query->remote->server, 1, &exchange.request,
                                      &download->descriptor, &winner, error);
     return exchange_conclude(&exchange, is_fetched, error);
+}
+
+bool remote_fetch_for_writer(struct remote_query query, struct download *download,
+                             struct error *error)
+{
+    query.request.is_for_writer = true;
+    return remote_fetch(&query, download, error) || error->kind == ERROR_NOT_FOUND ||
+           error->kind == ERROR_DAMAGED || error->kind == ERROR_LIMIT;
 }
 
 bool remote_has(const struct remote_query *query)

@@ -41,6 +41,13 @@ struct remote_query {
 /* A download_fetcher for a query. The file is not checked. */
 bool remote_fetch(void *context, struct download *download, struct error *error);
 
+/*
+ * What an upload would replace. It succeeds with no descriptor if the file is missing, forbidden,
+ * empty or too large. A failure leaves open what the store has.
+ */
+bool remote_fetch_for_writer(struct remote_query query, struct download *download,
+                             struct error *error);
+
 /* Whether the store says that it has the file. */
 bool remote_has(const struct remote_query *query);
 

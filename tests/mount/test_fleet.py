@@ -154,8 +154,40 @@ class Checksums(WebDavCase):
         self.sound = read(self.file)
         self.changed = self.sound.replace(mark(2), mark(3))
 
-    def warm(self):
-        return gsymfs("warm", self.digits, "--debug-dir", self.debug, "--cache", self.cache, "--remote", self.url, "--remote-write")
+    def warm(self, url=None, **options):
+        return gsymfs("warm", self.digits, "--debug-dir", self.debug, "--cache", self.cache, "--remote", url or self.url, "--remote-write",
+                      **options)
+
+    def mock_store(self, objects, busy_for=()):
+        """Serves bytes or a status by name, and answers 429 once to each (method, name) of `busy_for`."""
+        busy_for = set(busy_for)
+
+        def reply(handler):
+            name = handler.path[1:]
+            body = handler.rfile.read(int(handler.headers.get("Content-Length", 0)))
+            if (handler.command, name) in busy_for:
+                busy_for.remove((handler.command, name))
+                return handler.send(b"", 429, Retry_After=1)
+            if handler.command == "PUT":
+                objects[name] = body
+                return handler.send(b"")
+            found = objects.get(name, 404)
+            return handler.send(b"", found) if isinstance(found, int) else handler.send(found)
+        return MockServer(self, reply)
+
+    def test_writer_replaces_nothing_that_the_store_failed_to_show(self):
+        for failing in self.file, self.facts:
+            objects = {self.file.name: self.sound, self.facts.name: read(self.facts), failing.name: 503}
+            before = dict(objects)
+            self.assertRegex(self.warm(self.mock_store(objects).url, status=1).stderr, "not uploaded: .*503")
+            self.assertEqual(objects, before)
+
+    def test_writer_replaces_what_is_forbidden_or_unsound(self):
+        for reply in 403, b"", b"<html>":
+            objects = {self.file.name: reply, self.facts.name: reply}
+            self.warm(self.mock_store(objects).url)
+            self.assertEqual(objects[self.file.name], self.sound)
+            self.assertEqual(json.loads(objects[self.facts.name])["xxh3"], [xxh3(self.sound)])
 
     def reader(self, url=None):
         return self.node("reader", url or self.url, "--debug-dir", self.folder / "none")

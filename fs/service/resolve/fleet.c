@@ -256,15 +256,20 @@ static bool store_knows(const json_t *stored, const json_t *facts)
     return facts_agree(stored, facts) && !facts_lack_offsets(stored);
 }
 
-/* A new reference, or NULL. A writer that may not read sends all that it has. */
-static json_t *facts_in_store(struct resolver *resolver, const struct remote_query *query,
-                              const struct result *result)
+/* `*stored` is a new reference, or NULL if the store has nothing that can be used. */
+static bool facts_in_store(struct resolver *resolver, struct remote_query query,
+                           const struct result *result, json_t **stored, struct error *error)
 {
-    json_t *stored = NULL;
-    struct error ignored;
-    fetch_stored_facts(resolver, query->request.hooks, result_facts(result)->build_id,
-                       CONVERTER_REVISION, &stored, &ignored);
-    return stored;
+    const char *digits = result_facts(result)->build_id;
+    char key[KEY_SIZE];
+    key_for(resolver, digits, CONVERTER_REVISION, FACTS_SUFFIX, key);
+    query.request.path = key;
+    struct download file = {.descriptor = -1};
+    if (!remote_fetch_for_writer(query, &file, error))
+        return false;
+    *stored = file.descriptor >= 0 ? read_facts(file.descriptor, digits) : NULL;
+    close_descriptor(&file.descriptor);
+    return true;
 }
 
 /* Adds what the stored facts lack: the result's own, or the digest of the store's file. */
@@ -289,19 +294,20 @@ static bool send_facts(struct resolver *resolver, struct remote_query query, str
 }
 
 /* Only a download shows a changed byte. */
-static bool digest_in_store(struct resolver *resolver, struct remote_query query, uint64_t *digest)
+static bool digest_in_store(struct resolver *resolver, struct remote_query query, bool *is_there,
+                            uint64_t *digest, struct error *error)
 {
     CLEANUP(source_unmap) struct source source = {0};
     struct download file = {.descriptor = -1};
-    struct error ignored;
     pthread_mutex_lock(&resolver->uploads.sending);
-    const bool is_read =
-        remote_fetch(&query, &file, &ignored) && source_map(&source, file.descriptor, &ignored);
+    const bool is_answered = remote_fetch_for_writer(query, &file, error);
+    *is_there = file.descriptor >= 0;
+    const bool is_read = *is_there && source_map(&source, file.descriptor, error);
     close_descriptor(&file.descriptor);
     pthread_mutex_unlock(&resolver->uploads.sending);
     if (is_read)
         *digest = XXH3_64bits(source.memory, source.size);
-    return is_read;
+    return *is_there ? is_read : is_answered;
 }
 
 /*
@@ -318,12 +324,19 @@ static bool send_both(struct resolver *resolver, const struct remote_query *quer
         return false;
     if (!send_result(resolver, query, result, error))
         return false;
-    json_auto_t *latest = facts_in_store(resolver, query, result);
-    if (!send_facts(resolver, *query, result, latest, digest, error))
+    json_auto_t *latest = NULL;
+    if (!facts_in_store(resolver, *query, result, &latest, error) ||
+        !send_facts(resolver, *query, result, latest, digest, error))
         return false;
     resolver->counters.uploads++;
     log_outcome("%s: uploaded to %s", result_facts(result)->build_id, query->remote->server.label);
     return true;
+}
+
+static bool fail_upload(struct resolver *resolver, const char *outcome, struct error *error)
+{
+    resolver->counters.failed_uploads++;
+    return fail_in(error, outcome);
 }
 
 static bool put_in_store(struct resolver *resolver, struct result *result, bool replaces,
@@ -336,19 +349,21 @@ static bool put_in_store(struct resolver *resolver, struct result *result, bool 
     const struct remote_query query = {
         &resolver->discovery->remote, resolver->discovery->http, {.path = key, .hooks = &hooks}};
     uint64_t digest = 0;
-    const bool is_there = !replaces && digest_in_store(resolver, query, &digest);
-    json_auto_t *stored = facts_in_store(resolver, &query, result);
+    bool is_there = false;
+    json_auto_t *stored = NULL;
+    if ((!replaces && !digest_in_store(resolver, query, &is_there, &digest, error)) ||
+        !facts_in_store(resolver, query, result, &stored, error))
+        return fail_upload(resolver, "not uploaded", error);
     const bool is_sound =
         is_there && (digest == facts->digest || checksums_include(stored, digest));
     if (is_there && !is_sound && checksums_exist(stored))
         log_line("%s: the store's file does not match its checksum, and is sent again",
                  facts->build_id);
-    if (is_sound ? send_facts(resolver, query, result, stored, digest, error)
-                 : send_both(resolver, &query, result, stored, error))
-        return true;
-    resolver->counters.failed_uploads++;
-    return fail_in(error,
-                   is_sound ? "its segments and checksum were not uploaded" : "not uploaded");
+    if (is_sound)
+        return send_facts(resolver, query, result, stored, digest, error) ||
+               fail_upload(resolver, "its segments and checksum were not uploaded", error);
+    return send_both(resolver, &query, result, stored, error) ||
+           fail_upload(resolver, "not uploaded", error);
 }
 
 /* A result that is served but not published may be from a half-written file. */

@@ -1,16 +1,20 @@
 #include "discovery/store/remote.h"
 
+#include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "discovery/store/address.h"
 #include "discovery/store/profile.h"
 #include "discovery/store/refusal.h"
 
+#include <poll.h>
 #include <strings.h>
 
 #define S3_SCHEME "s3://"
 
 /* The store only saves work, so it is given little time before other sources are tried. */
 enum { STALL_SECONDS = 5, FETCH_SECONDS = 120, UPLOAD_STALL_SECONDS = 60 };
+
+enum { WRITER_TRIES = 3, WRITER_WAIT_SECONDS = 30, POLL_MILLISECONDS = 100 };
 
 enum { HTTP_FORBIDDEN = 403 };
 
@@ -219,12 +223,38 @@ bool remote_fetch(void *context, struct download *download, struct error *error)
     return exchange_conclude(&exchange, is_fetched, error);
 }
 
+/* A store that is silent is not waited for, and neither is a long rest. */
+static bool is_in_short_rest(struct remote *remote, double deadline)
+{
+    const struct server_health health = server_health(&remote->server);
+    return !health.silences && clock_seconds() < health.retry_at && health.retry_at <= deadline;
+}
+
+/* False if the hooks call the request off. */
+static bool wait_out_rest(const struct remote_query *query, double deadline, struct error *error)
+{
+    while (wait_goes_on(query->request.hooks, 0, 0)) {
+        if (!is_in_short_rest(query->remote, deadline))
+            return true;
+        poll(NULL, 0, POLL_MILLISECONDS);
+    }
+    return fail(error, ERROR_UNREACHABLE, "%s: not waited for", query->remote->server.label);
+}
+
 bool remote_fetch_for_writer(struct remote_query query, struct download *download,
                              struct error *error)
 {
+    const double deadline = clock_seconds() + WRITER_WAIT_SECONDS;
     query.request.is_for_writer = true;
-    return remote_fetch(&query, download, error) || error->kind == ERROR_NOT_FOUND ||
-           error->kind == ERROR_DAMAGED || error->kind == ERROR_LIMIT;
+    for (uint32_t tries = 0; tries < WRITER_TRIES && wait_out_rest(&query, deadline, error);
+         tries++) {
+        if (remote_fetch(&query, download, error) || error->kind == ERROR_NOT_FOUND ||
+            error->kind == ERROR_DAMAGED || error->kind == ERROR_LIMIT)
+            return true;
+        if (!is_in_short_rest(query.remote, deadline))
+            break;
+    }
+    return false;
 }
 
 bool remote_has(const struct remote_query *query)
@@ -238,8 +268,8 @@ bool remote_has(const struct remote_query *query)
                     &ignored);
 }
 
-bool remote_upload(const struct remote_query *query, int descriptor, uint64_t size,
-                   struct error *error)
+static bool upload_once(const struct remote_query *query, int descriptor, uint64_t size,
+                        struct error *error)
 {
     CLEANUP(exchange_deinit) struct exchange exchange;
     if (!exchange_init(&exchange, query, error))
@@ -250,4 +280,16 @@ bool remote_upload(const struct remote_query *query, int descriptor, uint64_t si
     const bool is_sent =
         http_put(query->http, &query->remote->server, &exchange.request, descriptor, size, error);
     return exchange_conclude(&exchange, is_sent, error);
+}
+
+bool remote_upload(const struct remote_query *query, int descriptor, uint64_t size,
+                   struct error *error)
+{
+    for (uint32_t tries = 0; tries < WRITER_TRIES; tries++) {
+        if (!wait_out_rest(query, clock_seconds() + WRITER_WAIT_SECONDS, error))
+            return false;
+        if (upload_once(query, descriptor, size, error))
+            return true;
+    }
+    return false;
 }

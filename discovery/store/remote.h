@@ -51,5 +51,6 @@ bool remote_fetch_for_writer(struct remote_query query, struct download *downloa
 /* Whether the store says that it has the file. */
 bool remote_has(const struct remote_query *query);
 
+/* Tries a few times, and waits out a short rest of the store. */
 bool remote_upload(const struct remote_query *query, int descriptor, uint64_t size,
                    struct error *error);

@@ -182,6 +182,12 @@ class Checksums(WebDavCase):
             self.assertRegex(self.warm(self.mock_store(objects).url, status=1).stderr, "not uploaded: .*503")
             self.assertEqual(objects, before)
 
+    def test_writer_waits_for_a_busy_store(self):
+        objects = {}
+        self.warm(self.mock_store(objects, [("GET", self.facts.name), ("PUT", self.facts.name), ("PUT", self.file.name)]).url)
+        self.assertEqual(objects[self.file.name], self.sound)
+        self.assertEqual(json.loads(objects[self.facts.name])["xxh3"], [xxh3(self.sound)])
+
     def test_writer_replaces_what_is_forbidden_or_unsound(self):
         for reply in 403, b"", b"<html>":
             objects = {self.file.name: reply, self.facts.name: reply}

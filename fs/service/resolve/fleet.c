@@ -17,7 +17,7 @@
 #define FACTS_SUFFIX ".gsym.json"
 #define MAX_FACTS_SIZE (8 * MIB)
 
-enum { KEY_SIZE = 256, MAX_UPLOADS = 256, UPLOAD_TRIES = 3 };
+enum { KEY_SIZE = 256, MAX_UPLOADS = 256 };
 enum { FIRST_REVISION_WITH_CHECKSUMS = 2 };
 
 /* The store may expire a file, so an open offers it again after a while. */
@@ -237,10 +237,7 @@ static bool send_result(struct resolver *resolver, const struct remote_query *qu
 {
     pthread_mutex_lock(&resolver->uploads.sending);
     int file = resolver->jobs.is_closed ? -1 : copy_result(result, error);
-    bool is_sent = false;
-    for (uint32_t tries = 0;
-         file >= 0 && !is_sent && tries < UPLOAD_TRIES && !resolver->jobs.is_closed; tries++)
-        is_sent = remote_upload(query, file, result_facts(result)->size, error);
+    const bool is_sent = file >= 0 && remote_upload(query, file, result_facts(result)->size, error);
     close_descriptor(&file);
     pthread_mutex_unlock(&resolver->uploads.sending);
     return is_sent || (resolver->jobs.is_closed && fail(error, ERROR_SYSTEM, "gsymfs is stopping"));

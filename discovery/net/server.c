@@ -110,6 +110,24 @@ static struct failed_file *find_failed_file(const struct server *server, const c
 }
 
 /* Without memory, the file is simply asked for again. */
+static void rest_file(struct server *server, const char *path, const struct error *cause,
+                      uint32_t rests, double retry_at)
+{
+    if (!server->failed_files)
+        server->failed_files = calloc(FAILED_FILE_SLOTS, sizeof *server->failed_files);
+    if (!server->failed_files)
+        return;
+    struct failed_file *file = slot_of(server, path);
+    forget_file(file);
+    *file = (struct failed_file){.path = strdup(path),
+                                 .message = strdup(cause->message),
+                                 .kind = cause->kind,
+                                 .rests = rests,
+                                 .retry_at = retry_at};
+    if (!file->path || !file->message)
+        forget_file(file);
+}
+
 static void record_file(struct server *server, const struct verdict *verdict, double now)
 {
     struct failed_file *file = find_failed_file(server, verdict->path);
@@ -118,20 +136,25 @@ static void record_file(struct server *server, const struct verdict *verdict, do
         forget_file(file);
     if (verdict->blame == BLAME_NONE || verdict->blame == BLAME_SERVER)
         return;
-    if (!server->failed_files)
-        server->failed_files = calloc(FAILED_FILE_SLOTS, sizeof *server->failed_files);
-    if (!server->failed_files)
-        return;
     const double rest = verdict->blame == BLAME_SIZE ? LONGEST_REST : rest_after(rests);
-    file = slot_of(server, verdict->path);
-    forget_file(file);
-    *file = (struct failed_file){.path = strdup(verdict->path),
-                                 .message = strdup(verdict->error->message),
-                                 .kind = verdict->error->kind,
-                                 .rests = rests + 1,
-                                 .retry_at = now + with_jitter(rest)};
-    if (!file->path || !file->message)
+    rest_file(server, verdict->path, verdict->error, rests + 1, now + with_jitter(rest));
+}
+
+void server_rest_file(struct server *server, const char *path, const struct error *cause,
+                      double seconds)
+{
+    pthread_mutex_lock(&server->lock);
+    rest_file(server, path, cause, 0, clock_seconds() + seconds);
+    pthread_mutex_unlock(&server->lock);
+}
+
+void server_end_file_rest(struct server *server, const char *path)
+{
+    pthread_mutex_lock(&server->lock);
+    struct failed_file *file = find_failed_file(server, path);
+    if (file)
         forget_file(file);
+    pthread_mutex_unlock(&server->lock);
 }
 
 /* Requests that were under way together count as one, and none shortens a rest. */

@@ -57,6 +57,11 @@ struct server_health server_health(struct server *server);
 /* Counts the reply, and decides for how long the server or the file is left alone. */
 void server_record(struct server *server, const struct verdict *verdict);
 
+/* Leaves alone a file that arrived whole but was refused afterwards. */
+void server_rest_file(struct server *server, const char *path, const struct error *cause,
+                      double seconds);
+void server_end_file_rest(struct server *server, const char *path);
+
 /* False, with the cause and the time left, while the server or `path` (or NULL) is left alone. */
 bool server_may_be_asked(struct server *server, const char *path, bool has_fallback,
                          struct error *error);

@@ -279,6 +279,8 @@ static bool upload_once(const struct remote_query *query, int descriptor, uint64
     exchange.attempt.is_upload = true;
     const bool is_sent =
         http_put(query->http, &query->remote->server, &exchange.request, descriptor, size, error);
+    if (is_sent)
+        server_end_file_rest(&query->remote->server, query->request.path);
     return exchange_conclude(&exchange, is_sent, error);
 }
 

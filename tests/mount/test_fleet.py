@@ -205,7 +205,19 @@ class Checksums(WebDavCase):
         self.assertRaises(OSError, read, reader.gsym(self.digits))
         self.assertRegex(reader.log, "refused: .*does not match its checksum")
         self.assertIn("sent again", self.warm().stderr)
-        self.assertEqual(read(reader.gsym(self.digits)), self.sound)
+        self.assertEqual(read(self.node("later", self.url, "--debug-dir", self.folder / "none").gsym(self.digits)), self.sound)
+
+    def test_refused_file_rests_until_it_is_uploaded(self):
+        for number, facts in enumerate((503, read(self.facts))):
+            store = self.mock_store({self.file.name: self.changed, self.facts.name: facts})
+            reader = self.node(f"reader{number}", store.url, "--debug-dir", self.folder / "none")
+            for _ in range(3):
+                self.assertRaises(OSError, read, reader.gsym(self.digits))
+            self.assertEqual(store.paths().count(f"/{self.file.name}"), 1)
+        reader.command("cache", "add", "--publish", self.write("app", sample(2)))
+        reader.command("cache", "remove", self.digits)
+        self.assertIn(mark(2), read(reader.gsym(self.digits)))
+        self.assertEqual(reader.metric("remote_fetches_total"), 1)
 
     def test_file_with_no_checksum_is_served_and_gains_one(self):
         self.facts.unlink()

@@ -18,7 +18,7 @@
 #define MAX_FACTS_SIZE (8 * MIB)
 
 enum { KEY_SIZE = 256, MAX_UPLOADS = 256 };
-enum { FIRST_REVISION_WITH_CHECKSUMS = 2 };
+enum { FIRST_REVISION_WITH_CHECKSUMS = 2, REFUSED_FILE_SECONDS = 60 };
 
 /* The store may expire a file, so an open offers it again after a while. */
 enum { OFFER_SECONDS = 3600, RETRY_SECONDS = 60, MAX_OFFERS = 1 << 16 };
@@ -173,6 +173,14 @@ static bool accept_once(const struct query *query, const struct build_id *id, ui
     return is_accepted;
 }
 
+/* The file is not downloaded again at once, unless the fault was this machine's. */
+static void refuse_file(struct remote *remote, const char *key, const struct error *cause)
+{
+    log_line("a file in the remote store is refused: %s", cause->message);
+    if (cause->kind != ERROR_SYSTEM && cause->kind != ERROR_BUSY)
+        server_rest_file(&remote->server, key, cause, REFUSED_FILE_SECONDS);
+}
+
 bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t revision,
                  const struct search_query *search, struct search_outcome *outcome,
                  struct answer *answer)
@@ -210,7 +218,7 @@ bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t 
     if (notes.refusal[0] && !strstr(answer->error.message, notes.refusal))
         search_note(search, outcome, "the store's last refusal", notes.refusal);
     if (is_checked && !query->job->is_called_off)
-        log_line("a file in the remote store is refused: %s", answer->error.message);
+        refuse_file(&discovery->remote, key, &answer->error);
     search_record_failure(outcome, &answer->error);
     answer->quality = 0;
     return false;

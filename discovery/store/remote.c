@@ -16,7 +16,7 @@ enum { STALL_SECONDS = 5, FETCH_SECONDS = 120, UPLOAD_STALL_SECONDS = 60 };
 
 enum { WRITER_TRIES = 3, WRITER_WAIT_SECONDS = 30, POLL_MILLISECONDS = 100 };
 
-enum { HTTP_FORBIDDEN = 403 };
+enum { HTTP_UNAUTHORIZED = 401, HTTP_FORBIDDEN = 403, HTTP_METHOD_NOT_ALLOWED = 405 };
 
 static bool choose_region(struct remote *remote, const json_t *profile, bool is_s3,
                           struct error *error)
@@ -142,7 +142,10 @@ static void explain_refusal(void *context, const struct http_refusal *refusal, s
     }
     pthread_mutex_unlock(&remote->lock);
     /* A writer that may not read sends all that it has. */
-    if (exchange->request.is_for_writer && refusal->status == HTTP_FORBIDDEN)
+    const bool may_not_read = refusal->status == HTTP_UNAUTHORIZED ||
+                              refusal->status == HTTP_FORBIDDEN ||
+                              refusal->status == HTTP_METHOD_NOT_ALLOWED;
+    if (exchange->request.is_for_writer && may_not_read)
         error->kind = ERROR_NOT_FOUND;
 }
 

@@ -189,7 +189,7 @@ class Checksums(WebDavCase):
         self.assertEqual(json.loads(objects[self.facts.name])["xxh3"], [xxh3(self.sound)])
 
     def test_writer_replaces_what_is_forbidden_or_unsound(self):
-        for reply in 403, b"", b"<html>":
+        for reply in 401, 403, 405, b"", b"<html>":
             objects = {self.file.name: reply, self.facts.name: reply}
             self.warm(self.mock_store(objects).url)
             self.assertEqual(objects[self.file.name], self.sound)

@@ -450,6 +450,30 @@ START_TEST(overdue_tasks_are_discarded_when_they_end_and_only_four_run)
 }
 END_TEST
 
+static pthread_key_t library_state;
+
+static void end_slowly(void *ends)
+{
+    usleep(100000);
+    ++*(_Atomic int *)ends;
+}
+
+static void leave_state(void *ends)
+{
+    pthread_setspecific(library_state, ends);
+}
+
+START_TEST(closing_waits_for_the_destructors_of_a_thread)
+{
+    static _Atomic int ends;
+    struct threads own = THREADS_INITIAL;
+    ck_assert_int_eq(pthread_key_create(&library_state, end_slowly), 0);
+    ck_assert(threads_run(&own, leave_state, &ends));
+    ck_assert(threads_close(&own, clock_seconds() + PATIENCE));
+    ck_assert_int_eq(ends, 1);
+}
+END_TEST
+
 /* One caller of downloads_get. Its fetch stops at the gate, and so may the start of its wait. */
 struct getter {
     struct downloads *downloads;
@@ -561,6 +585,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, memory_of_a_paused_share_never_makes_another_too_large);
     tcase_add_test(tests, only_eight_shares_pause_for_each_slot);
     tcase_add_test(tests, overdue_tasks_are_discarded_when_they_end_and_only_four_run);
+    tcase_add_test(tests, closing_waits_for_the_destructors_of_a_thread);
     tcase_add_loop_test(tests, waiting_thread_fetches_only_if_the_fetching_one_gave_up, 0, 2);
     tcase_add_test(tests, miss_that_comes_as_a_wait_begins_is_not_asked_for_again);
 }

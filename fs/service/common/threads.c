@@ -17,6 +17,15 @@ struct idle_thread {
     void *context;
 };
 
+/* Needs the lock. A thread that has left still runs libraries' destructors, which exit must await.
+ */
+static void join_leaver(struct threads *threads)
+{
+    if (threads->has_leaver)
+        pthread_join(threads->leaver, NULL);
+    threads->has_leaver = false;
+}
+
 static void *serve(void *context)
 {
     struct idle_thread *self = context;
@@ -36,6 +45,9 @@ static void *serve(void *context)
     }
     LIST_REMOVE(self, link);
     free(self);
+    join_leaver(threads);
+    threads->leaver = pthread_self();
+    threads->has_leaver = true;
     threads->count--;
     pthread_cond_signal(&threads->ended);
     pthread_mutex_unlock(&threads->lock);
@@ -53,7 +65,6 @@ static bool start(struct threads *threads, void (*run)(void *context), void *con
     pthread_t thread;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     const bool is_started = pthread_create(&thread, &attributes, serve, self) == 0;
     pthread_attr_destroy(&attributes);
     if (!is_started)
@@ -139,6 +150,7 @@ bool threads_close(struct threads *threads, double deadline)
         pthread_cond_signal(&idle->woken);
     while (threads->count && condition_wait_until(&threads->ended, &threads->lock, deadline)) {
     }
+    join_leaver(threads);
     const bool has_ended = threads->count == 0;
     pthread_mutex_unlock(&threads->lock);
     return has_ended;

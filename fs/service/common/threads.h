@@ -11,7 +11,8 @@ struct threads {
     pthread_cond_t ended;
     LIST_HEAD(, idle_thread) idle; /* the latest first, so that the others run out their time */
     uint32_t count;
-    bool is_closed;
+    pthread_t leaver; /* the last to end, which the next joins */
+    bool has_leaver, is_closed;
 };
 
 #define THREADS_INITIAL                                                                            \

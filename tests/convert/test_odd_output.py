@@ -4,7 +4,7 @@ import struct
 
 from convert.checks import ConverterCase, short
 from support import agree, handmade, programs, scaled
-from support.base import GSYMFS, run, symbol_address
+from support.base import GSYMFS, run, sanitizers, symbol_address
 from support.handmade import TEXT, Die, Dwarf, function, sequence
 
 GOLD = "-fuse-ld=gold"
@@ -116,7 +116,7 @@ class Sharing(ConverterCase):
                 dwarf.sections[".debug_info"].clear()
                 self.assert_refused(source, "limit", "steps of work")
                 run("time", "-qo", "peak", "-f", "%M", GSYMFS, "convert", source, "-o", "out", cwd=self.folder, status=1)
-                self.assertLess(int((self.folder / "peak").read_text()), 150 << 10)
+                self.assertLess(int((self.folder / "peak").read_text()), (300 if sanitizers() else 150) << 10)
 
 
 class Names(ConverterCase):

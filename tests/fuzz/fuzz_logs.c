@@ -36,8 +36,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     find_clue(rest);
     while (rest.size > 0) {
         /* In a block of its own size, ASan sees any read past the line. */
-        CLEANUP(free_string) char *line = strdup(plain_line(&plain, take_line(&rest)));
+        char *line = strdup(plain_line(&plain, take_line(&rest)));
         check_line(&memory, line);
+        free(line);
     }
     return 0;
 }

@@ -6,13 +6,12 @@ import signal
 import subprocess
 
 from support import keeper
-from support.base import BUILD, GSYMFS, gsymfs, run, wait_until
+from support.base import GSYMFS, gsymfs, run, sanitizers, wait_until
 from support.keeper import copy_programs, kill_server, restart, uncached
 from support.mount import mounted_types, read
 from support.samples import install_sample, mark, sample
 
 ALICE = 5001
-IS_SANITIZED = "GSYMFS_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
 
 def run_as_alice(folder, *words, **options):
@@ -151,7 +150,7 @@ class Keeper(keeper.TestCase):
         dynamic = run("llvm-readelf-22", "-d", f"/proc/{self.mount().process.pid}/exe").stdout
         needed = set(re.findall(r"Shared library: \[(lib[^.]+)", dynamic))
         # A build with a sanitizer adds its runtime, and what that needs.
-        allowed = {"libasan", "libubsan", "libtsan", "libm", "libgcc_s", "libresolv"} if IS_SANITIZED else set()
+        allowed = {"libasan", "libubsan", "libtsan", "libm", "libgcc_s", "libresolv"} if sanitizers() else set()
         self.assertEqual(needed - allowed, {"libc"})
 
     def test_killing_it_ends_the_server(self):

@@ -9,13 +9,12 @@ import threading
 import time
 
 from support import mount
-from support.base import run, wait_until
+from support.base import run, sanitizers, wait_until
 from support.mount import read
 from support.samples import install_sample, renumber, sample, sample_id
 
 SECONDS = float(os.environ.get("GSYMFS_STRESS_SECONDS", "12"))
 READERS, NAMES, SIZES = 64, 1000, (0, 3, 20, 150)
-IS_SANITIZED = b"san.so" in read(mount.GSYMFS) or b"__sanitizer" in read(mount.GSYMFS)
 
 
 def with_mmap(path):
@@ -98,7 +97,7 @@ class Stress(mount.TestCase):
         self.assertGreater(fs.metric("cache_evictions_total"), 0)
         self.assertEqual(fs.command("cache", "check")[0]["damaged"], [])
         # Sanitizers hold on to freed memory.
-        self.assertTrue(IS_SANITIZED or memory[-1] < min(memory[0] + 8, 32), memory)
+        self.assertTrue(sanitizers() or memory[-1] < min(memory[0] + 8, 32), memory)
 
     def test_flood_of_names_is_bounded_and_costs_an_open_file_nothing(self):
         digits = install_sample(self.debug, 1, 150)
@@ -110,4 +109,4 @@ class Stress(mount.TestCase):
                 os.stat(fs.gsym(f"{number:0>240}x", ".info"))
             self.assertErrno(errno.ESTALE, read, f"/proc/self/fd/{first}")
             self.assertEqual(held.read(), read(fs.gsym(digits)))
-        self.assertTrue(IS_SANITIZED or self.usage(fs)[0] < 16, self.usage(fs))
+        self.assertTrue(sanitizers() or self.usage(fs)[0] < 16, self.usage(fs))

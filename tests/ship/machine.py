@@ -1,7 +1,6 @@
 """A machine to install on: this one, with every change kept in a private mount namespace."""
 import os
 import pathlib
-import re
 import subprocess
 
 from support import agree, mount, programs
@@ -10,7 +9,6 @@ from support.namespace import enter_private_namespace
 
 NOBODY = 65534
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
-SANITIZERS = re.search(r"^GSYMFS_SANITIZE:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
 
 
 def install(prefix, build=BUILD):

@@ -4,7 +4,7 @@ import shlex
 
 from ship import machine
 from support import agree, programs
-from support.base import BUILD, LIBC, SOURCE, build_id, run
+from support.base import BUILD, LIBC, SOURCE, build_id, run, sanitizers
 from support.mount import mounted_types
 
 EXAMPLES = SOURCE / "examples"
@@ -21,7 +21,7 @@ class Examples(machine.TestCase):
         libraries = machine.install(self.folder / "prefix") / "lib"
         flags = run("pkg-config", "--cflags", "--libs", "gsymfs", env={"PKG_CONFIG_PATH": f"{libraries}/pkgconfig"})
         run("gcc", "-g", "-O2", "-Wall", "-Wextra", "-Wconversion", "-Werror", EXAMPLES / f"{name}.c",
-            *shlex.split(flags.stdout), *([f"-fsanitize={machine.SANITIZERS}"] if machine.SANITIZERS else []),
+            *shlex.split(flags.stdout), *([f"-fsanitize={sanitizers()}"] if sanitizers() else []),
             f"-Wl,-rpath,{libraries}", "-o", self.folder / name)
         return self.folder / name
 

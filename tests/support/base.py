@@ -90,3 +90,8 @@ class TestCase(unittest.TestCase):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
+
+
+def sanitizers():
+    """Those of the build, as -fsanitize takes them, or an empty string."""
+    return re.search(r"^GSYMFS_SANITIZE:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]

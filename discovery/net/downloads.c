@@ -166,7 +166,8 @@ static bool recall_miss(const struct downloads *downloads, uint64_t hash, struct
     if (miss->hash != hash || seconds_left <= 0)
         return false;
     error_set(error, ERROR_NOT_FOUND,
-              "not found a moment ago; it is asked for again in %.0f s (see --miss-ttl)",
+              "not found (HTTP 404 or its like) a moment ago; "
+              "it is asked for again in %.0f s (see --miss-ttl)",
               seconds_left);
     return true;
 }

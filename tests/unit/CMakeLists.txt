@@ -22,3 +22,5 @@ foreach(unit ${units})
   add_test(NAME unit/${unit} COMMAND test_${unit})
   set_tests_properties(unit/${unit} PROPERTIES TIMEOUT 900 LABELS unit)
 endforeach()
+# A change of mounts ends every watch, and another test that removes its mountpoint can cause one.
+set_tests_properties(unit/view PROPERTIES RUN_SERIAL ON)

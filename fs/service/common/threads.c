@@ -47,7 +47,9 @@ static void *serve(void *context)
     free(self);
     join_leaver(threads);
     threads->leaver = pthread_self();
-    threads->has_leaver = true;
+    threads->has_leaver = threads->is_awaited;
+    if (!threads->is_awaited)
+        pthread_detach(pthread_self());
     threads->count--;
     pthread_cond_signal(&threads->ended);
     pthread_mutex_unlock(&threads->lock);
@@ -146,11 +148,13 @@ bool threads_close(struct threads *threads, double deadline)
 {
     pthread_mutex_lock(&threads->lock);
     threads->is_closed = true;
+    threads->is_awaited = true;
     for (struct idle_thread *idle = LIST_FIRST(&threads->idle); idle; idle = LIST_NEXT(idle, link))
         pthread_cond_signal(&idle->woken);
     while (threads->count && condition_wait_until(&threads->ended, &threads->lock, deadline)) {
     }
     join_leaver(threads);
+    threads->is_awaited = false;
     const bool has_ended = threads->count == 0;
     pthread_mutex_unlock(&threads->lock);
     return has_ended;

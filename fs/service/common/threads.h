@@ -13,6 +13,7 @@ struct threads {
     uint32_t count;
     pthread_t leaver; /* the last to end, which the next joins */
     bool has_leaver, is_closed;
+    bool is_awaited; /* by threads_close; at other times nobody would join a thread */
 };
 
 #define THREADS_INITIAL                                                                            \

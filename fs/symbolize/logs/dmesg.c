@@ -12,7 +12,8 @@ bool parse_dmesg(struct log_memory *memory, const char *line, struct log_frame *
     do
         if (!take_through(&at, " ip"))
             return false;
-    while (!(take(&at, " ") || take(&at, ":")) || !take_hex(&at, &address) || !take(&at, " sp"));
+    while (!(take(&at, " ") || take(&at, ":")) || !take_hex(&at, &address) ||
+           !(take(&at, " sp") && (*at == ' ' || *at == ':')));
     if (!take_through(&at, " error") || !take_through(&at, " in "))
         return false;
     const char *name = at;

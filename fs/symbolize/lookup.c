@@ -128,12 +128,7 @@ static void write_json_frames(struct buffer *out, struct writer *writer, uint64_
     const struct frames *frames = &writer->frames;
     VECTOR_EACH (frame, &frames->list) {
         const bool is_inlined = frame != vector_last(&frames->list);
-        append_text(out, "{\"function\": ");
-        append_name(out, &writer->wording, frame->name);
-        append_text(out, ", \"file\": ");
-        append_path(out, &writer->wording, frame);
-        append_text(out, ", \"line\": ");
-        append_decimal(out, frame->line);
+        open_json_frame(out, &writer->wording, frame);
         if (is_inlined)
             append_text(out, ", \"inlined\": true, \"start\": \"");
         else

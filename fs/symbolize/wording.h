@@ -47,3 +47,15 @@ static inline void append_text(struct buffer *out, const char *text)
     memcpy(out->data + out->size, text, size);
     out->size += size;
 }
+
+/* The function, file and line of a JSON object, which the caller adds to and closes. */
+static inline void open_json_frame(struct buffer *out, struct wording *wording,
+                                   const struct gsym_frame *frame)
+{
+    append_text(out, "{\"function\": ");
+    append_name(out, wording, frame->name);
+    append_text(out, ", \"file\": ");
+    append_path(out, wording, frame);
+    append_text(out, ", \"line\": ");
+    append_decimal(out, frame->line);
+}

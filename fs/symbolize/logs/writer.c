@@ -56,12 +56,7 @@ static void write_json_frames(struct log_writer *writer)
     struct buffer *out = &writer->conversation.out;
     append_text(out, "[");
     VECTOR_EACH (frame, &writer->frames.list) {
-        append_text(out, "{\"function\": ");
-        append_name(out, &writer->json_wording, frame->name);
-        append_text(out, ", \"file\": ");
-        append_path(out, &writer->json_wording, frame);
-        append_text(out, ", \"line\": ");
-        append_decimal(out, frame->line);
+        open_json_frame(out, &writer->json_wording, frame);
         const bool is_inlined = frame != vector_last(&writer->frames.list);
         append_text(out, is_inlined ? ", \"inlined\": true}, " : ", \"inlined\": false}");
     }

@@ -1,4 +1,5 @@
 /* The lines of a log, held to what fs/symbolize/logs/frame.h promises. */
+#include "fs/symbolize/logs/formats.h"
 #include "fs/symbolize/logs/scan.h"
 #include "tests/fuzz/harness.h"
 

@@ -33,19 +33,6 @@ struct build_id named_ids_get(const struct named_ids *ids, struct text name)
     return place ? ids->ids.items[place - 1] : (struct build_id){0};
 }
 
-bool parse_frame(struct log_memory *memory, const char *line, struct log_frame *frame)
-{
-    static frame_parser *const parsers[] = {parse_sanitizer, parse_android, parse_coredump,
-                                            parse_kernel,    parse_dmesg,   parse_apple,
-                                            parse_glibc};
-    for (size_t i = 0; i < COUNT_OF(parsers); i++) {
-        *frame = (struct log_frame){0};
-        if (parsers[i](memory, line, frame))
-            return true;
-    }
-    return false;
-}
-
 /* The size of the control sequence that begins `text`, or 1 if its escape begins none. */
 static size_t sequence_size(const char *text, size_t size)
 {

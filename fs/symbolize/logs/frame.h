@@ -69,9 +69,6 @@ typedef bool frame_parser(struct log_memory *memory, const char *line, struct lo
 frame_parser parse_android, parse_apple, parse_coredump, parse_dmesg, parse_glibc, parse_kernel,
     parse_sanitizer;
 
-/* Tries each format. */
-frame_parser parse_frame;
-
 /* For a row of the table that ends an Apple report. */
 bool parse_apple_image(const char *line, struct apple_image *image);
 

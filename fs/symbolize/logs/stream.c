@@ -1,6 +1,7 @@
 #include "fs/symbolize/logs/stream.h"
 
 #include "convert/base/system.h"
+#include "fs/symbolize/logs/formats.h"
 #include "fs/symbolize/logs/ips.h"
 #include "fs/symbolize/logs/scan.h"
 

@@ -1,4 +1,5 @@
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
+# The system's own comes first, because the modules that the tests import are installed for it.
+find_program(GSYMFS_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_subdirectory(unit)
 
 foreach(source bench/bare_fuse.c bench/time_opens.c mount/readers.c)
@@ -14,7 +15,7 @@ file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*
 foreach(suite ${suites})
   string(REGEX REPLACE "test_(.*)\\.py$" "\\1" name ${suite})
   get_filename_component(folder ${suite} DIRECTORY)
-  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m unittest -v ${suite}
+  add_test(NAME ${name} COMMAND ${GSYMFS_PYTHON} -B -m unittest -v ${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 LABELS ${folder}
                        ENVIRONMENT "GSYMFS_BUILD=${PROJECT_BINARY_DIR};TSAN_OPTIONS=atexit_sleep_ms=0")

@@ -10,6 +10,9 @@ import tempfile
 import time
 import unittest
 
+# The tools are those that install-packages gives, and not others that a version manager puts first.
+os.environ["PATH"] = "/usr/sbin:/usr/bin:" + os.environ["PATH"]
+
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("GSYMFS_BUILD", SOURCE / "build")).resolve()
 GSYMFS = pathlib.Path(os.environ.get("GSYMFS_PROGRAM", BUILD / "gsymfs"))

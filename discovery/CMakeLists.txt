@@ -2,4 +2,4 @@
 gsymfs_part(gsymfs_discovery files net scan search store)
 target_include_directories(gsymfs_discovery PRIVATE ${libcurl_INCLUDE_DIRS})
 target_link_libraries(gsymfs_discovery PUBLIC gsymfs_object
-                      PRIVATE PkgConfig::expat PkgConfig::inih PkgConfig::jansson PkgConfig::libxxhash)
+                      PRIVATE PkgConfig::expat PkgConfig::jansson PkgConfig::libxxhash)

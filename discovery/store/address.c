@@ -28,17 +28,6 @@ bool aws_is_region(const char *region)
     return region[0] && !region[strspn(region, UNRESERVED)];
 }
 
-void aws_append_endpoint(struct buffer *out, const char *service, const char *variable,
-                         const char *configured, const char *region)
-{
-    const char *endpoint = aws_variable(variable) ?: aws_variable("AWS_ENDPOINT_URL") ?: configured;
-    if (endpoint)
-        buffer_printf(out, "%s%s", endpoint, ends_with(endpoint, "/") ? "" : "/");
-    else
-        buffer_printf(out, "https://%s.%s.amazonaws.com%s/", service, region,
-                      starts_with(region, "cn-") ? ".cn" : "");
-}
-
 void aws_append_encoded(struct buffer *out, struct text text, const char *kept)
 {
     for (const char *at = text.data; at < text.data + text.size; at++) {

@@ -1,4 +1,4 @@
-/* Where AWS's services are, by the standard variables. Nothing here connects. */
+/* URLs and variables as AWS's clients read them. Nothing here connects. */
 #pragma once
 
 #include "convert/base/buffer.h"
@@ -12,11 +12,6 @@ const char *aws_variable(const char *name);
 
 /* Whether it has a region's form, and so may be part of a host's name. */
 bool aws_is_region(const char *region);
-
-/* Appends a service's URL, with a trailing slash. `variable` overrides it for that service, and
- * failing that so does `configured`, which may be NULL. */
-void aws_append_endpoint(struct buffer *out, const char *service, const char *variable,
-                         const char *configured, const char *region);
 
 /* Appends text percent-encoded as a signature needs it, but for the characters in `kept`. */
 void aws_append_encoded(struct buffer *out, struct text text, const char *kept);

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 struct keyring {
+    struct endpoint store;    /* where the keys go */
     pthread_mutex_t renewing; /* held while a source is asked */
     pthread_mutex_t lock;     /* on what follows */
     struct keys keys;
@@ -14,7 +15,7 @@ struct keyring {
     struct error failure; /* of the last renewal */
 };
 
-void keyring_init(struct keyring *ring);
+void keyring_init(struct keyring *ring, const struct endpoint *store);
 
 /*
  * Gives keys that have not expired, or none if no source is set up. `error` tells of a failed

@@ -4,7 +4,6 @@
 #include "convert/base/text.h"
 #include "discovery/store/address.h"
 #include "discovery/store/issuer.h"
-#include "discovery/store/profile.h"
 #include "discovery/store/xml.h"
 
 #include <ctype.h>
@@ -25,7 +24,7 @@ static bool take_keys(struct keys *keys, const char *id, const char *secret, con
         return fail(error, ERROR_DAMAGED, "the key's ID or its secret is missing");
     return (format_array(keys->id, "%s", id) && format_array(keys->secret, "%s", secret) &&
             format_array(keys->token, "%s", token ?: "") && is_one_line(keys->id) &&
-            is_one_line(keys->token)) ||
+            is_one_line(keys->secret) && is_one_line(keys->token)) ||
            fail(error, ERROR_DAMAGED, "a key or token is too long, or has a line break");
 }
 
@@ -53,10 +52,9 @@ static bool take_json(struct keys *keys, struct buffer *text, const char *token_
     json_auto_t *reply = json_loads(buffer_string(text), 0, NULL);
     if (!reply)
         return fail(error, ERROR_DAMAGED, "its answer is not JSON");
-    return take_keys(keys, profile_setting(reply, "AccessKeyId"),
-                     profile_setting(reply, "SecretAccessKey"), profile_setting(reply, token_name),
-                     error) &&
-           take_expiry(keys, profile_setting(reply, "Expiration"), error);
+    return take_keys(keys, member_text(reply, "AccessKeyId"), member_text(reply, "SecretAccessKey"),
+                     member_text(reply, token_name), error) &&
+           take_expiry(keys, member_text(reply, "Expiration"), error);
 }
 
 /* Such files are rotated, so they are read for each request for keys. */
@@ -75,8 +73,15 @@ static bool append_token_file(struct buffer *out, const char *path, struct error
 static bool from_process(struct keys *keys, const char *command, struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer reply = {0};
+    CLEANUP(buffer_deinit) struct buffer line = {0};
     keys->source = "credential_process";
-    return issuer_run(command, &reply, error) && take_json(keys, &reply, "SessionToken", error);
+    /* A continued value is one command, which the shell would take for several. */
+    for (const char *at = command; *at; at++)
+        buffer_append(&line, *at == '\n' ? " " : at, 1);
+    if (line.failed)
+        return fail_memory(error);
+    return issuer_run(buffer_string(&line), &reply, error) &&
+           take_json(keys, &reply, "SessionToken", error);
 }
 
 static bool take_sts_reply(struct keys *keys, const char *reply, struct error *error)
@@ -90,26 +95,28 @@ static bool take_sts_reply(struct keys *keys, const char *reply, struct error *e
 }
 
 static bool from_web_identity(struct keys *keys, const char *token_file, const char *role,
-                              const char *region, struct error *error)
+                              const struct profile *profile, const char *region,
+                              struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer token = {0};
     CLEANUP(buffer_deinit) struct buffer form = {0};
-    CLEANUP(buffer_deinit) struct buffer url = {0};
     CLEANUP(buffer_deinit) struct buffer reply = {0};
     keys->source = "web identity";
     if (!role)
         return fail(error, ERROR_DAMAGED, "a token file needs a role: set AWS_ROLE_ARN");
-    if (!append_token_file(&token, token_file, error))
+    struct endpoint sts;
+    if (!endpoint_find(&sts, AWS_STS, profile, region, error) ||
+        !append_token_file(&token, token_file, error))
         return false;
+    const char *session =
+        aws_variable("AWS_ROLE_SESSION_NAME") ?: profile_setting(profile, "role_session_name");
     buffer_printf(&form, "Action=AssumeRoleWithWebIdentity&Version=2011-06-15&RoleArn=");
     aws_append_encoded(&form, text_of(role), "");
     buffer_printf(&form, "&RoleSessionName=");
-    aws_append_encoded(&form, text_of(aws_variable("AWS_ROLE_SESSION_NAME") ?: "gsymfs"), "");
+    aws_append_encoded(&form, text_of(session ?: "gsymfs"), "");
     buffer_printf(&form, "&WebIdentityToken=");
     aws_append_encoded(&form, text_of(buffer_string(&token)), "");
-    aws_append_endpoint(&url, "sts", "AWS_ENDPOINT_URL_STS", NULL, region);
-    const struct issuer_request request = {.url = buffer_string(&url),
-                                           .form = buffer_string(&form)};
+    const struct issuer_request request = {.url = sts.url, .form = buffer_string(&form)};
     if (issuer_ask(&request, &reply, error))
         return take_sts_reply(keys, buffer_string(&reply), error);
     char code[WORD_SIZE];
@@ -144,27 +151,34 @@ static bool from_container(struct keys *keys, struct error *error)
     return issuer_ask(&request, &reply, error) && take_json(keys, &reply, "Token", error);
 }
 
-static bool from_profile(struct keys *keys, const char *region, struct error *error)
+/* The parts of a key come from one file, so that it never gets another key's token. */
+static bool from_file(struct keys *keys, const struct profile_file *file, struct error *error)
 {
-    json_auto_t *profile = profile_read(error);
-    if (!profile)
-        return false;
-    const char *id = profile_setting(profile, "aws_access_key_id");
+    keys->source = "the profile";
+    return take_keys(keys, member_text(file->settings, "aws_access_key_id"),
+                     member_text(file->settings, "aws_secret_access_key"),
+                     member_text(file->settings, "aws_session_token"), error) ||
+           fail_in(error, file->path);
+}
+
+static bool from_profile(struct keys *keys, const struct profile *profile, const char *region,
+                         struct error *error)
+{
     const char *command = profile_setting(profile, "credential_process");
     const char *role = profile_setting(profile, "role_arn");
     const char *token_file = profile_setting(profile, "web_identity_token_file");
     if (token_file)
-        return from_web_identity(keys, token_file, role, region, error);
-    if (id && !role) {
-        keys->source = "the profile";
-        return take_keys(keys, id, profile_setting(profile, "aws_secret_access_key"),
-                         profile_setting(profile, "aws_session_token"), error);
-    }
-    if (command && !role)
+        return from_web_identity(keys, token_file, role ?: aws_variable("AWS_ROLE_ARN"), profile,
+                                 region, error);
+    if (!role && member_text(profile->credentials.settings, "aws_access_key_id"))
+        return from_file(keys, &profile->credentials, error);
+    if (!role && command)
         return from_process(keys, command, error);
+    if (!role && member_text(profile->config.settings, "aws_access_key_id"))
+        return from_file(keys, &profile->config, error);
     /* A default profile that cannot be used must not keep anyone from a public bucket. */
     const bool is_unusable = role || profile_setting(profile, "sso_account_id");
-    if (is_unusable && aws_variable("AWS_PROFILE"))
+    if (is_unusable && profile->is_named)
         return fail(error, ERROR_DAMAGED,
                     "the profile needs SSO or another profile's role; use one with "
                     "credential_process = aws configure export-credentials --profile NAME");
@@ -176,7 +190,19 @@ bool keys_are_in_environment(void)
     return aws_variable("AWS_ACCESS_KEY_ID") && aws_variable("AWS_SECRET_ACCESS_KEY");
 }
 
-static bool try_sources(struct keys *keys, const char *region, struct error *error)
+static bool still_names(const struct profile *profile, const struct endpoint *store,
+                        const char *region, struct error *error)
+{
+    struct endpoint named;
+    return endpoint_find(&named, AWS_S3, profile, region, error) &&
+           (strcmp(named.url, store->url) == 0 ||
+            fail(error, ERROR_DAMAGED,
+                 "%s or %s now names another endpoint: run gsymfs restart to use it",
+                 profile->config.path, profile->credentials.path));
+}
+
+static bool try_sources(struct keys *keys, const struct endpoint *store, const char *region,
+                        struct error *error)
 {
     if (keys_are_in_environment()) {
         keys->source = "the environment";
@@ -184,20 +210,24 @@ static bool try_sources(struct keys *keys, const char *region, struct error *err
                          aws_variable("AWS_SECRET_ACCESS_KEY"), aws_variable("AWS_SESSION_TOKEN"),
                          error);
     }
-    if (!from_profile(keys, region, error))
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    if (!profile_init(&profile, error) || !still_names(&profile, store, region, error) ||
+        !from_profile(keys, &profile, region, error))
         return false;
     if (keys->source)
         return true;
     const char *token_file = aws_variable("AWS_WEB_IDENTITY_TOKEN_FILE");
     if (token_file)
-        return from_web_identity(keys, token_file, aws_variable("AWS_ROLE_ARN"), region, error);
+        return from_web_identity(keys, token_file, aws_variable("AWS_ROLE_ARN"), &profile, region,
+                                 error);
     return from_container(keys, error);
 }
 
-bool keys_find(struct keys *keys, const char *region, struct error *error)
+bool keys_find(struct keys *keys, const struct endpoint *store, const char *region,
+               struct error *error)
 {
     *keys = (struct keys){0};
-    if (try_sources(keys, region, error))
+    if (try_sources(keys, store, region, error))
         return true;
     error_set(error, ERROR_UNREACHABLE, "no keys%s%s: %s", keys->source ? " from " : "",
               keys->source ?: "", error->message);

@@ -1,7 +1,7 @@
 /* AWS keys, from the first of the standard sources that is set up. */
 #pragma once
 
-#include "convert/base/error.h"
+#include "discovery/store/endpoint.h"
 
 #include <time.h>
 
@@ -17,5 +17,10 @@ struct keys {
 /* Whether the environment itself holds keys. */
 bool keys_are_in_environment(void);
 
-/* Finding none is no failure. A source that is set up and fails is not passed over. */
-bool keys_find(struct keys *keys, const char *region, struct error *error);
+/*
+ * Finding none is no failure. A source that is set up and fails is not passed over. It fails if the
+ * files have come to name another endpoint than `store`, because their keys are then meant for
+ * that.
+ */
+bool keys_find(struct keys *keys, const struct endpoint *store, const char *region,
+               struct error *error);

@@ -3,117 +3,166 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "discovery/store/address.h"
+#include "discovery/store/ini.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ini.h>
+#include <strings.h>
+#include <unistd.h>
 
 #define MAX_FILE_SIZE (16 * MIB)
-#define BLANKS " \t"
 
-struct reading {
-    const char *name;
-    bool is_config; /* whose sections are "profile NAME" */
-    char *rest, *line;
-    const char *section;
-    json_t *profile;
-};
+static bool is_word(struct text text, const char *word)
+{
+    return text.size == strlen(word) && memcmp(text.data, word, text.size) == 0;
+}
+
+static bool is_word_in_any_case(struct text text, const char *word)
+{
+    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+}
+
+static bool is_name(struct text written, const char *name)
+{
+    return is_word(written, name) || ini_spells(written, name);
+}
 
 /*
- * inih's lines are shorter than a session token, and its sections shorter than a profile's name. It
- * gets the lines' starts, and both come from here.
+ * The last section that is titled `KIND NAME` or `bare`, either of which may be NULL. As in
+ * botocore, it inherits from [DEFAULT].
  */
-static char *next_line(char *out, int size, void *context)
+static json_t *find_section(json_t *sections, const char *kind, const char *name, const char *bare)
 {
-    struct reading *reading = context;
-    char *line = strsep(&reading->rest, "\n");
-    if (!line)
-        return NULL;
-    reading->line = line + strspn(line, BLANKS);
-    format_into(out, (size_t)size / 2, "%s", reading->line);
-    char *start = reading->line + strspn(reading->line, BYTE_ORDER_MARK);
-    char *end = strchr(start, ']');
-    if (*start == '[' && end) {
-        *end = 0;
-        reading->section = start + 1;
-        out[0] = 0;
+    const char *key;
+    json_t *section, *found = NULL;
+    json_object_foreach (sections, key, section) {
+        const struct ini_title title = ini_split_title(key);
+        if ((kind && is_word(title.kind, kind) && is_name(title.name, name)) ||
+            (bare && is_word(title.whole, bare)))
+            found = section;
     }
-    return out;
+    json_object_update_missing(found, json_object_get(sections, "DEFAULT"));
+    return found;
 }
 
-static bool is_wanted(const struct reading *reading)
+static bool resembles(struct ini_title title, const char *name)
 {
-    const char *section = reading->section ?: "";
-    if (reading->is_config && starts_with(section, "profile ")) {
-        section += strlen("profile ");
-        section += strspn(section, BLANKS);
-    } else if (reading->is_config && strcmp(section, "default") != 0) {
-        return false;
+    return is_word_in_any_case(title.whole, name) || ini_spells(title.whole, name) ||
+           (is_word_in_any_case(title.kind, "profile") && is_name(title.name, name));
+}
+
+static bool has_swallowed_endpoint(json_t *section)
+{
+    const char *name;
+    json_t *setting;
+    json_object_foreach (section, name, setting) {
+        const char *value = json_string_value(setting) ?: "";
+        if (strcasestr(value, "\nendpoint_url") || strcasestr(value, "\nservices"))
+            return true;
     }
-    return strcmp(section, reading->name) == 0;
+    return false;
 }
 
-static int on_setting(void *context, const char *section, const char *name, const char *start)
+static void look_for_strays(struct profile *profile, const struct profile_file *file)
 {
-    const struct reading *reading = context;
-    const char *value = strpbrk(reading->line, "=:");
-    char key[INI_MAX_LINE];
-    (void)section;
-    (void)start;
-    if (!format_array(key, "%s", name) || !value || !is_wanted(reading))
-        return true;
-    for (char *at = key; *at; at++)
-        *at = (char)tolower((uint8_t)*at);
-    value += 1 + strspn(value + 1, BLANKS);
-    size_t size = strlen(value);
-    while (size && isspace((uint8_t)value[size - 1]))
-        size--;
-    return json_object_set_new(reading->profile, key, json_stringn_nocheck(value, size)) == 0;
+    const char *key;
+    json_t *section;
+    json_object_foreach (file->sections, key, section) {
+        const bool has_endpoint =
+            json_object_get(section, "endpoint_url") || json_object_get(section, "services");
+        const bool is_used =
+            file->settings && (section == file->settings || strcmp(key, "DEFAULT") == 0);
+        if (has_endpoint && !is_used && resembles(ini_split_title(key), profile->name))
+            error_set(&profile->doubt, ERROR_DAMAGED,
+                      "%s: [%s] names an endpoint, but is not the section of the profile %s, which "
+                      "is the last [profile %s] of the config or [%s] of the credentials",
+                      file->path, key, profile->name, profile->name, profile->name);
+        if (has_swallowed_endpoint(section))
+            error_set(&profile->doubt, ERROR_DAMAGED,
+                      "%s: an indented endpoint_url or services in [%s] is part of the value above "
+                      "it: remove the indent",
+                      file->path, key);
+    }
 }
 
-static bool add_file(struct reading reading, const char *variable, const char *usual,
-                     struct error *error)
+/* A service often has a HOME that it may not enter. */
+static bool is_absent(const char *path, bool is_given, int number)
 {
-    CLEANUP(buffer_deinit) struct buffer path = {0};
+    return number == ENOENT || number == ENOTDIR ||
+           (number == EACCES && !is_given && access(path, F_OK) != 0);
+}
+
+static bool read_sections(struct profile_file *file, const char *given, const char *usual,
+                          struct error *error)
+{
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    const char *given = aws_variable(variable);
     const char *name = given ?: usual;
     const char *home = aws_variable("HOME");
     const bool is_at_home = starts_with(name, "~/");
+    if (!format_array(file->path, "%s%s", is_at_home ? home ?: "~" : "", name + is_at_home))
+        return fail(error, ERROR_LIMIT, "the path is too long: %s", file->path);
     if (is_at_home && !home)
         return true;
-    buffer_printf(&path, "%s%s", is_at_home ? home : "", name + is_at_home);
-    /* A service often has a HOME that it may not enter. */
-    if (!read_file(AT_FDCWD, buffer_string(&path), MAX_FILE_SIZE, &text))
-        return errno == ENOENT || errno == ENOTDIR || (errno == EACCES && !given) ||
-               fail_errno(error, "%s: cannot read", buffer_string(&path));
-    reading.rest = (char *)text.data;
-    const int line = ini_parse_stream(next_line, &reading, on_setting, &reading);
-    return line == 0 || fail(error, ERROR_DAMAGED, "%s: line %d is no [section] and no setting",
-                             buffer_string(&path), line);
+    if (!read_file(AT_FDCWD, file->path, MAX_FILE_SIZE, &text)) {
+        struct error failure;
+        error_set_errno(&failure, "%s: cannot read", file->path);
+        return is_absent(file->path, given, failure.number) ||
+               fail(error, failure.kind, "%s", failure.message);
+    }
+    file->sections = ini_parse(buffer_text(&text), error);
+    return file->sections || fail_in(error, file->path);
 }
 
-json_t *profile_read(struct error *error)
+bool profile_init(struct profile *profile, struct error *error)
 {
-    json_auto_t *profile = json_object();
-    const struct reading keys = {.name = aws_variable("AWS_PROFILE") ?: "default",
-                                 .profile = profile};
-    struct reading config = keys;
-    config.is_config = true;
-    if (!add_file(config, "AWS_CONFIG_FILE", "~/.aws/config", error) ||
-        !add_file(keys, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", error))
-        return NULL;
-    if (json_object_size(profile) || (profile && strcmp(keys.name, "default") == 0))
-        return json_incref(profile);
-    error_set(error, ERROR_DAMAGED,
-              "AWS_PROFILE is %s, of which no readable config or credentials file says anything",
-              keys.name);
-    return NULL;
+    const char *variable = aws_variable("AWS_PROFILE") ? "AWS_PROFILE" : "AWS_DEFAULT_PROFILE";
+    const char *name = aws_variable(variable) ?: "default";
+    const char *given_config = aws_variable("AWS_CONFIG_FILE");
+    struct profile_file *config = &profile->config, *credentials = &profile->credentials;
+    profile->name = name;
+    profile->is_named = aws_variable(variable);
+    if (!read_sections(config, given_config, "~/.aws/config", error) ||
+        !read_sections(credentials, aws_variable("AWS_SHARED_CREDENTIALS_FILE"),
+                       "~/.aws/credentials", error))
+        return false;
+    const bool is_default = strcmp(name, "default") == 0;
+    config->settings = find_section(config->sections, "profile", name, is_default ? name : NULL);
+    credentials->settings = find_section(credentials->sections, NULL, NULL, name);
+    if (given_config && !config->sections)
+        error_set(&profile->doubt, ERROR_DAMAGED, "%s: AWS_CONFIG_FILE names it, but it is missing",
+                  config->path);
+    look_for_strays(profile, config);
+    look_for_strays(profile, credentials);
+    return config->settings || credentials->settings || is_default ||
+           fail(error, ERROR_DAMAGED,
+                "%s is %s, but there is no [profile %s] in %s and no [%s] in %s", variable, name,
+                name, config->path, name, credentials->path);
 }
 
-const char *profile_setting(const json_t *profile, const char *name)
+void profile_deinit(struct profile *profile)
 {
-    const char *value = json_string_value(json_object_get(profile, name));
+    json_decref(profile->credentials.sections);
+    json_decref(profile->config.sections);
+}
+
+const struct profile_file *profile_source(const struct profile *profile, const char *name)
+{
+    return json_object_get(profile->credentials.settings, name) ? &profile->credentials
+                                                                : &profile->config;
+}
+
+const char *profile_setting(const struct profile *profile, const char *name)
+{
+    return member_text(profile_source(profile, name)->settings, name);
+}
+
+json_t *profile_services(const struct profile *profile, const char *name)
+{
+    return find_section(profile->config.sections, "services", name, NULL);
+}
+
+const char *member_text(const json_t *object, const char *name)
+{
+    const char *value = json_string_value(json_object_get(object, name));
     return value && value[0] ? value : NULL;
 }

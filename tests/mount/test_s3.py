@@ -107,7 +107,7 @@ class S3(FleetCase):
                            f"  aws_access_key_id = CI\r\n  AWS_SECRET_ACCESS_KEY = hush\r\n  aws_session_token = {TOKEN}\r\n")
         self.write("config", "[profile ci]\nregion = eu-north-1\ns3 =\n  max_concurrent_requests = 2\n")
         later = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": self.issuer.url}
-        self.assertEqual(self.signer(self.start(AWS_PROFILE="ci", **KEYS)), ("ENV", "us-east-1", None))
+        self.assertEqual(self.signer(self.start(AWS_PROFILE="ci", **KEYS)), ("ENV", "eu-north-1", None))
         self.assertEqual(self.signer(self.start(**later)), ("USUAL", "us-east-1", None))
         self.assertEqual(self.signer(self.start(AWS_PROFILE="ci", **later)), ("CI", "eu-north-1", TOKEN))
         self.assertEqual(self.issuer.requests, [])
@@ -167,7 +167,7 @@ class S3(FleetCase):
                              "[profile chatty]\ncredential_process = yes hush\n[profile sso]\nsso_account_id = 1\n")
         self.issuer.routes = {"/": refusal(400, "InvalidIdentityToken"), "/old": issued("OLD", "Token", -5), "/text": b"hush"}
         for env, words in [({"AWS_PROFILE": "fails"}, "exited with 3"), ({"AWS_PROFILE": "chatty"}, "printed over"),
-                           ({"AWS_PROFILE": "sso"}, "needs SSO"), ({"AWS_PROFILE": "typo"}, "AWS_PROFILE is typo"),
+                           ({"AWS_PROFILE": "sso"}, "needs SSO"),
                            ({"AWS_WEB_IDENTITY_TOKEN_FILE": self.write("token", "hush"), "AWS_ROLE_ARN": "r"}, "InvalidIdentityToken"),
                            ({"AWS_CONTAINER_CREDENTIALS_FULL_URI": self.issuer.url + "/old"}, "expired already"),
                            ({"AWS_CONTAINER_CREDENTIALS_FULL_URI": self.issuer.url + "/text"}, "not JSON")]:

@@ -1,19 +1,24 @@
 /* The addresses that would be asked, as AWS documents them. Nothing connects. */
 #include "discovery/store/address.h"
+#include "discovery/store/endpoint.h"
 #include "tests/unit/unit.h"
 
-static const char *const endpoints[][3] = {
-    {"s3", "eu-west-1", "https://s3.eu-west-1.amazonaws.com/"},
-    {"s3", "cn-north-1", "https://s3.cn-north-1.amazonaws.com.cn/"},
-    {"sts", "cn-northwest-1", "https://sts.cn-northwest-1.amazonaws.com.cn/"}};
+static const struct {
+    enum aws_service service;
+    const char *region, *url;
+} endpoints[] = {{AWS_S3, "eu-west-1", "https://s3.eu-west-1.amazonaws.com/"},
+                 {AWS_S3, "cn-north-1", "https://s3.cn-north-1.amazonaws.com.cn/"},
+                 {AWS_STS, "cn-northwest-1", "https://sts.cn-northwest-1.amazonaws.com.cn/"}};
 
 START_TEST(endpoint_is_in_the_regions_partition)
 {
-    struct buffer url = {0};
+    const struct profile empty = {0};
+    struct endpoint endpoint;
+    struct error error;
     clearenv();
-    aws_append_endpoint(&url, endpoints[_i][0], "UNSET", NULL, endpoints[_i][1]);
-    ck_assert_str_eq(buffer_string(&url), endpoints[_i][2]);
-    buffer_deinit(&url);
+    ck_assert(
+        endpoint_find(&endpoint, endpoints[_i].service, &empty, endpoints[_i].region, &error));
+    ck_assert_str_eq(endpoint.url, endpoints[_i].url);
 }
 END_TEST
 

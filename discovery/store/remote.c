@@ -3,7 +3,6 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "discovery/store/address.h"
-#include "discovery/store/profile.h"
 #include "discovery/store/refusal.h"
 
 #include <poll.h>
@@ -18,14 +17,18 @@ enum { WRITER_TRIES = 3, WRITER_WAIT_SECONDS = 30, POLL_MILLISECONDS = 100 };
 
 enum { HTTP_UNAUTHORIZED = 401, HTTP_FORBIDDEN = 403, HTTP_METHOD_NOT_ALLOWED = 405 };
 
-static bool choose_region(struct remote *remote, const json_t *profile, bool is_s3,
+static bool choose_region(struct remote *remote, const struct profile *profile, bool is_s3,
                           struct error *error)
 {
     const char *region = aws_variable("AWS_REGION") ?: aws_variable("AWS_DEFAULT_REGION");
+    const char *source = region ? "the environment" : profile_source(profile, "region")->path;
     if (!region)
         region = profile_setting(profile, "region") ?: "us-east-1";
     return (format_array(remote->region, "%s", region) && (!is_s3 || aws_is_region(region))) ||
-           fail(error, ERROR_DAMAGED, "--remote: \"%s\" is no region: set AWS_REGION", region);
+           fail(error, ERROR_DAMAGED,
+                "--remote: %s: its region is not one word like eu-west-1: correct it, or set "
+                "AWS_REGION",
+                source);
 }
 
 static bool has_own_credentials(const char *url)
@@ -42,16 +45,17 @@ bool remote_init(struct remote *remote, const char *url, uint64_t max_download, 
                     "--remote needs a URL that starts with s3://, https://, http:// or file://");
     const bool is_s3 = strncasecmp(url, S3_SCHEME, strlen(S3_SCHEME)) == 0;
     const bool is_http = strncasecmp(url, "http", strlen("http")) == 0;
-    /* A profile's settings go with its keys. One that cannot be read is reported when they are. */
-    struct error ignored;
-    json_auto_t *profile = is_s3 && !keys_are_in_environment() ? profile_read(&ignored) : NULL;
-    if (!choose_region(remote, profile, is_s3, error))
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    struct endpoint endpoint = {0};
+    if (is_s3 && !profile_init(&profile, error))
+        return fail_in(error, "--remote");
+    if (!choose_region(remote, &profile, is_s3, error))
         return false;
     if (is_s3) {
+        if (!endpoint_find(&endpoint, AWS_S3, &profile, remote->region, error))
+            return fail_in(error, "--remote");
         /* Every S3-compatible store takes a path-style URL. */
-        aws_append_endpoint(&expanded, "s3", "AWS_ENDPOINT_URL_S3",
-                            profile_setting(profile, "endpoint_url"), remote->region);
-        buffer_printf(&expanded, "%s", url + strlen(S3_SCHEME));
+        buffer_printf(&expanded, "%s%s", endpoint.url, url + strlen(S3_SCHEME));
         url = buffer_string(&expanded);
     }
     /* A web server gets no keys that were merely lying about. */
@@ -62,7 +66,7 @@ bool remote_init(struct remote *remote, const char *url, uint64_t max_download, 
         url = buffer_string(&encoded);
     }
     remote->is_configured = true;
-    keyring_init(&remote->keyring);
+    keyring_init(&remote->keyring, &endpoint);
     pthread_mutex_init(&remote->lock, NULL);
     if (remote->wants_keys)
         format_array(remote->notes.keys, "not needed yet");

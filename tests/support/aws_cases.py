@@ -77,6 +77,7 @@ KEYS = {
     "credentials before a process": Case("own FILE", "[default]\ncredential_process = false\n" + OWN, "[default]\n" + keys("FILE")),
     "process on two lines": Case("own RUN", "[default]\ncredential_process = cat\n  @FOLDER/issued\n" + OWN),
     "process with quoted marks": Case("own RUN", "[default]\ncredential_process = sh -c 'true ; cat @FOLDER/issued # x'\n" + OWN),
+    "profile before the environment's token": Case("own KEY", "[default]\n" + OWN, env=WEB_ENV, botocore="own, own WEB"),
     "marks within a key": Case("own KEY #a;b#c", "[default]\naws_session_token = #a;b#c\n" + OWN),
     "continued key": refused("line break", "[default]\n" + OWN + "  more\n", botocore="own KEY with a wrong signature"),
 }

@@ -1,8 +1,9 @@
 """The recipes in examples/sidecar, each turned into what `podman run` needs for its containers."""
 import dataclasses
-import json
 
-from support.base import SOURCE, run
+import yaml
+
+from support.base import SOURCE
 
 FOLDER = SOURCE / "examples/sidecar"
 PROPAGATION = {"Bidirectional": "rshared", "HostToContainer": "rslave", None: "rw"}
@@ -18,9 +19,8 @@ class Container:
 
 
 def load(name):
-    """The file's documents. Debian's own Python is the one that has python3-yaml."""
-    script = "import json, sys, yaml; json.dump(list(yaml.safe_load_all(sys.stdin)), sys.stdout)"
-    return json.loads(run("/usr/bin/python3", "-c", script, input=(FOLDER / name).read_text()).stdout)
+    """The file's documents."""
+    return list(yaml.safe_load_all((FOLDER / name).read_text()))
 
 
 def from_compose(service):

@@ -20,6 +20,8 @@ CONTAINERFILE = (recipes.FOLDER / "Containerfile").read_text()
 KILLS = int(os.environ.get("GSYMFS_KILLS", 4))
 RESTARTS = int(os.environ.get("GSYMFS_RESTARTS", 2))
 OTHER_BUILD = os.environ.get("GSYMFS_OTHER_BUILD", BUILD)
+# podman 5 would put this warning among its containers' output.
+os.environ["PODMAN_IGNORE_CGROUPSV1_WARNING"] = "1"
 
 
 class Containers(machine.MachineTestCase):
@@ -44,7 +46,8 @@ class Containers(machine.MachineTestCase):
         root = self.folder / "images" / name
         machine.install(root / "usr", build)
         # glibc loads libgcc_s to cancel a thread, as libfuse does at the end.
-        tools = ["/usr/bin/dash", "/usr/bin/base64", "/usr/bin/env", LIBC.with_name("libgcc_s.so.1")]
+        # libfuse 3.17 runs /bin/mount, which a real image has because the package fuse3 depends on it.
+        tools = ["/usr/bin/dash", "/usr/bin/base64", "/usr/bin/env", "/bin/mount", LIBC.with_name("libgcc_s.so.1")]
         libraries = run("ldd", root / "usr/bin/gsymfs", root / "usr/libexec/gsymfs/gsymfs-worker", *tools).stdout
         run("cp", "--parents", "--dereference", *tools, *set(re.findall(r"(/\S+) \(0x", libraries)), root)
         run("tar", "-C", root, "-cf", root.with_suffix(".tar"), ".")
@@ -81,7 +84,11 @@ class Containers(machine.MachineTestCase):
         self.wait_for_mount()
 
     def wait_for_mount(self):
-        wait_until(lambda: gsymfs("health", self.shared / "mnt", status=None).returncode == 0)
+        try:
+            wait_until(lambda: gsymfs("health", self.shared / "mnt", status=None).returncode == 0)
+        except AssertionError:
+            containers = run(*self.podman, "ps", "--all", "--quiet").stdout.split()
+            self.fail("no mount came:\n" + run(*self.podman, "logs", "--names", *containers).stderr)
 
     def process_of(self, name):
         return int(run(*self.podman, "inspect", "--format={{.State.Pid}}", name).stdout)

@@ -165,12 +165,21 @@ class Names(ConverterCase):
             self.assert_named_by_symbols(self.folder / "app", "Reader", 5)
 
     def test_rust_v0_with_line_tables_only(self):
-        source = self.write("app.rs", """mod reader {
-                #[inline(never)] pub fn run(n: usize) -> usize { n + 1 }
-                #[inline(never)] pub fn _get<T>(n: T) -> T { let pass = |n| n; pass(n) }
+        # With line tables only, a function has a DIE only if another is inlined into it.
+        source = self.write("app.rs", """#[inline(always)] fn keep<T>(n: T) -> T { std::env::args().count(); n }
+            mod reader {
+                #[inline(never)] pub fn run(n: usize) -> usize { crate::keep(n) + 1 }
+                #[inline(never)] pub fn _get<T>(n: T) -> T { let pass = |n| n; pass(crate::keep(n)) }
             }
             fn main() { std::process::exit(reader::run(reader::_get(std::env::args().count())) as i32) }""")
-        run("rustc", "-Cdebuginfo=line-tables-only", "-Csymbol-mangling-version=v0", source, "-o", self.folder / "app")
+        # The rustc of Debian 12 has no -Cdebuginfo=line-tables-only, which asks this of LLVM.
+        code = self.folder / "app.ll"
+        run("rustc", "-Cdebuginfo=1", "-Csymbol-mangling-version=v0", "--emit=llvm-ir", source, "-o", code)
+        code.write_text(code.read_text().replace("emissionKind: FullDebug", "emissionKind: LineTablesOnly"))
+        run("clang-22", code, "-Wl,--unresolved-symbols=ignore-all", "-o", self.folder / "app")
+        dwarf = run("llvm-dwarfdump-22", self.folder / "app").stdout
+        self.assertIn('"_get<usize>"', dwarf)
+        self.assertNotIn("DW_AT_linkage_name", dwarf)
         self.assert_named_by_symbols(self.folder / "app", "3app6reader", 3)
 
 

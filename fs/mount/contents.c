@@ -16,7 +16,8 @@ void contents_ask(struct request *request, request_conclusion *conclude)
     }
     /* The lookup that came just before has checked the caller's rights and the result's inputs. */
     const bool is_settled = !is_pending(facts) && !facts->is_provisional;
-    request->wish.known = is_settled ? facts->content.result : 0;
+    if (is_settled)
+        request->wish.known = facts->content.result;
     request_ask(request, conclude);
 }
 
@@ -35,4 +36,29 @@ int contents_bind(struct request *request, struct outcome *outcome)
         outcome->result = nodes_kept_result(nodes, facts->number)
                               ?: service_find(request->mount->service, facts->content.result);
     return outcome->result ? 0 : ESTALE;
+}
+
+/* A dump is large, and comes out the same each time. */
+static bool may_vary(const struct node_facts *facts)
+{
+    return is_text_kind(facts->kind) && facts->kind != ENTRY_DUMP;
+}
+
+/* The serial changes with the binary that a report is of. */
+static uint64_t measured_key(const struct request *request)
+{
+    return (request_asker(request) ^ request->node.facts.serial) | 1;
+}
+
+void contents_note_measured(const struct request *request, struct result *result)
+{
+    if (may_vary(&request->node.facts))
+        measured_add(&request->mount->measured, measured_key(request), result);
+}
+
+void contents_prefer_measured(struct request *request, double seconds)
+{
+    if (may_vary(&request->node.facts))
+        request->wish.known =
+            measured_find(&request->mount->measured, measured_key(request), seconds);
 }

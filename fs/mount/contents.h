@@ -11,3 +11,9 @@ void contents_ask(struct request *request, request_conclusion *conclude);
  * an errno. ESTALE says that the node has other bytes, and makes the kernel look the name up again.
  */
 int contents_bind(struct request *request, struct outcome *outcome);
+
+/* Keeps a text whose size a stat is about to give. Does nothing for other files. */
+void contents_note_measured(const struct request *request, struct result *result);
+
+/* Before contents_ask: asks for the text that was kept for this caller, if it is at most so old. */
+void contents_prefer_measured(struct request *request, double seconds);

@@ -12,6 +12,9 @@
 #define SETTLED_TIMEOUT 86400.0
 #define FOLDER_TIMEOUT 1.0
 
+/* In seconds. libarchive calls stat twice, and goes by the first. */
+#define STAT_TO_STAT 1.0
+
 enum { BLOCK_SIZE = 512, BEST_READ_SIZE = 1 << 17, PAGE_BYTES = 4096 };
 
 /* The kernel may keep a subfolder's entry, so stat is where it is checked. */
@@ -20,10 +23,10 @@ static bool is_subfolder(const struct node_facts *facts)
     return facts->kind == ENTRY_FOLDER && facts->number != ROOT_NODE;
 }
 
-/* Whether stat has to find out that the file exists, or its size. */
-static bool stat_must_wait(const struct mount *mount, const struct node_facts *facts)
+/* Whether it takes a wait to find out that the file exists. */
+static bool may_not_exist(const struct node_facts *facts)
 {
-    return is_pending(facts) && (facts->is_provisional || mount->settings->exact_size);
+    return is_pending(facts) && facts->is_provisional;
 }
 
 static mode_t mode_of(enum entry_kind kind)
@@ -34,9 +37,9 @@ static mode_t mode_of(enum entry_kind kind)
     return kind == ENTRY_LINK ? S_IFLNK | ACCESSPERMS : S_IFREG | readable;
 }
 
-/* Returns how long the kernel may keep them. A pending file's are withdrawn when it is opened. */
-static double describe(const struct mount *mount, const struct node_facts *facts,
-                       const char *subject, struct stat *status)
+/* Returns how long the kernel may keep them. */
+static double describe(struct mount *mount, const struct node_facts *facts, const char *subject,
+                       struct stat *status)
 {
     const time_t time = facts->content.created ?: mount->attachment.keeper.started;
     const uint64_t size = facts->kind == ENTRY_LINK ? strlen(subject) : facts->content.size;
@@ -52,7 +55,9 @@ static double describe(const struct mount *mount, const struct node_facts *facts
                             .st_atim = {time, 0},
                             .st_mtim = {time, 0},
                             .st_ctim = {time, 0}};
-    return stat_must_wait(mount, facts) || is_subfolder(facts) ? 0 : SETTLED_TIMEOUT;
+    const bool is_settled = is_size_known(facts) && !is_subfolder(facts) &&
+                            !guesses_watch_node(&mount->guesses, facts->number);
+    return is_settled ? SETTLED_TIMEOUT : 0;
 }
 
 /*
@@ -129,32 +134,87 @@ static int record_existence(struct request *request, const struct outcome *outco
     return outcome->error ? errno_of(outcome->error) : 0;
 }
 
-static void conclude_getattr(struct request *request, struct outcome *outcome)
+static void ask_for_existence(struct request *request, request_conclusion *conclude)
 {
-    int number = request->wish.is_for_existence ? record_existence(request, outcome)
-                                                : contents_bind(request, outcome);
-    if (!number && !nodes_get(request->mount->nodes, request->node.facts.number, &request->node))
-        number = ESTALE;
-    if (number)
-        request_fail(request, number);
-    else if (request_claim(request))
-        reply_attributes(request->req, &request->node);
-}
-
-static void ask_for_existence(fuse_req_t req, fuse_ino_t node, request_conclusion *conclude)
-{
-    struct request *request = request_begin(req, node);
-    if (!request)
-        return;
     request->wish.is_for_existence = true;
     request_ask(request, conclude);
 }
 
-static void ask_for_size(fuse_req_t req, fuse_ino_t node)
+/* The kernel names a handle when a read or a seek reaches past the end, and none for a stat. */
+static void reply_known_size(fuse_req_t req, const struct node_copy *node,
+                             const struct fuse_file_info *file)
+{
+    struct mount *mount = fuse_req_userdata(req);
+    if (file)
+        guesses_note_end(&mount->guesses, file->fh);
+    else
+        guesses_note_stat(&mount->guesses, node->facts.number, fuse_req_ctx(req)->uid);
+    reply_attributes(req, node);
+}
+
+/*
+ * The kernel passes a reply on to its caller even if it was withdrawn on the way, but does not keep
+ * it. So the guess never becomes the size by which an open file is read.
+ */
+static void reply_guess(struct request *request)
+{
+    struct mount *mount = request->mount;
+    struct stat status;
+    describe(mount, &request->node.facts, request->node.subject, &status);
+    status.st_size = GUESSED_SIZE;
+    guesses_add(&mount->guesses, request_asker(request));
+    fuse_lowlevel_notify_inval_inode(mount->session, request->node.facts.number, -1, 0);
+    fuse_reply_attr(request->req, &status, 0);
+}
+
+/* Another caller's open may have made the size known meanwhile. */
+static void reply_size(struct request *request)
+{
+    if (!request_claim(request))
+        return;
+    if (is_size_known(&request->node.facts))
+        reply_attributes(request->req, &request->node);
+    else
+        reply_guess(request);
+}
+
+static void conclude_existence(struct request *request, struct outcome *outcome)
+{
+    int number = record_existence(request, outcome);
+    if (!number && !nodes_get(request->mount->nodes, request->node.facts.number, &request->node))
+        number = ESTALE;
+    if (number)
+        request_fail(request, number);
+    else
+        reply_size(request);
+}
+
+static void conclude_true_size(struct request *request, struct outcome *outcome)
+{
+    const int number = contents_bind(request, outcome);
+    if (number) {
+        request_fail(request, number);
+        return;
+    }
+    contents_note_measured(request, outcome->result);
+    if (request_claim(request))
+        reply_attributes(request->req, &request->node);
+}
+
+static void answer_unknown_size(fuse_req_t req, fuse_ino_t node)
 {
     struct request *request = request_begin(req, node);
-    if (request)
-        contents_ask(request, conclude_getattr);
+    if (!request)
+        return;
+    if (service_gives_true_size(request->mount->service, &request->wish)) {
+        contents_prefer_measured(request, STAT_TO_STAT);
+        contents_ask(request, conclude_true_size);
+    } else if (may_not_exist(&request->node.facts)) {
+        ask_for_existence(request, conclude_existence);
+    } else {
+        reply_size(request);
+        request_end(&request);
+    }
 }
 
 /* ESTALE makes the kernel look the name up again, and so find what has taken the folder's place. */
@@ -178,24 +238,27 @@ static void check_folder(fuse_req_t req, fuse_ino_t node)
 /* The top folder's are never refused, because the daemon's own path walks ask for them. */
 static void on_getattr(fuse_req_t req, fuse_ino_t number, struct fuse_file_info *file)
 {
-    (void)file;
-    const struct mount *mount = fuse_req_userdata(req);
     struct node_copy node;
     if (!get_node(req, number, &node))
         return;
     if (is_subfolder(&node.facts))
         check_folder(req, number);
-    else if (!stat_must_wait(mount, &node.facts))
-        reply_attributes(req, &node);
-    else if (mount->settings->exact_size)
-        ask_for_size(req, number);
+    else if (is_size_known(&node.facts))
+        reply_known_size(req, &node, file);
     else
-        ask_for_existence(req, number, conclude_getattr);
+        answer_unknown_size(req, number);
 }
 
 static void conclude_access(struct request *request, struct outcome *outcome)
 {
     request_fail(request, record_existence(request, outcome));
+}
+
+static void check_existence(fuse_req_t req, fuse_ino_t node)
+{
+    struct request *request = request_begin(req, node);
+    if (request)
+        ask_for_existence(request, conclude_access);
 }
 
 static void on_access(fuse_req_t req, fuse_ino_t number, int mask)
@@ -207,8 +270,8 @@ static void on_access(fuse_req_t req, fuse_ino_t number, int mask)
         fuse_reply_err(req, EROFS);
     else if (mask & X_OK && is_file_kind(node.facts.kind))
         fuse_reply_err(req, EACCES);
-    else if (is_pending(&node.facts) && node.facts.is_provisional)
-        ask_for_existence(req, number, conclude_access);
+    else if (may_not_exist(&node.facts))
+        check_existence(req, number);
     else
         fuse_reply_err(req, 0);
 }

@@ -8,6 +8,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 /* What a handle counts for in its user's share. A text holds a descriptor too. */
 enum {
@@ -45,6 +46,12 @@ static void announce_size(struct mount *mount, uint64_t node, struct result *res
     nodes_note_announced(mount->nodes, node);
 }
 
+void close_handle(struct mount *mount, uint64_t number)
+{
+    guesses_note_release(&mount->guesses, number);
+    handle_release(mount->handles, number);
+}
+
 static void reply_open(struct request *request, uint64_t weight, struct span names,
                        struct result *result)
 {
@@ -59,10 +66,12 @@ static void reply_open(struct request *request, uint64_t weight, struct span nam
         return;
     }
     const bool is_claimed = request_claim(request);
-    if (is_claimed && result && request->node.facts.is_size_unannounced)
+    if (request->is_misled)
+        guesses_note_open(&mount->guesses, draft.number, draft.node, draft.uid);
+    if (is_claimed && result && (request->node.facts.is_size_unannounced || request->is_misled))
         announce_size(mount, draft.node, result);
     if (!is_claimed || fuse_reply_open(request->req, &request->file) != 0)
-        handle_release(mount->handles, draft.number);
+        close_handle(mount, draft.number);
 }
 
 static void conclude_open(struct request *request, struct outcome *outcome)
@@ -71,15 +80,22 @@ static void conclude_open(struct request *request, struct outcome *outcome)
     const int number = contents_bind(request, outcome);
     if (number != ESTALE)
         service_record(request->mount->service, &request->wish, outcome);
+    if (number != ESTALE && request->is_misled)
+        guesses_drop(&request->mount->guesses, request_asker(request));
     if (number) {
         request_fail(request, number);
+        return;
+    }
+    /* Whoever relies on a guess that was too small would cut the file unawares. */
+    if (request->is_misled && request->node.facts.content.size > GUESSED_SIZE) {
+        request_fail(request, EOVERFLOW);
         return;
     }
     uint64_t weight = HANDLE_WEIGHT;
     if (is_text_kind(request->node.facts.kind))
         weight = TEXT_WEIGHT + request->node.facts.content.size / TEXT_BYTES_PER_WEIGHT;
     request->file.keep_cache = true;
-    request->file.noflush = true;
+    request->file.noflush = !request->is_misled;
     reply_open(request, weight, (struct span){0}, outcome->result);
 }
 
@@ -94,6 +110,8 @@ static void on_open(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file
         return;
     request->file = *file;
     request->file.fh = loop_request_number();
+    request->is_misled = guesses_may_mislead(&request->mount->guesses, request_asker(request));
+    contents_prefer_measured(request, STAT_TO_OPEN);
     contents_ask(request, conclude_open);
 }
 
@@ -101,9 +119,11 @@ static void on_read(fuse_req_t req, fuse_ino_t node, size_t wanted, off_t offset
                     struct fuse_file_info *file)
 {
     (void)node;
+    struct mount *mount = fuse_req_userdata(req);
     const struct handle *handle = handle_of(req, file);
     if (!handle)
         return;
+    measured_note_read(&mount->measured, handle->result);
     const uint64_t total = handle->record->content.size;
     const size_t size = MIN(wanted, total - MIN((uint64_t)offset, total));
     char *data = malloc(size + 1);
@@ -114,11 +134,50 @@ static void on_read(fuse_req_t req, fuse_ino_t node, size_t wanted, off_t offset
     free(data);
 }
 
+static void refuse_misled(fuse_req_t req)
+{
+    log_line("a program of user %u relies on the size that a file had before it was converted, and "
+             "fails. Mount with --exact-size for it",
+             fuse_req_ctx(req)->uid);
+    fuse_reply_err(req, ESTALE);
+}
+
+/*
+ * No file has holes. libarchive seeks more data at the end of a file that it takes for longer, and
+ * would store the rest as a hole if it were told that there is none.
+ */
+static void on_lseek(fuse_req_t req, fuse_ino_t node, off_t offset, int whence,
+                     struct fuse_file_info *file)
+{
+    (void)node;
+    struct mount *mount = fuse_req_userdata(req);
+    const struct handle *handle = handle_of(req, file);
+    if (!handle)
+        return;
+    const off_t size = (off_t)handle->record->content.size;
+    if (offset >= 0 && offset < size)
+        fuse_reply_lseek(req, whence == SEEK_DATA ? offset : size);
+    else if (whence == SEEK_DATA && offset == size && guesses_is_misled(&mount->guesses, file->fh))
+        refuse_misled(req);
+    else
+        fuse_reply_err(req, ENXIO);
+}
+
+/* GNU cpio pads a file that ends early or cannot be read, and exits 0 unless close fails. */
+static void on_flush(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
+{
+    (void)node;
+    struct mount *mount = fuse_req_userdata(req);
+    if (guesses_may_have_padded(&mount->guesses, file->fh))
+        refuse_misled(req);
+    else
+        fuse_reply_err(req, 0);
+}
+
 static void on_release(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
 {
     (void)node;
-    const struct mount *mount = fuse_req_userdata(req);
-    handle_release(mount->handles, file->fh);
+    close_handle(fuse_req_userdata(req), file->fh);
     fuse_reply_err(req, 0);
 }
 
@@ -198,6 +257,8 @@ void add_handle_operations(struct fuse_lowlevel_ops *operations)
 {
     operations->open = on_open;
     operations->read = on_read;
+    operations->lseek = on_lseek;
+    operations->flush = on_flush;
     operations->release = on_release;
     operations->opendir = on_opendir;
     operations->readdir = on_readdir;

@@ -176,6 +176,19 @@ void ledger_commit(void *record, enum record_kind kind)
     block_of(record)->kind = kind;
 }
 
+void *ledger_single(struct ledger *ledger, enum record_kind kind, size_t size)
+{
+    void *record = ledger_next(ledger, kind, NULL);
+    if (record)
+        return record;
+    record = ledger_reserve(ledger, size);
+    if (record) {
+        memset(record, 0, size);
+        ledger_commit(record, kind);
+    }
+    return record;
+}
+
 void ledger_remove(struct ledger *ledger, void *record)
 {
     struct block *block = block_of(record);

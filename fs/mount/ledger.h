@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-enum record_kind { RECORD_FREE, RECORD_NODE, RECORD_HANDLE, RECORD_RETRY };
+enum record_kind { RECORD_FREE, RECORD_NODE, RECORD_HANDLE, RECORD_RETRY, RECORD_GUESSES };
 
 /* What is kept beside the records. */
 struct ledger_front {
@@ -35,6 +35,9 @@ bool ledger_take_over(struct ledger *ledger, struct error *error);
 /* The first record of a kind if `record` is NULL, else the next one, or NULL. For the start only.
  */
 void *ledger_next(struct ledger *ledger, enum record_kind kind, void *record);
+
+/* The only record of its kind, which is all zeros at first, or NULL. For the start only. */
+void *ledger_single(struct ledger *ledger, enum record_kind kind, size_t size);
 
 /* Room for a record, or NULL. A successor sees it only after ledger_commit. */
 void *ledger_reserve(struct ledger *ledger, size_t size);

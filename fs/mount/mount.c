@@ -2,11 +2,13 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "fs/mount/handles.h"
 #include "fs/mount/loop.h"
 #include "fs/mount/requests.h"
 #include "fs/mount/session.h"
 
 #include <errno.h>
+#include <float.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -67,6 +69,7 @@ struct mount *mount_attach(int socket, struct service_settings *settings, struct
         return NULL;
     }
     *mount = (struct mount){.settings = settings,
+                            .measured = {.lock = PTHREAD_MUTEX_INITIALIZER},
                             .uid = geteuid(),
                             .gid = getegid(),
                             .running_requests = QUOTA_OF(MAX_RUNNING_REQUESTS),
@@ -101,7 +104,8 @@ struct inheritance *mount_claim(struct mount *mount, struct service *service, st
     mount->nodes = nodes_create(mount->ledger, settings->seed, &inheritance->last_number);
     if (mount->nodes)
         mount->handles = handle_table_create(mount->ledger, mount->nodes, inheritance);
-    if (mount->handles && retries_init(&mount->retries, mount->ledger, settings->restarts))
+    if (mount->handles && guesses_init(&mount->guesses, mount->ledger) &&
+        retries_init(&mount->retries, mount->ledger, settings->restarts))
         return inheritance;
     fail_memory(error);
     return NULL;
@@ -119,9 +123,9 @@ static void record_fixed_flags(const struct mount *mount)
     front->cache[0] = mount->settings->cache[0];
 }
 
-static void release_handle(void *handles, uint64_t number)
+static void release_handle(void *mount, uint64_t number)
 {
-    handle_release(handles, number);
+    close_handle(mount, number);
 }
 
 bool mount_resume(struct mount *mount, struct error *error)
@@ -130,7 +134,7 @@ bool mount_resume(struct mount *mount, struct error *error)
         return fail_memory(error);
     record_fixed_flags(mount);
     const int device = attachment_ready(&mount->attachment, mount->settings->max_wait,
-                                        release_handle, mount->handles, error);
+                                        release_handle, mount, error);
     return device >= 0 && session_join(mount, device, error);
 }
 
@@ -149,6 +153,7 @@ static enum message_kind watch(struct mount *mount)
     for (double next_tidy = 0; !mount->loop->end;) {
         if (clock_seconds() > next_tidy) {
             service_tidy(mount->service);
+            measured_expire(&mount->measured, clock_seconds() - STAT_TO_OPEN);
             next_tidy = clock_seconds() + TIDY_INTERVAL;
         }
         poll(events, COUNT_OF(events), (int)(requests_watch(mount) * MILLISECONDS));
@@ -194,6 +199,7 @@ enum mount_end mount_serve(struct mount *mount, struct error *error)
 void mount_destroy(struct mount *mount)
 {
     handle_table_destroy(mount->handles);
+    measured_expire(&mount->measured, DBL_MAX);
     if (mount->service)
         service_destroy(mount->service);
     if (mount->session)

@@ -63,6 +63,14 @@ static void save(const struct node *node)
     record->content.result = facts->content.result;
 }
 
+/* Whoever has a file open must see no change in its attributes, or blazesym would load it again. */
+static struct node_facts facts_of(const struct node *node)
+{
+    struct node_facts facts = node->facts;
+    facts.may_improve &= !node->kept;
+    return facts;
+}
+
 static struct shelf *shelf_of(struct nodes *nodes, const struct node_facts *facts)
 {
     return facts->kind == ENTRY_FOLDER ? &nodes->folders : &nodes->files;
@@ -260,8 +268,9 @@ bool nodes_intern(struct nodes *nodes, const struct entry *entry, double began,
     if (node) {
         node->lookups++;
         node->facts.is_provisional = facts->is_provisional;
+        node->facts.may_improve = entry->may_improve;
         save(node);
-        *facts = node->facts;
+        *facts = facts_of(node);
     }
     pthread_mutex_unlock(&nodes->lock);
     return node != NULL;
@@ -291,7 +300,7 @@ bool nodes_get(struct nodes *nodes, uint64_t number, struct node_copy *copy)
     pthread_mutex_lock(&nodes->lock);
     const struct node *node = find(nodes, number);
     if (node) {
-        copy->facts = node->facts;
+        copy->facts = facts_of(node);
         memcpy(copy->subject, node->record->subject, strlen(node->record->subject) + 1);
     }
     pthread_mutex_unlock(&nodes->lock);
@@ -307,7 +316,7 @@ bool nodes_bind(struct nodes *nodes, struct node_facts *facts, struct result *re
     if (is_bound && node->opens && !node->kept)
         node->kept = service_hold(result);
     if (node)
-        *facts = node->facts;
+        *facts = facts_of(node);
     pthread_mutex_unlock(&nodes->lock);
     return is_bound;
 }

@@ -17,12 +17,19 @@ struct node_facts {
     bool is_provisional;
     struct content content;
     bool is_size_unannounced; /* it was pending, so the kernel may still take its size for 0 */
+    bool may_improve;         /* as for an entry, but only while nobody has it open */
 };
 
 /* A file that has no bytes yet. */
 static inline bool is_pending(const struct node_facts *facts)
 {
     return is_file_kind(facts->kind) && facts->content.result == 0;
+}
+
+/* Whether an open is going to find a file of this node's size. */
+static inline bool is_size_known(const struct node_facts *facts)
+{
+    return !is_pending(facts) && !facts->may_improve;
 }
 
 /* A copy, which stays valid whatever becomes of the node. */

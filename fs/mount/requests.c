@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <sys/eventfd.h>
+#include <xxhash.h>
 
 /* In seconds. */
 #define SIGNAL_POLL 0.02
@@ -95,6 +96,15 @@ void request_end(struct request **request)
     mount->replying -= was_claimed;
     pthread_cond_signal(&mount->has_replied);
     pthread_mutex_unlock(&mount->lock);
+}
+
+uint64_t request_asker(const struct request *request)
+{
+    const struct node_copy *node = &request->node;
+    const uint64_t parts[] = {request->caller.credentials.uid, (uint64_t)request->caller.thread,
+                              node->facts.owner, node->facts.kind};
+    const uint64_t seed = XXH3_64bits_withSeed(parts, sizeof parts, request->mount->settings->seed);
+    return XXH3_64bits_withSeed(node->subject, strlen(node->subject), seed);
 }
 
 /* Needs the mount's lock. */

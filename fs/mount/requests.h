@@ -22,6 +22,7 @@ struct request {
     struct wish wish;    /* about its node */
     request_conclusion *conclude;
     bool holds_node;
+    bool is_misled; /* an open whose caller has just been given a guess for the size */
     struct fuse_file_info file;
 
     TAILQ_ENTRY(request) link;
@@ -37,6 +38,9 @@ struct request *request_begin(fuse_req_t req, fuse_ino_t node);
 
 /* Does nothing for NULL. */
 void request_end(struct request **request);
+
+/* A hash of who asks and of the name, which is the same for a stat and the open after it. */
+uint64_t request_asker(const struct request *request);
 
 /* False if it has been answered meanwhile. Reply at once if it is true. */
 bool request_claim(struct request *request);

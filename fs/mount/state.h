@@ -4,7 +4,9 @@
 #define FUSE_USE_VERSION 312
 
 #include "fs/mount/attachment.h"
+#include "fs/mount/guesses.h"
 #include "fs/mount/handle_table.h"
+#include "fs/mount/measured.h"
 #include "fs/mount/retries.h"
 
 #include <fuse_lowlevel.h>
@@ -17,6 +19,8 @@ struct mount {
     struct fuse_session *session;
     struct nodes *nodes;
     struct handle_table *handles;
+    struct guesses guesses;
+    struct measured measured;
     struct retries retries;
     struct loop *loop;
     uid_t uid;

@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "fs/service/names/copiers.h"
 #include "fs/service/names/namespace.h"
 #include "fs/service/resolve/fleet.h"
 #include "fs/service/resolve/offsets.h"
@@ -97,13 +98,19 @@ static struct outcome outcome_of_existence(bool is_found, const struct answer *a
     return (struct outcome){.error = exists ? ERROR_NONE : answer->error.kind, .id = answer->id};
 }
 
+bool service_gives_true_size(const struct service *service, const struct wish *wish)
+{
+    return service->resolver.settings->exact_size || is_control_kind(wish->kind) ||
+           is_copier(wish->caller);
+}
+
 bool service_try(struct service *service, const struct wish *wish, struct outcome *outcome)
 {
     struct resolver *resolver = &service->resolver;
     *outcome = (struct outcome){.result = wish->known ? service_find(service, wish->known) : NULL};
     if (outcome->result)
         return true;
-    if (wish->kind == ENTRY_STATUS || wish->kind == ENTRY_METRICS || wish->kind == ENTRY_MISSES) {
+    if (is_control_kind(wish->kind)) {
         CLEANUP(buffer_deinit) struct buffer text = {0};
         caller_identify(wish->caller);
         if (wish->kind == ENTRY_STATUS)

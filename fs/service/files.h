@@ -37,6 +37,9 @@ struct outcome {
     uint64_t input;  /* the file that would be converted, when a wait is needed */
 };
 
+/* Whether this caller's stat is to make the file's bytes, to learn how many they are. */
+bool service_gives_true_size(const struct service *service, const struct wish *wish);
+
 /* False if the outcome takes a wait. It is then to be passed on to service_wait. */
 bool service_try(struct service *service, const struct wish *wish, struct outcome *outcome);
 

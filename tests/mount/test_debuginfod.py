@@ -68,7 +68,7 @@ class MisbehavingServer(mount.TestCase):
         fs = self.mount(env={"TMPDIR": str(self.folder / "tmp")})
         run("ls", "-l", fs.point)
         self.assertEqual(self.server.requests, [])
-        self.assertEqual((fs.gsym(ID).stat().st_size, fs.conversions), (0, 0))
+        self.assertEqual((fs.gsym(ID).stat().st_blocks, fs.conversions), (0, 0))
         self.assertEqual({mark(1) in content for content in self.threads.map(read, [fs.gsym(ID)] * 16)}, {True})
         self.assertEqual(self.server.paths(), [f"/buildid/{ID}/debuginfo"])
         self.assertEqual(os.listdir(self.folder / "tmp"), [])

@@ -68,7 +68,7 @@ class Reading(mount.TestCase):
         fs = self.mount()
         self.assertIn(f"{digits}.gsym", run("ls", "-l", fs.point).stdout)
         self.assertIn("app.gsym", run("ls", "-l", fs / path.parent).stdout)
-        self.assertEqual(fs.gsym(digits).stat().st_size, 0)
+        self.assertEqual(fs.gsym(digits).stat().st_blocks, 0)
         self.assertEqual(fs.conversions, 0)
 
     def test_tar_and_rsync_are_right_with_exact_size(self):

@@ -29,11 +29,18 @@ static inline bool is_text_kind(enum entry_kind kind)
     return kind > ENTRY_GSYM;
 }
 
+/* One of the mount's own texts, which take no conversion and no wait. */
+static inline bool is_control_kind(enum entry_kind kind)
+{
+    return kind == ENTRY_STATUS || kind == ENTRY_METRICS || kind == ENTRY_MISSES;
+}
+
 struct entry {
     enum entry_kind kind;
     bool is_common;      /* a folder that all who reach the mount may know of */
     bool is_live;        /* each lookup is a new file, as for a text */
     bool is_provisional; /* waiting could show that there is no such file, or a better one */
+    bool may_improve;    /* it has bytes, and the search for better ones is not over */
     uint64_t owner;      /* the fingerprint of the one caller that it is for, or 0 for all */
     uint64_t input;      /* changes whenever the file at its path does */
     struct content content;

@@ -213,6 +213,7 @@ static void describe_file(const struct lookup *lookup)
     const bool size_may_change = answer->is_provisional && lookup->resolver->settings->exact_size;
     if (entry->kind == ENTRY_GSYM && answer->result && !size_may_change)
         entry->content = content_of(answer->result);
+    entry->may_improve = entry->content.result && entry->is_provisional;
 }
 
 enum error_kind namespace_lookup(struct resolver *resolver, struct readers *readers,

@@ -6,6 +6,7 @@
 #include "fs/cli/keeper_socket.h"
 #include "fs/cli/mountpoint.h"
 #include "fs/keeper/setup.h"
+#include "fs/mount/kernel_timeout.h"
 #include "fs/mount/session.h"
 #include "fs/service/common/helpers.h"
 
@@ -94,9 +95,10 @@ static void run_keeper(int program, struct keeper_setup *setup, struct error *er
 
 enum status become_keeper(struct options *options)
 {
+    const double max_wait = keeper_max_wait(kernel_timeout_now(), options->service.max_wait);
     struct keeper_setup setup = {.listeners = {-1, -1},
                                  .recipe = -1,
-                                 .max_wait = keeper_milliseconds(options->service.max_wait),
+                                 .max_wait = keeper_milliseconds(max_wait),
                                  .allows_other = options->service.sources.is_shared};
     struct error error;
     daemon_fill_standard_descriptors();

@@ -9,7 +9,14 @@
 
 #include <stdatomic.h>
 
-enum record_kind { RECORD_FREE, RECORD_NODE, RECORD_HANDLE, RECORD_RETRY, RECORD_GUESSES };
+enum record_kind {
+    RECORD_FREE,
+    RECORD_NODE,
+    RECORD_HANDLE,
+    RECORD_RETRY,
+    RECORD_GUESSES,
+    RECORD_TIMEOUT
+};
 
 /* What is kept beside the records. */
 struct ledger_front {

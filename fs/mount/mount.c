@@ -104,7 +104,8 @@ struct inheritance *mount_claim(struct mount *mount, struct service *service, st
     mount->nodes = nodes_create(mount->ledger, settings->seed, &inheritance->last_number);
     if (mount->nodes)
         mount->handles = handle_table_create(mount->ledger, mount->nodes, inheritance);
-    if (mount->handles && guesses_init(&mount->guesses, mount->ledger) &&
+    mount->kernel_timeout = kernel_timeout_of(mount->ledger);
+    if (mount->handles && mount->kernel_timeout && guesses_init(&mount->guesses, mount->ledger) &&
         retries_init(&mount->retries, mount->ledger, settings->restarts))
         return inheritance;
     fail_memory(error);
@@ -133,8 +134,9 @@ bool mount_resume(struct mount *mount, struct error *error)
     if (!handle_table_resume(mount->handles, &mount->attachment.inheritance))
         return fail_memory(error);
     record_fixed_flags(mount);
-    const int device = attachment_ready(&mount->attachment, mount->settings->max_wait,
-                                        release_handle, mount, error);
+    const double max_wait =
+        keeper_max_wait(kernel_timeout_seconds(mount->kernel_timeout), mount->settings->max_wait);
+    const int device = attachment_ready(&mount->attachment, max_wait, release_handle, mount, error);
     return device >= 0 && session_join(mount, device, error);
 }
 

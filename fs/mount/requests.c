@@ -1,6 +1,7 @@
 #include "fs/mount/requests.h"
 
 #include "convert/base/system.h"
+#include "fs/mount/loop.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
@@ -21,6 +22,15 @@ static void note_interrupt(fuse_req_t req, void *context)
     eventfd_write(request->mount->wake_watcher, 1);
 }
 
+/* Needs the mount's lock. */
+static double deadline_for(const struct request *request)
+{
+    const double max_wait = request->mount->settings->max_wait;
+    const double kernels = kernel_timeout_deadline(request->mount->kernel_timeout,
+                                                   loop_request_number(), request->began);
+    return max_wait > 0 ? MIN(kernels, request->began + max_wait) : kernels;
+}
+
 static bool show_to_watcher(struct request *request)
 {
     struct mount *mount = request->mount;
@@ -28,6 +38,7 @@ static bool show_to_watcher(struct request *request)
     const bool is_open = !mount->is_closing;
     request->is_unanswered = is_open;
     if (is_open) {
+        request->deadline = deadline_for(request);
         TAILQ_INSERT_TAIL(&mount->unanswered, request, link);
         fuse_req_interrupt_func(request->req, note_interrupt, request);
     }
@@ -168,12 +179,11 @@ void request_ask(struct request *request, request_conclusion *conclude)
 /* An interrupt comes once and names no signal, so the caller's pending signals are watched. */
 static int verdict_on(const struct request *request, double now)
 {
-    const double max_wait = request->mount->settings->max_wait;
     if (request->mount->is_closing)
         return ENOTCONN;
     if (request->is_interrupted && thread_wants_to_leave(request->caller.thread))
         return EINTR;
-    return max_wait > 0 && now > request->began + max_wait ? ETIMEDOUT : 0;
+    return now > request->deadline ? ETIMEDOUT : 0;
 }
 
 /* Needs the mount's lock. A request that is on no job's list is still its thread's to end. */

@@ -17,7 +17,7 @@ struct request {
     struct service_waiter waiter;
     struct mount *mount;
     fuse_req_t req;
-    double began;
+    double began, deadline;
     struct quota *quota; /* in which it counts */
     struct wish wish;    /* about its node */
     request_conclusion *conclude;

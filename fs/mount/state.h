@@ -6,6 +6,7 @@
 #include "fs/mount/attachment.h"
 #include "fs/mount/guesses.h"
 #include "fs/mount/handle_table.h"
+#include "fs/mount/kernel_timeout.h"
 #include "fs/mount/measured.h"
 #include "fs/mount/retries.h"
 
@@ -32,6 +33,7 @@ struct mount {
 
     pthread_mutex_t lock;
     TAILQ_HEAD(, request) unanswered; /* oldest first */
+    struct kernel_timeout *kernel_timeout;
     uint32_t replying;
     pthread_cond_t has_replied;
     bool is_closing;

@@ -272,6 +272,16 @@ static ALWAYS_INLINE void run_common_opcodes(struct line_table *table, struct cu
     table->rows.count = (size_t)(out - table->rows.items);
 }
 
+/* Whether an extended opcode has a length of zero, and is no padding. */
+static bool is_cut_by_zeros(const struct line_table *table, const struct machine *machine,
+                            struct cursor cursor)
+{
+    const bool may_be_padding =
+        cursor_left(&cursor) <= MAX_DWARF_PADDING && table->rows.count == machine->first_row;
+    return !may_be_padding && cursor_u8(&cursor) == DW_LNS_extended_op &&
+           cursor_uleb(&cursor) == 0 && !cursor.failed;
+}
+
 static bool run_program(struct line_table *table, const struct line_header header,
                         struct cursor cursor, struct error *error)
 {
@@ -286,6 +296,8 @@ static bool run_program(struct line_table *table, const struct line_header heade
             return fail_memory(error);
         if (!table->actions[*cursor.at].is_rare)
             run_common_opcodes(table, &cursor, &machine.row);
+        else if (is_cut_by_zeros(table, &machine, cursor))
+            return fail(error, ERROR_DAMAGED, "its line program has zeros in place of opcodes");
         else if (!run_rare_opcode(table, &header, &cursor, &machine))
             return fail_memory(error);
     }

@@ -122,6 +122,12 @@ static bool fail_at(struct error *error, const char *fault, uint64_t offset)
     return fail(error, ERROR_DAMAGED, "the DIE at 0x%" PRIx64 " %s", offset, fault);
 }
 
+/* Zig's own backend leaves room in each unit, to change it in place. */
+static bool may_be_padding(const struct dwarf_unit *unit, uint64_t size)
+{
+    return size <= MAX_DWARF_PADDING || unit->language == DW_LANG_Zig;
+}
+
 bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool all_scopes,
                         struct error *error)
 {
@@ -156,6 +162,8 @@ bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool a
         __builtin_prefetch(cursor.at + PREFETCH_DISTANCE);
         const uint64_t code = read_abbrev_code(&cursor);
         if (code == 0) {
+            if (depth == 0 && !may_be_padding(unit, unit->end - offset))
+                return fail_at(error, "is zeros, long before the end of its unit", offset);
             if (depth == 0)
                 break;
             if (depth-- == walk.top.depth)

@@ -40,7 +40,8 @@ static bool read_header(struct dwarf_unit *unit, uint64_t *abbrev_offset, struct
     if (cursor.failed)
         return fail(error, ERROR_DAMAGED, "it runs past the end of the section");
     unit->first_die = unit->end = (uint64_t)(cursor.end - file->info.data);
-    if (cursor_left(&cursor) == 0)
+    unit->is_blank = cursor_left(&cursor) == 0;
+    if (unit->is_blank)
         return true; /* Linkers pad with zeros. */
     const uint16_t version = cursor_u16(&cursor);
     if (version < FIRST_VERSION || version > LAST_VERSION)
@@ -58,8 +59,10 @@ static bool read_header(struct dwarf_unit *unit, uint64_t *abbrev_offset, struct
     if (cursor.failed ||
         (format->address_size != 2 && format->address_size != 4 && format->address_size != 8))
         return fail(error, ERROR_DAMAGED, "its header is malformed");
-    if (unit->type != DW_UT_type && unit->type != DW_UT_split_type && cursor_left(&cursor) &&
-        *cursor.at)
+    if (unit->type == DW_UT_type || unit->type == DW_UT_split_type)
+        return true;
+    unit->is_blank = cursor_left(&cursor) == 0 || *cursor.at == 0;
+    if (!unit->is_blank)
         unit->first_die = (uint64_t)(cursor.at - file->info.data);
     return true;
 }
@@ -227,10 +230,27 @@ struct dwarf_unit *dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset)
     return entry->unit;
 }
 
+static bool has_zeros_at(struct span bytes, uint64_t offset)
+{
+    static const uint8_t zeros[MAX_DWARF_PADDING + 1];
+    return fits_within(offset, sizeof zeros, bytes.size) &&
+           memcmp(bytes.data + offset, zeros, sizeof zeros) == 0;
+}
+
+/* Always false. Only the unit's own bytes are sure to be inflated. */
+static bool miss_die(const struct dwarf_unit *unit, uint64_t offset)
+{
+    const struct span bytes = {unit->file->info.data, unit->end};
+    if (offset >= unit->offset && offset < unit->end &&
+        (unit->is_blank || has_zeros_at(bytes, offset)))
+        unit->file->has_led_to_zeros = true;
+    return false;
+}
+
 bool dwarf_die_read(const struct dwarf_unit *unit, uint64_t offset, struct die *die)
 {
     if (offset < unit->first_die || offset >= unit->end || dwarf_is_overdrawn(unit->file))
-        return false;
+        return miss_die(unit, offset);
     struct cursor cursor = dwarf_unit_cursor(unit, offset);
     const struct abbrev *abbrev = abbrev_find(&unit->abbrevs, read_abbrev_code(&cursor));
     if (abbrev) {
@@ -239,7 +259,7 @@ bool dwarf_die_read(const struct dwarf_unit *unit, uint64_t offset, struct die *
         dwarf_run_program(unit, abbrev->capture, &cursor, die->values);
     }
     dwarf_charge(unit->file, (uint64_t)(cursor.at - unit->file->info.data) - offset);
-    return abbrev && !cursor.failed;
+    return abbrev ? !cursor.failed : miss_die(unit, offset);
 }
 
 bool dwarf_table_entry(const struct dwarf_unit *unit, struct span section, uint64_t base,
@@ -287,11 +307,25 @@ static ALWAYS_INLINE struct span locate_string(const struct dwarf_unit *unit, st
     }
 }
 
+/* In a table of strings, an empty one is followed by the next, and not by more zeros. */
+static void check_empty_string(const struct dwarf_unit *unit, struct value value,
+                               struct span section, uint64_t offset)
+{
+    if (value.class == VALUE_STRING_INLINE || !has_zeros_at(section, offset))
+        return;
+    struct dwarf_file *file =
+        value.class == VALUE_STRING_SUPPLEMENTARY ? unit->file->supplementary : unit->file;
+    file->has_led_to_zeros = true;
+}
+
 struct text dwarf_string(const struct dwarf_unit *unit, struct value value)
 {
     uint64_t offset;
     const struct span section = locate_string(unit, value, &offset);
-    return dwarf_string_at(unit->file, section, offset);
+    const struct text text = dwarf_string_at(unit->file, section, offset);
+    if (text.size == 0)
+        check_empty_string(unit, value, section, offset);
+    return text;
 }
 
 const char *die_name(const struct dwarf_unit *unit, const struct die *die, enum slot slot)
@@ -300,8 +334,10 @@ const char *die_name(const struct dwarf_unit *unit, const struct die *die, enum 
         return NULL;
     uint64_t offset;
     const struct span section = locate_string(unit, die->values[slot], &offset);
-    if (offset >= section.size || section.data[offset] == 0)
+    if (offset >= section.size || section.data[offset] == 0) {
+        check_empty_string(unit, die->values[slot], section, offset);
         return NULL;
+    }
     /* The end of an inline string was found when its DIE was read. */
     const bool surely_ends =
         die->values[slot].class == VALUE_STRING_INLINE || section.data[section.size - 1] == 0;

@@ -23,12 +23,17 @@ struct dwarf_file {
     _Atomic enum unit_links links;
     _Atomic int64_t *budget; /* see dwarf_charge; NULL if there is no limit */
 
+    atomic_bool has_led_to_zeros; /* a reference or a name did */
+
     /* Units that other units refer to, loaded on demand and shared by all threads. */
     pthread_mutex_t lock;
     atomic_bool indexed;
     VECTOR(struct indexed_unit) index;
     struct table abbrev_owners; /* a table's offset and format to 1 + a place in `index` */
 };
+
+/* The most zeros that it takes to align a unit or a table. */
+enum { MAX_DWARF_PADDING = 7 };
 
 enum { FREE_READ_SIZE = 512, BYTES_READ_PER_WORK = 16 };
 
@@ -68,6 +73,7 @@ struct dwarf_unit {
     uint64_t offset;
     uint64_t first_die; /* equal to `end` if the unit holds nothing that describes code */
     uint64_t end;
+    bool is_blank; /* it has zeros in place of its header or its first DIE */
     struct abbrev_table abbrevs;
 
     uint64_t language;

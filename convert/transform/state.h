@@ -105,6 +105,7 @@ struct transform {
     struct dwarf_file file;
     struct dwarf_companion supplementary;
     struct workspace *workspaces;
+    _Atomic uint64_t blank_bytes; /* of the units that are blank */
 
     /* By offset in .debug_str, shifted: that offset, and below it the string's number as a name. */
     _Atomic uint64_t *string_memo;

@@ -7,6 +7,7 @@
 #include "convert/transform/schedule.h"
 #include "convert/transform/sharing.h"
 #include "convert/transform/unit.h"
+#include "convert/transform/zeros.h"
 
 static void finish_workspace(struct transform *transform, struct workspace *workspace,
                              piece_list *out)
@@ -55,6 +56,8 @@ static void run(struct transform *transform, piece_list *out)
     memset(transform->workspaces, 0, threads * sizeof *transform->workspaces);
     line_window_init(&transform->line_window, &transform->sections[SECTION_LINE]);
     convert_all_units(transform);
+    if (!transform->conversion->failed)
+        report_blank_units(transform);
     struct error error;
     if (!transform->conversion->failed && !line_window_finish(&transform->line_window, &error))
         abort_in_section(transform, SECTION_LINE, &error);
@@ -63,6 +66,10 @@ static void run(struct transform *transform, piece_list *out)
     section_data_deinit(&transform->sections[SECTION_LINE]);
     if (!transform->conversion->failed)
         resolve_late_names(transform);
+    report_zeros_met(transform, &transform->file, transform->input->path);
+    if (transform->file.supplementary)
+        report_zeros_met(transform, transform->file.supplementary,
+                         transform->supplementary.input.path);
     for (uint32_t thread = 0; thread < threads; thread++)
         finish_workspace(transform, &transform->workspaces[thread], out);
     dwarf_file_deinit(&transform->file);

@@ -6,6 +6,7 @@
 #include "convert/transform/files.h"
 #include "convert/transform/plan.h"
 #include "convert/transform/sharing.h"
+#include "convert/transform/zeros.h"
 
 #include <inttypes.h>
 
@@ -130,6 +131,8 @@ void convert_unit(struct transform *transform, uint64_t offset, uint32_t number,
         report_fault(unit, WARNING_DAMAGED_UNIT, &unit->outline_error);
         return;
     }
+    if (unit->header.is_blank)
+        transform->blank_bytes += unit->header.end - offset;
     if (unit->header.first_die == unit->header.end)
         return;
     report_add(transform->conversion->report, COUNT_UNITS, 1);
@@ -141,6 +144,10 @@ void convert_unit(struct transform *transform, uint64_t offset, uint32_t number,
         switch_to_split_unit(unit, number);
     if (!convert_contents(unit, number, thread))
         conversion_out_of_memory(transform->conversion);
+    if (unit->dies == &unit->split)
+        report_zeros_met(transform, unit->split.file,
+                         unit->split_file.input.is_open ? unit->split_file.input.path
+                                                        : transform->package.input.path);
     if (is_skeleton)
         dwarf_companion_close(&unit->split_file);
 }

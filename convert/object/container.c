@@ -171,7 +171,9 @@ static void zip_listing_deinit(struct zip_listing *listing)
 
 static bool list_zip(struct span archive, struct zip_listing *listing, struct error *error)
 {
-    if (!members_visit(archive, ARCHIVE_OF_ZIP, looks_like_binary, list_member, listing, error))
+    const struct member_visit visit = {
+        .filter = looks_like_binary, .take = list_member, .context = listing};
+    if (!members_visit(archive, ARCHIVE_OF_ZIP, &visit, error))
         return false;
     *error = listing->damage;
     if (listing->slices.count == 0 && error->kind == ERROR_NONE)

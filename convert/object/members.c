@@ -22,7 +22,7 @@
     X(archive_read_support_format_cpio) X(archive_read_support_filter_rpm) \
     X(archive_read_support_filter_gzip) X(archive_read_support_filter_bzip2) \
     X(archive_read_support_filter_xz) X(archive_read_support_filter_lzma) \
-    X(archive_read_support_filter_zstd)
+    X(archive_read_support_filter_zstd) X(archive_format)
 /* clang-format on */
 
 struct reading {
@@ -164,8 +164,26 @@ static bool pass_over(struct reading *reading, struct error *error)
     return true;
 }
 
-bool members_visit(struct span archive, enum archive_kind kind, member_filter *filter,
-                   member_visitor *visit, void *context, struct error *error)
+static bool read_member(struct reading *reading, member_filter *filter, struct buffer *content,
+                        bool *is_wanted, struct error *error)
+{
+    content->size = 0;
+    if (!reading_read(reading, FIRST_READ_SIZE, content, error))
+        return false;
+    *is_wanted = filter(reading->name, buffer_span(content));
+    return !*is_wanted || reading_read(reading, UINT64_MAX, content, error);
+}
+
+/* Only a zip packs each member by itself, so that the next can be read after a damaged one. */
+static bool is_fault_of_member(const struct reading *reading, const struct error *error)
+{
+    const int format = reading->call.archive_format(reading->archive);
+    return error->kind == ERROR_DAMAGED &&
+           (format & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_ZIP;
+}
+
+bool members_visit(struct span archive, enum archive_kind kind, const struct member_visit *visit,
+                   struct error *error)
 {
     CLEANUP(reading_deinit) struct reading reading = {0};
     CLEANUP(buffer_deinit) struct buffer content = {0};
@@ -174,14 +192,16 @@ bool members_visit(struct span archive, enum archive_kind kind, member_filter *f
     while (reading_next(&reading, error)) {
         if (!reading.name)
             return true;
-        content.size = 0;
-        if (!reading_read(&reading, FIRST_READ_SIZE, &content, error))
-            return false;
-        const bool is_wanted = filter(reading.name, buffer_span(&content));
-        if (is_wanted && !(reading_read(&reading, UINT64_MAX, &content, error) &&
-                           visit(context, reading.name, &content, error)))
-            return false;
-        if (!is_wanted && kind == ARCHIVE_OF_PACKAGE && !pass_over(&reading, error))
+        bool is_wanted = false;
+        bool goes_on;
+        if (!read_member(&reading, visit->filter, &content, &is_wanted, error))
+            goes_on = visit->take_fault && is_fault_of_member(&reading, error) &&
+                      visit->take_fault(visit->context, reading.name, error);
+        else if (is_wanted)
+            goes_on = visit->take(visit->context, reading.name, &content, error);
+        else
+            goes_on = kind != ARCHIVE_OF_PACKAGE || pass_over(&reading, error);
+        if (!goes_on)
             return false;
     }
     return false;

@@ -13,12 +13,19 @@ enum archive_kind {
 void members_preload(void);
 
 typedef bool member_filter(const char *name, struct span first_bytes);
-typedef bool member_visitor(void *context, const char *name, struct buffer *content,
-                            struct error *error);
+
+struct member_visit {
+    member_filter *filter;
+    bool (*take)(void *context, const char *name, struct buffer *content, struct error *error);
+
+    /* Gets the error of a member that alone is damaged. If NULL, that fails the whole visit. */
+    bool (*take_fault)(void *context, const char *name, struct error *error);
+    void *context;
+};
 
 /* Visits each regular member that is not litter and that passes the filter. */
-bool members_visit(struct span archive, enum archive_kind kind, member_filter *filter,
-                   member_visitor *visit, void *context, struct error *error);
+bool members_visit(struct span archive, enum archive_kind kind, const struct member_visit *visit,
+                   struct error *error);
 
 /* Replaces `out` with the first member of this name. */
 bool zip_extract(struct span archive, const char *name, struct buffer *out, struct error *error);

@@ -57,6 +57,23 @@ static bool is_binary_or_data(const char *name, struct span start)
     return is_debian_data(name) || is_binary(name, start);
 }
 
+static bool write_member(int output, const char *name, enum error_kind fault, struct span bytes,
+                         struct error *error)
+{
+    struct package_member member = {.size = bytes.size, .fault = fault};
+    format_array(member.name, "%s", name + (starts_with(name, "./") ? strlen("./") : 0));
+    return (write_all(output, &member, sizeof member) &&
+            write_all(output, bytes.data, bytes.size)) ||
+           fail_errno(error, "cannot write a temporary file");
+}
+
+static bool write_fault(void *context, const char *name, struct error *error)
+{
+    const int *output = context;
+    const struct span message = {(const uint8_t *)error->message, strlen(error->message)};
+    return write_member(*output, name, error->kind, message, error);
+}
+
 static bool write_binary(void *context, const char *name, struct buffer *content,
                          struct error *error)
 {
@@ -67,14 +84,10 @@ static bool write_binary(void *context, const char *name, struct buffer *content
     enum container_kind kind;
     if (container_identify(&source, &kind, error) && container_is_packed(kind)) {
         if (!unpack(kind, bytes, unpack_limit(bytes.size), &plain, error))
-            return fail_in(error, name);
+            return write_fault(context, name, error);
         bytes = buffer_span(&plain);
     }
-    struct package_member member = {.size = bytes.size};
-    format_array(member.name, "%s", name + (starts_with(name, "./") ? strlen("./") : 0));
-    return (write_all(*output, &member, sizeof member) &&
-            write_all(*output, bytes.data, bytes.size)) ||
-           fail_errno(error, "cannot write a temporary file");
+    return write_member(*output, name, ERROR_NONE, bytes, error);
 }
 
 static bool write_binary_or_data(void *output, const char *name, struct buffer *content,
@@ -82,12 +95,13 @@ static bool write_binary_or_data(void *output, const char *name, struct buffer *
 {
     if (!is_debian_data(name))
         return write_binary(output, name, content, error);
-    return members_visit(buffer_span(content), ARCHIVE_OF_PACKAGE, is_binary, write_binary, output,
-                         error);
+    const struct member_visit visit = {is_binary, write_binary, write_fault, output};
+    return members_visit(buffer_span(content), ARCHIVE_OF_PACKAGE, &visit, error);
 }
 
 bool package_unpack(struct span package, int output, struct error *error)
 {
-    return members_visit(package, ARCHIVE_OF_PACKAGE, is_binary_or_data, write_binary_or_data,
-                         &output, error);
+    const struct member_visit visit = {is_binary_or_data, write_binary_or_data, write_fault,
+                                       &output};
+    return members_visit(package, ARCHIVE_OF_PACKAGE, &visit, error);
 }

@@ -9,6 +9,7 @@ bool is_package(const struct source *source, const char *name);
 /* In what package_unpack writes, each binary follows one of these. */
 struct package_member {
     uint64_t size;
+    uint64_t fault; /* an error_kind; unless it is ERROR_NONE, a message stands for the binary */
     char name[PATH_MAX];
 };
 

@@ -121,6 +121,16 @@ static bool file_member(struct packages *packages, const struct source *part, co
     return true;
 }
 
+static void add_member_fault(const struct source *message, const char *origin, uint64_t kind,
+                             input_list *inputs)
+{
+    struct error fault = {.kind = (enum error_kind)kind};
+    if (!read_all_at(message->descriptor, fault.message,
+                     MIN(message->size, sizeof fault.message - 1), message->origin))
+        error_set_errno(&fault, "cannot read the worker's output");
+    input_list_add_fault(inputs, origin, &fault);
+}
+
 /* What has been filed gives its room back at once. */
 static bool file_members(struct packages *packages, const struct work *work, const char *package,
                          input_list *inputs, struct error *error)
@@ -129,13 +139,16 @@ static bool file_members(struct packages *packages, const struct work *work, con
     struct package_member member;
     for (uint64_t offset = 0; offset < work->size; offset += member.size) {
         if (!read_all_at(work->output, &member, sizeof member, offset) ||
-            !fits_within(offset + sizeof member, member.size, work->size))
+            !fits_within(offset + sizeof member, member.size, work->size) ||
+            member.fault >= ERROR_KIND_COUNT)
             return fail(error, ERROR_CRASHED, "the worker's output is malformed");
         offset += sizeof member;
         char origin[PATH_MAX];
         format_array(origin, "%s(%.*s)", package, PATH_MAX, member.name);
         const struct source part = source_part(&whole, offset, member.size);
-        if (!file_member(packages, &part, origin, inputs, error))
+        if (member.fault != ERROR_NONE)
+            add_member_fault(&part, origin, member.fault, inputs);
+        else if (!file_member(packages, &part, origin, inputs, error))
             return false;
         fallocate(work->output, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
                   (off_t)member.size);

@@ -5,6 +5,7 @@ import lzma
 import os
 import shutil
 import tarfile
+import zipfile
 
 from support import agree, mount
 from support.base import build_id, gsymfs, run
@@ -99,6 +100,33 @@ class Packages(mount.TestCase):
         self.assertIn("kernel.deb(usr/b)", failure["error"]["message"])
         for number in 1, 3:
             self.assertIn(mark(number), read(fs.gsym(sample_id(number))))
+
+    def assert_only_one_is_lost(self, package, member, cause):
+        fs = self.mount()
+        failure, = [line for line in self.add(fs, package, status=1) if "error" in line]
+        self.assertRegex(failure["error"]["message"], rf"{package}\({member}\): .*{cause}")
+        for number in 1, 3:
+            self.assertIn(mark(number), read(fs.gsym(sample_id(number))))
+        fs.command("cache", "remove", "--all")
+        fs.stop()
+
+    def test_a_module_that_cannot_be_unpacked_costs_only_itself(self):
+        for name, content, cause in (("b.ko.xz", lzma.compress(sample(2))[:-40], "damaged or cut short"),
+                                     ("b.ko.gz", gzip.compress(bytes(70 << 20)), "more than the limit")):
+            root = self.tree(name[-2:], {"usr/a.ko.xz": lzma.compress(sample(1)), f"usr/{name}": content, "usr/c": sample(3)})
+            self.assert_only_one_is_lost(self.deb(root), f"usr/{name}", cause)
+
+    def test_a_damaged_member_of_a_zip_costs_only_itself(self):
+        for method in zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED:
+            package = self.folder / "app.apk"
+            with zipfile.ZipFile(package, "w", method) as archive:
+                for number in 1, 2, 3:
+                    archive.writestr(f"lib/{number}.so", sample(number))
+                damaged = archive.getinfo("lib/2.so")
+            content = bytearray(read(package))
+            content[damaged.header_offset + damaged.compress_size // 2] ^= 0xff
+            package.write_bytes(content)
+            self.assert_only_one_is_lost(package, "lib/2.so", "damaged")
 
     def test_a_compressed_binary_with_tar_in_its_name_is_no_package(self):
         binary = self.write("app.target.gz", gzip.compress(sample(1)))

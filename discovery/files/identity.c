@@ -11,7 +11,7 @@
 
 /* An identity is these numbers in hexadecimal, each followed by its separator, then the path. */
 static const char separators[] = ":::.:.:";
-enum { NUMBER_COUNT = sizeof separators - 1, MAX_DIGITS = 16 };
+enum { NUMBER_COUNT = sizeof separators - 1, MAX_DIGITS = 16, CHANGE_TIME_PLACE = 5 };
 
 struct numbers {
     uint64_t values[NUMBER_COUNT]; /* the device is first */
@@ -68,13 +68,24 @@ bool status_is_same(const struct stat *left, const struct stat *right)
     return memcmp(&left_numbers, &right_numbers, sizeof left_numbers) == 0;
 }
 
-bool status_is_recent(const struct stat *status)
+int64_t identity_change_time(const char *identity)
+{
+    struct numbers numbers = {0};
+    parse(identity, &numbers);
+    return (int64_t)numbers.values[CHANGE_TIME_PLACE];
+}
+
+double status_age(const struct stat *status)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     const struct timespec changed = status->st_ctim;
-    const double age =
-        difftime(now.tv_sec, changed.tv_sec) + (double)(now.tv_nsec - changed.tv_nsec) / 1e9;
-    const double tick = changed.tv_nsec ? FINE_TICK_SECONDS : COARSE_TICK_SECONDS;
+    return difftime(now.tv_sec, changed.tv_sec) + (double)(now.tv_nsec - changed.tv_nsec) / 1e9;
+}
+
+bool status_is_recent(const struct stat *status)
+{
+    const double age = status_age(status);
+    const double tick = status->st_ctim.tv_nsec ? FINE_TICK_SECONDS : COARSE_TICK_SECONDS;
     return age > -tick && age < tick;
 }

@@ -16,6 +16,12 @@ bool identity_matches(const char *identity, const struct stat *status);
 /* The path inside the text, or NULL if identity_format did not write it. */
 const char *identity_path(const char *identity);
 
+/* The ctime inside a text that identity_format wrote, in seconds since 1970. */
+int64_t identity_change_time(const char *identity);
+
+/* Seconds since the file last changed. It is negative if the file's clock is ahead. */
+double status_age(const struct stat *status);
+
 /* Compares device, inode, size, mtime and ctime. */
 bool status_is_same(const struct stat *left, const struct stat *right);
 

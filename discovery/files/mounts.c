@@ -3,9 +3,11 @@
 #include "convert/base/text.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
 bool find_gsymfs_owner(dev_t device, uid_t *owner)
@@ -73,4 +75,19 @@ bool is_among_own_mounts(int folder)
         found = strtoull(line, NULL, 10) == id;
     fclose(table);
     return found;
+}
+
+/* An overlay forbids changes to its layers. */
+bool is_on_local_filesystem(int descriptor)
+{
+    static const uint32_t kinds[] = {EXT4_SUPER_MAGIC,      XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC,      TMPFS_MAGIC,     RAMFS_MAGIC,
+                                     OVERLAYFS_SUPER_MAGIC, SQUASHFS_MAGIC,  EROFS_SUPER_MAGIC_V1};
+    struct statfs filesystem;
+    if (fstatfs(descriptor, &filesystem) != 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if ((uint32_t)filesystem.f_type == kinds[i])
+            return true;
+    return false;
 }

@@ -1,4 +1,5 @@
-/* Answers from the kernel's mount table, without touching the mounts. */
+/* What is mounted. Answers about a path or a device come from the mount table, and touch no mount.
+ */
 #pragma once
 
 #include "convert/base/common.h"
@@ -18,3 +19,6 @@ bool is_gsymfs_mountpoint(const char *path);
 
 /* Whether an open folder is in this process's mount namespace. In doubt, false. */
 bool is_among_own_mounts(int folder);
+
+/* Whether an open file changes only through this kernel, or never. In doubt, false. */
+bool is_on_local_filesystem(int descriptor);

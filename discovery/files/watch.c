@@ -9,13 +9,11 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <poll.h>
 #include <search.h>
 #include <stdatomic.h>
 #include <sys/inotify.h>
 #include <sys/queue.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
@@ -345,21 +343,6 @@ static bool add_interest(struct watch *watch, uint64_t key)
     return true;
 }
 
-/* These change only through this kernel, or never. An overlay forbids changes to its layers. */
-static bool reports_every_change(int descriptor)
-{
-    static const uint32_t kinds[] = {EXT4_SUPER_MAGIC,      XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                     F2FS_SUPER_MAGIC,      TMPFS_MAGIC,     RAMFS_MAGIC,
-                                     OVERLAYFS_SUPER_MAGIC, SQUASHFS_MAGIC,  EROFS_SUPER_MAGIC_V1};
-    struct statfs filesystem;
-    if (fstatfs(descriptor, &filesystem) != 0)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if ((uint32_t)filesystem.f_type == kinds[i])
-            return true;
-    return false;
-}
-
 static int add_mark(struct watch *watch, int descriptor, uint32_t events)
 {
     char path[32];
@@ -377,7 +360,7 @@ int watch_inode(struct watch *watch, int descriptor, const struct stat *status)
 {
     int mark = WATCH_FAILED;
     watch->steps++;
-    if (status->st_dev == watch->good_device || reports_every_change(descriptor)) {
+    if (status->st_dev == watch->good_device || is_on_local_filesystem(descriptor)) {
         watch->good_device = status->st_dev;
         pthread_mutex_lock(&watch->owner->lock);
         mark = add_mark(watch, descriptor, S_ISDIR(status->st_mode) ? FOLDER_EVENTS : FILE_EVENTS);

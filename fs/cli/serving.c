@@ -100,6 +100,7 @@ static bool take_over(struct serving *serving, struct error *error)
         return false;
     if (!service_listen(serving->service, error))
         log_line("`gsymfs cache` and `gsymfs warm` cannot reach this mount: %s", error->message);
+    service_follow_store(serving->service);
     return mount_resume(serving->mount, error);
 }
 

@@ -53,10 +53,9 @@ static struct outcome outcome_of_text(struct resolver *resolver, const struct bu
 static struct outcome outcome_of_report(const struct query *query, const struct answer *answer)
 {
     json_auto_t *report = report_of_answer(query, answer);
-    if (!is_path_subject(query->subject)) {
-        fleet_offer(query->resolver, answer->result, answer->has_waited);
+    fleet_offer(query->resolver, query->subject, answer->result, answer->has_waited);
+    if (!is_path_subject(query->subject))
         fleet_describe(query->resolver, answer->result, report);
-    }
     CLEANUP(free_string) char *line = json_dumps(report, JSON_ENSURE_ASCII);
     if (!line)
         return (struct outcome){.error = ERROR_SYSTEM};
@@ -286,8 +285,7 @@ void service_record(struct service *service, const struct wish *wish, const stru
     if (!outcome->result)
         return;
     cache_touch(outcome->result);
-    if (!is_path_subject(wish->subject))
-        fleet_offer(resolver, outcome->result, outcome->has_waited);
+    fleet_offer(resolver, wish->subject, outcome->result, outcome->has_waited);
     if (outcome->has_waited)
         counters->misses++;
     else

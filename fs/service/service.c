@@ -1,5 +1,7 @@
 #include "fs/service/service.h"
 
+#include "convert/base/system.h"
+#include "fs/service/resolve/fleet.h"
 #include "fs/service/resolve/setup.h"
 #include "fs/service/state.h"
 
@@ -35,6 +37,8 @@ bool service_open_cache(struct service *service, const char *owner, struct inher
 void service_hand_over(struct service *service, double deadline)
 {
     cache_hand_over(service->resolver.cache, deadline);
+    if (clock_seconds() < deadline)
+        followed_save(&service->resolver.followed);
 }
 
 bool service_stop(struct service *service, double deadline)
@@ -71,6 +75,11 @@ bool service_listen(struct service *service, struct error *error)
 {
     service->control = control_listen(&service->resolver, error);
     return service->control != NULL;
+}
+
+void service_follow_store(struct service *service)
+{
+    fleet_start(&service->resolver);
 }
 
 void service_command(struct service *service, const struct control_request *request,

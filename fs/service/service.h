@@ -40,6 +40,9 @@ void service_tidy(struct service *service);
 /* Takes commands through the socket beside the cache, until the service stops. */
 bool service_listen(struct service *service, struct error *error);
 
+/* Keeps in step with the fleet's store in the background, until the service stops. */
+void service_follow_store(struct service *service);
+
 /* Carries out a command of this very process. */
 void service_command(struct service *service, const struct control_request *request,
                      struct buffer *reply);

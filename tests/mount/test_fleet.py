@@ -1,5 +1,4 @@
 """The shared tier, on nginx with WebDAV and on a store that misbehaves."""
-import ctypes
 import errno
 import http.client
 import itertools
@@ -10,7 +9,7 @@ import shutil
 import tarfile
 
 from support.base import build_id, gsymfs, wait_until
-from support.fleet import FleetCase
+from support.fleet import FleetCase, xxh3
 from support.mount import read
 from support.programs import objcopy
 from support.samples import install_sample, mark, sample, sample_id, split_program
@@ -29,12 +28,6 @@ http {{
 }}
 """
 EXAMPLE = pathlib.Path(__file__).resolve().parents[2] / "examples/fleet"
-
-
-def xxh3(data):
-    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-    function.restype = ctypes.c_uint64
-    return f"{function(data, ctypes.c_size_t(len(data))):016x}"
 
 
 class WebDavCase(FleetCase):

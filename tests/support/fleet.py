@@ -1,9 +1,34 @@
 """What every kind of remote store must do for a fleet."""
+import ctypes
+
 from support import mount
 from support.base import wait_until
 from support.mount import read
 from support.samples import sample, sample_id
 from support.servers import MockServer
+
+
+def xxh3(data):
+    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    function.restype = ctypes.c_uint64
+    return f"{function(data, ctypes.c_size_t(len(data))):016x}"
+
+
+class MockStore(MockServer):
+    """`objects` has bytes or a status by name, and `puts` each name and content that was sent."""
+
+    def __init__(self, test):
+        super().__init__(test, self.reply)
+        self.objects, self.puts = {}, []
+
+    def reply(self, handler):
+        name = handler.path[1:]
+        if handler.command == "PUT":
+            self.objects[name] = handler.rfile.read(int(handler.headers["Content-Length"]))
+            self.puts.append((name, self.objects[name]))
+            return handler.send(b"")
+        found = self.objects.get(name, 404)
+        return handler.send(b"", found) if isinstance(found, int) else handler.send(found)
 
 
 class FleetCase(mount.TestCase):

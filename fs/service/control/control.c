@@ -54,11 +54,9 @@ static bool warm(struct query query, const struct control_request *request, stru
         return false;
     if (!resolve(&query, answer) || !answer->result)
         return false;
-    if (!cache_await(answer->result, &answer->error))
+    if (!is_path_subject(subject) && !fleet_upload(&query, answer))
         return fail_in(&answer->error, subject);
-    return is_path_subject(subject) ||
-           fleet_upload(query.resolver, answer->result, answer->has_waited, &answer->error) ||
-           fail_in(&answer->error, subject);
+    return cache_await(answer->result, &answer->error) || fail_in(&answer->error, subject);
 }
 
 static bool add(const struct query *query, const struct control_request *request,
@@ -101,6 +99,7 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
                                 .origin = request->origin[0] ? request->origin : NULL,
                                 .goal = GOAL_CONVERT,
                                 .offset_effort = OFFSETS_AFTER_SCAN,
+                                .awaits_settling = request->action == CONTROL_PUBLISH,
                                 .caller = caller,
                                 .job = &job};
     answer_init(&answer);

@@ -29,6 +29,7 @@ struct query {
     const struct caller *caller; /* identified, if the subject is a path */
     struct job *job;             /* in which it waits; NULL for GOAL_PEEK */
     enum offset_effort offset_effort;
+    bool awaits_settling; /* a conversion counts only once its files have stopped changing */
     bool wants_log;
     bool wants_report; /* so that a path's answer describes its image */
 };

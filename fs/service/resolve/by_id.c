@@ -1,7 +1,7 @@
 #include "fs/service/resolve/by_id.h"
 
 #include "convert/base/text.h"
-#include "fs/service/resolve/fleet.h"
+#include "fs/service/resolve/fleet_fetch.h"
 #include "fs/service/resolve/freshness.h"
 #include "fs/service/resolve/offset_search.h"
 #include "fs/service/resolve/offsets.h"

@@ -27,6 +27,12 @@ bool checksums_include(const json_t *facts, uint64_t digest)
     return false;
 }
 
+bool checksums_begin_with(const json_t *facts, uint64_t digest)
+{
+    json_auto_t *wanted = json_of_digest(digest);
+    return json_equal(json_array_get(json_object_get(facts, CHECKSUMS_KEY), 0), wanted);
+}
+
 void checksums_set(json_t *facts, uint64_t digest, const json_t *earlier)
 {
     json_t *list = json_pack("[o]", json_of_digest(digest));

@@ -12,5 +12,8 @@
 bool checksums_exist(const json_t *facts);
 bool checksums_include(const json_t *facts, uint64_t digest);
 
+/* Whether it is that of the latest file. */
+bool checksums_begin_with(const json_t *facts, uint64_t digest);
+
 /* Gives `facts` the digest, and the latest checksums of `earlier`, which may be NULL. */
 void checksums_set(json_t *facts, uint64_t digest, const json_t *earlier);

@@ -4,9 +4,11 @@
 #include "convert/base/text.h"
 #include "convert/gsym/reader.h"
 #include "fs/service/common/log.h"
+#include "fs/service/resolve/settling.h"
 #include "fs/service/resolve/survey.h"
 #include "fs/service/resolve/trace.h"
 
+#include <time.h>
 #include <unistd.h>
 
 #define MAX_TRACE_SIZE (64 * MIB)
@@ -79,6 +81,19 @@ static bool inputs_stayed_the_same(const struct recipe *recipe, const struct buf
     search_outcome_init(&outcome);
     replay.search.may_wait = replay.search.wants_log = false;
     return is_image_unchanged(recipe) && trace_holds(&replay, &outcome);
+}
+
+/* False if they go on changing. Whether they have changed is left to the caller. */
+static bool await_settling(const struct recipe *recipe, const struct buffer *trace,
+                           struct error *error)
+{
+    const struct local_inputs inputs = {recipe->search.image->identity, buffer_span(trace)};
+    struct error cause;
+    if (inputs_await_settling(recipe->query->resolver, inputs, time(NULL), &cause) !=
+        INPUTS_UNSETTLED)
+        return true;
+    *error = cause;
+    return false;
 }
 
 static void prepare(const struct recipe *recipe, struct work *work)
@@ -168,6 +183,8 @@ enum production convert_in_worker(const struct recipe *recipe, const char *varia
     resolver->counters.conversion_microseconds += (uint64_t)(work.seconds * MICROSECONDS);
     if (work.was_crowded_out)
         return PRODUCTION_AGAIN;
+    if (recipe->query->awaits_settling && !await_settling(recipe, trace, &answer->error))
+        return PRODUCTION_FAILED;
     if (!inputs_stayed_the_same(recipe, trace)) {
         error_set(&answer->error, ERROR_SYSTEM,
                   "%s: it, or its debug file, changed while it was read",

@@ -1,26 +1,21 @@
-/* The tier that a fleet shares: finished results of IDs, in a remote store. */
+/* What goes to the store that a fleet shares and when, and how a node keeps in step with it. */
 #pragma once
 
 #include "fs/service/resolve/answer.h"
 
-/* If the store has a sound result of that revision for the ID, publishes it and makes it the
- * answer's. */
-bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t revision,
-                 const struct search_query *search, struct search_outcome *outcome,
-                 struct answer *answer);
-
-/* A new reference to the facts that the store has beside the ID's file, or NULL. It may wait. */
-json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, uint32_t revision);
+/* Starts the threads that visit followed IDs. For a mount, once it has its cache. */
+void fleet_start(struct resolver *resolver);
 
 /*
- * Uploads the result that an ID gave, if this node writes and the result may be shared. One that
- * is not new is sent only if the store has no sound file.
+ * Notes that a subject was opened, and never waits. If this node writes, an ID's own result is
+ * uploaded once its sources have settled, and again when they change. A fetched one is compared
+ * with the store's. One that is not new is sent only if the store has no sound file.
  */
-bool fleet_upload(struct resolver *resolver, struct result *result, bool is_new,
-                  struct error *error);
+void fleet_offer(struct resolver *resolver, const char *subject, struct result *result,
+                 bool is_new);
 
-/* The same in the background, unless it was done lately. */
-void fleet_offer(struct resolver *resolver, struct result *result, bool is_new);
+/* The same upload, now. It waits briefly for the sources, and the answer gets what they give. */
+bool fleet_upload(const struct query *query, struct answer *answer);
 
 /* Whether fleet_upload passes the result over, though it did not come from the store. */
 bool fleet_withholds(const struct resolver *resolver, const struct result *result);

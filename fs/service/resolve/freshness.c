@@ -10,34 +10,11 @@
 #define SOURCELESS_SECONDS 1.0 /* for which a result that has no source is not checked again */
 #define YOUNG_SECONDS 3600     /* in which a result's source is likely to be renamed into place */
 
-/* The result's main input, and then its companions. */
-struct inputs {
-    const char *next;
-    struct span trace;
-};
-
-static struct inputs inputs_of(const struct result *result)
-{
-    return (struct inputs){result_facts(result)->identity, result_facts(result)->trace};
-}
-
-/* Gives the identity of the next one that is a local file, or NULL. */
-static const char *next_local_input(struct inputs *inputs)
-{
-    while (inputs->next) {
-        const char *identity = inputs->next;
-        inputs->next = trace_next_identity(&inputs->trace);
-        if (identity_path(identity))
-            return identity;
-    }
-    return NULL;
-}
-
 /* From what the kernel has in memory. In doubt, false. */
 static bool is_unchanged_at_a_glance(const struct resolver *resolver, const struct result *result)
 {
-    struct inputs inputs = inputs_of(result);
-    for (const char *identity; (identity = next_local_input(&inputs));) {
+    struct local_inputs inputs = local_inputs_of(result);
+    for (const char *identity; (identity = local_inputs_next(&inputs));) {
         struct stat status;
         if (view_glance(&resolver->system, identity_path(identity), &status) != GLANCE_FOUND ||
             !identity_matches(identity, &status))
@@ -65,10 +42,10 @@ static uint64_t watch_key(const struct result *result)
 static bool inputs_are_unchanged(const struct check *check)
 {
     struct view view = check->resolver->system;
-    struct inputs inputs = inputs_of(check->result);
+    struct local_inputs inputs = local_inputs_of(check->result);
     view.watch = has_many_inputs(check->result) ? watch_begin(check->resolver->watches) : NULL;
     bool is_unchanged = true;
-    for (const char *identity; is_unchanged && (identity = next_local_input(&inputs));) {
+    for (const char *identity; is_unchanged && (identity = local_inputs_next(&inputs));) {
         CLEANUP(found_close) struct found found;
         struct error ignored;
         is_unchanged = view_find(&view, identity_path(identity), &found, &ignored) &&

@@ -1,7 +1,7 @@
 #include "fs/service/resolve/offset_search.h"
 
 #include "fs/service/resolve/facts.h"
-#include "fs/service/resolve/fleet.h"
+#include "fs/service/resolve/fleet_fetch.h"
 #include "fs/service/resolve/offsets.h"
 
 enum { MAX_CANDIDATES = 64 };

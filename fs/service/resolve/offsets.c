@@ -136,10 +136,9 @@ void offsets_learn(struct resolver *resolver, struct result *result, json_t *fac
     json_object_set_new(note, "checked", json_integer((json_int_t)result_facts(result)->digest));
     save_behind(resolver, result_facts(result)->build_id, note);
     /* The fleet's store is to hear of it at the next chance. */
-    pthread_mutex_lock(&resolver->uploads.lock);
-    if (table_get(&resolver->uploads.held_until, (uint64_t)result_number(result)))
-        table_set(&resolver->uploads.held_until, (uint64_t)result_number(result), 1);
-    pthread_mutex_unlock(&resolver->uploads.lock);
+    struct build_id id;
+    if (build_id_parse(&id, text_of(result_facts(result)->build_id)))
+        followed_forget_offer(&resolver->followed, &id);
 }
 
 void offsets_inherit(struct resolver *resolver, struct result *result, const struct result *other)

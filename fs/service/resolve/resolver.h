@@ -6,6 +6,7 @@
 #include "fs/service/common/caller.h"
 #include "fs/service/jobs/workers.h"
 #include "fs/service/resolve/failures.h"
+#include "fs/service/resolve/followed.h"
 #include "fs/service/resolve/misses.h"
 
 enum { OPTIONS_SIZE = 64, SOURCELESS_SLOTS = 1024, EXAMINED_SLOTS = 4096, DEVICE_SLOTS = 251 };
@@ -15,14 +16,6 @@ struct counters {
     _Atomic uint64_t hits, misses, not_found, conversions, conversion_microseconds;
     _Atomic uint64_t failures[ERROR_KIND_COUNT];
     _Atomic uint64_t fetches, uploads, failed_uploads;
-};
-
-/* The uploads to the fleet's store. */
-struct uploads {
-    pthread_mutex_t lock;
-    struct table held_until; /* by result: the second until which it is not offered again */
-    _Atomic uint32_t count;  /* under way */
-    pthread_mutex_t sending; /* one at a time, because each holds a copy of its result in memory */
 };
 
 /* An ID's result for which no local source was found lately. */
@@ -61,7 +54,8 @@ struct resolver {
     struct failures failures;
     struct counters counters;
     struct misses misses;
-    struct uploads uploads;
+    struct followed followed;
+    pthread_mutex_t sending; /* one upload at a time: each holds a copy of its result in memory */
     struct offsets offsets;
 
     struct sourceless sourceless[SOURCELESS_SLOTS]; /* by result; a new one replaces an old */

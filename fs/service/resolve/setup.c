@@ -79,6 +79,16 @@ static bool open_views(struct resolver *resolver, struct error *error)
            fail_errno(error, "--root %s", root);
 }
 
+static bool open_followed(struct resolver *resolver, struct error *error)
+{
+    const struct service_settings *settings = resolver->settings;
+    return !resolver->discovery->remote.is_configured ||
+           followed_open(&resolver->followed, resolver->cache,
+                         settings->remote_write ? resolver->options : NULL,
+                         settings->sources.miss_ttl) ||
+           fail_memory(error);
+}
+
 bool resolver_open_cache(struct resolver *resolver, const char *owner,
                          struct inheritance *inheritance, struct error *error)
 {
@@ -96,7 +106,8 @@ bool resolver_open_cache(struct resolver *resolver, const char *owner,
     cache_load_note(resolver->cache, SCAN_NOTE, &saved);
     const struct scan_services services = {resolver, buffer_span(&saved), save_scan, warn_of_scan,
                                            list_for_scan};
-    return discovery_start_scan(resolver->discovery, &services, error);
+    return open_followed(resolver, error) &&
+           discovery_start_scan(resolver->discovery, &services, error);
 }
 
 static bool open_sources(struct resolver *resolver, struct error *error)
@@ -135,8 +146,8 @@ bool resolver_init(struct resolver *resolver, const struct service_settings *set
     resolver->threads = THREADS_INITIAL;
     pthread_mutex_init(&resolver->failures.lock, NULL);
     pthread_mutex_init(&resolver->misses.lock, NULL);
-    pthread_mutex_init(&resolver->uploads.lock, NULL);
-    pthread_mutex_init(&resolver->uploads.sending, NULL);
+    followed_init(&resolver->followed);
+    pthread_mutex_init(&resolver->sending, NULL);
     pthread_mutex_init(&resolver->offsets.lock, NULL);
     pthread_mutex_init(&resolver->offsets.saving, NULL);
     resolver->offsets.unsaved = json_object();
@@ -159,12 +170,15 @@ bool resolver_init(struct resolver *resolver, const struct service_settings *set
 bool resolver_stop(struct resolver *resolver, double deadline)
 {
     jobs_close(&resolver->jobs);
+    followed_close(&resolver->followed);
     workers_close(&resolver->workers);
     const bool has_ended =
         threads_close(&resolver->threads, MIN(clock_seconds() + STOP_GRACE, deadline));
     cache_flush(resolver->cache, deadline);
     if (clock_seconds() < deadline)
         offsets_save(resolver);
+    if (clock_seconds() < deadline)
+        followed_save(&resolver->followed);
     return has_ended && clock_seconds() < deadline;
 }
 
@@ -175,7 +189,7 @@ void resolver_deinit(struct resolver *resolver)
     watches_destroy(resolver->watches);
     spellings_destroy(resolver->spellings);
     failures_clear(&resolver->failures);
-    table_deinit(&resolver->uploads.held_until);
+    followed_deinit(&resolver->followed);
     json_decref(resolver->offsets.unsaved);
     surroundings_deinit(&resolver->surroundings);
     budget_deinit(&resolver->budget);

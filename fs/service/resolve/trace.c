@@ -55,10 +55,21 @@ static bool take_step(struct span *trace, struct step *step)
     return true;
 }
 
-const char *trace_next_identity(struct span *trace)
+struct local_inputs local_inputs_of(const struct result *result)
 {
-    struct step step;
-    return take_step(trace, &step) ? step.fields[STEP_IDENTITY] : NULL;
+    return (struct local_inputs){result_facts(result)->identity, result_facts(result)->trace};
+}
+
+const char *local_inputs_next(struct local_inputs *inputs)
+{
+    while (inputs->next) {
+        const char *identity = inputs->next;
+        struct step step;
+        inputs->next = take_step(&inputs->trace, &step) ? step.fields[STEP_IDENTITY] : NULL;
+        if (identity_path(identity))
+            return identity;
+    }
+    return NULL;
 }
 
 /* ROLE_COUNT if it is unknown. */

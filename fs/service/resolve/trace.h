@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cache/cache.h"
 #include "discovery/files/watch.h"
 #include "discovery/search/search.h"
 
@@ -13,8 +14,16 @@
 /* `identity` is empty if nothing was found. Traces are stored in caches. */
 void trace_add(struct buffer *trace, const struct companion_request *request, const char *identity);
 
-/* Steps over one question, and gives the identity that answered it. NULL at the end. */
-const char *trace_next_identity(struct span *trace);
+/* The files of this machine that a conversion read: its image, and then its companions. */
+struct local_inputs {
+    const char *next; /* an identity; at first the image's */
+    struct span trace;
+};
+
+struct local_inputs local_inputs_of(const struct result *result);
+
+/* Gives the identity of the next one, or NULL. */
+const char *local_inputs_next(struct local_inputs *inputs);
 
 struct replay {
     struct span trace;

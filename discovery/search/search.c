@@ -281,6 +281,8 @@ static bool open_given(const struct gate *gate, const char *path)
         is_open = S_ISDIR(out->file.status.st_mode) ? binary_select(view, &selector, out, &error)
                                                     : view_reopen(view, &out->file, &error);
     out->origin = ORIGIN_USER;
+    if (is_open)
+        found_identity(&out->file, out->identity);
     if (!is_open) {
         binary_close(out);
         error_set(&gate->outcome->failure, ERROR_DAMAGED, "%s: refused as the %s file: %s", path,

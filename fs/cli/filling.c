@@ -2,6 +2,7 @@
 
 #include "convert/base/text.h"
 #include "fs/cli/packages.h"
+#include "fs/cli/pairing.h"
 #include "fs/cli/progress.h"
 #include "fs/service/resolve/name.h"
 
@@ -26,7 +27,12 @@ static json_t *fill_one(struct filling *filling, const struct input_item *item, 
     if (filling->options->publish)
         request.action = CONTROL_PUBLISH;
     request.pin = filling->options->pin;
-    format_array(request.origin, "%s", item->origin ?: "");
+    const struct input_item *binary = binary_for(item);
+    if (binary && !absolute_path(binary->path, request.binary)) {
+        error_set_errno(error, "%s", binary->path);
+        return NULL;
+    }
+    format_array(request.origin, "%s", (binary ?: item)->origin ?: "");
     /* In the mount, a slice is named only where a file has several. */
     if (filling->action == CONTROL_ADD || !ends_with(item->path, item->name))
         request.slice = item->slice;
@@ -64,24 +70,49 @@ static void print_outcome(const struct options *options, const struct input_item
         print_buffer(&line, stdout);
 }
 
-static void run_task(void *context, size_t index, uint32_t thread)
+static void report(struct filling *filling, const struct input_item *item, json_t *outcome,
+                   const struct error *error)
 {
-    (void)thread;
-    struct filling *filling = context;
-    const struct input_item *item = &filling->inputs.items[index];
-    struct error error;
-    json_auto_t *outcome = fill_one(filling, item, &error);
     progress_pause(&filling->progress);
     if (outcome) {
         print_outcome(filling->options, item, outcome);
     } else {
-        json_auto_t *failure = json_pack("{s{ss so}}", "error", "kind", error_kind_name(error.kind),
-                                         "message", json_of_text(error.message));
-        complain(error.message);
+        json_auto_t *failure =
+            json_pack("{s{ss so}}", "error", "kind", error_kind_name(error->kind), "message",
+                      json_of_text(error->message));
+        complain(error->message);
         if (filling->options->json)
             print_outcome(filling->options, item, failure);
     }
     progress_count(&filling->progress, outcome != NULL);
+}
+
+static bool is_full_outcome(const json_t *outcome)
+{
+    return strcmp(json_text_at(outcome, "quality"), quality_name(QUALITY_FULL)) == 0;
+}
+
+/* An ID's files with DWARF are tried until one gives a full result. The rest share the outcome. */
+static void run_task(void *context, size_t index, uint32_t thread)
+{
+    (void)thread;
+    struct filling *filling = context;
+    const struct input_item *first = &filling->inputs.items[index];
+    if (first->is_follower)
+        return;
+    struct error error;
+    json_auto_t *outcome = fill_one(filling, first, &error);
+    report(filling, first, outcome, &error);
+    for (const struct input_item *item = first->next; item; item = item->next) {
+        if (input_has_dwarf(item) && !is_full_outcome(outcome)) {
+            json_decref(outcome);
+            outcome = fill_one(filling, item, &error);
+        }
+        struct error shared = error;
+        if (!outcome && !input_has_dwarf(item))
+            error_prefix(&shared, item->origin ?: item->path);
+        report(filling, item, outcome, &shared);
+    }
 }
 
 static enum status fill_all(struct filling *filling)
@@ -89,6 +120,8 @@ static enum status fill_all(struct filling *filling)
     const size_t count = filling->inputs.count;
     if (count == 0)
         return complain("there is no binary to convert");
+    if (filling->action == CONTROL_ADD && !pair_inputs(&filling->inputs))
+        return complain("out of memory");
     /* Twice the jobs, so that the next is ready when a download or a write holds one up. */
     struct pool *pool =
         pool_create((uint32_t)MIN(MIN(2 * job_count(filling->options), POOL_MAX_THREADS), count));

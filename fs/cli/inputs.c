@@ -13,6 +13,13 @@ struct gathering {
     size_t entries_seen;
 };
 
+enum input_kind input_kind_of(const struct slice_summary *slice)
+{
+    if (slice->has_dwarf)
+        return slice->has_stubs ? INPUT_DWARF_AND_STUBS : INPUT_DWARF;
+    return slice->has_stubs ? INPUT_STUBS : INPUT_OTHER;
+}
+
 void input_list_deinit(input_list *inputs)
 {
     VECTOR_EACH (item, inputs) {
@@ -33,7 +40,8 @@ static void add_item(const struct gathering *gathering, const char *path,
     char real[PATH_MAX];
     if ((strcmp(name, ".") == 0 || strcmp(name, "..") == 0) && realpath(path, real))
         name = path_basename(real);
-    struct input_item item = {.path = strdup(path)};
+    struct input_item item = {.path = strdup(path),
+                              .kind = slice ? input_kind_of(slice) : INPUT_OTHER};
     format_array(item.slice.arch, "%s", slice ? slice->arch : gathering->arch ?: "");
     if (slice)
         item.slice.id = slice->id;

@@ -95,6 +95,8 @@ static bool file_by_id(struct packages *packages, const struct source *part,
     if (!vector_push(&packages->found, (struct input_item){.slice.id = slice->id}))
         return fail_memory(error);
     struct input_item *item = vector_last(&packages->found);
+    format_array(item->slice.arch, "%s", slice->arch);
+    item->kind = input_kind_of(slice);
     item->path = strdup(path);
     item->origin = strdup(origin);
     if (item->path && item->origin)
@@ -188,14 +190,21 @@ bool packages_take(struct packages *packages, const char *operand, input_list *i
     return true;
 }
 
-/* A binary goes before its debug file, which it finds, because it has offsets and stubs too. */
+static bool has_other_file(const struct packages *packages, const struct input_item *item,
+                           enum layout layout)
+{
+    char path[PATH_MAX];
+    layout_path(layout, packages->tree, &item->slice.id, path);
+    return strcmp(path, item->path) != 0 && access(path, F_OK) == 0;
+}
+
+/* A binary stands for its debug file, which it finds, because it has offsets and stubs too. */
 void packages_list(struct packages *packages, input_list *inputs)
 {
     VECTOR_EACH (item, &packages->found) {
-        char binary[PATH_MAX];
-        layout_path(LAYOUT_GDB_BINARY, packages->tree, &item->slice.id, binary);
-        const bool has_better = strcmp(binary, item->path) != 0 && access(binary, F_OK) == 0;
-        if (!has_better && vector_push(inputs, *item))
+        if (has_other_file(packages, item, LAYOUT_GDB))
+            item->kind = INPUT_DWARF_AND_STUBS;
+        if (!has_other_file(packages, item, LAYOUT_GDB_BINARY) && vector_push(inputs, *item))
             *item = (struct input_item){0};
     }
 }

@@ -97,6 +97,7 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
     const struct query query = {.resolver = resolver,
                                 .subject = request->subject,
                                 .origin = request->origin[0] ? request->origin : NULL,
+                                .binary = request->binary[0] ? request->binary : NULL,
                                 .goal = GOAL_CONVERT,
                                 .offset_effort = OFFSETS_AFTER_SCAN,
                                 .awaits_settling = request->action == CONTROL_PUBLISH,

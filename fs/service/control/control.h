@@ -32,6 +32,9 @@ struct control_request {
     /* For an upload from a temporary file: where that came from. Older mounts know no such field.
      */
     char origin[PATH_MAX];
+
+    /* For an upload of a debug file: its binary. An older mount takes the debug file alone. */
+    char binary[PATH_MAX];
 };
 
 /* For an identified caller. Appends lines of JSON: any entries, and then {"outcome": ...}, which

@@ -64,7 +64,7 @@ static void serve(void *context)
         recv(socket, &request, sizeof request, MSG_WAITALL) <= 0)
         return;
     request.subject[PATH_MAX - 1] = request.slice.arch[ARCH_NAME_SIZE - 1] = 0;
-    request.origin[PATH_MAX - 1] = 0;
+    request.origin[PATH_MAX - 1] = request.binary[PATH_MAX - 1] = 0;
     request.slice.only_among_several = false;
     caller_init(&caller, &connection.resolver->surroundings, peer.uid, peer.gid, peer.pid);
     caller_identify(&caller);
@@ -158,7 +158,8 @@ bool control_send(const char *cache, const struct control_request *request, stru
         return true;
     ssize_t size =
         send(peer, request,
-             request->origin[0] ? sizeof *request : offsetof(struct control_request, origin),
+             request->origin[0] || request->binary[0] ? sizeof *request
+                                                      : offsetof(struct control_request, origin),
              MSG_NOSIGNAL);
     shutdown(peer, SHUT_WR);
     while (size > 0 && buffer_reserve(reply, MIB / 16)) {

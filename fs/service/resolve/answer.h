@@ -25,6 +25,7 @@ struct query {
     struct resolver *resolver;
     const char *subject;
     const char *origin; /* what to record as the source of an upload from a temporary file */
+    const char *binary; /* NULL, or the image of an upload whose subject is its debug file */
     enum goal goal;
     const struct caller *caller; /* identified, if the subject is a path */
     struct job *job;             /* in which it waits; NULL for GOAL_PEEK */

@@ -273,17 +273,20 @@ static enum production produce_upload(const struct query *query, const struct sl
     CLEANUP(binary_close) struct binary image;
     CLEANUP(search_outcome_deinit) struct search_outcome outcome;
     search_outcome_init(&outcome);
-    if (!binary_open(view, query->subject, slice, &image, &answer->error)) {
-        error_prefix(&answer->error, query->subject);
+    const char *path = query->binary ?: query->subject;
+    if (!binary_open(view, path, slice, &image, &answer->error)) {
+        error_prefix(&answer->error, path);
         return PRODUCTION_FAILED;
     }
     if (image.slice.id.size * 2 < BUILD_ID_MIN_DIGITS) {
         error_set(&answer->error, ERROR_NOT_FOUND,
-                  "%s: it has no build ID or UUID to be published under", query->subject);
+                  "%s: it has no build ID or UUID to be published under", path);
         return PRODUCTION_FAILED;
     }
     struct recipe recipe = {.query = query, .search = search_for(query, view), .is_upload = true};
+    char *const given[ROLE_COUNT] = {[ROLE_DEBUG] = query->binary ? (char *)query->subject : NULL};
     recipe.search.image = &image;
+    recipe.search.given = given;
     return produce(&recipe, &outcome, answer);
 }
 

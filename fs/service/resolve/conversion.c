@@ -191,6 +191,10 @@ enum production convert_in_worker(const struct recipe *recipe, const char *varia
                   recipe->search.image->file.path);
         return PRODUCTION_AGAIN;
     }
+    if (outcome->is_given_unusable) {
+        answer->error = outcome->failure;
+        return PRODUCTION_FAILED;
+    }
     if (!is_done || !store(recipe, variant, &companions, &work, answer))
         return PRODUCTION_FAILED;
     log_conversion(recipe, outcome, &work);

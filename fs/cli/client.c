@@ -78,21 +78,33 @@ static void take_error(const json_t *failure, struct error *error)
     error_set(error, kind, "%s", json_text_at(failure, "message"));
 }
 
+/* One vain wait is enough, however many requests are still to be made. */
+static bool await_next_server(struct client *client)
+{
+    struct error ignored;
+    for (const double start = clock_seconds();; usleep(RETRY_MICROSECONDS)) {
+        if (control_send(client->settings->cache, NULL, NULL, &ignored))
+            return true;
+        if (client->has_lost_mount || clock_seconds() - start > QUIET_WAIT) {
+            client->has_lost_mount = true;
+            return false;
+        }
+    }
+}
+
 /* Any request may be repeated, so one that meets a restart goes to the next server. */
-static bool ask_mount(const char *cache, const struct control_request *request,
+static bool ask_mount(struct client *client, const struct control_request *request,
                       struct buffer *reply, struct error *error)
 {
     for (uint32_t tries = 1;; tries++) {
         reply->size = 0;
-        const bool is_sent = control_send(cache, request, reply, error);
-        if ((is_sent && reply->size) || tries == MAX_TRIES)
-            return is_sent;
-        struct error ignored;
-        for (const double start = clock_seconds(); !control_send(cache, NULL, NULL, &ignored);) {
-            if (clock_seconds() - start > QUIET_WAIT)
-                return is_sent;
-            usleep(RETRY_MICROSECONDS);
+        const bool is_sent = control_send(client->settings->cache, request, reply, error);
+        if (is_sent && reply->size) {
+            client->has_lost_mount = false;
+            return true;
         }
+        if (tries == MAX_TRIES || !await_next_server(client))
+            return is_sent;
     }
 }
 
@@ -102,7 +114,7 @@ json_t *client_ask(struct client *client, const struct control_request *request,
     CLEANUP(buffer_deinit) struct buffer reply = {0};
     if (client->service) {
         service_command(client->service, request, &reply);
-    } else if (!ask_mount(client->settings->cache, request, &reply, error)) {
+    } else if (!ask_mount(client, request, &reply, error)) {
         return NULL;
     }
     error_set(error, ERROR_SYSTEM, "%s: the mount ended before it answered",

@@ -9,6 +9,7 @@ struct client {
     const struct service_settings *settings;
     struct service *service; /* NULL if a mount is asked */
     char owner[64];
+    atomic_bool has_lost_mount; /* it went, and no next server came in time */
 };
 
 /* Call client_close even if it fails. */

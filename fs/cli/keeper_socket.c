@@ -153,7 +153,21 @@ static int connect_if_trusted(const char *name, uid_t maker, uint32_t *user)
     return peer;
 }
 
-static int search_sockets(dev_t mount, uid_t maker, uint32_t *user)
+static bool hear_greeting(int peer, struct keeper_facts *facts)
+{
+    struct message message;
+    CLEANUP(close_descriptor) int ledger = -1;
+    setsockopt(peer, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = GREETING_SECONDS},
+               sizeof(struct timeval));
+    const bool is_greeted = message_receive(peer, &message, &ledger) == MESSAGE_GREETING;
+    setsockopt(peer, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0}, sizeof(struct timeval));
+    *facts = message.facts;
+    return is_greeted;
+}
+
+/* Keepers of earlier mounts with the same number may still be ending. They do not greet. */
+static int search_sockets(dev_t mount, uid_t maker, struct keeper_facts *facts, uint32_t *user,
+                          bool *met_silence)
 {
     char wanted[32];
     format_array(wanted, " " NAME_START, minor(mount));
@@ -167,21 +181,13 @@ static int search_sockets(dev_t mount, uid_t maker, uint32_t *user)
         const char *name = strstr(line, wanted);
         if (name)
             peer = connect_if_trusted(name + 1, maker, user);
+        if (peer >= 0 && !hear_greeting(peer, facts)) {
+            *met_silence = true;
+            close_descriptor(&peer);
+        }
     }
     fclose(table);
     return peer;
-}
-
-static bool hear_greeting(int peer, struct keeper_facts *facts)
-{
-    struct message message;
-    CLEANUP(close_descriptor) int ledger = -1;
-    setsockopt(peer, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = GREETING_SECONDS},
-               sizeof(struct timeval));
-    const bool is_greeted = message_receive(peer, &message, &ledger) == MESSAGE_GREETING;
-    setsockopt(peer, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0}, sizeof(struct timeval));
-    *facts = message.facts;
-    return is_greeted;
 }
 
 int keeper_find(const char *mountpoint, struct keeper_facts *facts, uint32_t *user,
@@ -193,15 +199,14 @@ int keeper_find(const char *mountpoint, struct keeper_facts *facts, uint32_t *us
         error_set(error, ERROR_NOT_FOUND, "%s: gsymfs is not mounted here", mountpoint);
         return -1;
     }
-    int peer = search_sockets(mount, maker, user);
-    if (peer < 0) {
+    bool met_silence = false;
+    const int peer = search_sockets(mount, maker, facts, user, &met_silence);
+    if (peer < 0 && met_silence)
+        error_set(error, ERROR_UNREACHABLE, "%s: the mount does not answer", mountpoint);
+    else if (peer < 0)
         error_set(error, ERROR_NOT_FOUND,
                   "%s: its keeper is not to be found. The mount is dead, or older than keepers, or "
                   "kept in another container",
                   mountpoint);
-    } else if (!hear_greeting(peer, facts)) {
-        error_set(error, ERROR_UNREACHABLE, "%s: the mount does not answer", mountpoint);
-        close_descriptor(&peer);
-    }
     return peer;
 }

@@ -161,6 +161,20 @@ class Keeper(keeper.TestCase):
         self.assertTrue(select.select([server], [], [], 10)[0])
         self.assertIn("cleared a dead mount", self.mount().log)
 
+    def test_restart_passes_over_keepers_whose_mounts_had_the_same_device_number(self):
+        """Each lingers while its server ends. Their sockets are listed in a random order."""
+        devices = []
+        while len(devices) - len(set(devices)) < 5:
+            self.assertLess(len(devices), 40, "the kernel does not reuse device numbers")
+            fs = self.mount(name=f"mnt{len(devices)}", cache=self.folder / f"cache{len(devices)}/cache.db")
+            devices.append(fs.point.stat().st_dev)
+            restart(fs)
+            self.assertEqual(fs.metric("restarts_total"), 1)
+            os.kill(fs.server, signal.SIGSTOP)
+            self.addCleanup(fs.process.wait, 10)
+            self.addCleanup(run, "sh", "-c", f"kill -CONT {fs.server}", status=None)
+            run("umount", "--no-canonicalize", fs.point)
+
     def test_log_says_why_a_server_ended(self):
         fs = self.mount()
         server = fs.server

@@ -27,8 +27,11 @@ enum { ON_SIGNAL, ON_SERVER, ON_LIFELINE, ON_DEVICE, ON_LISTENER, ON_GUEST = ON_
 static void hear_listener(struct keeper *keeper, int listener)
 {
     int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    if (socket < 0)
+    /* The kernel gives an ended mount's number to the next, whose keeper this peer may seek. */
+    if (socket < 0 || device_is_unmounted(&keeper->device)) {
+        let_go(&socket);
         return;
+    }
     if (is_trusted(socket, listener == keeper->setup.listeners[0])) {
         admit_guest(keeper, socket, 0);
         return;
@@ -193,6 +196,7 @@ static bool prepare(struct keeper *keeper)
 
 static int finish(struct keeper *keeper)
 {
+    let_go(&keeper->setup.listeners[0]);
     if (keeper->setup.must_unmount)
         device_unmount(&keeper->device, keeper->setup.mountpoint);
     let_go(&keeper->device.descriptor);

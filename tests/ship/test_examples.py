@@ -56,7 +56,7 @@ class Examples(machine.TestCase):
         done = run(EXAMPLES / "walk", mount.point)
         self.assertEqual(done.stderr, "")
         self.assertEqual(re.findall(r" (\d+) \w+ +\d+ +[\d:]+ .*libc.so.6.gsym\n", done.stdout),
-                         ["0", str(len(mount.gsym(LIBC).read_bytes()))])
+                         [str(2**31 - 1), str(len(mount.gsym(LIBC).read_bytes()))])
         for text in f"id {build_id(LIBC)}", "What to do", "cache limit":
             self.assertIn(text, done.stdout)
         self.assertEqual(mount.conversions, 1)

@@ -2,7 +2,7 @@
 import itertools
 import tarfile
 
-from support import mount, programs
+from support import apple, mount, programs
 from support.base import build_id, gsymfs, run, wait_until
 from support.fleet import MockStore
 from support.handmade import section_spans
@@ -42,6 +42,16 @@ class Pairs(mount.TestCase):
             self.assertEqual(read(fs.gsym(self.digits)), self.wanted)
             fs.command("cache", "remove", self.digits)
         self.assertEqual(fs.conversions, 3)
+
+    def test_each_slice_of_a_program_meets_its_dsym(self):
+        program = apple.build_program(self.folder / "build", archs=["arm64", "x86_64"])
+        bundle = apple.make_dsym(program).rename(self.folder / "aside/other.dSYM")
+        for path in (self.folder / "build").glob("**/*.o"):
+            path.unlink()
+        fs = self.mount()
+        lines = fs.command("cache", "add", bundle, program)
+        self.assertEqual([(line["quality"], line["source"]) for line in lines], [("full", str(program))] * 4)
+        self.assertEqual(fs.conversions, 2)
 
     def test_a_half_written_debug_file_gives_way_to_the_next(self):
         content = read(self.debug_file)

@@ -213,7 +213,7 @@ class Reader(Case):
             self.assertEqual(read(fs.gsym(ID)), self.wrong)
             fs.stop()
 
-    def test_opens_share_one_small_request_and_do_not_wait_for_it(self):
+    def test_opens_share_one_small_request(self):
         self.node("--miss-ttl", "600").stop()
         self.store.requests.clear()
         self.store.routes[f"/{FACTS}"] = self.store.held(self.store.objects[FACTS])

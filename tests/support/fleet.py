@@ -24,6 +24,8 @@ class MockStore(MockServer):
     def reply(self, handler):
         name = handler.path[1:]
         if handler.command == "PUT":
+            if "Expect" in handler.headers:
+                handler.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             self.objects[name] = handler.rfile.read(int(handler.headers["Content-Length"]))
             self.puts.append((name, self.objects[name]))
             return handler.send(b"")

@@ -1,13 +1,14 @@
 #include "cache/attach.h"
 
+#include "cache/errands.h"
 #include "cache/memory.h"
 #include "cache/notes.h"
 #include "cache/numbers.h"
-#include "cache/rescue.h"
 #include "cache/schema.h"
 #include "cache/transaction.h"
 #include "convert/base/system.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -20,42 +21,61 @@
 #define ATTEMPT_REST_FACTOR 20
 #define QUICK_ATTEMPT 0.1
 
+/* To open the file, if it proves damaged, or a part of it is deleted meanwhile. */
+enum { MAX_TRIES = 4 };
+
 #define EVERY_NUMBER INT64_MAX
 
-/* If it fails, the connection stays open, so that a damaged file can still be read. */
-static bool open_writer(struct cache *cache, int64_t last_known, struct error *error)
+static bool open_writer(struct cache *cache, struct error *error)
 {
     struct database *writer = &cache->writer;
-    cache->database_file = files_open_database(&cache->files, error);
-    if (cache->database_file < 0)
+    if (!remains_gather(&cache->remains, &cache->files, error))
         return false;
+    numbers_skip_to(cache, cache->remains.highest_number);
+    if (!files_open_database(&cache->files, error)) {
+        writer->is_damaged = error->kind == ERROR_DAMAGED;
+        return false;
+    }
     database_open(writer, cache->files.path, SQLITE_OPEN_READWRITE);
     const enum schema_state state = schema_inspect(writer);
     if (!database_verdict(writer, error) || !schema_accept(state, error))
         return false;
+    /* If so, SQLite has begun another log, and has not seen the commits in that one. */
+    if (files_lack_log(&cache->files))
+        return fail(error, ERROR_SYSTEM, "its log was deleted");
     database_script(writer, WRITER_PRAGMAS);
     if (state != SCHEMA_CURRENT)
         schema_upgrade(writer);
-    numbers_adopt(cache, last_known);
+    files_hold_log(&cache->files);
+    numbers_adopt(cache, cache->last_known_number);
     numbers_continue_after(cache, writer);
     cache->bytes_in_use = bytes_in_use(writer);
     return database_verdict(writer, error);
 }
 
-static void abandon_writer(struct cache *cache)
+/* The functions from here to `change_files` need paused readers. */
+
+static void close_connections(struct cache *cache)
 {
+    readers_close(&cache->readers);
     database_abandon(&cache->writer);
-    close_descriptor(&cache->database_file);
 }
 
-/* The readers must be paused and closed. */
 static bool start_writing(struct cache *cache, struct error *error)
 {
-    files_remember(&cache->files);
     if (!readers_open(&cache->readers, cache->files.path, error))
         return false;
+    if (!files_are_whole(&cache->files))
+        return fail(error, ERROR_SYSTEM, "a part of it was deleted");
+    files_use(&cache->files);
     cache->last_known_number = EVERY_NUMBER;
+    errands_take_up(cache, &cache->writer);
+    if (!database_verdict(&cache->writer, error))
+        return false;
     cache->is_writable = true;
+    /* A new log starts as large as the empty tables, and the disk may be nearly full. */
+    if (cache->remains.files.count)
+        shrink_file(cache);
     if (!cache->awaits_open_results)
         orphans_sweep(cache);
     database_forgive(&cache->writer);
@@ -63,122 +83,128 @@ static bool start_writing(struct cache *cache, struct error *error)
     return true;
 }
 
-/* The readers must be paused. */
+/* A file with no known number is not read, since its numbers may stand for other results here. */
 static bool start_reading_only(struct cache *cache, struct error *error)
 {
     struct database *reader = &cache->readers.connections[0];
-    readers_close(&cache->readers);
-    abandon_writer(cache);
-    files_remember(&cache->files);
-    if (!readers_open_alone(&cache->readers, cache->files.path, error))
+    close_connections(cache);
+    if (!readers_open_alone(&cache->readers, cache->last_known_number ? cache->files.path : NULL,
+                            error))
         return false;
+    numbers_skip_to(cache, cache->remains.highest_number);
     const int64_t highest = numbers_continue_after(cache, reader);
     cache->last_known_number = MIN(cache->last_known_number, highest);
+    database_forgive(reader);
+    if (cache->last_known_number)
+        files_use(&cache->files);
+    else
+        files_close_database(&cache->files);
+    errands_take_up(cache, reader);
     database_forgive(reader);
     return true;
 }
 
-static bool set_aside(struct cache *cache, struct error *error)
+static bool is_lost(const struct cache *cache)
 {
-    char name[PATH_MAX];
-    if (!files_set_aside(&cache->files, now_in_microseconds(), name, error))
-        return false;
-    cache->was_set_aside = true;
-    cache_log(cache, "%s: the cache is damaged; it is set aside as %s", cache->files.path, name);
-    return true;
+    return cache->files.database >= 0 &&
+           (cache->writer.is_damaged || !files_in_place(&cache->files, FILE_DATABASE));
 }
 
-static bool open_other_file(struct cache *cache, struct error *error)
+/* Makes the file in use an old one too. It can still be read meanwhile. */
+static bool keep_as_old(struct cache *cache, struct error *error)
 {
-    files_delete_log(&cache->files);
-    if (open_writer(cache, 0, error))
+    struct files *files = &cache->files;
+    const bool is_in_place = files_in_place(files, FILE_DATABASE);
+    if (!is_in_place && !files->is_used)
         return true;
-    if (!cache->writer.is_damaged || !set_aside(cache, error))
-        return false;
-    abandon_writer(cache);
-    return open_writer(cache, 0, error);
-}
-
-/* The file in use is no longer at the path. It is read from until the one that is there is ready.
- */
-static bool move_to_other_file(struct cache *cache, struct error *error)
-{
-    struct database old = cache->writer;
-    int old_file = cache->database_file;
-    cache->writer = (struct database){0};
-    if (!open_other_file(cache, error)) {
-        abandon_writer(cache);
-        cache->writer = old;
-        cache->database_file = old_file;
-        return false;
-    }
-    files_remember(&cache->files);
-    const size_t count = rescue_irreplaceable(cache, &old);
-    readers_pause(&cache->readers);
-    rescue_held(cache, old.connection ? &old : &cache->readers.connections[0]);
-    sync_file(cache);
-    database_forgive(&cache->writer);
-    readers_close(&cache->readers);
-    database_abandon(&old);
-    close_descriptor(&old_file);
-    pthread_mutex_lock(&cache->lock);
-    cache->is_damaged = false;
-    pthread_mutex_unlock(&cache->lock);
-    struct error ignored;
-    const bool is_started = start_writing(cache, error);
-    if (!is_started)
-        start_reading_only(cache, &ignored);
-    readers_resume(&cache->readers);
-    cache_log(cache,
-              "%s: going on with a new file; results that cannot be made again and were carried "
-              "over: %zu",
-              cache->files.path, count);
-    return is_started;
-}
-
-/* The database is in place, but it was only read so far, or its log was deleted. */
-static bool reopen(struct cache *cache, struct error *error)
-{
-    struct error ignored;
-    if (cache->writer.connection) {
-        sync_file(cache);
-        if (!database_verdict(&cache->writer, error))
+    if (is_in_place) {
+        if (!files_set_aside(files, now_in_microseconds(), error))
             return false;
-        files_delete_log(&cache->files);
-    } else if (faccessat(AT_FDCWD, cache->files.path, W_OK, AT_EACCESS) != 0) {
-        return fail(error, ERROR_SYSTEM, "%m");
+        cache->was_set_aside = true;
+        cache_log(cache, "%s: the cache is damaged; what it holds is being rescued", files->path);
+    } else {
+        cache_log(cache, "%s: it was deleted or replaced; what it held is being rescued",
+                  files->path);
     }
+    return remains_add_current(&cache->remains, files, error);
+}
+
+static void leave_file(struct cache *cache)
+{
+    close_connections(cache);
+    errands_add_held(cache);
+    files_leave_database(&cache->files);
+    cache->last_known_number = 0;
+}
+
+static bool open_for_writing(struct cache *cache, struct error *error)
+{
+    for (uint32_t tries = 0; tries < MAX_TRIES; tries++) {
+        close_connections(cache);
+        files_release_reserve(&cache->files);
+        if (open_writer(cache, error) && start_writing(cache, error))
+            return true;
+        if (is_lost(cache)) {
+            if (!keep_as_old(cache, error))
+                return false;
+            leave_file(cache);
+        } else if (error->kind != ERROR_SYSTEM || error->number == ENOSPC) {
+            return false;
+        }
+    }
+    return false;
+}
+
+static bool change_files(struct cache *cache, bool leaves, bool is_owner, struct error *error)
+{
+    struct error ignored;
     readers_pause(&cache->readers);
-    readers_close(&cache->readers);
-    abandon_writer(cache);
-    files_release_reserve(&cache->files);
     pthread_mutex_lock(&cache->lock);
     cache->generation++;
+    cache->is_damaged = false;
     memory_forget_idle(cache);
     pthread_mutex_unlock(&cache->lock);
-    const bool is_started =
-        open_writer(cache, cache->last_known_number, error) && start_writing(cache, error);
-    if (!is_started)
+    if (leaves)
+        leave_file(cache);
+    const bool is_writable = is_owner && open_for_writing(cache, error);
+    if (!is_writable)
         start_reading_only(cache, &ignored);
+    pthread_mutex_lock(&cache->lock);
+    cache->generation++;
+    cache->attachments++;
+    pthread_cond_broadcast(&cache->did_work);
+    pthread_mutex_unlock(&cache->lock);
     readers_resume(&cache->readers);
-    return is_started;
+    return is_writable;
 }
 
 static bool is_ready(const struct cache *cache)
 {
-    for (enum file_role role = FILE_DATABASE; role <= FILE_LOG_INDEX; role++)
-        if (!files_in_place(&cache->files, role))
-            return false;
-    return cache->writer.connection && !cache->writer.is_damaged;
+    return cache->writer.connection && !cache->writer.is_damaged && files_are_whole(&cache->files);
+}
+
+static bool take_ownership(struct cache *cache, struct error *error)
+{
+    const bool is_owner = files_take_ownership(&cache->files, error);
+    cache->is_owned_elsewhere = !is_owner;
+    return is_owner;
 }
 
 static bool attach_again(struct cache *cache, struct error *error)
 {
-    if (!files_in_place(&cache->files, FILE_DATABASE))
-        return move_to_other_file(cache, error);
-    if (cache->writer.is_damaged)
-        return set_aside(cache, error) && move_to_other_file(cache, error);
-    return reopen(cache, error);
+    const bool leaves = is_lost(cache);
+    if (leaves && !keep_as_old(cache, error))
+        return false;
+    const bool is_owner = take_ownership(cache, error);
+    if (!leaves && (!is_owner || is_ready(cache)))
+        return is_owner;
+    if (!leaves && cache->files.database >= 0 &&
+        faccessat(AT_FDCWD, cache->files.path, W_OK, AT_EACCESS) != 0)
+        return fail(error, ERROR_SYSTEM, "%m");
+    if (!change_files(cache, leaves, is_owner, error))
+        return false;
+    notes_save_limit(cache);
+    return true;
 }
 
 static void log_obstacle(const struct cache *cache)
@@ -190,15 +216,12 @@ static void log_obstacle(const struct cache *cache)
 static bool get_ready(struct cache *cache)
 {
     const double start = clock_seconds();
-    if (start < cache->next_attempt || !files_take_ownership(&cache->files, &cache->obstacle))
+    if (start < cache->next_attempt && !is_lost(cache))
         return false;
-    if (is_ready(cache))
+    const bool was_lost = is_lost(cache);
+    if (attach_again(cache, &cache->obstacle))
         return true;
-    if (attach_again(cache, &cache->obstacle)) {
-        notes_save_limit(cache);
-        return true;
-    }
-    const double seconds = clock_seconds() - start;
+    const double seconds = was_lost ? 0 : clock_seconds() - start;
     cache->next_attempt = seconds < QUICK_ATTEMPT ? 0 : start + ATTEMPT_REST_FACTOR * seconds;
     return false;
 }
@@ -221,17 +244,33 @@ bool attach_for_writing(struct cache *cache, struct error *error)
                 cache->obstacle.message);
 }
 
+/* Afterwards the file at the path is known only if the process before had it in use. */
+static bool inherit(struct cache *cache, struct inheritance *inheritance, struct error *error)
+{
+    files_inherit(&cache->files, inheritance);
+    if (!remains_inherit(&cache->remains, &cache->files, inheritance, error))
+        return false;
+    if (is_lost(cache)) {
+        if (!keep_as_old(cache, error))
+            return false;
+        leave_file(cache);
+    }
+    if (cache->remains.files.count && cache->files.database < 0)
+        cache->last_known_number = 0;
+    return true;
+}
+
 bool attach_first(struct cache *cache, struct error *error)
 {
     cache->last_known_number = EVERY_NUMBER;
-    if (!files_take_ownership(&cache->files, error))
+    if (cache->settings.inheritance && !inherit(cache, cache->settings.inheritance, error))
         return false;
-    if (open_writer(cache, EVERY_NUMBER, error) && start_writing(cache, error))
+    /* Its old files must be served, whatever has come to be at the path. */
+    const bool must_go_on = cache->last_known_number == 0;
+    if (take_ownership(cache, error) && open_for_writing(cache, error))
         return true;
-    if (cache->writer.is_damaged && set_aside(cache, error) && move_to_other_file(cache, error))
-        return true;
-    if (error->kind == ERROR_DENIED || error->kind == ERROR_BUSY) {
-        abandon_writer(cache);
+    if (!must_go_on && (error->kind == ERROR_DENIED || error->kind == ERROR_BUSY)) {
+        database_abandon(&cache->writer);
         return false;
     }
     cache->obstacle = *error;
@@ -244,7 +283,7 @@ void detach(struct cache *cache)
     readers_close(&cache->readers);
     if (is_ready(cache))
         database_close(&cache->writer);
-    abandon_writer(cache);
+    database_abandon(&cache->writer);
     if (cache->has_thread)
         files_take_reserve(&cache->files);
     files_close(&cache->files);

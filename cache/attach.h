@@ -8,8 +8,8 @@ bool attach_first(struct cache *cache, struct error *error);
 
 /*
  * Needs write_lock. True if the writer has the file that is at the cache's path now. To get there
- * it sets a damaged file aside, makes a deleted one again, takes over one that another process has
- * left, or tries again to write one that it could only read.
+ * it starts the rescue of a file that is damaged or deleted, makes a new one, takes over one that
+ * another process has left, or tries again to write one that it could only read.
  */
 bool attach_for_writing(struct cache *cache, struct error *error);
 

@@ -44,8 +44,9 @@ struct cache_settings {
 };
 
 /*
- * Fails with ERROR_BUSY while another process owns the file. A damaged file is set aside, and one
- * that cannot be written is used for what it holds until it can be.
+ * Fails with ERROR_BUSY while another process owns the file. A file that cannot be written is used
+ * for what it holds until it can be. One that is damaged or deleted, now or later, is *rescued*:
+ * its results are served from it until the writer has carried them into a new one.
  */
 struct cache *cache_open(const struct cache_settings *settings, struct error *error);
 
@@ -64,14 +65,24 @@ bool cache_check_format(const char *path, struct error *error);
  */
 bool cache_owns_file(struct cache *cache, dev_t device, ino_t inode);
 
+/* Whether another process has made a cache at the path, since this one's was deleted. */
+bool cache_is_owned_elsewhere(const struct cache *cache);
+
 /* Every result must have been released. What is still to be stored is dropped: flush first. */
 void cache_close(struct cache *cache);
 
-/* Waits until every result is stored or given up, or until clock_seconds() reaches `deadline`. */
+/*
+ * Waits until every result is stored or given up, and a rescue has ended or is stuck; or until
+ * clock_seconds() reaches `deadline`.
+ */
 void cache_flush(struct cache *cache, double deadline);
 
-/* The same, for a successor. If the file was deleted, it also puts what is held into a new one. */
-void cache_hand_over(struct cache *cache, double deadline);
+/*
+ * For an end that has no successor. Waits until nothing that cannot be made again is only in a
+ * deleted file, and calls `beat`, if given, about every second meanwhile. If that rescue is stuck,
+ * it logs each loss and is false.
+ */
+bool cache_secure(struct cache *cache, void (*beat)(void *context), void *context);
 
 typedef VECTOR(struct result *) result_list;
 
@@ -96,13 +107,19 @@ struct result *cache_wrap(struct cache *cache, const struct result_facts *facts,
  * Gives a new reference to the result that the ID has afterwards.
  *
  * The higher quality wins, then the higher revision, then an upload, and then the candidate.
- * `pin` pins the winner, and an ID that is pinned stays pinned. A stored result is removed only in
- * the commit that stores its successor.
+ * If the candidate is an upload, the winner is never evicted; `pin` pins it. Both pass to the ID's
+ * later results. A stored result is removed only in the commit that stores its successor.
  */
 struct result *cache_publish_if_better(struct result *candidate, bool pin);
 
-/* Drops a result, so that one which does not outrank it can take its ID. */
-void cache_discard(struct result *result);
+/* The fleet's store has this result, so it may be evicted unless it is pinned. */
+void cache_note_shared(struct result *result);
+
+/*
+ * Drops a result, so that one which does not outrank it can take its ID. False for one that is
+ * never evicted, which stays.
+ */
+bool cache_discard(struct result *result);
 
 /* Counts as a use, for eviction. */
 void cache_touch(struct result *result);
@@ -154,6 +171,8 @@ bool cache_wants_survey(struct cache *cache, uint64_t incoming_bytes);
 struct cache_stats {
     uint64_t results, ids, pinned;
     uint64_t result_bytes, file_bytes, size_limit;
+    uint64_t uploads, upload_bytes;        /* that are never evicted, the pinned ones too */
+    uint64_t rescuing;                     /* results that are only in an old file so far */
     uint64_t evictions, unstored, damaged; /* since the cache was opened */
     bool is_writable;
 };
@@ -164,22 +183,44 @@ struct cache_entry {
     struct result_facts facts; /* without its trace and report */
     int64_t used;
     bool is_published, is_pinned;
+    bool is_upload; /* or it has taken the ID of one */
 };
 
 /* The functions below wait for earlier results to be stored. A visitor may not call the cache. */
 typedef void cache_visitor(void *context, const struct cache_entry *entry);
 bool cache_list(struct cache *cache, cache_visitor *visit, void *context, struct error *error);
 
+struct cache_removal {
+    bool is_dry_run;
+    cache_visitor *visit; /* may be NULL. Of a real run's evictions it is not told. */
+    void *context;
+    uint64_t count; /* of the results that were removed, or would be */
+};
+
 /* Removes the results of an ID; or else those that are not pinned, at or below `path` if given. */
-bool cache_remove(struct cache *cache, const char *build_id, const char *path, uint64_t *count,
-                  struct error *error);
+bool cache_remove(struct cache *cache, const char *build_id, const char *path,
+                  struct cache_removal *removal, struct error *error);
 
 /*
- * Removes the path results whose source a survey found gone. Then evicts down to `size`, or to the
- * limit if that is 0. A size too small for any cache is refused.
+ * Removes the path results whose source a survey found gone, and the uploads that are not pinned,
+ * not held, and last used by the second `used_until`. Then evicts down to `size`, or to the limit
+ * if that is 0. A size too small for any cache is refused.
  */
-bool cache_prune(struct cache *cache, uint64_t size, uint64_t *count, struct error *error);
+bool cache_prune(struct cache *cache, uint64_t size, int64_t used_until,
+                 struct cache_removal *removal, struct error *error);
 
-/* Checks the database and every chunk. Damaged results are visited, and then removed. */
-bool cache_check(struct cache *cache, cache_visitor *visit, void *context, uint64_t *count,
-                 struct error *error);
+/* The ID is empty if damage hides which were lost. */
+typedef void cache_loss_visitor(void *context, const char *build_id, const char *source);
+
+struct cache_check {
+    cache_visitor *visit_damaged; /* they are then removed */
+    cache_loss_visitor
+        *visit_lost; /* what could not be made again, and was lost since the last check */
+    void *context;
+    uint64_t count;   /* of the results that were checked */
+    uint64_t waiting; /* in a rescue that is stuck */
+    bool was_set_aside;
+};
+
+/* Checks the database and every chunk. False if it could not. */
+bool cache_check(struct cache *cache, struct cache_check *check, struct error *error);

@@ -16,6 +16,13 @@ static int64_t checksum(struct span chunk, const struct result_facts *facts, uin
                                          facts->digest + facts->size + offset);
 }
 
+bool chunk_is_sound(const struct result_facts *facts, uint64_t offset, struct span chunk,
+                    int64_t stored_checksum)
+{
+    return chunk.size == MIN(facts->size - offset, CHUNK_SIZE) &&
+           checksum(chunk, facts, offset) == stored_checksum;
+}
+
 void chunk_write(struct database *database, int64_t number, const struct result_facts *facts,
                  uint64_t offset, struct span chunk)
 {
@@ -31,11 +38,14 @@ bool chunks_read(struct database *database, int64_t number, const struct result_
         CLEANUP(query_end)
         sqlite3_stmt *row = query(database, "SELECT checksum, data FROM chunks WHERE key = ?", "i",
                                   chunk_key(number, start));
-        if (!query_next(database, row))
+        if (!query_next(database, row)) {
+            if (execute(database, "SELECT 1 FROM results WHERE number = ? AND digest = ?", "ii",
+                        number, (int64_t)facts->digest))
+                database_fail(database, SQLITE_CORRUPT);
             return false;
+        }
         const struct span chunk = column_bytes(row, 1);
-        if (chunk.size != MIN(facts->size - start, CHUNK_SIZE) ||
-            checksum(chunk, facts, start) != sqlite3_column_int64(row, 0))
+        if (!chunk_is_sound(facts, start, chunk, sqlite3_column_int64(row, 0)))
             return false;
         const size_t part = MIN(end, start + chunk.size) - offset;
         if (data)

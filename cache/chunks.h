@@ -11,7 +11,13 @@ int64_t chunk_key(int64_t number, uint64_t offset);
 void chunk_write(struct database *database, int64_t number, const struct result_facts *facts,
                  uint64_t offset, struct span chunk);
 
-/* False if a chunk is missing or damaged. With no `data`, it only checks. */
+bool chunk_is_sound(const struct result_facts *facts, uint64_t offset, struct span chunk,
+                    int64_t stored_checksum);
+
+/*
+ * False if a chunk is missing or damaged. With no `data`, it only checks. A chunk that is missing
+ * from a result that has a row may be hidden by damage elsewhere, so it marks the database.
+ */
 bool chunks_read(struct database *database, int64_t number, const struct result_facts *facts,
                  uint8_t *data, size_t size, uint64_t offset);
 

@@ -1,5 +1,6 @@
 #include "cache/database.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 enum { BUSY_MILLISECONDS = 2000 };
@@ -52,8 +53,10 @@ static sqlite3_stmt *prepare(struct database *database, const char *sql)
         if (prepared->sql == sql)
             return prepared->statement;
     struct prepared prepared = {.sql = sql};
-    if (note(database, sqlite3_prepare_v3(database->connection, sql, -1, SQLITE_PREPARE_PERSISTENT,
-                                          &prepared.statement, NULL)) &&
+    const int code = sqlite3_prepare_v3(database->connection, sql, -1, SQLITE_PREPARE_PERSISTENT,
+                                        &prepared.statement, NULL);
+    /* The statements are sound, so it is the file that lacks a table or a column. */
+    if (note(database, code == SQLITE_ERROR ? SQLITE_CORRUPT : code) &&
         note(database, vector_push(&database->prepared, prepared) ? SQLITE_OK : SQLITE_NOMEM))
         return prepared.statement;
     sqlite3_finalize(prepared.statement);
@@ -106,6 +109,14 @@ void number_list_deinit(number_list *numbers)
     vector_deinit(numbers);
 }
 
+bool number_list_has(const number_list *numbers, int64_t number)
+{
+    VECTOR_EACH (item, numbers)
+        if (*item == number)
+            return true;
+    return false;
+}
+
 void query_numbers(struct database *database, sqlite3_stmt *statement, number_list *numbers)
 {
     while (query_next(database, statement))
@@ -136,8 +147,9 @@ bool database_verdict(struct database *database, struct error *error)
     const int code = database->code;
     if (database_forgive(database))
         return true;
-    return fail(error, means_damage(code) ? ERROR_DAMAGED : ERROR_SYSTEM, "%s",
-                sqlite3_errstr(code));
+    error_set(error, means_damage(code) ? ERROR_DAMAGED : ERROR_SYSTEM, "%s", sqlite3_errstr(code));
+    error->number = code == SQLITE_FULL ? ENOSPC : 0;
+    return false;
 }
 
 bool database_forgive(struct database *database)

@@ -40,6 +40,7 @@ int64_t query_run(struct database *database, sqlite3_stmt *statement);
 typedef VECTOR(int64_t) number_list;
 
 void number_list_deinit(number_list *numbers);
+bool number_list_has(const number_list *numbers, int64_t number);
 
 /* Appends the first column of every row, and ends the statement. */
 void query_numbers(struct database *database, sqlite3_stmt *statement, number_list *numbers);
@@ -53,7 +54,7 @@ void database_fail(struct database *database, int code);
 /* Commits, or rolls back if anything has failed. */
 void database_end_transaction(struct database *database);
 
-/* Whether nothing has failed since the last call. */
+/* Whether nothing has failed since the last call. A full disk has the number ENOSPC. */
 bool database_verdict(struct database *database, struct error *error);
 
 /* The same, where the cause is of no use. */

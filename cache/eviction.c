@@ -4,18 +4,18 @@
 #include "cache/numbers.h"
 #include "cache/rows.h"
 #include "cache/schema.h"
-#include "cache/survey.h"
 #include "cache/transaction.h"
 #include "convert/base/text.h"
 
-enum { MAX_TOUCHES = 1 << 14 };
+enum { MAX_TOUCHES = 1 << 18 };
 
 void cache_touch(struct result *result)
 {
     struct cache *cache = result->cache;
     pthread_mutex_lock(&cache->lock);
+    result->used = now_in_microseconds();
     if (cache->touches.count < MAX_TOUCHES)
-        table_set(&cache->touches, (uint64_t)result->number, (uint64_t)now_in_microseconds());
+        table_set(&cache->touches, (uint64_t)result->number, (uint64_t)result->used);
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -30,9 +30,40 @@ static bool save_some_touches(struct cache *cache, const void *context, size_t d
     return end < touches->capacity;
 }
 
+static void save_mark(struct database *writer, int64_t number, enum mark mark)
+{
+    int64_t rank = RANK_ORDINARY;
+    if (mark == MARK_SOURCE_GONE) {
+        const bool has_id = execute(writer, "SELECT 1 FROM ids WHERE result = ?", "i", number);
+        rank = has_id ? RANK_IRREPLACEABLE : RANK_SOURCE_GONE;
+    }
+    execute(writer,
+            "UPDATE uses SET standing = ?1 WHERE result = ?2 AND standing != ?1 AND standing < ?3",
+            "iii", rank, number, (int64_t)RANK_PINNED);
+}
+
+static bool save_some_marks(struct cache *cache, const void *context, size_t done, size_t amount)
+{
+    const struct table *marks = context;
+    const size_t end = MIN(done + amount, marks->capacity);
+    for (size_t i = done; i < end; i++)
+        if (marks->slots[i].value)
+            save_mark(&cache->writer, (int64_t)marks->slots[i].key,
+                      (enum mark)marks->slots[i].value);
+    return end < marks->capacity;
+}
+
+static void save_marks(struct cache *cache)
+{
+    if (cache->unsaved_marks.count)
+        write_in_steps(cache, save_some_marks, &cache->unsaved_marks);
+    if (cache->writer.code == SQLITE_OK)
+        table_deinit(&cache->unsaved_marks);
+}
+
 void eviction_prepare(struct cache *cache)
 {
-    survey_save_marks(cache);
+    save_marks(cache);
     pthread_mutex_lock(&cache->lock);
     CLEANUP(table_deinit) struct table touches = cache->touches;
     cache->touches = (struct table){0};
@@ -58,6 +89,12 @@ static uint64_t bytes_of_rank(struct database *writer, enum rank rank)
 {
     return (uint64_t)execute(writer, "SELECT sum(size) FROM uses WHERE standing = ?", "i",
                              (int64_t)rank);
+}
+
+uint64_t entrusted_bytes(struct database *database)
+{
+    return (uint64_t)execute(database, "SELECT sum(size) FROM uses WHERE standing >= ?", "i",
+                             (int64_t)RANK_PINNED);
 }
 
 struct victim {
@@ -96,12 +133,14 @@ static void describe_loss(struct cache *cache, int64_t number, string_list *loss
 
 /*
  * Appends results that take at most about `excess` bytes. Those whose source is gone come first,
- * then the least recently used. Irreplaceable ones are spared while they fill half the limit or
- * less.
+ * then the least recently used. Irreplaceable ones are spared while they fill half of what is not
+ * entrusted, or less. For an upload they go too, once no other is left.
  */
-static void choose(struct cache *cache, uint64_t excess, uint64_t limit, struct evicted *evicted)
+static void choose(struct cache *cache, uint64_t excess, uint64_t limit, bool is_for_upload,
+                   struct evicted *evicted)
 {
     struct database *writer = &cache->writer;
+    const uint64_t spared_bytes = (limit - MIN(entrusted_bytes(writer), limit)) / 2;
     uint64_t irreplaceable_bytes = bytes_of_rank(writer, RANK_IRREPLACEABLE);
     CLEANUP(query_end)
     sqlite3_stmt *replaceable_rows =
@@ -116,9 +155,10 @@ static void choose(struct cache *cache, uint64_t excess, uint64_t limit, struct 
     struct victim replaceable = next_victim(cache, replaceable_rows);
     struct victim irreplaceable = next_victim(cache, irreplaceable_rows);
     for (uint64_t freed = 0; freed < excess;) {
-        const bool may_lose = irreplaceable.number && irreplaceable_bytes > limit / 2;
-        const bool is_loss =
-            may_lose && (!replaceable.number || irreplaceable.used < replaceable.used);
+        const bool is_past_share = irreplaceable.number && irreplaceable_bytes > spared_bytes;
+        const bool is_loss = replaceable.number
+                                 ? is_past_share && irreplaceable.used < replaceable.used
+                                 : is_past_share || is_for_upload;
         const struct victim victim = is_loss ? irreplaceable : replaceable;
         if (!victim.number || !vector_push(&evicted->numbers, victim.number))
             return;
@@ -139,29 +179,54 @@ static uint64_t excess_over(struct cache *cache, uint64_t limit)
     return in_use > limit ? in_use - limit : 0;
 }
 
-bool evict_for(struct cache *cache, uint64_t needed, struct evicted *evicted)
+static void delete_now(struct cache *cache, const number_list *numbers, size_t first)
 {
-    const uint64_t limit = cache->settings.size_limit;
-    if (needed > limit)
-        return false;
+    for (size_t i = first; i < numbers->count; i++) {
+        transaction_remove(cache, numbers->items[i], REMOVAL_PLAIN);
+        orphan_delete(cache, numbers->items[i]);
+    }
+}
+
+static bool evict_until_it_fits(struct cache *cache, uint64_t needed, uint64_t limit,
+                                bool is_for_upload, struct evicted *evicted)
+{
     for (uint64_t excess; (excess = excess_over(cache, limit - needed));) {
         const size_t first = evicted->numbers.count;
-        choose(cache, excess, limit, evicted);
+        choose(cache, excess, limit, is_for_upload, evicted);
         if (evicted->numbers.count == first)
             return false;
-        for (size_t i = first; i < evicted->numbers.count; i++) {
-            transaction_remove(cache, evicted->numbers.items[i], REMOVAL_PLAIN);
-            orphan_delete(cache, evicted->numbers.items[i]);
-        }
+        delete_now(cache, &evicted->numbers, first);
     }
     return true;
+}
+
+bool evict_for(struct cache *cache, uint64_t needed, bool is_upload, struct evicted *evicted)
+{
+    const uint64_t limit = cache->settings.size_limit;
+    return needed <= limit && evict_until_it_fits(cache, needed, limit, is_upload, evicted);
+}
+
+/* Only SQLite knows how much a removal frees. Its pages stay in memory, as the disk may be full. */
+void foresee_evictions(struct cache *cache, uint64_t limit, number_list *numbers)
+{
+    if (!excess_over(cache, limit))
+        return;
+    CLEANUP(evicted_deinit) struct evicted evicted = {.numbers = *numbers};
+    database_script(&cache->writer, "PRAGMA cache_spill = OFF");
+    transaction_begin(cache);
+    delete_now(cache, &evicted.numbers, 0);
+    evict_until_it_fits(cache, 0, limit, false, &evicted);
+    transaction_undo(cache);
+    sqlite3_exec(cache->writer.connection, "PRAGMA cache_spill = ON", NULL, NULL, NULL);
+    *numbers = evicted.numbers;
+    evicted.numbers = (number_list){0};
 }
 
 void evict_down_to(struct cache *cache, uint64_t limit)
 {
     for (uint64_t excess; (excess = excess_over(cache, limit));) {
         CLEANUP(evicted_deinit) struct evicted evicted = {0};
-        choose(cache, excess, limit, &evicted);
+        choose(cache, excess, limit, false, &evicted);
         remove_results(cache, &evicted.numbers);
         if (!evicted.numbers.count || cache->writer.code != SQLITE_OK)
             return;

@@ -1,8 +1,10 @@
 #include "cache/files.h"
 
+#include "cache/pages.h"
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -15,15 +17,24 @@ enum { RESERVE_BYTES = 512 * 1024, RESERVE_STEP = 64 * 1024 };
 
 static const char *const suffixes[FILE_ROLE_COUNT] = {"", "-wal", "-shm", ".lock"};
 
+/* Each is followed by a time. */
+#define SET_ASIDE ".rescue-"
+#define RESCUED ".damaged-"
+
 struct path {
     char text[PATH_MAX];
 };
 
-static struct path path_of(const struct files *files, enum file_role role)
+static struct path path_beside(const char *database, enum file_role role)
 {
     struct path path;
-    format_array(path.text, "%s%s", files->path, suffixes[role]);
+    format_array(path.text, "%s%s", database, suffixes[role]);
     return path;
+}
+
+static struct path path_of(const struct files *files, enum file_role role)
+{
+    return path_beside(files->path, role);
 }
 
 static struct path folder_of(const struct files *files)
@@ -33,31 +44,71 @@ static struct path folder_of(const struct files *files)
     return folder;
 }
 
-static struct file_key key_at_path(const struct files *files, enum file_role role)
+struct file_key key_of_path(const char *path)
 {
     struct stat status;
-    if (stat(path_of(files, role).text, &status) != 0)
+    if (stat(path, &status) != 0)
         return (struct file_key){0};
     return (struct file_key){status.st_dev, status.st_ino};
 }
 
-static bool is_same_file(struct file_key one, struct file_key other)
+struct file_key key_of_descriptor(int descriptor)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return (struct file_key){0};
+    return (struct file_key){status.st_dev, status.st_ino};
+}
+
+bool is_same_file(struct file_key one, struct file_key other)
 {
     return one.inode && one.inode == other.inode && one.device == other.device;
 }
 
-static void remember(struct files *files, enum file_role role)
+static void remember(struct files *files, enum file_role role, struct file_key key)
 {
-    const struct file_key key = key_at_path(files, role);
     pthread_mutex_lock(&files->keys_lock);
     files->keys[role] = key;
     pthread_mutex_unlock(&files->keys_lock);
 }
 
-void files_remember(struct files *files)
+/* Takes the descriptor, which may be -1, in place of the one in `slot`. */
+static void hold(struct files *files, enum file_role role, int *slot, int descriptor)
 {
-    for (enum file_role role = FILE_DATABASE; role <= FILE_LOG_INDEX; role++)
-        remember(files, role);
+    close_descriptor(slot);
+    *slot = descriptor;
+    remember(files, role, key_of_descriptor(descriptor));
+}
+
+void files_hold_log(struct files *files)
+{
+    if (files->log < 0)
+        hold(files, FILE_LOG, &files->log,
+             open(path_of(files, FILE_LOG).text, O_RDONLY | O_CLOEXEC));
+    remember(files, FILE_LOG_INDEX, key_of_path(path_of(files, FILE_LOG_INDEX).text));
+}
+
+static void let_go_of_log(struct files *files)
+{
+    inheritance_keep(files->inheritance, KEPT_LOG_FILE, -1);
+    hold(files, FILE_LOG, &files->log, -1);
+    remember(files, FILE_LOG_INDEX, (struct file_key){0});
+}
+
+static void delete_log_at_path(const struct files *files)
+{
+    unlink(path_of(files, FILE_LOG).text);
+    unlink(path_of(files, FILE_LOG_INDEX).text);
+}
+
+void files_use(struct files *files)
+{
+    if (files->database < 0)
+        hold(files, FILE_DATABASE, &files->database, open(files->path, O_RDONLY | O_CLOEXEC));
+    files_hold_log(files);
+    files->is_used = true;
+    inheritance_keep(files->inheritance, KEPT_DATABASE_FILE, files->database);
+    inheritance_keep(files->inheritance, KEPT_LOG_FILE, files->log);
 }
 
 bool files_include(struct files *files, struct file_key key)
@@ -72,7 +123,25 @@ bool files_include(struct files *files, struct file_key key)
 
 bool files_in_place(const struct files *files, enum file_role role)
 {
-    return is_same_file(files->keys[role], key_at_path(files, role));
+    return is_same_file(files->keys[role], key_of_path(path_of(files, role).text));
+}
+
+bool files_lack_log(const struct files *files)
+{
+    return files->log >= 0 && !files_in_place(files, FILE_LOG);
+}
+
+static bool is_empty(const struct files *files)
+{
+    return lseek(files->database, 0, SEEK_END) == 0;
+}
+
+bool files_are_whole(const struct files *files)
+{
+    for (enum file_role role = FILE_DATABASE; role <= FILE_LOG_INDEX; role++)
+        if (!files_in_place(files, role))
+            return false;
+    return !is_empty(files);
 }
 
 /* The reserve is space allocated past the end of the lock file, whose text is the owner's name. */
@@ -94,33 +163,19 @@ void files_take_reserve(struct files *files)
     files->has_reserve = true;
 }
 
-static bool is_at_path(const struct files *files, enum file_role role, int descriptor)
-{
-    struct stat status;
-    return fstat(descriptor, &status) == 0 &&
-           is_same_file((struct file_key){status.st_dev, status.st_ino}, key_at_path(files, role));
-}
-
-void files_pass_on(struct files *files, const struct inheritance *inheritance)
-{
-    files->inheritance = inheritance;
-    inheritance_keep(inheritance, KEPT_LOCK_FILE, files->lock_file);
-    inheritance_keep(inheritance, KEPT_DATABASE_FILE, files->locked_database);
-}
-
 void files_inherit(struct files *files, struct inheritance *inheritance)
 {
-    files->lock_file = inheritance_take(inheritance, KEPT_LOCK_FILE);
-    files->locked_database = inheritance_take(inheritance, KEPT_DATABASE_FILE);
-    if (!is_at_path(files, FILE_LOCK, files->lock_file))
-        return;
-    remember(files, FILE_LOCK);
-    files_release_reserve(files);
+    files->inheritance = inheritance;
+    hold(files, FILE_LOCK, &files->lock_file, inheritance_take(inheritance, KEPT_LOCK_FILE));
+    hold(files, FILE_DATABASE, &files->database, inheritance_take(inheritance, KEPT_DATABASE_FILE));
+    hold(files, FILE_LOG, &files->log, inheritance_take(inheritance, KEPT_LOG_FILE));
+    files->is_used = files->database >= 0;
 }
 
 void files_close(struct files *files)
 {
-    close_descriptor(&files->locked_database);
+    close_descriptor(&files->log);
+    close_descriptor(&files->database);
     close_descriptor(&files->lock_file);
 }
 
@@ -146,67 +201,142 @@ bool files_take_ownership(struct files *files, struct error *error)
         return fail(error, ERROR_BUSY, "the cache is in use by %s",
                     owner.size ? buffer_string(&owner) : "another process");
     }
-    close_descriptor(&files->lock_file);
-    files->lock_file = file;
+    hold(files, FILE_LOCK, &files->lock_file, file);
     inheritance_keep(files->inheritance, KEPT_LOCK_FILE, file);
-    remember(files, FILE_LOCK);
     files_release_reserve(files);
     return true;
 }
 
+/* SQLite's own locks are on bytes from 1 GiB on. */
+static bool lock_first_byte(int file, int16_t type)
+{
+    const struct flock first_byte = {.l_type = type, .l_whence = SEEK_SET, .l_len = 1};
+    return fcntl(file, F_OFD_SETLK, &first_byte) == 0 || errno != EAGAIN;
+}
+
 static bool lock_database(struct files *files, struct error *error)
 {
+    const bool has_one = files->database >= 0;
+    if (has_one && (fcntl(files->database, F_GETFL) & O_ACCMODE) == O_RDWR)
+        return true;
     /* SQLite would let others read the file. It gives the log the same mode. */
-    int file = open(files->path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int file = has_one ? reopen_descriptor(files->database, O_RDWR)
+                       : open(files->path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)
         return fail(error, ERROR_SYSTEM, "%m");
-    /* SQLite's own locks are on bytes from 1 GiB on. */
-    const struct flock first_byte = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1};
-    if (fcntl(file, F_OFD_SETLK, &first_byte) != 0 && errno == EAGAIN) {
+    if (!lock_first_byte(file, F_WRLCK)) {
         close_descriptor(&file);
         return fail(error, ERROR_BUSY,
                     "the cache is in use by a process whose lock file was deleted");
     }
-    close_descriptor(&files->locked_database);
-    files->locked_database = file;
-    inheritance_keep(files->inheritance, KEPT_DATABASE_FILE, file);
+    hold(files, FILE_DATABASE, &files->database, file);
     return true;
 }
 
-int files_open_database(struct files *files, struct error *error)
+/* It can be done again, until the keeper lets go of the log. */
+static bool apply_deleted_log(struct files *files, struct error *error)
 {
-    if (!is_at_path(files, FILE_DATABASE, files->locked_database) && !lock_database(files, error))
-        return -1;
+    CLEANUP(pages_deinit) struct pages pages;
+    if (!pages_init(&pages, files->database, files->log))
+        return fail_memory(error);
+    if (!pages_apply_log(&pages))
+        return fail(error, ERROR_DAMAGED, "its log was deleted, and cannot be written into it: %m");
+    delete_log_at_path(files);
+    let_go_of_log(files);
+    return true;
+}
+
+bool files_open_database(struct files *files, struct error *error)
+{
+    if (files->is_used && is_empty(files))
+        return fail(error, ERROR_DAMAGED, "it has been emptied");
+    if (!lock_database(files, error))
+        return false;
     /* A log beside an empty file is a deleted database's, which its owner may still have open. */
-    if (lseek(files->locked_database, 0, SEEK_END) == 0) {
-        unlink(path_of(files, FILE_LOG).text);
-        unlink(path_of(files, FILE_LOG_INDEX).text);
-    }
-    const int file = fcntl(files->locked_database, F_DUPFD_CLOEXEC, 0);
-    if (file < 0)
-        error_set(error, ERROR_SYSTEM, "%m");
-    return file;
+    if (is_empty(files))
+        delete_log_at_path(files);
+    return !files_lack_log(files) || apply_deleted_log(files, error);
 }
 
-void files_delete_log(const struct files *files)
+void files_close_database(struct files *files)
 {
-    for (enum file_role role = FILE_LOG; role <= FILE_LOG_INDEX; role++)
-        if (files_in_place(files, role))
-            unlink(path_of(files, role).text);
+    let_go_of_log(files);
+    inheritance_keep(files->inheritance, KEPT_DATABASE_FILE, -1);
+    /* An old file shares the lock, and may be moved back. */
+    lock_first_byte(files->database, F_UNLCK);
+    hold(files, FILE_DATABASE, &files->database, -1);
+    files->is_used = false;
 }
 
-bool files_set_aside(const struct files *files, int64_t time, char name[PATH_MAX],
-                     struct error *error)
+void files_leave_database(struct files *files)
 {
-    format_into(name, PATH_MAX, "%s.damaged-%jd", files->path, (intmax_t)time);
-    if (rename(files->path, name) != 0)
-        return fail(error, ERROR_SYSTEM, "it is damaged, and cannot be set aside: %m");
-    for (enum file_role role = FILE_LOG; role <= FILE_LOG_INDEX; role++) {
-        char to[PATH_MAX];
-        format_array(to, "%s%s", name, suffixes[role]);
-        rename(path_of(files, role).text, to);
-    }
+    if (files_in_place(files, FILE_LOG))
+        delete_log_at_path(files);
+    files_close_database(files);
+}
+
+bool rename_database(const char *from, const char *to)
+{
+    if (rename(from, to) != 0)
+        return false;
+    rename(path_beside(from, FILE_LOG).text, path_beside(to, FILE_LOG).text);
+    unlink(path_beside(from, FILE_LOG_INDEX).text);
     return true;
+}
+
+bool files_set_aside(struct files *files, int64_t time, struct error *error)
+{
+    char name[PATH_MAX];
+    format_array(name, "%s" SET_ASIDE "%jd", files->path, (intmax_t)time);
+    files_hold_log(files);
+    return rename_database(files->path, name) ||
+           fail(error, ERROR_SYSTEM, "it is damaged, and cannot be set aside: %m");
+}
+
+/* In a shared folder, another user could decide what an ID gives. */
+static bool is_own_file(const struct files *files, const char *path)
+{
+    struct stat status;
+    struct stat lock;
+    return lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           (status.st_uid == geteuid() ||
+            (fstat(files->lock_file, &lock) == 0 && status.st_uid == lock.st_uid));
+}
+
+bool files_list_set_aside(const struct files *files, string_list *paths)
+{
+    char prefix[PATH_MAX];
+    format_array(prefix, "%s" SET_ASIDE, path_basename(files->path));
+    DIR *folder = opendir(folder_of(files).text);
+    if (!folder)
+        return errno != ENOMEM;
+    bool is_whole = true;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (!starts_with(entry->d_name, prefix))
+            continue;
+        const char *time = entry->d_name + strlen(prefix);
+        char path[PATH_MAX];
+        format_array(path, "%s" SET_ASIDE "%s", files->path, time);
+        if (!time[strspn(time, "0123456789")] && is_own_file(files, path))
+            is_whole &= string_list_add(paths, text_of(path));
+    }
+    closedir(folder);
+    string_list_sort(paths);
+    return is_whole;
+}
+
+int open_set_aside(const char *path, int *log)
+{
+    const int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    *log = open(path_beside(path, FILE_LOG).text, O_RDONLY | flags);
+    const int file = open(path, O_RDWR | flags);
+    return file >= 0 ? file : open(path, O_RDONLY | flags);
+}
+
+void files_name_rescued(const struct files *files, const char *path, char name[PATH_MAX])
+{
+    format_into(name, PATH_MAX, "%s" RESCUED "%s", files->path,
+                path + strlen(files->path) + strlen(SET_ASIDE));
 }
 
 uint64_t files_free_space(const struct files *files)

@@ -15,23 +15,26 @@ struct file_key {
     ino_t inode; /* 0 for a file that is not there */
 };
 
+bool is_same_file(struct file_key one, struct file_key other);
+struct file_key key_of_path(const char *path);
+struct file_key key_of_descriptor(int descriptor);
+
 /* Only files_include may be called without the cache's write_lock. */
 struct files {
     char path[PATH_MAX]; /* of the database */
     char owner[PATH_MAX];
-    const struct inheritance *inheritance;
+    const struct inheritance *inheritance; /* is told of each descriptor below */
     int lock_file;
-    int locked_database; /* shares its lock with the descriptor that files_open_database gave */
+    /* These keep the bytes if the names go. Closing `database` drops SQLite's locks. */
+    int database, log;
+    bool is_used; /* the database has been opened whole, here or by the process before */
     bool has_reserve;
     pthread_mutex_t keys_lock;
     struct file_key keys[FILE_ROLE_COUNT]; /* of the files in use */
 };
 
-/* Goes on with the locks of the process before, if there was one. */
+/* Goes on with the files and locks of the process before. */
 void files_inherit(struct files *files, struct inheritance *inheritance);
-
-/* Has the locks kept for the process after, now and whenever they change. */
-void files_pass_on(struct files *files, const struct inheritance *inheritance);
 
 /* After every connection. */
 void files_close(struct files *files);
@@ -42,23 +45,45 @@ bool files_take_ownership(struct files *files, struct error *error);
 
 /*
  * Opens or creates the database, and keeps other processes from it even if the lock file is
- * deleted. Close the descriptor only after every connection, or they lose their locks.
+ * deleted. A log that was deleted is first written into it. There must be no connection.
+ * ERROR_DAMAGED if the file in use has been emptied, or lacks what its log has.
  */
-int files_open_database(struct files *files, struct error *error);
+bool files_open_database(struct files *files, struct error *error);
 
-/* Takes the database and its log that are at the path now to be the ones in use. */
-void files_remember(struct files *files);
+/* Takes hold of the log that SQLite has just opened, unless it holds one. */
+void files_hold_log(struct files *files);
+
+/* Whether the log that it holds has been deleted. */
+bool files_lack_log(const struct files *files);
+
+/* Makes the database that connections have just opened the one in use, also for a successor. */
+void files_use(struct files *files);
 bool files_include(struct files *files, struct file_key key);
 
 /* Whether the file in use is still at its path. */
 bool files_in_place(const struct files *files, enum file_role role);
 
-/* Deletes the log of the database in use, so that it is not applied to another. */
-void files_delete_log(const struct files *files);
+/* Whether the database and its log are in place, and it is not empty. */
+bool files_are_whole(const struct files *files);
 
-/* Renames the database and its log. `name` gets the database's new path. */
-bool files_set_aside(const struct files *files, int64_t time, char name[PATH_MAX],
-                     struct error *error);
+/* After every connection. Leaving also deletes its log, so that it is not applied to another. */
+void files_close_database(struct files *files);
+void files_leave_database(struct files *files);
+
+/* Gives the database and its log the names that say that their rescue is under way. */
+bool files_set_aside(struct files *files, int64_t time, struct error *error);
+
+/* Appends the paths of such databases, the oldest first. False if memory runs out. */
+bool files_list_set_aside(const struct files *files, string_list *paths);
+
+/* Gives the descriptor of one, and that of its log. Either may be -1. */
+int open_set_aside(const char *path, int *log);
+
+/* The name that it has after its rescue. */
+void files_name_rescued(const struct files *files, const char *path, char name[PATH_MAX]);
+
+/* Its log goes with it. */
+bool rename_database(const char *from, const char *to);
 
 uint64_t files_free_space(const struct files *files);
 

@@ -1,10 +1,16 @@
-/* The reading half of cache.h: memory first, then the database. It never waits for write_lock. */
+/* The reading half of cache.h: memory first, then the database. It waits for the writer
+ * only after it has met damage, which may hide what a rescue will find. */
 #include "cache/chunks.h"
+#include "cache/errands.h"
+#include "cache/losses.h"
 #include "cache/memory.h"
 #include "cache/rows.h"
 #include "convert/base/system.h"
 
 enum { MAX_RESULTS_OF_INPUT = 16 };
+
+/* In seconds. */
+#define RESCUE_PATIENCE 30.0
 
 /* A result is sought by its ID if there is one, and else by its number. */
 struct key {
@@ -13,15 +19,38 @@ struct key {
     const char *options;
 };
 
-static void drop_damaged(struct cache *cache, int64_t number, const char *source)
+/* `build_id` is NULL unless that ID leads to it. */
+static void drop_damaged(struct cache *cache, int64_t number, const char *build_id,
+                         const char *source)
 {
     pthread_mutex_lock(&cache->lock);
-    const bool is_news = memory_discard(cache, number);
+    const bool is_news = memory_discard(cache, number) && vector_push(&cache->spoiled, number);
     pthread_mutex_unlock(&cache->lock);
     if (!is_news)
         return;
     cache->damaged++;
-    cache_log(cache, "%s: its cached result is damaged, and is dropped", source);
+    if (build_id)
+        loss_log(cache, build_id, source, "it is damaged");
+    else
+        cache_log(cache, "%s: its cached result is damaged, and is dropped", source);
+}
+
+/* As end_reading, but after damage it waits for the rescue to start. True if that has happened. */
+static bool end_reading_for_retry(struct cache *cache, struct database *reader, struct error *error)
+{
+    const bool is_damaged = reader->is_damaged;
+    const uint64_t attachments = cache->attachments;
+    end_reading(cache, reader, error);
+    if (!is_damaged)
+        return false;
+    const double deadline = clock_seconds() + RESCUE_PATIENCE;
+    pthread_mutex_lock(&cache->lock);
+    while (attachments == cache->attachments && cache->is_writable &&
+           condition_wait_until(&cache->did_work, &cache->lock, deadline)) {
+    }
+    const bool has_started = attachments != cache->attachments;
+    pthread_mutex_unlock(&cache->lock);
+    return has_started;
 }
 
 /* Gives a result that is not in memory yet, or NULL. */
@@ -34,9 +63,9 @@ static struct result *read_result(struct cache *cache, const struct key *key)
     if (result)
         result->number = row.number;
     if (row.state == ROW_DAMAGED)
-        drop_damaged(cache, row.number, key->build_id ?: row.facts.source);
+        drop_damaged(cache, row.number, key->build_id, row.facts.source);
     row_end(&row);
-    end_reading(cache, reader, NULL);
+    end_reading_for_retry(cache, reader, NULL);
     return result;
 }
 
@@ -183,7 +212,7 @@ static void append_texts(struct cache *cache, const char *sql, const char *key, 
     while (query_next(reader, row))
         string_list_add(out, text_of(column_text(row, 0)));
     query_end(&row);
-    end_reading(cache, reader, NULL);
+    end_reading_for_retry(cache, reader, NULL);
 }
 
 void cache_list_options(struct cache *cache, const char *build_id, string_list *options)
@@ -191,30 +220,77 @@ void cache_list_options(struct cache *cache, const char *build_id, string_list *
     append_texts(cache, "SELECT options FROM ids WHERE build_id = ?", build_id, options);
 }
 
-/* The pending ones are read first, so that one which is being stored is seen in either place. */
+/* Needs `lock`. */
+static void append_id(const struct result *result, const char *options, string_list *ids)
+{
+    if (result->is_published && strcmp(result->facts.options, options) == 0)
+        string_list_add(ids, text_of(result->facts.build_id));
+}
+
+/* Those in memory are read first, so that one which is being stored is seen in either place. */
 void cache_list_ids(struct cache *cache, const char *options, string_list *ids)
 {
+    for (uint32_t tries = 0; tries < 2; tries++) {
+        const struct result *result = NULL;
+        pthread_mutex_lock(&cache->lock);
+        const uint64_t attachments = cache->attachments;
+        TAILQ_FOREACH (result, &cache->pending, in_pending)
+            append_id(result, options, ids);
+        TAILQ_FOREACH (result, &cache->in_old_files, in_old_files)
+            append_id(result, options, ids);
+        pthread_mutex_unlock(&cache->lock);
+        append_texts(cache, "SELECT build_id FROM ids WHERE options = ?", options, ids);
+        if (cache->attachments == attachments)
+            return;
+    }
+}
+
+enum reading { READ_DONE, READ_FAILED, READ_MOVED };
+
+static enum reading read_old_files(struct result *result, void *data, size_t size, uint64_t offset,
+                                   struct error *error)
+{
+    const int64_t number = result->old_number;
+    if (number && remains_read(&result->cache->remains, number, &result->facts, data, size, offset))
+        return READ_DONE;
+    if (!number || !result->old_number)
+        return READ_MOVED;
+    lose_in_old_file(result);
+    error_set(error, ERROR_DAMAGED, "the cached result is damaged");
+    return READ_FAILED;
+}
+
+/* No result goes into an old file while a connection is taken. */
+static enum reading read_file_in_use(struct result *result, void *data, size_t size,
+                                     uint64_t offset, struct error *error)
+{
+    struct cache *cache = result->cache;
+    struct database *reader = readers_take(&cache->readers);
+    const bool has_moved = result->old_number != 0;
+    const bool is_sound =
+        !has_moved && chunks_read(reader, result->number, &result->facts, data, size, offset);
+    const bool is_answered = reader->code == SQLITE_OK;
+    if (end_reading_for_retry(cache, reader, error) || has_moved)
+        return READ_MOVED;
+    if (is_sound || !is_answered)
+        return is_sound ? READ_DONE : READ_FAILED;
     pthread_mutex_lock(&cache->lock);
-    for (const struct result *result = TAILQ_FIRST(&cache->pending); result;
-         result = TAILQ_NEXT(result, in_pending))
-        if (result->is_published && strcmp(result->facts.options, options) == 0)
-            string_list_add(ids, text_of(result->facts.build_id));
+    const bool has_id = result->is_published;
     pthread_mutex_unlock(&cache->lock);
-    append_texts(cache, "SELECT build_id FROM ids WHERE options = ?", options, ids);
+    drop_damaged(cache, result->number, has_id ? result->facts.build_id : NULL,
+                 result->facts.source);
+    error_set(error, ERROR_DAMAGED, "the cached result is damaged");
+    return READ_FAILED;
 }
 
 static bool read_stored(struct result *result, void *data, size_t size, uint64_t offset,
                         struct error *error)
 {
-    struct cache *cache = result->cache;
-    struct database *reader = readers_take(&cache->readers);
-    const bool is_sound = chunks_read(reader, result->number, &result->facts, data, size, offset);
-    if (!end_reading(cache, reader, error) && error->kind != ERROR_DAMAGED)
-        return false;
-    if (is_sound)
-        return true;
-    drop_damaged(cache, result->number, result->facts.source);
-    return fail(error, ERROR_DAMAGED, "the cached result is damaged");
+    enum reading reading = READ_MOVED;
+    while (reading == READ_MOVED)
+        reading = (result->old_number ? read_old_files : read_file_in_use)(result, data, size,
+                                                                           offset, error);
+    return reading == READ_DONE;
 }
 
 bool result_read(struct result *result, void *data, size_t size, uint64_t offset,

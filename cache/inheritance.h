@@ -3,9 +3,13 @@
 
 #include "convert/base/vector.h"
 
-/* Beside results' numbers, which are above 0. Holding either keeps other processes from the cache.
- */
-enum { KEPT_LOCK_FILE = -1, KEPT_DATABASE_FILE = -2 };
+/* Beside results' numbers, which are above 0. The first two keep other processes from the cache. */
+enum {
+    KEPT_LOCK_FILE = -1,
+    KEPT_DATABASE_FILE = -2,
+    KEPT_LOG_FILE = -3,
+    KEPT_FIRST_OLD_FILE = -4, /* and downwards, each file that is being rescued and then its log */
+};
 
 struct kept_descriptor {
     int64_t number;
@@ -21,7 +25,7 @@ struct content {
 
 struct open_result {
     struct content content;
-    struct result *result; /* cache_open puts a reference here */
+    struct result *result; /* cache_open puts a reference here, or NULL if the bytes are lost */
 };
 
 struct inheritance {
@@ -32,6 +36,9 @@ struct inheritance {
     VECTOR(struct kept_descriptor) descriptors; /* what `keep` last had; cache_open takes them */
     VECTOR(struct open_result) open_results;    /* each once */
     int64_t last_number;                        /* new results get higher ones */
+
+    /* What taking over has found to be gone: results that cannot be made again, and open files. */
+    size_t lost_results, lost_files;
 };
 
 /* Takes the descriptor that was kept for this number, or gives -1. */

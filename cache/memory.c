@@ -127,6 +127,32 @@ void memory_list_held(struct cache *cache, result_list *results)
                 memory_retain(result);
 }
 
+void memory_enter_old_file(struct result *result, int64_t number)
+{
+    TAILQ_INSERT_TAIL(&result->cache->in_old_files, result, in_old_files);
+    result->old_number = number;
+    result->is_stored = false;
+}
+
+void memory_leave_old_file(struct result *result)
+{
+    if (result->old_number)
+        TAILQ_REMOVE(&result->cache->in_old_files, result, in_old_files);
+    result->old_number = 0;
+}
+
+void memory_list_unstored(struct cache *cache, result_list *results)
+{
+    struct result *result = NULL;
+    TAILQ_FOREACH (result, &cache->pending, in_pending)
+        if (!result->is_stored && !result->is_removed && !result->old_number &&
+            vector_push(results, result))
+            memory_retain(result);
+    TAILQ_FOREACH (result, &cache->in_old_files, in_old_files)
+        if (!result->is_removed && vector_push(results, result))
+            memory_retain(result);
+}
+
 void memory_unpublish(struct result *result)
 {
     if (result->is_published)
@@ -240,10 +266,15 @@ void memory_mark_removed(struct result *result)
 
 bool memory_is_discarded(const struct cache *cache, int64_t number)
 {
-    VECTOR_EACH (discarded, &cache->discarded)
-        if (*discarded == number)
-            return true;
-    return false;
+    return number_list_has(&cache->discarded, number);
+}
+
+bool is_discarded(struct cache *cache, int64_t number)
+{
+    pthread_mutex_lock(&cache->lock);
+    const bool answer = memory_is_discarded(cache, number);
+    pthread_mutex_unlock(&cache->lock);
+    return answer;
 }
 
 bool memory_discard(struct cache *cache, int64_t number)

@@ -37,6 +37,13 @@ void memory_list_held(struct cache *cache, result_list *results);
 void memory_publish(struct result *result);
 void memory_unpublish(struct result *result);
 
+/* The result must be held for as long as its bytes are in the old files. */
+void memory_enter_old_file(struct result *result, int64_t number);
+void memory_leave_old_file(struct result *result);
+
+/* Appends a new reference to each result that can be found, though it has no row. */
+void memory_list_unstored(struct cache *cache, result_list *results);
+
 /* The result is no longer found. An idle one is freed. */
 void memory_mark_removed(struct result *result);
 
@@ -44,6 +51,9 @@ void memory_mark_removed(struct result *result);
  */
 bool memory_discard(struct cache *cache, int64_t number);
 bool memory_is_discarded(const struct cache *cache, int64_t number);
+
+/* The same, for a caller who does not have `lock`. */
+bool is_discarded(struct cache *cache, int64_t number);
 
 /* Frees an idle result, or all of them. */
 void memory_forget(struct result *result);

@@ -26,11 +26,22 @@ void cache_load_note(struct cache *cache, const char *name, struct buffer *out)
 {
     struct database *reader = readers_take(&cache->readers);
     sqlite3_stmt *row = query(reader, "SELECT data FROM notes WHERE name = ?", "t", name);
-    const struct span data = query_next(reader, row) ? column_bytes(row, 0) : (struct span){0};
+    const bool is_there = query_next(reader, row);
+    const struct span data = is_there ? column_bytes(row, 0) : (struct span){0};
     if (data.size)
         buffer_append(out, data.data, data.size);
     query_end(&row);
     end_reading(cache, reader, NULL);
+    if (!is_there)
+        remains_note(&cache->remains, name, out);
+}
+
+void notes_carry(struct cache *cache, const char *name)
+{
+    CLEANUP(buffer_deinit) struct buffer data = {0};
+    if (remains_note(&cache->remains, name, &data) && !data.failed)
+        execute(&cache->writer, "INSERT OR IGNORE INTO notes VALUES (?, ?)", "tb", name,
+                buffer_span(&data));
 }
 
 bool check_cache_size(uint64_t size, struct error *error)
@@ -64,6 +75,6 @@ void notes_settle_limit(struct cache *cache)
     if (!limit)
         limit = last >= SMALLEST_CACHE ? last : cache->settings.default_limit;
     cache->settings.size_limit = limit;
-    if (limit != last)
+    if (limit != last || cache->remains.files.count)
         notes_save_limit(cache);
 }

@@ -16,12 +16,17 @@ static int64_t highest_number(struct database *database)
     return MAX(result, orphan);
 }
 
+void numbers_skip_to(struct cache *cache, int64_t number)
+{
+    pthread_mutex_lock(&cache->lock);
+    cache->last_number = MAX(cache->last_number, number);
+    pthread_mutex_unlock(&cache->lock);
+}
+
 int64_t numbers_continue_after(struct cache *cache, struct database *database)
 {
     const int64_t highest = highest_number(database);
-    pthread_mutex_lock(&cache->lock);
-    cache->last_number = MAX(cache->last_number, highest);
-    pthread_mutex_unlock(&cache->lock);
+    numbers_skip_to(cache, highest);
     return highest;
 }
 
@@ -30,6 +35,7 @@ void numbers_adopt(struct cache *cache, int64_t last_known)
     /* With OR FAIL, SQLite keeps no undo log of a statement in memory. */
     static const char *const updates[] = {
         "UPDATE OR FAIL results SET number = number + ? WHERE number > ?",
+        "UPDATE OR FAIL spares SET number = number + ? WHERE number > ?",
         "UPDATE OR FAIL uses SET result = result + ? WHERE result > ?",
         "UPDATE OR FAIL ids SET result = result + ? WHERE result > ?",
         "UPDATE OR FAIL orphans SET result = result + ? WHERE result > ?",

@@ -10,6 +10,9 @@
 /* Needs `lock`. */
 int64_t numbers_next(struct cache *cache);
 
+/* Makes later numbers higher than this one. */
+void numbers_skip_to(struct cache *cache, int64_t number);
+
 /* Makes later numbers higher than any in this database, and gives its highest. */
 int64_t numbers_continue_after(struct cache *cache, struct database *database);
 

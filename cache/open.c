@@ -1,7 +1,10 @@
 /* The start and end of cache.h: checking the path, opening and closing. */
 #include "cache/attach.h"
+#include "cache/chunks.h"
+#include "cache/errands.h"
 #include "cache/memory.h"
 #include "cache/notes.h"
+#include "cache/rescue.h"
 #include "cache/schema.h"
 #include "cache/writer.h"
 #include "convert/base/system.h"
@@ -13,6 +16,11 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+
+/* In seconds: how long an end waits for a rescue that is stuck, and for one that only seems so. */
+#define STUCK_PATIENCE 10.0
+#define WORK_PATIENCE 600.0
+#define HEARTBEAT 0.5
 
 bool cache_check_path(const char *path, struct error *error)
 {
@@ -37,6 +45,11 @@ bool cache_check_path(const char *path, struct error *error)
 bool cache_owns_file(struct cache *cache, dev_t device, ino_t inode)
 {
     return files_include(&cache->files, (struct file_key){device, inode});
+}
+
+bool cache_is_owned_elsewhere(const struct cache *cache)
+{
+    return cache->is_owned_elsewhere;
 }
 
 static bool choose_path(struct cache *cache, struct error *error)
@@ -72,23 +85,42 @@ bool cache_check_format(const char *path, struct error *error)
     return !is_known || schema_accept(state, error) || fail_in(error, path);
 }
 
-/* With no row, it was either never stored, or has been replaced and is an orphan. */
-static struct result *take_over(struct cache *cache, const struct content *content)
+/* Chunks are written in order, so the last one stands for all. */
+static bool is_in_file_in_use(struct cache *cache, int64_t number, const struct result_facts *facts)
 {
-    struct result *result = cache_find_number(cache, content->result);
-    if (result)
-        return result;
-    const struct result_facts facts = {
-        .size = content->size, .digest = content->digest, .created = content->created};
-    const int kept = inheritance_take(cache->settings.inheritance, content->result);
-    result = result_create(cache, &facts, kept);
-    if (!result)
-        return NULL;
-    result->is_removed = result->is_stored;
+    struct database *reader = readers_take(&cache->readers);
+    const bool is_there = chunks_read(reader, number, facts, NULL, 1, facts->size - 1);
+    end_reading(cache, reader, NULL);
+    return is_there;
+}
+
+/* With no row, it was either never stored, or has been replaced and is an orphan. */
+static bool take_over(struct cache *cache, struct open_result *open)
+{
+    const int64_t number = open->content.result;
+    if ((open->result = cache_find_number(cache, number)))
+        return true;
+    const struct result_facts facts = {.size = open->content.size,
+                                       .digest = open->content.digest,
+                                       .created = open->content.created};
+    const int kept = inheritance_take(cache->settings.inheritance, number);
+    const bool is_old = kept < 0 && !is_in_file_in_use(cache, number, &facts);
     pthread_mutex_lock(&cache->lock);
-    memory_add(result, content->result);
+    struct result *known = memory_find_number(cache, number);
+    if (known && known->old_number && !known->is_damaged)
+        open->result = memory_retain(known);
     pthread_mutex_unlock(&cache->lock);
-    return result;
+    if (known || (is_old && !remains_have_chunks(&cache->remains, number, facts.size)))
+        return true;
+    if (!(open->result = result_create(cache, &facts, kept)))
+        return false;
+    open->result->is_removed = kept < 0;
+    pthread_mutex_lock(&cache->lock);
+    memory_add(open->result, number);
+    if (is_old)
+        errand_add_orphan(open->result);
+    pthread_mutex_unlock(&cache->lock);
+    return true;
 }
 
 static bool attach_and_inherit(struct cache *cache, struct error *error)
@@ -96,16 +128,16 @@ static bool attach_and_inherit(struct cache *cache, struct error *error)
     struct inheritance *inheritance = cache->settings.inheritance;
     if (!inheritance)
         return attach_first(cache, error);
-    files_inherit(&cache->files, inheritance);
     cache->last_number = inheritance->last_number;
     cache->awaits_open_results = inheritance->open_results.count > 0;
     if (!attach_first(cache, error))
         return false;
-    files_pass_on(&cache->files, inheritance);
     VECTOR_EACH (open, &inheritance->open_results)
-        if (!(open->result = take_over(cache, &open->content)))
+        if (!take_over(cache, open))
             return fail_memory(error);
     cache->awaits_open_results = false;
+    VECTOR_EACH (errand, &cache->rescue.errands)
+        inheritance->lost_results += errand->result->is_lost;
     VECTOR_EACH (kept, &inheritance->descriptors) {
         inheritance_keep(inheritance, kept->number, -1);
         close_descriptor(&kept->descriptor);
@@ -126,14 +158,19 @@ struct cache *cache_open(const struct cache_settings *settings, struct error *er
         .readers = READERS_INITIALIZER,
         .publish_lock = PTHREAD_MUTEX_INITIALIZER,
         .write_lock = PTHREAD_MUTEX_INITIALIZER,
-        .files = {.lock_file = -1, .locked_database = -1, .keys_lock = PTHREAD_MUTEX_INITIALIZER},
-        .database_file = -1,
+        .files = {.lock_file = -1,
+                  .database = -1,
+                  .log = -1,
+                  .keys_lock = PTHREAD_MUTEX_INITIALIZER},
+        .remains.lock = PTHREAD_RWLOCK_INITIALIZER,
+        .rescue.due = NEVER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER,
         .did_work = PTHREAD_COND_INITIALIZER,
         .did_remove = PTHREAD_COND_INITIALIZER,
         .idle = TAILQ_HEAD_INITIALIZER(cache->idle),
         .pending = TAILQ_HEAD_INITIALIZER(cache->pending),
+        .in_old_files = TAILQ_HEAD_INITIALIZER(cache->in_old_files),
     };
     format_array(cache->files.owner, "%s", settings->owner);
     if (choose_path(cache, error) && attach_and_inherit(cache, error)) {
@@ -147,15 +184,59 @@ struct cache *cache_open(const struct cache_settings *settings, struct error *er
     return NULL;
 }
 
+/* Needs `lock`. False if the rescue has come to a stop first. */
+static bool await_safety(struct cache *cache, void (*beat)(void *context), void *context)
+{
+    uint64_t bytes = cache->bytes_in_use;
+    double last_change = clock_seconds();
+    double last_beat = last_change;
+    cache->rescue.is_at_risk = true;
+    writer_hurry_rescue(cache);
+    while (cache->rescue.is_at_risk) {
+        condition_wait_until(&cache->did_work, &cache->lock, clock_seconds() + HEARTBEAT);
+        const double now = clock_seconds();
+        if (bytes != cache->bytes_in_use)
+            last_change = now;
+        bytes = cache->bytes_in_use;
+        if (now > last_change + (cache->rescue.due == 0 ? WORK_PATIENCE : STUCK_PATIENCE))
+            return !cache->rescue.is_at_risk;
+        if (beat && now > last_beat + HEARTBEAT) {
+            beat(context);
+            last_beat = now;
+        }
+    }
+    return true;
+}
+
+bool cache_secure(struct cache *cache, void (*beat)(void *context), void *context)
+{
+    const bool is_in_place = files_include(&cache->files, key_of_path(cache->files.path));
+    pthread_mutex_lock(&cache->lock);
+    const bool is_safe =
+        (is_in_place && cache->rescue.due == NEVER) || await_safety(cache, beat, context);
+    pthread_mutex_unlock(&cache->lock);
+    if (is_safe)
+        return true;
+    cache->has_given_up = true;
+    pthread_mutex_lock(&cache->write_lock);
+    rescue_give_up(cache);
+    pthread_mutex_unlock(&cache->write_lock);
+    return false;
+}
+
 void cache_close(struct cache *cache)
 {
     if (!cache)
         return;
+    if (cache->has_thread && !cache->has_given_up)
+        cache_secure(cache, NULL, NULL);
     writer_stop(cache);
+    rescue_close(cache);
     memory_forget_idle(cache);
     detach(cache);
     table_deinit(&cache->touches);
     table_deinit(&cache->unsaved_marks);
     vector_deinit(&cache->discarded);
+    vector_deinit(&cache->spoiled);
     free(cache);
 }

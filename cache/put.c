@@ -10,12 +10,16 @@
 #define MAX_QUEUED_BYTES GIB
 enum { MAX_QUEUED = 256 };
 
+/* To sync a result, if the file is lost meanwhile. */
+enum { MAX_TRIES = 3 };
+
 struct result *cache_put(struct cache *cache, const struct result_facts *facts, int descriptor)
 {
     struct result *result = result_create(cache, facts, descriptor);
     if (!result)
         return NULL;
-    result->facts.created = now_in_microseconds() / MICROSECONDS;
+    result->used = now_in_microseconds();
+    result->facts.created = result->used / MICROSECONDS;
     pthread_mutex_lock(&cache->lock);
     while (cache->queued >= MAX_QUEUED ||
            cache->queued_bytes >= memory_bound(cache, MAX_QUEUED_BYTES))
@@ -40,12 +44,13 @@ struct result *cache_wrap(struct cache *cache, const struct result_facts *facts,
 }
 
 /* Needs `lock`. A result that was replaced still has its chunks, so it can come back. */
-static void publish(struct result *result, bool pin)
+static void publish(struct result *result, enum rank rank)
 {
     result->is_removed = false;
     result->is_replaced = false;
     result->wants_id = true;
-    result->wants_pin |= pin;
+    result->rank = stronger_rank(result->rank, rank);
+    result->used = now_in_microseconds();
     memory_publish(result);
     result->cache->generation++;
     writer_request(result);
@@ -54,6 +59,9 @@ static void publish(struct result *result, bool pin)
 /* Needs `lock`. Gives the winner. */
 static struct result *contest(struct result *candidate, struct result *current, bool pin)
 {
+    const enum rank rank = pin                            ? RANK_PINNED
+                           : is_upload(&candidate->facts) ? RANK_UPLOAD
+                                                          : RANK_ORDINARY;
     const bool is_eligible = !candidate->is_removed || candidate->is_replaced;
     if (current && current->is_removed)
         current = NULL;
@@ -61,11 +69,13 @@ static struct result *contest(struct result *candidate, struct result *current, 
                                           facts_are_better(&current->facts, &candidate->facts));
     if (!current_wins) {
         if (is_eligible)
-            publish(candidate, pin || (current && current->wants_pin));
+            publish(candidate, current && is_entrusted(current->rank)
+                                   ? stronger_rank(rank, current->rank)
+                                   : rank);
         return candidate;
     }
-    if (pin)
-        publish(current, true);
+    if (is_entrusted(rank))
+        publish(current, rank);
     /* Only an ID leads to an upload. */
     if (current != candidate && is_upload(&candidate->facts) && !candidate->wants_id)
         memory_discard(candidate->cache, candidate->number);
@@ -87,11 +97,36 @@ struct result *cache_publish_if_better(struct result *candidate, bool pin)
     return winner;
 }
 
-void cache_discard(struct result *result)
+bool cache_discard(struct result *result)
 {
-    pthread_mutex_lock(&result->cache->lock);
-    memory_discard(result->cache, result->number);
-    pthread_mutex_unlock(&result->cache->lock);
+    struct cache *cache = result->cache;
+    struct database *reader = readers_take(&cache->readers);
+    const enum rank stored = rank_of_number(reader, result->number);
+    const bool is_known = end_reading(cache, reader, NULL);
+    pthread_mutex_lock(&cache->lock);
+    const bool may_drop = is_known && !is_entrusted(stronger_rank(stored, result->rank));
+    if (may_drop)
+        memory_discard(cache, result->number);
+    pthread_mutex_unlock(&cache->lock);
+    return may_drop;
+}
+
+void cache_note_shared(struct result *result)
+{
+    struct cache *cache = result->cache;
+    struct error ignored;
+    pthread_mutex_lock(&cache->write_lock);
+    if (attach_for_writing(cache, &ignored)) {
+        transaction_begin(cache);
+        execute(&cache->writer, "UPDATE uses SET standing = ? WHERE result = ? AND standing = ?",
+                "iii", (int64_t)RANK_ORDINARY, result->number, (int64_t)RANK_UPLOAD);
+        transaction_end(cache);
+        pthread_mutex_lock(&cache->lock);
+        if (database_forgive(&cache->writer) && result->rank == RANK_UPLOAD)
+            result->rank = RANK_ORDINARY;
+        pthread_mutex_unlock(&cache->lock);
+    }
+    pthread_mutex_unlock(&cache->write_lock);
 }
 
 /* A result that was refused earlier gets another try, since the cause may have passed. */
@@ -99,7 +134,7 @@ static bool await_writer(struct result *result, struct error *error)
 {
     struct cache *cache = result->cache;
     pthread_mutex_lock(&cache->lock);
-    if (result->refusal)
+    if (result->refusal || result->old_number)
         writer_request(result);
     while (result->has_work)
         pthread_cond_wait(&cache->did_work, &cache->lock);
@@ -133,7 +168,7 @@ static bool sync_result(struct result *result, struct error *error)
     if (!attach_for_writing(cache, error)) {
         /* What is in a file that is only read was on disk before this process came. */
         pthread_mutex_lock(&cache->lock);
-        const bool is_unchanged = result->requests == 0 && !result->is_removed;
+        const bool is_unchanged = result->requests == 0 && result->is_stored && !result->is_removed;
         pthread_mutex_unlock(&cache->lock);
         return is_unchanged && !cache->writer.connection &&
                files_in_place(&cache->files, FILE_DATABASE);
@@ -155,11 +190,15 @@ static bool sync_result(struct result *result, struct error *error)
 bool cache_await(struct result *result, struct error *error)
 {
     struct cache *cache = result->cache;
-    bool is_kept = await_writer(result, error);
-    if (is_kept) {
+    for (uint32_t tries = 0; tries < MAX_TRIES && await_writer(result, error); tries++) {
         pthread_mutex_lock(&cache->write_lock);
-        is_kept = sync_result(result, error);
+        const bool is_kept = sync_result(result, error);
+        const bool has_lost_file = result->old_number || cache->writer.is_damaged;
         pthread_mutex_unlock(&cache->write_lock);
+        if (is_kept)
+            return true;
+        if (!has_lost_file)
+            break;
     }
-    return is_kept || fail_in(error, "the result is not kept");
+    return fail_in(error, "the result is not kept");
 }

@@ -69,7 +69,7 @@ bool readers_open(struct readers *readers, const char *path, struct error *error
 static enum schema_state open_without_writing(struct database *reader, const char *path)
 {
     static const char *const modes[] = {"vfs=unix-none", "immutable=1"};
-    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+    for (size_t i = 0; path && i < COUNT_OF(modes); i++) {
         CLEANUP(buffer_deinit) struct buffer uri = {0};
         buffer_printf(&uri, "file:");
         for (const char *letter = path; *letter; letter++)

@@ -35,8 +35,8 @@ void readers_resume(struct readers *readers);
 bool readers_open(struct readers *readers, const char *path, struct error *error);
 
 /*
- * Opens a file of any released format without writing anything, or else an empty cache.
- * It fails for a file that is not ours to read.
+ * Opens a file of any released format without writing anything, or else an empty cache,
+ * as it does for no `path`. It fails for a file that is not ours to read.
  */
 bool readers_open_alone(struct readers *readers, const char *path, struct error *error);
 void readers_close(struct readers *readers);

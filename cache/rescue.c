@@ -1,131 +1,281 @@
 #include "cache/rescue.h"
 
-#include "cache/chunks.h"
+#include "cache/errands.h"
+#include "cache/losses.h"
 #include "cache/memory.h"
-#include "cache/rows.h"
-#include "cache/schema.h"
+#include "cache/notes.h"
 #include "cache/store.h"
 #include "cache/transaction.h"
+#include "convert/base/system.h"
 
-static void copy_chunks(struct cache *cache, struct database *old, int64_t number,
-                        const struct result_facts *facts)
+#include <errno.h>
+
+/* In seconds: how long others wait for write_lock, unless one result takes longer. */
+#define TURN 0.02
+
+/* Needs `lock`. The others are carried only if there is room to spare. */
+static bool is_needed(const struct result *result)
 {
-    uint8_t data[CHUNK_SIZE];
-    for (uint64_t offset = 0; offset < facts->size && cache->writer.code == SQLITE_OK;
-         offset += CHUNK_SIZE) {
-        const struct span chunk = {data, MIN(facts->size - offset, CHUNK_SIZE)};
-        if (chunks_read(old, number, facts, data, chunk.size, offset))
-            store_chunk(cache, number, facts, offset, chunk);
-        else
-            database_fail(&cache->writer, SQLITE_ABORT);
-    }
-    database_forgive(old);
+    const bool is_held = result->references > result->errands;
+    return is_held || (!result->is_removed && result->rank >= RANK_IRREPLACEABLE);
 }
 
-static void add_row(struct cache *cache, int64_t number, const struct result_facts *facts)
+/*
+ * Frees the room that results take in the old files once they are safe in the new one, so that a
+ * rescue needs little more disk than its largest result. False if there was none.
+ */
+static bool release_spent(struct cache *cache)
 {
-    row_insert(&cache->writer, number, facts, now_in_microseconds());
-    execute(&cache->writer, "DELETE FROM orphans WHERE result = ?", "i", number);
-}
-
-/* Where damage hides whether a result was pinned, it is taken to be. */
-static bool was_pinned(struct database *old, int64_t number)
-{
-    const bool is_unpinned = execute(old, "SELECT standing != ? FROM uses WHERE result = ?", "ii",
-                                     (int64_t)RANK_PINNED, number);
-    database_forgive(old);
-    return !is_unpinned;
-}
-
-static bool carry_with_id(struct cache *cache, struct database *old, int64_t number)
-{
-    const bool pin = was_pinned(old, number);
-    CLEANUP(row_end) struct row row = row_of_number(old, number);
-    database_forgive(old);
-    if (row.state != ROW_SOUND)
+    struct rescue *rescue = &cache->rescue;
+    if (!rescue->spent.count)
         return false;
-    transaction_begin(cache);
-    copy_chunks(cache, old, number, &row.facts);
-    add_row(cache, number, &row.facts);
-    store_id(cache, number, &row.facts, pin);
-    execute(&cache->writer, "UPDATE uses SET standing = max(standing, ?) WHERE result = ?", "ii",
-            (int64_t)RANK_IRREPLACEABLE, number);
-    transaction_end(cache);
-    return database_forgive(&cache->writer);
-}
-
-size_t rescue_irreplaceable(struct cache *cache, struct database *old)
-{
-    /* A damaged page ends a query, so these reach the same results through different pages. */
-    static const char *const searches[] = {
-        "SELECT result FROM uses WHERE standing >= ?",
-        "SELECT result FROM uses NOT INDEXED WHERE standing >= ?",
-        "SELECT number FROM main.results WHERE identity = '' AND ?",
-    };
-    CLEANUP(number_list_deinit) number_list numbers = {0};
-    CLEANUP(table_deinit) struct table tried = {0};
-    /* This lets SQLite read a file that is shorter than its header says. */
-    database_script(old, "PRAGMA writable_schema = ON");
-    database_forgive(old);
-    schema_adapt(old);
-    for (size_t i = 0; i < COUNT_OF(searches); i++) {
-        database_forgive(old);
-        query_numbers(old, query(old, searches[i], "i", (int64_t)RANK_IRREPLACEABLE), &numbers);
-    }
-    database_forgive(old);
-    size_t count = 0;
-    VECTOR_EACH (number, &numbers) {
+    sync_file(cache);
+    if (!database_forgive(&cache->writer))
+        return false;
+    VECTOR_EACH (spent, &rescue->spent) {
         pthread_mutex_lock(&cache->lock);
-        const bool is_discarded = memory_is_discarded(cache, *number);
-        /* An unreadable database may have had higher numbers than were seen when it was opened. */
-        cache->last_number = MAX(cache->last_number, *number);
+        const struct result *twin = memory_find_number(cache, spent->number);
+        const bool is_still_read = twin && twin->old_number;
         pthread_mutex_unlock(&cache->lock);
-        if (is_discarded || table_get(&tried, (uint64_t)*number))
-            continue;
-        table_set(&tried, (uint64_t)*number, 1);
-        count += carry_with_id(cache, old, *number);
+        if (!is_still_read && old_file_is_disposable(spent->file))
+            salvage_release(&spent->file->salvage, spent->number,
+                            &(struct result_facts){.size = spent->size, .digest = spent->digest});
     }
-    return count;
+    rescue->spent.count = 0;
+    rescue->has_released = true;
+    return true;
 }
 
-/* False if the result has no row afterwards. */
-static bool carry_held(struct cache *cache, struct database *old, const struct result *result)
+/* True if the result needs the old file no longer. */
+static bool carry(struct result *result, struct error *error)
 {
-    if (execute(&cache->writer, "SELECT 1 FROM results WHERE number = ?", "i", result->number))
+    struct cache *cache = result->cache;
+    const bool has_room = !cache->rescue.is_blocked && store_fits_limit(result);
+    pthread_mutex_lock(&cache->lock);
+    if (!has_room && !is_needed(result))
+        memory_mark_removed(result);
+    const bool is_wanted = !result->is_damaged && (is_needed(result) || !result->is_removed);
+    pthread_mutex_unlock(&cache->lock);
+    if (!is_wanted)
         return true;
-    pthread_mutex_lock(&cache->lock);
-    const bool needs_row = !result->is_removed;
-    const bool needs_id = result->is_published;
-    pthread_mutex_unlock(&cache->lock);
-    transaction_begin(cache);
-    copy_chunks(cache, old, result->number, &result->facts);
-    if (needs_row)
-        add_row(cache, result->number, &result->facts);
-    if (needs_id)
-        store_id(cache, result->number, &result->facts, false);
-    transaction_end(cache);
-    return database_forgive(&cache->writer) && needs_row;
+    if (store_result(result, error)) {
+        cache->rescue.carried++;
+        return true;
+    }
+    if (error->kind != ERROR_DAMAGED || cache->writer.is_damaged)
+        return false;
+    lose_in_old_file(result);
+    return true;
 }
 
-void rescue_held(struct cache *cache, struct database *old)
+static bool write_notes(struct cache *cache, const void *context, size_t done, size_t amount)
 {
-    CLEANUP(result_list_deinit) result_list held = {0};
+    (void)done;
+    (void)amount;
+    const struct errand *errand = context;
+    const struct result *result = errand->result;
     pthread_mutex_lock(&cache->lock);
-    cache->generation++;
-    memory_forget_idle(cache);
-    memory_list_held(cache, &held);
+    const bool is_lost = result->is_lost;
+    const bool is_removed = result->is_removed;
     pthread_mutex_unlock(&cache->lock);
-    VECTOR_EACH (item, &held) {
-        struct result *result = *item;
-        const bool has_row = carry_held(cache, old, result);
-        pthread_mutex_lock(&cache->lock);
-        result->is_replaced = false;
-        result->has_all_siblings = false;
-        if (!has_row)
-            memory_mark_removed(result);
-        /* The new file decides what its ID leads to. */
-        if (!result->has_work)
-            memory_unpublish(result);
-        pthread_mutex_unlock(&cache->lock);
+    errand_note(cache, errand);
+    if (is_lost)
+        loss_record(cache, result->facts.build_id, result->facts.source);
+    if (!is_removed)
+        notes_carry(cache, result->facts.build_id);
+    return false;
+}
+
+static bool run_errand(struct cache *cache, struct errand *errand, struct error *error)
+{
+    struct result *result = errand->result;
+    if (result->old_number && !carry(result, error)) {
+        errand_offer_id(errand, &cache->writer);
+        database_forgive(&cache->writer);
+        return false;
     }
+    write_in_steps(cache, write_notes, errand);
+    if (!database_verdict(&cache->writer, error))
+        return false;
+    errand_end(errand);
+    if (errand->file)
+        (void)vector_push(&cache->rescue.spent, *errand);
+    return true;
+}
+
+static bool write_inherited(struct cache *cache, const void *context, size_t done, size_t amount)
+{
+    (void)context;
+    (void)done;
+    (void)amount;
+    VECTOR_EACH (file, &cache->remains.files)
+        losses_inherit(cache, &(*file)->salvage);
+    return false;
+}
+
+static bool rename_old_files(struct cache *cache, struct error *error)
+{
+    VECTOR_EACH (item, &cache->remains.files) {
+        const struct old_file *file = *item;
+        char name[PATH_MAX];
+        if (!old_file_is_set_aside(file))
+            continue;
+        files_name_rescued(&cache->files, file->path, name);
+        cache_log(cache, "%s: the damaged file is set aside as %s, and can be deleted",
+                  cache->files.path, name);
+        if (!rename_database(file->path, name))
+            return fail_errno(error, "cannot rename %s", file->path);
+    }
+    return true;
+}
+
+static bool finish(struct cache *cache, struct error *error)
+{
+    struct rescue *rescue = &cache->rescue;
+    if (rescue->is_incomplete)
+        return fail_memory(error);
+    write_in_steps(cache, write_inherited, NULL);
+    sync_file(cache);
+    if (!database_verdict(&cache->writer, error))
+        return false;
+    /* The disk is short, and a damaged file stays on it. */
+    if (rescue->has_released)
+        release_spent(cache);
+    if (!rename_old_files(cache, error))
+        return false;
+    remains_retire(&cache->remains, &cache->files);
+    transaction_begin(cache);
+    errands_clear_notes(cache);
+    transaction_end(cache);
+    database_forgive(&cache->writer);
+    cache_log(cache, "%s: going on with a new file; results that were carried over: %zu",
+              cache->files.path, rescue->carried);
+    vector_deinit(&rescue->errands);
+    vector_deinit(&rescue->spent);
+    pthread_mutex_lock(&cache->lock);
+    *rescue = (struct rescue){.is_at_risk = rescue->is_at_risk};
+    pthread_mutex_unlock(&cache->lock);
+    return true;
+}
+
+/* Drops the errands that are done, and gives how many there were. */
+static size_t end_round(struct rescue *rescue)
+{
+    const size_t count = rescue->errands.count;
+    rescue->errands.count = rescue->next = 0;
+    rescue->is_blocked = false;
+    for (size_t i = 0; i < count; i++)
+        if (rescue->errands.items[i].result)
+            rescue->errands.items[rescue->errands.count++] = rescue->errands.items[i];
+    return count - rescue->errands.count;
+}
+
+/* False if it failed for want of room. */
+static bool run_in_room(struct cache *cache, struct errand *errand)
+{
+    struct error *obstacle = &cache->rescue.obstacle;
+    return run_errand(cache, errand, obstacle) || obstacle->number != ENOSPC;
+}
+
+/* Once the rescue is blocked, results that are not needed are dropped, this one too. */
+static void try_errand(struct cache *cache, struct errand *errand)
+{
+    if (run_in_room(cache, errand) || (release_spent(cache) && run_in_room(cache, errand)) ||
+        cache->rescue.is_blocked)
+        return;
+    cache->rescue.is_blocked = true;
+    run_in_room(cache, errand);
+}
+
+bool rescue_go_on(struct cache *cache, struct error *error)
+{
+    struct rescue *rescue = &cache->rescue;
+    const double deadline = clock_seconds() + TURN;
+    if (!cache->remains.files.count)
+        return true;
+    while (rescue->next < rescue->errands.count) {
+        if (clock_seconds() > deadline || cache->writer.is_damaged)
+            return true;
+        struct errand *errand = &rescue->errands.items[rescue->next++];
+        if (errand->result)
+            try_errand(cache, errand);
+    }
+    const size_t done = end_round(rescue);
+    if (!rescue->errands.count)
+        return finish(cache, error);
+    files_take_reserve(&cache->files);
+    *error = rescue->obstacle;
+    return done > 0;
+}
+
+static bool note_some_removals(struct cache *cache, const void *context, size_t done, size_t amount)
+{
+    (void)context;
+    const size_t end = MIN(done + amount, cache->rescue.errands.count);
+    for (size_t i = done; i < end; i++) {
+        const struct errand *errand = &cache->rescue.errands.items[i];
+        pthread_mutex_lock(&cache->lock);
+        const bool is_removed =
+            errand->result && errand->result->is_removed && !errand->result->is_lost;
+        pthread_mutex_unlock(&cache->lock);
+        if (is_removed)
+            errand_note(cache, errand);
+    }
+    return end < cache->rescue.errands.count;
+}
+
+void rescue_note_removals(struct cache *cache)
+{
+    if (cache->rescue.errands.count)
+        write_in_steps(cache, note_some_removals, NULL);
+}
+
+static bool is_at_risk(struct cache *cache, const struct errand *errand)
+{
+    const struct result *result = errand->result;
+    pthread_mutex_lock(&cache->lock);
+    const bool is_waiting =
+        result && result->old_number && !result->is_removed && result->rank >= RANK_IRREPLACEABLE;
+    pthread_mutex_unlock(&cache->lock);
+    return is_waiting && errand->file && !old_file_is_set_aside(errand->file);
+}
+
+bool rescue_is_at_risk(struct cache *cache)
+{
+    VECTOR_EACH (errand, &cache->rescue.errands)
+        if (is_at_risk(cache, errand))
+            return true;
+    return false;
+}
+
+static bool record_some_losses(struct cache *cache, const void *context, size_t done, size_t amount)
+{
+    (void)context;
+    const size_t end = MIN(done + amount, cache->rescue.errands.count);
+    for (size_t i = done; i < end; i++) {
+        const struct errand *errand = &cache->rescue.errands.items[i];
+        if (is_at_risk(cache, errand))
+            loss_record(cache, errand->result->facts.build_id, errand->result->facts.source);
+    }
+    return end < cache->rescue.errands.count;
+}
+
+void rescue_give_up(struct cache *cache)
+{
+    VECTOR_EACH (errand, &cache->rescue.errands)
+        if (is_at_risk(cache, errand))
+            loss_log(cache, errand->result->facts.build_id, errand->result->facts.source,
+                     "its database was deleted, and it could not be carried over before the end");
+    write_in_steps(cache, record_some_losses, NULL);
+    database_forgive(&cache->writer);
+}
+
+void rescue_close(struct cache *cache)
+{
+    VECTOR_EACH (errand, &cache->rescue.errands)
+        if (errand->result)
+            errand_end(errand);
+    vector_deinit(&cache->rescue.errands);
+    vector_deinit(&cache->rescue.spent);
+    remains_close(&cache->remains);
 }

@@ -1,13 +1,22 @@
-/*
- * Carrying results from a database that is damaged or deleted into the writer's. Only what still
- * verifies is carried, under the number that it had. All of this needs write_lock.
- */
+/* Carrying the old files' results into the file in use. All of this needs write_lock. */
 #pragma once
 
 #include "cache/state.h"
 
-/* Carries uploads, pinned results and others that cannot be made again. Gives how many. */
-size_t rescue_irreplaceable(struct cache *cache, struct database *old);
+/*
+ * Does errands for a moment, and ends the rescue after the last. The cache must be writable.
+ * False if those that are left cannot be done for now.
+ */
+bool rescue_go_on(struct cache *cache, struct error *error);
 
-/* Keeps held results readable, and makes memory forget the rest. The readers must be paused. */
-void rescue_held(struct cache *cache, struct database *old);
+/* Makes it last that an operator has removed results that wait. Failures are left in the writer. */
+void rescue_note_removals(struct cache *cache);
+
+/* Whether something that cannot be made again would go with this process and its keeper. */
+bool rescue_is_at_risk(struct cache *cache);
+
+/* Logs and records all that as lost. */
+void rescue_give_up(struct cache *cache);
+
+/* Lets go of the results and the old files, for the next process to go on with. */
+void rescue_close(struct cache *cache);

@@ -6,8 +6,7 @@
 #define SELECT_ROW "SELECT " ALL_FACTS ", number, r.checksum"
 enum { NUMBER_COLUMN = FACT_COUNT, CHECKSUM_COLUMN, ID_CHECKSUM_COLUMN };
 
-/* This is part of the format. */
-static int64_t checksum_of(const struct result_facts *facts)
+int64_t facts_checksum(const struct result_facts *facts)
 {
     const char *const strings[] = {facts->identity, facts->variant, facts->options,
                                    facts->build_id, facts->source,  facts->report};
@@ -58,7 +57,7 @@ static void compute_checksum(sqlite3_context *context, int count, sqlite3_value 
 {
     (void)count;
     const struct result_facts facts = facts_of_values(values);
-    sqlite3_result_int64(context, checksum_of(&facts));
+    sqlite3_result_int64(context, facts_checksum(&facts));
 }
 
 void rows_define_checksum(struct database *database)
@@ -78,6 +77,12 @@ bool facts_are_better(const struct result_facts *one, const struct result_facts 
     return is_upload(one) && !is_upload(other);
 }
 
+bool facts_succeed(const struct result_facts *one, int64_t number, const struct result_facts *other,
+                   int64_t other_number)
+{
+    return facts_are_better(one, other) || (!facts_are_better(other, one) && number > other_number);
+}
+
 static struct row read_row(struct database *database, sqlite3_stmt *statement)
 {
     struct row row = {.state = ROW_ABSENT, .statement = statement};
@@ -86,7 +91,12 @@ static struct row read_row(struct database *database, sqlite3_stmt *statement)
     row.number = sqlite3_column_int64(statement, NUMBER_COLUMN);
     row.facts = facts_of_columns(statement);
     const int64_t checksum = sqlite3_column_int64(statement, CHECKSUM_COLUMN);
-    row.state = checksum == checksum_of(&row.facts) ? ROW_SOUND : ROW_DAMAGED;
+    row.state = checksum == facts_checksum(&row.facts) ? ROW_SOUND : ROW_DAMAGED;
+    if (row.state == ROW_DAMAGED &&
+        execute(database, "SELECT 1 FROM spares WHERE number = ?", "i", row.number)) {
+        database_fail(database, SQLITE_CORRUPT);
+        row.state = ROW_ABSENT;
+    }
     return row;
 }
 
@@ -127,15 +137,19 @@ void row_end(struct row *row)
     query_end(&row->statement);
 }
 
-void row_insert(struct database *database, int64_t number, const struct result_facts *facts,
-                int64_t used)
+enum rank rank_of_number(struct database *database, int64_t number)
 {
-    const int64_t rank = is_upload(facts) ? RANK_IRREPLACEABLE : RANK_ORDINARY;
+    return (enum rank)execute(database, "SELECT standing FROM uses WHERE result = ?", "i", number);
+}
+
+void row_insert(struct database *database, int64_t number, const struct result_facts *facts,
+                enum rank rank, int64_t used)
+{
     execute(database, "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             "itttttiiiiiitbi", number, facts->identity, facts->variant, facts->options,
             facts->build_id, facts->source, (int64_t)facts->maker, (int64_t)facts->revision,
             (int64_t)facts->quality, (int64_t)facts->size, (int64_t)facts->digest, facts->created,
-            facts->report, facts->trace, checksum_of(facts));
-    execute(database, "INSERT INTO uses VALUES (?, ?, ?, ?)", "iiii", number, rank, used,
+            facts->report, facts->trace, facts_checksum(facts));
+    execute(database, "INSERT INTO uses VALUES (?, ?, ?, ?)", "iiii", number, (int64_t)rank, used,
             (int64_t)facts->size);
 }

@@ -16,9 +16,25 @@ enum { FACT_COUNT = 13 };
 enum rank {
     RANK_SOURCE_GONE = 0, /* a path's, whose source is gone */
     RANK_ORDINARY = 1,
-    RANK_IRREPLACEABLE = 2, /* an ID's, which cannot be made again */
+    RANK_IRREPLACEABLE = 2, /* an ID's, whose source is gone */
     RANK_PINNED = 3,
+    RANK_UPLOAD = 4, /* the result of an ID that was uploaded, and that no store is known to have */
+    RANK_COUNT
 };
+
+/* These are never evicted, and pass to the next result of their ID. */
+static inline bool is_entrusted(enum rank rank)
+{
+    return rank >= RANK_PINNED;
+}
+
+static inline enum rank stronger_rank(enum rank one, enum rank other)
+{
+    return one == RANK_PINNED || other == RANK_PINNED ? RANK_PINNED : MAX(one, other);
+}
+
+/* This is part of the format. */
+int64_t facts_checksum(const struct result_facts *facts);
 
 /* Defines the function that ROW_CHECKSUM calls. */
 void rows_define_checksum(struct database *database);
@@ -28,6 +44,10 @@ struct result_facts facts_of_columns(sqlite3_stmt *statement);
 
 /* Whether `one` takes an ID from `other`, or keeps it, whichever came first. */
 bool facts_are_better(const struct result_facts *one, const struct result_facts *other);
+
+/* The same between results of two files. Where neither is better, the later number wins. */
+bool facts_succeed(const struct result_facts *one, int64_t number, const struct result_facts *other,
+                   int64_t other_number);
 
 static inline bool is_upload(const struct result_facts *facts)
 {
@@ -44,12 +64,16 @@ struct row {
     sqlite3_stmt *statement;
 };
 
+/* A damaged row that has a spare marks the database as damaged, so that a rescue restores it. */
 struct row row_of_number(struct database *database, int64_t number);
 
 /* If the ID leads to a result that is not its own, the database is marked as damaged. */
 struct row row_of_id(struct database *database, const char *build_id, const char *options);
 void row_end(struct row *row);
 
+/* The lowest for a result that has no row. */
+enum rank rank_of_number(struct database *database, int64_t number);
+
 /* Adds the result to `results` and `uses`. */
 void row_insert(struct database *database, int64_t number, const struct result_facts *facts,
-                int64_t used);
+                enum rank rank, int64_t used);

@@ -14,9 +14,13 @@ struct migration {
 
 enum { NUMBERS_IN_RANGE = 64 };
 
+#define STANDING_IN_FORMAT_3                                                                       \
+    "iif(standing = 2 AND EXISTS (SELECT 1 FROM main.results r JOIN main.ids i ON i.result ="      \
+    " r.number WHERE r.number = uses.result AND identity = ''), 4, standing)"
+
 /*
  * Entry `n` turns format `n` into format `n + 1`, in one transaction. A released entry never
- * changes, and each released format has a fixture in tests/fixtures.
+ * changes, and each released format has a fixture in tests/fixtures. salvage.c knows the shapes.
  */
 static const struct migration migrations[] = {
     {.script =
@@ -50,13 +54,26 @@ static const struct migration migrations[] = {
                  "UPDATE ids SET checksum = ifnull((SELECT r.checksum FROM results r WHERE number "
                  "= result), 0)"
                  " WHERE result BETWEEN ? AND ?"}},
+
+    /* Uploads get a rank of their own. What is entrusted has a second row, in another page. */
+    {.script =
+         "CREATE TABLE spares (number INTEGER PRIMARY KEY, identity, variant, options, build_id,"
+         " source, maker, revision, quality, size, digest, created, report, trace, checksum);",
+     .updates = {"UPDATE uses SET standing = " STANDING_IN_FORMAT_3 " WHERE result BETWEEN ? AND ?",
+                 "INSERT INTO spares SELECT r.* FROM results r JOIN uses ON result = number"
+                 " WHERE standing >= 3 AND number BETWEEN ? AND ?"}},
 };
 
-static const char views_of_format_1[] =
-    "PRAGMA temp_store = MEMORY;"
-    "CREATE TEMP VIEW results AS SELECT *, " ROW_CHECKSUM " AS checksum FROM main.results r;"
-    "CREATE TEMP VIEW ids AS SELECT *,"
-    " (SELECT r.checksum FROM temp.results r WHERE number = result) AS checksum FROM main.ids";
+/* Entry `n` lets format `n` be read as format `n + 1`. */
+static const char *const views[COUNT_OF(migrations)] = {
+    [1] =
+        "CREATE TEMP VIEW results AS SELECT *, " ROW_CHECKSUM " AS checksum FROM main.results r;"
+        "CREATE TEMP VIEW ids AS SELECT *,"
+        " (SELECT r.checksum FROM temp.results r WHERE number = result) AS checksum FROM main.ids",
+    [2] = "CREATE TEMP TABLE spares (number);"
+          "CREATE TEMP VIEW uses AS SELECT result, " STANDING_IN_FORMAT_3 " AS standing, used, size"
+          " FROM main.uses",
+};
 
 enum schema_state schema_inspect(struct database *database)
 {
@@ -74,10 +91,11 @@ enum schema_state schema_inspect(struct database *database)
 
 void schema_adapt(struct database *database)
 {
-    if (execute(database, "PRAGMA user_version", "") != 1)
-        return;
     rows_define_checksum(database);
-    database_script(database, views_of_format_1);
+    database_script(database, "PRAGMA temp_store = MEMORY");
+    for (size_t version = (size_t)execute(database, "PRAGMA user_version", "");
+         version < COUNT_OF(views) && database->code == SQLITE_OK; version++)
+        database_script(database, views[version]);
 }
 
 static void migrate(struct database *database, const struct migration *migration)

@@ -23,7 +23,7 @@ void schema_adapt(struct database *database);
 /* At least what so many bytes take as a result, with their pages' headers and index entries. */
 static inline uint64_t with_page_overhead(uint64_t bytes)
 {
-    return bytes + bytes / 64 + 16 * KIB;
+    return bytes + bytes / 64 + 12 * KIB;
 }
 
 /* The empty tables and one small result. */

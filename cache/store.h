@@ -3,20 +3,12 @@
 
 #include "cache/state.h"
 
-/* What is asked for a result, besides having a row. */
-struct order {
-    bool needs_chunks, wants_id, wants_pin;
-};
-
-/* Makes room and carries out the order. What an ID had is lost only if this succeeds. */
-bool store_result(struct result *result, struct order order, struct error *error);
-
 /*
- * Inside a transaction, gives a stored result its ID unless the database has a better one for it.
- * `pin` pins whichever has the ID then. True if this one does.
+ * Brings the database up to date with the result: its bytes, row, ID and rank. What an ID had is
+ * lost only if this succeeds. Others are evicted for it, unless it comes from an old file.
+ * ERROR_DAMAGED if that file lacks its bytes, or the writer's is damaged.
  */
-bool store_id(struct cache *cache, int64_t number, const struct result_facts *facts, bool pin);
+bool store_result(struct result *result, struct error *error);
 
-/* Inside a transaction, writes the chunk at `offset`. It commits now and then, for a short log. */
-void store_chunk(struct cache *cache, int64_t number, const struct result_facts *facts,
-                 uint64_t offset, struct span chunk);
+/* Whether it fits with no eviction. */
+bool store_fits_limit(struct result *result);

@@ -1,11 +1,7 @@
-#include "cache/survey.h"
-
-#include "cache/rows.h"
+/* A *survey* asks which results have lost their source, and marks them for eviction to see. */
+#include "cache/eviction.h"
 #include "cache/schema.h"
-#include "cache/transaction.h"
 #include "convert/base/system.h"
-
-#include <math.h>
 
 /* Between surveys the cache rests this many times as long as one takes, unless it is quick. */
 #define SURVEY_REST_FACTOR 20
@@ -16,7 +12,6 @@
 #define ROW_ALLOWANCE MIB
 
 enum { BATCH_SIZE = 256 };
-enum mark { MARK_HAS_SOURCE = 1, MARK_SOURCE_GONE };
 
 struct batch {
     size_t count;
@@ -25,43 +20,16 @@ struct batch {
     string_list identities, sources;
 };
 
-static void save_mark(struct database *writer, int64_t number, enum mark mark)
-{
-    int64_t rank = RANK_ORDINARY;
-    if (mark == MARK_SOURCE_GONE) {
-        const bool has_id = execute(writer, "SELECT 1 FROM ids WHERE result = ?", "i", number);
-        rank = has_id ? RANK_IRREPLACEABLE : RANK_SOURCE_GONE;
-    }
-    execute(writer, "UPDATE uses SET standing = ?1 WHERE result = ?2 AND standing NOT IN (?1, ?3)",
-            "iii", rank, number, (int64_t)RANK_PINNED);
-}
-
-static bool save_some(struct cache *cache, const void *context, size_t done, size_t amount)
-{
-    const struct table *marks = context;
-    const size_t end = MIN(done + amount, marks->capacity);
-    for (size_t i = done; i < end; i++)
-        if (marks->slots[i].value)
-            save_mark(&cache->writer, (int64_t)marks->slots[i].key,
-                      (enum mark)marks->slots[i].value);
-    return end < marks->capacity;
-}
-
-void survey_save_marks(struct cache *cache)
-{
-    if (cache->unsaved_marks.count)
-        write_in_steps(cache, save_some, &cache->unsaved_marks);
-    if (cache->writer.code == SQLITE_OK)
-        table_deinit(&cache->unsaved_marks);
-}
-
+/* An upload that is not entrusted to this cache has the store for its source. */
 static void read_batch(struct cache *cache, int64_t after, struct batch *batch)
 {
     struct database *reader = readers_take(&cache->readers);
-    sqlite3_stmt *row = query(reader,
-                              "SELECT number, identity, source, standing FROM results JOIN uses ON "
-                              "result = number WHERE number > ? AND standing != ? ORDER BY number",
-                              "ii", after, (int64_t)RANK_PINNED);
+    sqlite3_stmt *row =
+        query(reader,
+              "SELECT number, identity, source, standing FROM results JOIN uses ON "
+              "result = number WHERE number > ? AND standing < ? AND (identity != '' OR NOT EXISTS "
+              "(SELECT 1 FROM ids WHERE ids.result = number)) ORDER BY number",
+              "ii", after, (int64_t)RANK_PINNED);
     while (batch->count < BATCH_SIZE && query_next(reader, row)) {
         if (!string_list_add(&batch->identities, text_of(column_text(row, 1))) ||
             !string_list_add(&batch->sources, text_of(column_text(row, 2))))
@@ -89,7 +57,7 @@ static void keep_changes(struct cache *cache, const struct batch *batch)
 /* The marks are saved when the writer next tidies up, and before anything is evicted. */
 void cache_survey(struct cache *cache, cache_source_check *has_source, void *context)
 {
-    cache->next_survey = INFINITY;
+    cache->next_survey = NEVER;
     cache_flush(cache, clock_seconds() + FLUSH_SECONDS);
     const double start = clock_seconds();
     for (int64_t after = 0;;) {

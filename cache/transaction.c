@@ -35,10 +35,10 @@ static void allocate_growth(struct cache *cache)
 {
     struct stat status;
     const off_t size = (off_t)file_bytes(&cache->writer);
-    if (fstat(cache->database_file, &status) != 0 || size <= status.st_size)
+    if (fstat(cache->files.database, &status) != 0 || size <= status.st_size)
         return;
     const off_t growth = size - status.st_size;
-    if (fallocate(cache->database_file, FALLOC_FL_KEEP_SIZE, status.st_size, growth) == 0)
+    if (fallocate(cache->files.database, FALLOC_FL_KEEP_SIZE, status.st_size, growth) == 0)
         return;
     if (errno == ENOSPC || errno == EDQUOT)
         database_fail(&cache->writer, SQLITE_FULL);
@@ -86,6 +86,14 @@ bool transaction_end(struct cache *cache)
     return is_committed;
 }
 
+void transaction_undo(struct cache *cache)
+{
+    const int code = cache->writer.code;
+    database_fail(&cache->writer, SQLITE_ABORT);
+    transaction_end(cache);
+    cache->writer.code = code;
+}
+
 void transaction_remove(struct cache *cache, int64_t number, enum removal removal)
 {
     struct database *writer = &cache->writer;
@@ -103,6 +111,7 @@ void transaction_remove(struct cache *cache, int64_t number, enum removal remova
             "DELETE FROM notes WHERE name = (SELECT build_id FROM results WHERE number = ?1) AND "
             "NOT EXISTS (SELECT 1 FROM results WHERE build_id = name AND number != ?1)",
             "i", number);
+    execute(writer, "DELETE FROM spares WHERE number = ?", "i", number);
     execute(writer, "DELETE FROM results WHERE number = ?", "i", number);
     execute(writer, "INSERT OR IGNORE INTO orphans VALUES (?)", "i", number);
 }
@@ -175,9 +184,10 @@ void shrink_file(struct cache *cache)
     sqlite3_db_release_memory(cache->writer.connection);
 }
 
+/* A log that stayed could be damaged, and its sound start would then undo the later commits. */
 void sync_file(struct cache *cache)
 {
-    const bool is_busy = execute(&cache->writer, "PRAGMA wal_checkpoint(FULL)", "");
+    const bool is_busy = execute(&cache->writer, "PRAGMA wal_checkpoint(TRUNCATE)", "");
     if (is_busy)
         database_fail(&cache->writer, SQLITE_BUSY);
 }

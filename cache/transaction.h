@@ -12,6 +12,9 @@ void transaction_begin(struct cache *cache);
  */
 bool transaction_end(struct cache *cache);
 
+/* Rolls back, and keeps any failure that there was. */
+void transaction_undo(struct cache *cache);
+
 enum removal { REMOVAL_PLAIN = 1, REMOVAL_REPLACED };
 
 /* Deletes a result's rows, which leaves its chunks as an orphan. */

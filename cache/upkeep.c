@@ -1,15 +1,11 @@
-/* What cache.h offers an operator: list, count, remove, prune and check. */
+/* What cache.h offers an operator to look at: the list and the totals. */
+#include "cache/upkeep.h"
+
 #include "cache/attach.h"
-#include "cache/chunks.h"
 #include "cache/eviction.h"
 #include "cache/memory.h"
-#include "cache/notes.h"
-#include "cache/numbers.h"
-#include "cache/rows.h"
-#include "cache/schema.h"
 #include "cache/transaction.h"
 #include "convert/base/system.h"
-#include "convert/base/text.h"
 
 #define ENTRIES                                                                                    \
     "SELECT " SHORT_FACTS ", '', NULL, number, used, standing, "                                   \
@@ -18,22 +14,24 @@ enum { NUMBER_COLUMN = FACT_COUNT, USED_COLUMN, RANK_COLUMN, PUBLISHED_COLUMN };
 
 enum { FLUSH_SECONDS = 30 };
 
-/* Takes write_lock. False if the cache cannot be written. */
 static bool begin_upkeep(struct cache *cache, struct error *error)
 {
     cache_flush(cache, clock_seconds() + FLUSH_SECONDS);
     pthread_mutex_lock(&cache->write_lock);
-    return attach_for_writing(cache, error);
+    if (!attach_for_writing(cache, error))
+        return false;
+    eviction_prepare(cache);
+    database_forgive(&cache->writer);
+    return true;
 }
 
-/* The writer's connection if there is one, so that a long look delays no reader. */
-static struct database *begin_looking(struct cache *cache)
+struct database *begin_looking(struct cache *cache)
 {
     struct error ignored;
     return begin_upkeep(cache, &ignored) ? &cache->writer : readers_take(&cache->readers);
 }
 
-static bool end_upkeep(struct cache *cache, struct database *database, struct error *error)
+bool end_upkeep(struct cache *cache, struct database *database, struct error *error)
 {
     struct error ignored;
     const bool is_writer = database == &cache->writer;
@@ -45,7 +43,7 @@ static bool end_upkeep(struct cache *cache, struct database *database, struct er
     return is_sound || fail_in(error, cache->files.path);
 }
 
-static bool begin_changing(struct cache *cache, struct error *error)
+bool begin_changing(struct cache *cache, struct error *error)
 {
     if (begin_upkeep(cache, error))
         return true;
@@ -53,14 +51,77 @@ static bool begin_changing(struct cache *cache, struct error *error)
     return false;
 }
 
-static struct cache_entry entry_of_row(sqlite3_stmt *row)
+static struct cache_entry entry_of(struct result_facts facts, enum rank rank, int64_t used,
+                                   bool is_published)
 {
     return (struct cache_entry){
-        .facts = facts_of_columns(row),
-        .used = sqlite3_column_int64(row, USED_COLUMN) / MICROSECONDS,
-        .is_published = sqlite3_column_int(row, PUBLISHED_COLUMN),
-        .is_pinned = sqlite3_column_int(row, RANK_COLUMN) == RANK_PINNED,
+        .facts = facts,
+        .used = used / MICROSECONDS,
+        .is_published = is_published,
+        .is_pinned = rank == RANK_PINNED,
+        .is_upload = is_entrusted(rank) || (is_published && is_upload(&facts)),
     };
+}
+
+struct cache_entry entry_of_result(const struct result *result)
+{
+    return entry_of(result->facts, result->rank, result->used, result->is_published);
+}
+
+/* A rank counts from when it is asked for, which may be before it is written. */
+static enum rank rank_asked_for(struct cache *cache, int64_t number)
+{
+    pthread_mutex_lock(&cache->lock);
+    const struct result *result = memory_find_number(cache, number);
+    const enum rank rank = result ? result->rank : RANK_SOURCE_GONE;
+    pthread_mutex_unlock(&cache->lock);
+    return rank;
+}
+
+void visit_stored(struct cache *cache, struct database *database, const char *build_id,
+                  numbered_visitor *visit, void *context)
+{
+    CLEANUP(query_end)
+    sqlite3_stmt *row =
+        build_id ? query(database,
+                         ENTRIES " WHERE number IN (SELECT number FROM results WHERE build_id = ?)",
+                         "t", build_id)
+                 : query(database, ENTRIES " ORDER BY number", "");
+    while (query_next(database, row)) {
+        const int64_t number = sqlite3_column_int64(row, NUMBER_COLUMN);
+        const enum rank rank = stronger_rank((enum rank)sqlite3_column_int(row, RANK_COLUMN),
+                                             rank_asked_for(cache, number));
+        const struct cache_entry entry =
+            entry_of(facts_of_columns(row), rank, sqlite3_column_int64(row, USED_COLUMN),
+                     sqlite3_column_int(row, PUBLISHED_COLUMN));
+        if (!is_discarded(cache, number))
+            visit(context, number, &entry);
+    }
+}
+
+/* One that has lost its ID to a later result is left out, as it will be in the new file. */
+static void visit_old_files(struct cache *cache, cache_visitor *visit, void *context)
+{
+    const struct result *result = NULL;
+    pthread_mutex_lock(&cache->lock);
+    TAILQ_FOREACH (result, &cache->in_old_files, in_old_files) {
+        const struct cache_entry entry = entry_of_result(result);
+        if (!result->is_removed && result->is_published == result->wants_id)
+            visit(context, &entry);
+    }
+    pthread_mutex_unlock(&cache->lock);
+}
+
+static void count_waiting(void *context, const struct cache_entry *entry)
+{
+    struct cache_stats *stats = context;
+    stats->rescuing++;
+    stats->results++;
+    stats->ids += entry->is_published;
+    stats->pinned += entry->is_pinned;
+    stats->result_bytes += entry->facts.size;
+    stats->uploads += entry->is_upload;
+    stats->upload_bytes += entry->is_upload ? entry->facts.size : 0;
 }
 
 struct cache_stats cache_stats(struct cache *cache)
@@ -75,193 +136,32 @@ struct cache_stats cache_stats(struct cache *cache)
     stats.ids = (uint64_t)execute(reader, "SELECT count(*) FROM ids", "");
     stats.pinned = (uint64_t)execute(reader, "SELECT count(*) FROM uses WHERE standing = ?", "i",
                                      (int64_t)RANK_PINNED);
+    stats.uploads = (uint64_t)execute(reader, "SELECT count(*) FROM uses WHERE standing >= ?", "i",
+                                      (int64_t)RANK_PINNED);
+    stats.upload_bytes = entrusted_bytes(reader);
     stats.result_bytes = (uint64_t)execute(reader, "SELECT sum(size) FROM uses", "");
     stats.file_bytes = file_bytes(reader);
+    visit_old_files(cache, count_waiting, &stats);
     end_reading(cache, reader, NULL);
     return stats;
 }
 
-static bool is_discarded(struct cache *cache, int64_t number)
+struct listing {
+    cache_visitor *visit;
+    void *context;
+};
+
+static void list_one(void *context, int64_t number, const struct cache_entry *entry)
 {
-    pthread_mutex_lock(&cache->lock);
-    const bool answer = memory_is_discarded(cache, number);
-    pthread_mutex_unlock(&cache->lock);
-    return answer;
+    (void)number;
+    const struct listing *listing = context;
+    listing->visit(listing->context, entry);
 }
 
 bool cache_list(struct cache *cache, cache_visitor *visit, void *context, struct error *error)
 {
     struct database *database = begin_looking(cache);
-    if (database == &cache->writer) {
-        eviction_prepare(cache);
-        database_forgive(database);
-    }
-    sqlite3_stmt *row = query(database, ENTRIES " ORDER BY number", "");
-    while (query_next(database, row)) {
-        const struct cache_entry entry = entry_of_row(row);
-        if (!is_discarded(cache, sqlite3_column_int64(row, NUMBER_COLUMN)))
-            visit(context, &entry);
-    }
-    query_end(&row);
+    visit_stored(cache, database, NULL, list_one, &(struct listing){visit, context});
+    visit_old_files(cache, visit, context);
     return end_upkeep(cache, database, error);
-}
-
-static bool is_meant(const struct result_facts *facts, bool is_pinned, const char *build_id,
-                     const char *path)
-{
-    if (build_id)
-        return strcmp(facts->build_id, build_id) == 0;
-    return !is_pinned && (!path || path_is_within(facts->source, path));
-}
-
-/* A pin counts from when it is asked for, which may be before it is written. */
-static bool awaits_pin(struct cache *cache, int64_t number)
-{
-    pthread_mutex_lock(&cache->lock);
-    const struct result *result = memory_find_number(cache, number);
-    const bool answer = result && result->wants_pin;
-    pthread_mutex_unlock(&cache->lock);
-    return answer;
-}
-
-static void choose_stored(struct cache *cache, const char *build_id, const char *path,
-                          number_list *numbers)
-{
-    struct database *writer = &cache->writer;
-    CLEANUP(query_end)
-    sqlite3_stmt *row =
-        build_id ? query(writer,
-                         ENTRIES " WHERE number IN (SELECT number FROM results WHERE build_id = ?)",
-                         "t", build_id)
-                 : query(writer, ENTRIES, "");
-    while (query_next(writer, row)) {
-        const struct cache_entry entry = entry_of_row(row);
-        const int64_t number = sqlite3_column_int64(row, NUMBER_COLUMN);
-        const bool is_pinned = entry.is_pinned || awaits_pin(cache, number);
-        if (is_meant(&entry.facts, is_pinned, build_id, path) && !vector_push(numbers, number))
-            database_fail(writer, SQLITE_NOMEM);
-    }
-}
-
-/* Returns how many there were. */
-static uint64_t forget_unstored(struct cache *cache, const char *build_id, const char *path)
-{
-    uint64_t count = 0;
-    pthread_mutex_lock(&cache->lock);
-    for (struct result *result = TAILQ_FIRST(&cache->pending); result;
-         result = TAILQ_NEXT(result, in_pending)) {
-        if (result->is_stored || result->is_removed ||
-            !is_meant(&result->facts, result->wants_pin, build_id, path))
-            continue;
-        memory_unpublish(result);
-        result->is_removed = true;
-        count++;
-    }
-    pthread_mutex_unlock(&cache->lock);
-    return count;
-}
-
-bool cache_remove(struct cache *cache, const char *build_id, const char *path, uint64_t *count,
-                  struct error *error)
-{
-    CLEANUP(number_list_deinit) number_list numbers = {0};
-    if (!begin_changing(cache, error))
-        return false;
-    choose_stored(cache, build_id, path, &numbers);
-    *count = numbers.count + forget_unstored(cache, build_id, path);
-    remove_results(cache, &numbers);
-    orphans_sweep(cache);
-    shrink_file(cache);
-    return end_upkeep(cache, &cache->writer, error);
-}
-
-/* One that is about to get an ID is not a path's any more. */
-static void choose_sourceless(struct cache *cache, number_list *numbers)
-{
-    CLEANUP(query_end)
-    sqlite3_stmt *row = query(&cache->writer, "SELECT result FROM uses WHERE standing = ?", "i",
-                              (int64_t)RANK_SOURCE_GONE);
-    while (query_next(&cache->writer, row)) {
-        const int64_t number = sqlite3_column_int64(row, 0);
-        pthread_mutex_lock(&cache->lock);
-        const struct result *result = memory_find_number(cache, number);
-        const bool is_spared =
-            result && (result->is_published || (result->references && is_upload(&result->facts)));
-        pthread_mutex_unlock(&cache->lock);
-        if (!is_spared && !vector_push(numbers, number))
-            database_fail(&cache->writer, SQLITE_NOMEM);
-    }
-}
-
-bool cache_prune(struct cache *cache, uint64_t size, uint64_t *count, struct error *error)
-{
-    CLEANUP(number_list_deinit) number_list numbers = {0};
-    if (size && !check_cache_size(size, error))
-        return false;
-    if (!begin_changing(cache, error))
-        return false;
-    const uint64_t evictions = cache->evictions;
-    eviction_prepare(cache);
-    choose_sourceless(cache, &numbers);
-    remove_results(cache, &numbers);
-    orphans_sweep(cache);
-    evict_down_to(cache, size ?: cache->settings.size_limit);
-    shrink_file(cache);
-    *count = numbers.count + cache->evictions - evictions;
-    return end_upkeep(cache, &cache->writer, error);
-}
-
-static void check_structure(struct database *database)
-{
-    CLEANUP(query_end) sqlite3_stmt *row = query(database, "PRAGMA integrity_check(1)", "");
-    if (query_next(database, row) && strcmp(column_text(row, 0), "ok") != 0)
-        database_fail(database, SQLITE_CORRUPT);
-}
-
-static void check_ids(struct database *database)
-{
-    CLEANUP(query_end) sqlite3_stmt *id = query(database, "SELECT build_id, options FROM ids", "");
-    while (query_next(database, id)) {
-        struct row row = row_of_id(database, column_text(id, 0), column_text(id, 1));
-        row_end(&row);
-    }
-}
-
-static bool is_sound(struct database *database, int64_t number)
-{
-    CLEANUP(row_end) struct row row = row_of_number(database, number);
-    return row.state == ROW_SOUND &&
-           chunks_read(database, number, &row.facts, NULL, row.facts.size, 0);
-}
-
-bool cache_check(struct cache *cache, cache_visitor *visit, void *context, uint64_t *count,
-                 struct error *error)
-{
-    CLEANUP(number_list_deinit) number_list damaged = {0};
-    struct database *database = begin_looking(cache);
-    check_structure(database);
-    check_ids(database);
-    sqlite3_stmt *row = query(database, ENTRIES, "");
-    for (*count = 0; query_next(database, row);) {
-        const struct cache_entry entry = entry_of_row(row);
-        const int64_t number = sqlite3_column_int64(row, NUMBER_COLUMN);
-        if (is_discarded(cache, number))
-            continue;
-        ++*count;
-        if (!is_sound(database, number) && vector_push(&damaged, number))
-            visit(context, &entry);
-    }
-    query_end(&row);
-    if (damaged.count && database == &cache->writer) {
-        remove_results(cache, &damaged);
-        orphans_sweep(cache);
-        shrink_file(cache);
-    }
-    const bool was_set_aside = cache->was_set_aside;
-    cache->was_set_aside = false;
-    if (!end_upkeep(cache, database, error))
-        return false;
-    return !was_set_aside ||
-           fail(error, ERROR_DAMAGED, "%s: the cache was damaged, and has been set aside",
-                cache->files.path);
 }

@@ -2,13 +2,13 @@
 
 #include "cache/attach.h"
 #include "cache/eviction.h"
+#include "cache/losses.h"
 #include "cache/memory.h"
 #include "cache/numbers.h"
+#include "cache/rescue.h"
 #include "cache/store.h"
 #include "cache/transaction.h"
 #include "convert/base/system.h"
-
-#include <sys/stat.h>
 
 /* Results that cannot be stored are served from memory for a while, within these bounds. */
 #define MAX_UNSTORED_BYTES (256 * MIB)
@@ -17,6 +17,10 @@ enum { MAX_UNSTORED = 128, UNSTORED_SECONDS = 300 };
 /* In seconds: how long the writer must be idle to tidy up, and how often it does so anyway. */
 #define TIDY_DELAY 0.2
 #define TIDY_INTERVAL 10.0
+
+/* In seconds: after each turn of a rescue, for others to take write_lock; and while it is stuck. */
+#define RESCUE_BREATH 0.0002
+#define RESCUE_RETRY 1.0
 
 /* The result becomes the newest of the pending ones, so IDs are written in the order of events. */
 void writer_request(struct result *result)
@@ -61,14 +65,13 @@ static uint32_t carry_out(struct result *result)
     struct error error;
     const bool can_write = attach_for_writing(cache, &error);
     pthread_mutex_lock(&cache->lock);
-    const struct order order = {!result->is_stored, result->wants_id, result->wants_pin};
     const uint32_t requests = result->requests;
     const bool is_removed = result->is_removed;
     const bool was_refused = result->refusal != NULL;
     pthread_mutex_unlock(&cache->lock);
     if (is_removed)
         return requests;
-    const bool is_done = can_write && store_result(result, order, &error);
+    const bool is_done = can_write && store_result(result, &error);
     if (is_done) {
         pthread_rwlock_wrlock(&result->descriptor_lock);
         result_close_descriptor(result);
@@ -80,7 +83,6 @@ static uint32_t carry_out(struct result *result)
     }
     pthread_mutex_lock(&cache->lock);
     if (is_done) {
-        result->is_stored = true;
         free(result->refusal);
         result->refusal = NULL;
     } else {
@@ -131,22 +133,38 @@ static void trim_pending(struct cache *cache)
     }
 }
 
+/* Needs `lock`. */
+static void copy_numbers(const number_list *numbers, number_list *copy)
+{
+    VECTOR_EACH (number, numbers)
+        if (!vector_push(copy, *number))
+            break;
+}
+
+/* Needs `lock`. */
+static void drop_first(number_list *numbers, size_t count)
+{
+    numbers->count -= count;
+    if (count)
+        memmove(numbers->items, numbers->items + count, numbers->count * sizeof(int64_t));
+}
+
 /* Needs write_lock. What cannot be removed stays on the list, so that it is not served. */
 static void remove_discarded(struct cache *cache)
 {
     CLEANUP(number_list_deinit) number_list numbers = {0};
-    number_list *discarded = &cache->discarded;
+    CLEANUP(number_list_deinit) number_list spoiled = {0};
     pthread_mutex_lock(&cache->lock);
-    VECTOR_EACH (number, discarded)
-        if (!vector_push(&numbers, *number))
-            break;
+    copy_numbers(&cache->discarded, &numbers);
+    copy_numbers(&cache->spoiled, &spoiled);
     pthread_mutex_unlock(&cache->lock);
+    losses_record_stored(cache, &spoiled);
     remove_results(cache, &numbers);
-    if (cache->writer.code != SQLITE_OK || !numbers.count)
+    if (cache->writer.code != SQLITE_OK)
         return;
     pthread_mutex_lock(&cache->lock);
-    discarded->count -= numbers.count;
-    memmove(discarded->items, discarded->items + numbers.count, discarded->count * sizeof(int64_t));
+    drop_first(&cache->discarded, numbers.count);
+    drop_first(&cache->spoiled, spoiled.count);
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -179,6 +197,34 @@ static void tidy(struct cache *cache, bool is_idle)
     if (!cache->is_writable)
         cache->is_damaged = false;
     pthread_mutex_unlock(&cache->write_lock);
+    pthread_cond_broadcast(&cache->did_work);
+}
+
+/* Needs `lock`, and lets go of it meanwhile. */
+static void take_rescue_turn(struct cache *cache)
+{
+    struct rescue *rescue = &cache->rescue;
+    struct error error;
+    const bool was_at_risk = rescue->is_at_risk;
+    pthread_mutex_unlock(&cache->lock);
+    pthread_mutex_lock(&cache->write_lock);
+    const bool goes_on = attach_for_writing(cache, &error) && rescue_go_on(cache, &error);
+    const bool is_safe = was_at_risk && !rescue_is_at_risk(cache);
+    const bool is_under_way = cache->remains.files.count > 0;
+    if (is_under_way && !goes_on && !rescue->has_complained) {
+        rescue->has_complained = true;
+        cache_log(cache, "the rescue waits, and its results are served from the old file: %s",
+                  error.message);
+    }
+    pthread_mutex_lock(&cache->lock);
+    pthread_mutex_unlock(&cache->write_lock);
+    rescue->is_at_risk &= !is_safe;
+    if (!is_under_way && !rescue->is_at_risk)
+        rescue->due = NEVER;
+    else
+        rescue->due = goes_on ? 0 : clock_seconds() + RESCUE_RETRY;
+    pthread_cond_broadcast(&cache->did_work);
+    condition_wait_until(&cache->has_work, &cache->lock, clock_seconds() + RESCUE_BREATH);
 }
 
 static struct result *next_work(struct cache *cache)
@@ -193,7 +239,7 @@ static void *run_writer(void *context)
 {
     struct cache *cache = context;
     double last_tidy = 0;
-    double delay = TIDY_DELAY;
+    double idle_tidy = clock_seconds() + TIDY_DELAY;
     pthread_mutex_lock(&cache->lock);
     while (!cache->is_stopping) {
         struct result *result = next_work(cache);
@@ -204,13 +250,17 @@ static void *run_writer(void *context)
             last_tidy = clock_seconds();
         } else if (result) {
             work_on(cache, result);
-            delay = TIDY_DELAY;
-        } else if (condition_wait_until(&cache->has_work, &cache->lock, clock_seconds() + delay)) {
-            delay = TIDY_DELAY;
-        } else {
+            idle_tidy = clock_seconds() + TIDY_DELAY;
+        } else if (cache->rescue.due == 0 ||
+                   condition_wait_until(&cache->has_work, &cache->lock,
+                                        MIN(idle_tidy, cache->rescue.due))) {
+            idle_tidy = clock_seconds() + TIDY_DELAY;
+        } else if (clock_seconds() >= idle_tidy) {
             tidy(cache, true);
-            delay = TIDY_INTERVAL;
+            idle_tidy = clock_seconds() + TIDY_INTERVAL;
         }
+        if (clock_seconds() >= cache->rescue.due)
+            take_rescue_turn(cache);
         trim_pending(cache);
     }
     tidy(cache, false);
@@ -238,22 +288,19 @@ void writer_stop(struct cache *cache)
     }
 }
 
+void writer_hurry_rescue(struct cache *cache)
+{
+    cache->rescue.due = 0;
+    pthread_cond_signal(&cache->has_work);
+}
+
 void cache_flush(struct cache *cache, double deadline)
 {
     pthread_mutex_lock(&cache->lock);
-    while (cache->queued && condition_wait_until(&cache->did_work, &cache->lock, deadline)) {
+    if (cache->rescue.due != NEVER)
+        writer_hurry_rescue(cache);
+    while ((cache->queued || cache->is_damaged || cache->rescue.due == 0) &&
+           condition_wait_until(&cache->did_work, &cache->lock, deadline)) {
     }
-    pthread_mutex_unlock(&cache->lock);
-}
-
-void cache_hand_over(struct cache *cache, double deadline)
-{
-    struct stat status;
-    cache_flush(cache, deadline);
-    if (stat(cache->settings.path, &status) == 0 &&
-        cache_owns_file(cache, status.st_dev, status.st_ino))
-        return;
-    pthread_mutex_lock(&cache->lock);
-    tidy(cache, false);
     pthread_mutex_unlock(&cache->lock);
 }

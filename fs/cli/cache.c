@@ -40,7 +40,9 @@ static void append_stats(struct buffer *out, json_t *stats)
     const json_t *value = NULL;
     json_object_foreach (stats, key, value) {
         CLEANUP(buffer_deinit) struct buffer text = {0};
-        if (ends_with(key, "_bytes"))
+        if (json_is_array(value))
+            buffer_printf(&text, "%zu", json_array_size(value));
+        else if (ends_with(key, "_bytes"))
             append_size(&text, number_at(stats, key));
         else if (json_is_integer(value))
             buffer_printf(&text, "%lld", json_integer_value(value));
@@ -62,6 +64,8 @@ static void print_reply(const struct options *options, enum control_action actio
     if (options->json) {
         if (action == CONTROL_CHECK)
             json_object_set(outcome, "damaged", entries);
+        if (options->is_dry_run)
+            json_object_set(outcome, "results", entries);
         print_json(action == CONTROL_LIST ? entries : outcome);
         return;
     }
@@ -72,38 +76,97 @@ static void print_reply(const struct options *options, enum control_action actio
         print_buffer(&text, stdout);
 }
 
+static enum status complain_of_damage(const char *cache, const json_t *outcome,
+                                      const json_t *entries)
+{
+    struct error error;
+    enum status status = STATUS_DONE;
+    size_t index = 0;
+    const json_t *loss = NULL;
+    if (json_object_get(outcome, "set_aside")) {
+        error_set(&error, ERROR_DAMAGED, "%s: the cache was damaged, and has been set aside",
+                  cache);
+        status = complain(error.message);
+    }
+    json_array_foreach (json_object_get(outcome, "lost"), index, loss) {
+        const char *id = json_text_at(loss, "build_id");
+        const char *source = json_text_at(loss, "source");
+        error_set(&error, ERROR_DAMAGED, "lost %s%s%s; what was uploaded must be added again",
+                  id[0] ? id : "results whose IDs are unknown", source[0] ? ", from " : "", source);
+        status = complain(error.message);
+    }
+    if (json_array_size(entries)) {
+        error_set(&error, ERROR_DAMAGED, "%zu results were damaged, and have been dropped",
+                  json_array_size(entries));
+        status = complain(error.message);
+    }
+    if (number_at(outcome, "rescuing")) {
+        error_set(&error, ERROR_DAMAGED,
+                  "%s: its rescue waits, with %ju results still in the old file. The log says why; "
+                  "if the disk is full, free some",
+                  cache, (uintmax_t)number_at(outcome, "rescuing"));
+        status = complain(error.message);
+    }
+    return status;
+}
+
+/* A prune that cannot reach its size says why. */
+static void explain_excess(struct client *client, uint64_t size)
+{
+    CLEANUP(buffer_deinit) struct buffer uploads = {0};
+    struct control_request request;
+    struct error error;
+    request_init(&request, CONTROL_STATS, "", &error);
+    json_auto_t *stats = client_ask(client, &request, NULL, &error);
+    if (number_at(stats, "upload_bytes") <= (size ?: number_at(stats, "limit_bytes")))
+        return;
+    append_size(&uploads, number_at(stats, "upload_bytes"));
+    log_line("the cache stays larger than that, as uploads take %s. --older-than AGE removes those "
+             "that are not pinned",
+             buffer_string(&uploads));
+}
+
 static enum status ask(struct client *client, const struct options *options,
-                       enum control_action action, const char *subject, uint64_t size)
+                       const struct control_request *model, const char *subject)
 {
     struct control_request request;
     struct error error;
     json_auto_t *entries = json_array();
-    if (!request_init(&request, action, subject, &error))
+    if (!request_init(&request, model->action, subject, &error))
         return complain(error.message);
-    request.size = size;
+    request.size = model->size;
+    request.age = model->age;
+    request.is_dry_run = options->is_dry_run;
     json_auto_t *outcome = client_ask(client, &request, entries, &error);
     if (!outcome)
         return complain(error.message);
-    print_reply(options, action, outcome, entries);
-    if (subject[0] && number_at(outcome, "removed") == 0)
-        error_set(&error, ERROR_NOT_FOUND, "%s: the cache has nothing for it%s", subject,
-                  is_path_subject(request.subject)
-                      ? ". A result that is pinned, or that a stripped file shares with its ID, is "
-                        "removed by that ID"
-                      : "");
-    else if (action == CONTROL_CHECK && json_array_size(entries))
-        error_set(&error, ERROR_DAMAGED, "%zu results were damaged, and have been dropped",
-                  json_array_size(entries));
-    else
+    print_reply(options, request.action, outcome, entries);
+    if (request.action == CONTROL_CHECK)
+        return complain_of_damage(options->service.cache, outcome, entries);
+    if (request.action == CONTROL_PRUNE && !request.is_dry_run)
+        explain_excess(client, request.size);
+    if (!subject[0] || number_at(outcome, "removed") || number_at(outcome, "would_remove"))
         return STATUS_DONE;
+    error_set(&error, ERROR_NOT_FOUND, "%s: the cache has nothing for it%s", subject,
+              is_path_subject(request.subject)
+                  ? ". A result that is pinned, or that a stripped file shares with its ID, is "
+                    "removed by that ID"
+                  : "");
     return complain(error.message);
 }
 
 static enum status look_after(struct options *options, enum control_action action)
 {
     struct service_settings *settings = &options->service;
-    const uint64_t size = settings->cache_size;
+    struct control_request model = {.action = action, .size = settings->cache_size, .age = -1};
     struct error error;
+    if (options->older_than && !parse_age(options->older_than, &model.age)) {
+        error_set(&error, ERROR_DAMAGED,
+                  "--older-than needs a number and one of the units s, min, h, d and w, as in 90d, "
+                  "not \"%s\"",
+                  options->older_than);
+        return complain_of_usage(&cache_command, error.message);
+    }
     /* No source is needed, and a size says how far to prune, not what the limit is from now on. */
     settings->sources.no_discovery = true;
     settings->cache_size = 0;
@@ -111,9 +174,9 @@ static enum status look_after(struct options *options, enum control_action actio
     if (!client_open(&client, settings, &error))
         return complain(error.message);
     enum status status =
-        options->operands.count == 1 ? ask(&client, options, action, "", size) : STATUS_DONE;
+        options->operands.count == 1 ? ask(&client, options, &model, "") : STATUS_DONE;
     for (size_t i = 1; i < options->operands.count; i++)
-        status |= ask(&client, options, action, options->operands.items[i], size);
+        status |= ask(&client, options, &model, options->operands.items[i]);
     return status;
 }
 
@@ -137,6 +200,10 @@ static enum status run(struct options *options)
         return complain_of_usage(&cache_command, "--pin goes with add, and --all with remove");
     if (options->publish && action != CONTROL_ADD)
         return complain_of_usage(&cache_command, "--publish goes with add");
+    if ((options->older_than && action != CONTROL_PRUNE) ||
+        (options->is_dry_run && action != CONTROL_PRUNE && action != CONTROL_REMOVE))
+        return complain_of_usage(
+            &cache_command, "--older-than goes with prune, and --dry-run with prune or remove");
     if (action == CONTROL_ADD)
         return count ? fill_cache(options, action, options->operands.items + 1, count)
                      : complain_of_usage(&cache_command, "name the files to add");
@@ -151,22 +218,25 @@ static enum status run(struct options *options)
 const struct command cache_command = {
     .name = "cache",
     .summary = "publish files under their IDs, and look after the cache",
-    .usage = "cache add [--pin] [--publish] FILE... [OPTION]...\n       gsymfs cache remove "
-             "ID|PATH... | "
-             "--all\n       gsymfs cache list | stats | prune | check",
+    .usage = "cache add [--pin] [--publish] FILE... [OPTION]...\n"
+             "       gsymfs cache remove [--dry-run] ID|PATH... | --all\n"
+             "       gsymfs cache prune [--dry-run] [--older-than AGE]\n"
+             "       gsymfs cache list | stats | check",
     .details =
         "  add     convert binaries, debug files, dSYMs, zips or packages; publish each by ID\n"
         "  remove  drop the results of IDs, or of the files at or below paths\n"
         "  list    print each result\n"
         "  stats   print the totals\n"
         "  prune   drop results of paths that are gone, then evict down to --cache-size\n"
-        "  check   verify every byte, and drop what is damaged\n\n"
+        "  check   verify every byte, drop what is damaged, and name what was lost\n\n"
+        "What is added is never evicted, unless --publish has sent it to the store.\n"
         "If a mount has the cache, it does the work, with its own sources and options.\n\n"
         "Examples:\n"
         "  gsymfs cache add --pin App.dSYM.zip\n"
         "  gsymfs cache add libc6_*.deb libc6-dbg_*.deb\n"
         "  gsymfs cache add --publish --remote s3://symbols/fleet build/app\n"
-        "  gsymfs cache prune --cache-size 1G\n",
+        "  gsymfs cache prune --cache-size 1G\n"
+        "  gsymfs cache prune --older-than 90d --dry-run\n",
     .groups = FOR_CACHE_COMMAND | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT | FOR_JSON |
               FOR_QUIET,
     .least_operands = 1,

@@ -38,8 +38,8 @@ struct options {
     char *output;
     char *output_dir;
     char *socket;
-    char *mount, *process, *load_address;
-    bool takes_offsets;
+    char *mount, *process, *load_address, *older_than;
+    bool takes_offsets, is_dry_run;
     uint32_t endian; /* an enum byte_order */
     uint64_t segment_size;
     bool has_server_flags, reconfigures;

@@ -41,6 +41,27 @@ static bool parse_size(const char *text, uint64_t *size)
     return true;
 }
 
+bool parse_age(const char *text, double *seconds)
+{
+    enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, WEEK = 7 * DAY };
+    static const struct {
+        const char *word;
+        uint32_t seconds;
+    } units[] = {
+        {"seconds", 1}, {"minutes", MINUTE}, {"hours", HOUR}, {"days", DAY}, {"weeks", WEEK}};
+    const char *unit = NULL;
+    const double number = parse_number(text, &unit);
+    /* To many, M means months. */
+    if (number < 0 || !unit[0] || strcmp(unit, "M") == 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        *seconds = MIN(number * units[i].seconds, (double)INT32_MAX);
+        if (strncasecmp(unit, units[i].word, strlen(unit)) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool parse_choice(const char *text, const char *choices, uint32_t *choice)
 {
     for (*choice = 1; *choices; ++*choice) {

@@ -17,3 +17,6 @@ void options_print_help(uint32_t groups, FILE *out);
 
 /* Prints each flag on a line of its own, for shell completion. */
 void options_print_names(uint32_t groups, FILE *out);
+
+/* A number and a unit from seconds to weeks, which may be cut short, as in 90d. */
+bool parse_age(const char *text, double *seconds);

@@ -26,6 +26,9 @@ static bool restart(struct options *options, const char *mountpoint, struct erro
     message_send(keeper, MESSAGE_RESTART, 0, recipe);
     CLEANUP(close_descriptor) int none = -1;
     const enum message_kind kind = message_receive(keeper, &message, &none);
+    if (kind == MESSAGE_LOSS)
+        return fail(error, ERROR_DAMAGED, "%s: the server is replaced, but %s", mountpoint,
+                    message.text);
     return kind == MESSAGE_DONE ||
            fail(error, ERROR_SYSTEM, "%s: the server is not replaced: %s", mountpoint,
                 kind == MESSAGE_REFUSED ? message.text : "the mount has ended");
@@ -51,7 +54,8 @@ const struct command restart_command = {
     .details =
         "Readers see only a short pause. It returns once the new server answers; if that one\n"
         "cannot start, the old one goes on. The flags stay as they are, unless --reconfigure\n"
-        "replaces them all. Only a remount changes --allow-other, --cache and --root.\n\n"
+        "replaces them all. Only a remount changes --allow-other, --cache and --root.\n"
+        "It fails if the new server finds an upload or an open file's bytes to be lost.\n\n"
         "Examples:\n"
         "  sudo gsymfs restart\n"
         "  gsymfs restart ~/gsym --reconfigure --scan ~/dSYMs --cache-size 20G\n",

@@ -132,13 +132,15 @@ static enum status serve(struct serving *serving)
     const enum mount_end end = mount_serve(serving->mount, &error);
     if (end == MOUNT_FAILED)
         log_line("%s", error.message);
-    if (end != MOUNT_ENDED)
-        _exit(end == MOUNT_YIELDED ? STATUS_DONE : STATUS_FAILED);
-    daemon_end_within(ENDING_TIME, STATUS_DONE);
-    if (!service_stop(serving->service, clock_seconds() + FLUSH_TIME))
+    if (end == MOUNT_YIELDED)
         _exit(STATUS_DONE);
+    const enum status status =
+        mount_secure(serving->mount) && end == MOUNT_ENDED ? STATUS_DONE : STATUS_FAILED;
+    daemon_end_within(ENDING_TIME, (int)status);
+    if (end == MOUNT_FAILED || !service_stop(serving->service, clock_seconds() + FLUSH_TIME))
+        _exit((int)status);
     mount_destroy(serving->mount);
-    return STATUS_DONE;
+    return status;
 }
 
 enum status become_server(struct options *options)

@@ -43,9 +43,9 @@ bool message_send_greeting(int socket, const struct keeper_facts *facts, int des
                       descriptor);
 }
 
-bool message_send_refusal(int socket, const char *text)
+bool message_send_text(int socket, enum message_kind kind, const char *text)
 {
-    return send_parts(socket, MESSAGE_REFUSED, 0, (struct iovec){(void *)text, strlen(text)}, -1);
+    return send_parts(socket, kind, 0, (struct iovec){(void *)text, strlen(text)}, -1);
 }
 
 enum message_kind message_receive(int socket, struct message *message, int *descriptor)

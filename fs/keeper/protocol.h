@@ -35,6 +35,8 @@ enum message_kind {
     MESSAGE_RESTART,  /* from a command: a recipe, or none to use the last */
     MESSAGE_DONE,
     MESSAGE_REFUSED, /* `text` says why */
+    MESSAGE_LOSS,    /* from a server before READY, and to the command for DONE: `text` says what */
+    MESSAGE_BUSY,    /* from a server that was told to end: it needs more time, to lose nothing */
 };
 
 struct keeper_facts {
@@ -68,7 +70,7 @@ static inline int64_t keeper_milliseconds(double seconds)
 /* `descriptor` is -1 for none, and stays the caller's. */
 bool message_send(int socket, enum message_kind kind, int64_t number, int descriptor);
 bool message_send_greeting(int socket, const struct keeper_facts *facts, int descriptor);
-bool message_send_refusal(int socket, const char *text);
+bool message_send_text(int socket, enum message_kind kind, const char *text);
 
 /* Waits for one. Its descriptor, or -1, becomes the caller's. */
 enum message_kind message_receive(int socket, struct message *message, int *descriptor);

@@ -1,6 +1,7 @@
 #include "fs/mount/attachment.h"
 
 #include "convert/base/system.h"
+#include "convert/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,12 +101,28 @@ bool attachment_claim(struct attachment *attachment, uint64_t *restarts, struct 
     return message.kind == MESSAGE_GRANTED || fail_with(&message, error);
 }
 
+static void tell_losses(const struct attachment *attachment)
+{
+    const struct inheritance *inheritance = &attachment->inheritance;
+    char text[TROUBLE_SIZE];
+    if (!inheritance->lost_results && !inheritance->lost_files)
+        return;
+    format_array(
+        text,
+        "the cache was damaged or emptied. Results that are lost, which `gsymfs cache check` "
+        "names: %zu; open files whose bytes are lost: %zu",
+        inheritance->lost_results, inheritance->lost_files);
+    log_line("%s", text);
+    message_send_text(attachment->socket, MESSAGE_LOSS, text);
+}
+
 int attachment_ready(struct attachment *attachment, double max_wait,
                      void (*on_released)(void *context, uint64_t handle), void *context,
                      struct error *error)
 {
     struct message message;
     int device = -1;
+    tell_losses(attachment);
     message_send(attachment->socket, MESSAGE_READY, keeper_milliseconds(max_wait), -1);
     while (message_receive(attachment->socket, &message, &device) == MESSAGE_RELEASED)
         on_released(context, (uint64_t)message.number);
@@ -119,4 +136,9 @@ enum message_kind attachment_hear(struct attachment *attachment)
     struct message message;
     CLEANUP(close_descriptor) int descriptor = -1;
     return message_receive(attachment->socket, &message, &descriptor);
+}
+
+void attachment_ask_for_time(void *attachment)
+{
+    message_send(((struct attachment *)attachment)->socket, MESSAGE_BUSY, 0, -1);
 }

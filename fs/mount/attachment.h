@@ -27,3 +27,6 @@ int attachment_ready(struct attachment *attachment, double max_wait,
 /* For when the socket can be read: MESSAGE_YIELD, MESSAGE_END, or MESSAGE_NONE for a dead keeper.
  */
 enum message_kind attachment_hear(struct attachment *attachment);
+
+/* Keeps the keeper waiting for this server's end for a few more seconds. */
+void attachment_ask_for_time(void *attachment);

@@ -73,18 +73,19 @@ static struct result *result_of(const struct handle_table *table,
     if (!place)
         return NULL;
     struct result *result = inheritance->open_results.items[place - 1].result;
+    if (!result)
+        return NULL;
     const struct content found = service_content(result);
     return found.size == wanted->size && found.digest == wanted->digest ? result : NULL;
 }
 
 bool handle_table_resume(struct handle_table *table, struct inheritance *inheritance)
 {
-    size_t lost = 0;
     for (struct handle_record *record = NULL; (record = next_record(table, record));) {
         struct result *result = result_of(table, inheritance, &record->content);
         if (!result && record->content.result) {
             record->content.result = 0;
-            lost++;
+            inheritance->lost_files++;
         }
         nodes_open(table->nodes, record->node);
         if (result)
@@ -95,9 +96,6 @@ bool handle_table_resume(struct handle_table *table, struct inheritance *inherit
         if (!insert(table, record, result))
             return false;
     }
-    if (lost)
-        log_line("another file has taken the cache's place; open files whose bytes are lost: %zu",
-                 lost);
     VECTOR_EACH (open, &inheritance->open_results)
         service_release(&open->result);
     vector_deinit(&inheritance->open_results);

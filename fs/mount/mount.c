@@ -198,6 +198,11 @@ enum mount_end mount_serve(struct mount *mount, struct error *error)
     return MOUNT_ENDED;
 }
 
+bool mount_secure(struct mount *mount)
+{
+    return service_secure(mount->service, attachment_ask_for_time, &mount->attachment);
+}
+
 void mount_destroy(struct mount *mount)
 {
     handle_table_destroy(mount->handles);

@@ -30,6 +30,9 @@ enum mount_end {
 /* SIGTERM, SIGINT and SIGHUP make it yield, and must be blocked in every thread. */
 enum mount_end mount_serve(struct mount *mount, struct error *error);
 
+/* service_secure, for which the keeper waits. */
+bool mount_secure(struct mount *mount);
+
 /*
  * Before mount_claim; or else after MOUNT_ENDED, once the service has stopped. In any other case
  * the process must just exit, since letting go of a result would let the cache delete it.

@@ -36,9 +36,14 @@ bool service_open_cache(struct service *service, const char *owner, struct inher
 
 void service_hand_over(struct service *service, double deadline)
 {
-    cache_hand_over(service->resolver.cache, deadline);
+    cache_flush(service->resolver.cache, deadline);
     if (clock_seconds() < deadline)
         followed_save(&service->resolver.followed);
+}
+
+bool service_secure(struct service *service, void (*beat)(void *context), void *context)
+{
+    return cache_secure(service->resolver.cache, beat, context);
 }
 
 bool service_stop(struct service *service, double deadline)
@@ -60,7 +65,7 @@ void service_tidy(struct service *service)
     readers_expire(&service->readers);
     downloads_expire(service->resolver.discovery->downloads);
     http_expire(service->resolver.discovery->http);
-    if (service->control && control_is_lost(&service->resolver)) {
+    if (service->takes_commands && control_is_lost(&service->resolver, service->control)) {
         struct error error;
         control_close(service->control);
         if (!service_listen(service, &error))
@@ -73,8 +78,10 @@ void service_tidy(struct service *service)
 
 bool service_listen(struct service *service, struct error *error)
 {
-    service->control = control_listen(&service->resolver, error);
-    return service->control != NULL;
+    const bool must_wait = cache_is_owned_elsewhere(service->resolver.cache);
+    service->control = must_wait ? NULL : control_listen(&service->resolver, error);
+    service->takes_commands = must_wait || service->control;
+    return service->takes_commands;
 }
 
 void service_follow_store(struct service *service)

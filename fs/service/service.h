@@ -28,6 +28,12 @@ bool service_open_cache(struct service *service, const char *owner, struct inher
 void service_hand_over(struct service *service, double deadline);
 
 /*
+ * For an end with no successor: waits for the rescue of a deleted cache, and calls `beat` about
+ * every second meanwhile. False if something is lost.
+ */
+bool service_secure(struct service *service, void (*beat)(void *context), void *context);
+
+/*
  * Ends all work, and stores what it can until clock_seconds() reaches `deadline`. Only if it
  * returns true has every thread ended, so that service_destroy may follow.
  */
@@ -37,7 +43,7 @@ void service_destroy(struct service *service);
 /* Lets go of what has expired. Call it every second or so, on the thread that stops the service. */
 void service_tidy(struct service *service);
 
-/* Takes commands through the socket beside the cache, until the service stops. */
+/* Takes commands through the socket beside the cache, whenever it owns that, until it stops. */
 bool service_listen(struct service *service, struct error *error);
 
 /* Keeps in step with the fleet's store in the background, until the service stops. */

@@ -18,6 +18,7 @@ struct service {
     struct resolver resolver;
     struct readers readers;
     struct control_socket *control;
+    bool takes_commands;
     pthread_mutex_t lookers_lock;
     struct looker lookers[LOOKER_SLOTS]; /* by thread */
 };

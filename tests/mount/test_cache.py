@@ -277,7 +277,8 @@ class Damage(CacheCase):
         self.assertRegex(self.command("cache", "check").stdout, "checked: +0")
 
     def test_damaged_database_is_set_aside(self):
-        for start, end in (0, 100), (8192, 8192 * 12), (8192 * 14, 8192 * 30):
+        # The second takes every record of what the cache held, so that might have been an upload.
+        for start, end, status in (0, 100, 0), (8192, 8192 * 12, 1), (8192 * 14, 8192 * 30, 0):
             with self.subTest(start=start):
                 digits, wanted = self.fill()
                 content = bytearray(read(self.cache))
@@ -291,7 +292,7 @@ class Damage(CacheCase):
                 self.assertEqual(read(aside)[start:end], content[start:end])
                 self.assertIn(f"set aside as {aside}", fs.log)
                 fs.stop()
-                self.command("cache", "check")
+                self.command("cache", "check", status=status)
                 shutil.rmtree(self.cache.parent)
 
     def test_id_that_leads_to_another_result_is_not_served_and_uploads_survive(self):
@@ -355,8 +356,9 @@ class Damage(CacheCase):
         for is_mounted in False, True:
             with self.subTest(is_mounted=is_mounted):
                 (self.cache.parent / "filler").unlink(missing_ok=True)
-                for number in range(1, 5):
+                for number in range(1, 4):
                     self.upload(number)
+                self.command("warm", install_sample(self.debug, 4, KIB))
                 if is_mounted:
                     self.mount()
                 for words, left in (["remove", sample_id(1)], 3), (["prune", "--cache-size", "900K"], 2), (["remove", "--all"], 0):

@@ -3,6 +3,7 @@ import errno
 import mmap
 import os
 import shutil
+import signal
 import time
 
 from support import keeper
@@ -179,7 +180,7 @@ class Killed(Outlasting, keeper.TestCase):
         other = self.folder / "other/cache.db"
         gsymfs("cache", "add", "--cache", other, *(self.write(f"{number}", sample(number, 300)) for number in (2, 3)))
         fs = self.mount()
-        file, _ = self.open_sample(fs, 1)
+        file, wanted = self.open_sample(fs, 1)
         fs.command("cache", "stats")
         self.break_program()
         kill_server(fs)
@@ -187,11 +188,23 @@ class Killed(Outlasting, keeper.TestCase):
         other.parent.rename(self.cache.parent)
         self.install_program(GSYMFS)
         restart(fs)
-        self.assertErrno(errno.EIO, uncached, file)
-        self.assertIn("open files whose bytes are lost: 1", fs.log)
+        self.assertTrue(uncached(file) == wanted)
         self.assertIn(mark(1), read(file.name))
         for number in 2, 3:
             self.assertIn(mark(number), read(fs.gsym(sample_id(number))))
+
+    def test_nor_does_one_that_is_copied_over_it(self):
+        other = self.folder / "other/cache.db"
+        gsymfs("cache", "add", "--cache", other, self.write("2", sample(2, 300)))
+        fs = self.mount()
+        fs.command("cache", "add", self.write("1", sample(1, 300)))
+        file = self.hold(fs.gsym(sample_id(1)))
+        os.kill(fs.server, signal.SIGSTOP)
+        os.truncate(f"{self.cache}-wal", 0)
+        shutil.copyfile(other, self.cache)
+        kill_server(fs)
+        self.assertErrno(errno.EIO, uncached, file)
+        self.assertIn("open files whose bytes are lost: 1", fs.log)
 
 
 class Restarted(Outlasting, keeper.TestCase):

@@ -178,8 +178,7 @@ START_TEST(better_result_wins_and_the_pin_stays_wherever_the_first_one_is)
     if (stage == FIRST_IS_QUEUED)
         pthread_mutex_unlock(&cache->write_lock);
     reopen();
-    uint64_t count;
-    ck_assert(cache_remove(cache, NULL, NULL, &count, &error));
+    ck_assert(cache_remove(cache, NULL, NULL, &(struct cache_removal){0}, &error));
     ck_assert_int_eq(letter_of_id("01"), winner);
 }
 END_TEST

@@ -21,7 +21,9 @@ struct server {
     int socket;
     int lifeline; /* closes as it dies, even if one of its threads is stuck in the kernel */
     pid_t child;
-    int status; /* once the child has been collected; else -1 */
+    int status;              /* once the child has been collected; else -1 */
+    int64_t busy_time;       /* when it last asked for more time */
+    char loss[TROUBLE_SIZE]; /* what it could not take over */
 };
 
 struct keeper {

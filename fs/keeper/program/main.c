@@ -63,7 +63,7 @@ static void hear_guest(struct keeper *keeper, struct guest *guest)
         refusal = "this keeper starts no servers. Run a new `gsymfs mount --attach`, which takes "
                   "over from the old";
     }
-    message_send_refusal(guest->socket, refusal);
+    message_send_text(guest->socket, MESSAGE_REFUSED, refusal);
     dismiss_guest(guest);
     let_go(&descriptor);
 }

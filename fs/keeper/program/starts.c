@@ -60,13 +60,14 @@ void start_has_worked(struct keeper *keeper)
         keeper->setup.recipe = keeper->asker.recipe;
         keeper->asker.recipe = -1;
     }
-    message_send(keeper->asker.socket, MESSAGE_DONE, 0, -1);
+    const char *loss = keeper->server.loss;
+    message_send_text(keeper->asker.socket, loss[0] ? MESSAGE_LOSS : MESSAGE_DONE, loss);
     dismiss_guest(&keeper->asker);
 }
 
 static void note_failure(struct keeper *keeper, const char *reason, int final_status)
 {
-    message_send_refusal(keeper->asker.socket, reason);
+    message_send_text(keeper->asker.socket, MESSAGE_REFUSED, reason);
     dismiss_guest(&keeper->asker);
     if (keeper->servers_so_far == 0) {
         keeper->final_status = final_status;

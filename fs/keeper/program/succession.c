@@ -6,12 +6,15 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /*
- * A server takes 4 s at most to end. One that has died is gone at once, unless a thread is stuck.
+ * A server takes 4 s at most to end, or says that it is busy. One that has died is gone at once,
+ * unless a thread is stuck.
  * DYING_TIME is long, because a killed thread that has yet to run could take a request with it.
  */
 enum { ENDING_TIME = 4500, DYING_TIME = 750, COLLECTING_MICROSECONDS = 200 };
@@ -73,6 +76,10 @@ bool hear_server(struct keeper *keeper)
         holdings_add(&keeper->descriptors, message.number, descriptor);
     else
         let_go(&descriptor);
+    if (kind == MESSAGE_BUSY)
+        keeper->server.busy_time = now();
+    if (kind == MESSAGE_LOSS)
+        memcpy(keeper->server.loss, message.text, TROUBLE_SIZE);
     if (kind == MESSAGE_READY && !keeper->facts.is_served)
         let_serve(keeper, message.number);
     return kind != MESSAGE_NONE;
@@ -81,9 +88,10 @@ bool hear_server(struct keeper *keeper)
 /* Listens to the server until its socket closes, or `other` does. False if neither has in time. */
 static bool hear_out(struct keeper *keeper, int other, int64_t milliseconds)
 {
-    const int64_t deadline = now() + milliseconds;
+    const int64_t start = now();
     struct pollfd events[] = {{.fd = keeper->server.socket, .events = POLLIN}, {.fd = other}};
-    while (poll(events, COUNT_OF(events), time_until(deadline)) > 0)
+    while (poll(events, COUNT_OF(events),
+                time_until(MAX(start, keeper->server.busy_time) + milliseconds)) > 0)
         if (events[1].revents || !hear_server(keeper))
             return true;
     return false;
@@ -139,7 +147,8 @@ void grant_claim(struct keeper *keeper, struct guest *guest, int lifeline)
     if (keeper->server.socket >= 0) {
         say("the server is being replaced");
         if (!dismiss_server(keeper, MESSAGE_YIELD)) {
-            message_send_refusal(guest->socket, "the server that has the mount does not end");
+            message_send_text(guest->socket, MESSAGE_REFUSED,
+                              "the server that has the mount does not end");
             dismiss_guest(guest);
             let_go(&lifeline);
             return;

@@ -2,11 +2,13 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "fs/service/common/log.h"
 #include "fs/service/resolve/by_id.h"
 #include "fs/service/resolve/fleet.h"
 #include "fs/service/resolve/resolve.h"
 #include "fs/service/resolve/survey.h"
 
+#include <time.h>
 #include <unistd.h>
 
 static void append_json(struct buffer *reply, json_t *json)
@@ -27,9 +29,9 @@ static json_t *json_of_facts(const struct result_facts *facts)
 static void append_entry(void *reply, const struct cache_entry *entry)
 {
     json_t *json = json_of_facts(&entry->facts);
-    json_object_update_new(json,
-                           json_pack("{sI sb sb}", "used", (json_int_t)entry->used, "published",
-                                     entry->is_published, "pinned", entry->is_pinned));
+    json_object_update_new(json, json_pack("{sI sb sb sb}", "used", (json_int_t)entry->used,
+                                           "published", entry->is_published, "pinned",
+                                           entry->is_pinned, "upload", entry->is_upload));
     append_json(reply, json);
 }
 
@@ -70,8 +72,12 @@ static bool add(const struct query *query, const struct control_request *request
                     request->subject);
     if (!add_upload(query, &request->slice, request->pin, answer))
         return false;
-    return !publishes || fleet_publish(query->resolver, answer->result, &answer->error) ||
-           fail_in(&answer->error, request->subject);
+    if (!publishes)
+        return true;
+    if (!fleet_publish(query->resolver, answer->result, &answer->error))
+        return fail_in(&answer->error, request->subject);
+    cache_note_shared(answer->result);
+    return true;
 }
 
 static json_t *describe_made(const struct resolver *resolver, const struct control_request *request,
@@ -119,11 +125,81 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
 static json_t *count_cache(const struct resolver *resolver)
 {
     const struct cache_stats stats = cache_stats(resolver->cache);
-    return json_pack("{so sI sI sI sI sI sI sb}", "cache", json_of_text(resolver->settings->cache),
-                     "results", (json_int_t)stats.results, "ids", (json_int_t)stats.ids, "pinned",
-                     (json_int_t)stats.pinned, "result_bytes", (json_int_t)stats.result_bytes,
-                     "file_bytes", (json_int_t)stats.file_bytes, "limit_bytes",
-                     (json_int_t)stats.size_limit, "writable", stats.is_writable);
+    return json_pack("{so sI sI sI sI sI sI sI sI sI sb}", "cache",
+                     json_of_text(resolver->settings->cache), "results", (json_int_t)stats.results,
+                     "ids", (json_int_t)stats.ids, "pinned", (json_int_t)stats.pinned, "uploads",
+                     (json_int_t)stats.uploads, "rescuing", (json_int_t)stats.rescuing,
+                     "result_bytes", (json_int_t)stats.result_bytes, "upload_bytes",
+                     (json_int_t)stats.upload_bytes, "file_bytes", (json_int_t)stats.file_bytes,
+                     "limit_bytes", (json_int_t)stats.size_limit, "writable", stats.is_writable);
+}
+
+static void log_removal(void *context, const struct cache_entry *entry)
+{
+    (void)context;
+    if (entry->is_upload)
+        log_outcome("removed the upload %s, from %s", entry->facts.build_id, entry->facts.source);
+}
+
+static bool prune(struct resolver *resolver, const struct control_request *request,
+                  struct cache_removal *removal, struct error *error)
+{
+    const int64_t used_until = request->age < 0 ? INT64_MIN : time(NULL) - (int64_t)request->age;
+    survey_now(resolver);
+    return cache_prune(resolver->cache, request->size, used_until, removal, error);
+}
+
+static json_t *remove_or_prune(struct resolver *resolver, const struct control_request *request,
+                               struct buffer *reply, struct error *error)
+{
+    const char *subject = request->subject;
+    const char *path = is_path_subject(subject) ? subject : NULL;
+    struct cache_removal removal = {
+        .is_dry_run = request->is_dry_run, request->is_dry_run ? append_entry : log_removal, reply};
+    if (!request->is_dry_run)
+        failures_clear(&resolver->failures);
+    const bool is_done = request->action == CONTROL_PRUNE
+                             ? prune(resolver, request, &removal, error)
+                             : cache_remove(resolver->cache, subject[0] && !path ? subject : NULL,
+                                            path, &removal, error);
+    return is_done ? json_pack("{sI}", request->is_dry_run ? "would_remove" : "removed",
+                               (json_int_t)removal.count)
+                   : NULL;
+}
+
+struct findings {
+    struct buffer *reply;
+    json_t *lost;
+};
+
+static void append_damaged(void *context, const struct cache_entry *entry)
+{
+    append_entry(((struct findings *)context)->reply, entry);
+}
+
+static void append_lost(void *context, const char *build_id, const char *source)
+{
+    json_array_append_new(
+        ((struct findings *)context)->lost,
+        json_pack("{so so}", "build_id", json_of_text(build_id), "source", json_of_text(source)));
+}
+
+/* The outcome of a sound cache has only the count. */
+static json_t *check(struct cache *cache, struct buffer *reply, struct error *error)
+{
+    json_auto_t *lost = json_array();
+    struct cache_check found = {
+        .visit_damaged = append_damaged, append_lost, &(struct findings){reply, lost}};
+    if (!cache_check(cache, &found, error))
+        return NULL;
+    json_t *outcome = json_pack("{sI}", "checked", (json_int_t)found.count);
+    if (json_array_size(lost))
+        json_object_set(outcome, "lost", lost);
+    if (found.waiting)
+        json_object_set_new(outcome, "rescuing", json_integer((json_int_t)found.waiting));
+    if (found.was_set_aside)
+        json_object_set_new(outcome, "set_aside", json_true());
+    return outcome;
 }
 
 static json_t *carry_out(struct resolver *resolver, const struct caller *caller,
@@ -132,9 +208,6 @@ static json_t *carry_out(struct resolver *resolver, const struct caller *caller,
 {
     enum { FLUSH_SECONDS = 30 };
     struct cache *cache = resolver->cache;
-    const char *subject = request->subject;
-    const char *path = is_path_subject(subject) ? subject : NULL;
-    uint64_t count = 0;
     switch (request->action) {
     case CONTROL_WARM:
     case CONTROL_ADD:
@@ -146,20 +219,10 @@ static json_t *carry_out(struct resolver *resolver, const struct caller *caller,
         cache_flush(cache, clock_seconds() + FLUSH_SECONDS);
         return count_cache(resolver);
     case CONTROL_REMOVE:
-        failures_clear(&resolver->failures);
-        return cache_remove(cache, subject[0] && !path ? subject : NULL, path, &count, error)
-                   ? json_pack("{sI}", "removed", (json_int_t)count)
-                   : NULL;
     case CONTROL_PRUNE:
-        failures_clear(&resolver->failures);
-        survey_now(resolver);
-        return cache_prune(cache, request->size, &count, error)
-                   ? json_pack("{sI}", "removed", (json_int_t)count)
-                   : NULL;
+        return remove_or_prune(resolver, request, reply, error);
     default:
-        return cache_check(cache, append_entry, reply, &count, error)
-                   ? json_pack("{sI}", "checked", (json_int_t)count)
-                   : NULL;
+        return check(cache, reply, error);
     }
 }
 

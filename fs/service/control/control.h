@@ -14,27 +14,23 @@ enum control_action {
     CONTROL_REMOVE,
     CONTROL_PRUNE,
     CONTROL_CHECK,
-    CONTROL_PUBLISH, /* an add that also uploads; not a flag, so that older mounts refuse it */
+    CONTROL_PUBLISH, /* an add that also sends the result to the store */
     CONTROL_ACTION_COUNT
 };
 
 /* A command may meet the mount of another release, so raise this when the layout changes. */
-enum { CONTROL_VERSION = 1 };
+enum { CONTROL_VERSION = 2 };
 
 struct control_request {
     uint32_t version;
     uint32_t action;
     uint64_t size;
-    uint32_t pin;
+    double age; /* of the uploads to prune, in seconds; negative for none */
+    uint32_t pin, is_dry_run;
     struct slice_selector slice;
     char subject[PATH_MAX]; /* an ID, an absolute path, or empty */
-
-    /* For an upload from a temporary file: where that came from. Older mounts know no such field.
-     */
-    char origin[PATH_MAX];
-
-    /* For an upload of a debug file: its binary. An older mount takes the debug file alone. */
-    char binary[PATH_MAX];
+    char origin[PATH_MAX];  /* for an upload from a temporary file: where that came from */
+    char binary[PATH_MAX];  /* for an upload of a debug file: its binary */
 };
 
 /* For an identified caller. Appends lines of JSON: any entries, and then {"outcome": ...}, which

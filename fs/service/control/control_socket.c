@@ -118,12 +118,12 @@ struct control_socket *control_listen(struct resolver *resolver, struct error *e
     return NULL;
 }
 
-bool control_is_lost(struct resolver *resolver)
+bool control_is_lost(struct resolver *resolver, const struct control_socket *control)
 {
     CLEANUP(address_close) struct address address;
     struct stat cache;
     if (!address_open(&address, resolver->settings->cache) ||
-        access(address.socket.sun_path, F_OK) == 0)
+        (control && access(address.socket.sun_path, F_OK) == 0))
         return false;
     return stat(resolver->settings->cache, &cache) == 0 &&
            cache_owns_file(resolver->cache, cache.st_dev, cache.st_ino);
@@ -156,18 +156,14 @@ bool control_send(const char *cache, const struct control_request *request, stru
                    : fail(error, ERROR_NOT_FOUND, "%s: no mount has this cache: %m", cache);
     if (!request)
         return true;
-    ssize_t size =
-        send(peer, request,
-             request->origin[0] || request->binary[0] ? sizeof *request
-                                                      : offsetof(struct control_request, origin),
-             MSG_NOSIGNAL);
+    ssize_t size = send(peer, request, sizeof *request, MSG_NOSIGNAL);
     shutdown(peer, SHUT_WR);
     while (size > 0 && buffer_reserve(reply, MIB / 16)) {
         size = TEMP_FAILURE_RETRY(
             read(peer, reply->data + reply->size, reply->capacity - reply->size));
         reply->size += (size_t)MAX(size, 0);
     }
-    /* An older mount leaves the origin unread, and so resets the connection after its reply. */
+    /* A mount of another release may leave a part unread, and so reset the connection. */
     const bool has_ended = size == 0 || (errno == ECONNRESET && reply->size);
     return has_ended || fail(error, ERROR_SYSTEM, "%s: the mount broke off: %m", cache);
 }

@@ -7,8 +7,8 @@
 struct control_socket;
 struct control_socket *control_listen(struct resolver *resolver, struct error *error);
 
-/* Whether the socket has been deleted, though the cache at its path is this process's. */
-bool control_is_lost(struct resolver *resolver);
+/* Whether the socket is deleted, or `control` NULL, though the cache at its path is ours. */
+bool control_is_lost(struct resolver *resolver, const struct control_socket *control);
 void control_close(struct control_socket *control);
 
 /* Fails with ERROR_NOT_FOUND if no mount is listening. A NULL request only finds that out. */

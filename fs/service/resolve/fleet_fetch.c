@@ -197,28 +197,13 @@ bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t 
     return false;
 }
 
-struct pin_search {
-    const char *digits;
-    bool is_pinned;
-};
-
-static void note_pin(void *context, const struct cache_entry *entry)
-{
-    struct pin_search *search = context;
-    search->is_pinned |= entry->is_pinned && strcmp(entry->facts.build_id, search->digits) == 0;
-}
-
 /* For a result whose successor cannot be kept. It would be served again once that is forgotten. */
-static void drop_unless_pinned(struct cache *cache, struct result *replaced,
-                               const struct error *cause)
+static void drop_replaced(struct result *replaced, const struct error *cause)
 {
-    struct pin_search search = {.digits = result_facts(replaced)->build_id};
-    struct error ignored;
-    const bool may_drop = cache_list(cache, note_pin, &search, &ignored) && !search.is_pinned;
-    if (may_drop)
-        cache_discard(replaced);
-    log_line("%s: the store's file was replaced, and the old one is %s: %s", search.digits,
-             may_drop ? "dropped" : "kept for its pin", cause->message);
+    const bool is_dropped = cache_discard(replaced);
+    log_line("%s: the store's file was replaced, and the old one is %s: %s",
+             result_facts(replaced)->build_id, is_dropped ? "dropped" : "kept, as it was uploaded",
+             cause->message);
 }
 
 static bool accept_successor(const struct query *query, const struct build_id *id,
@@ -236,7 +221,7 @@ static bool accept_successor(const struct query *query, const struct build_id *i
     if (cache_await(answer.result, &answer.error))
         log_line("%s: the store's file was replaced, and the new one is served", facts->build_id);
     else
-        drop_unless_pinned(resolver->cache, replaced, &answer.error);
+        drop_replaced(replaced, &answer.error);
     return true;
 }
 
@@ -260,7 +245,7 @@ bool fleet_fetch_successor(const struct query *query, const struct build_id *id,
     struct download file = {.descriptor = -1};
     if (!remote_fetch(&question, &file, &error)) {
         if (error.kind == ERROR_LIMIT && checksums_exist(stored))
-            drop_unless_pinned(resolver->cache, fetched, &error);
+            drop_replaced(fetched, &error);
         return error.kind == ERROR_NOT_FOUND || error.kind == ERROR_LIMIT;
     }
     uint64_t digest = 0;

@@ -121,6 +121,18 @@ static void describe_jobs(struct resolver *resolver, const struct caller *caller
     jobs_visit(&resolver->jobs, describe_job, &list);
 }
 
+static void describe_uploads(const struct cache_stats *stats, struct buffer *out)
+{
+    CLEANUP(buffer_deinit) struct buffer size = {0};
+    append_size(&size, stats->upload_bytes);
+    add_field(out, "uploads", "%" PRIu64 ", which take %s, %.0f%% of the limit", stats->uploads,
+              buffer_string(&size),
+              100.0 * (double)stats->upload_bytes / (double)stats->size_limit);
+    if (stats->rescuing)
+        add_field(out, "rescue", "%" PRIu64 " results are still read from the old file",
+                  stats->rescuing);
+}
+
 void describe_status(struct resolver *resolver, const struct caller *caller, struct buffer *out)
 {
     const struct cache_stats stats = cache_stats(resolver->cache);
@@ -133,6 +145,7 @@ void describe_status(struct resolver *resolver, const struct caller *caller, str
     add_size(out, "cache limit", stats.size_limit);
     add_field(out, "results", "%" PRIu64 " (%" PRIu64 " IDs, %" PRIu64 " pinned)", stats.results,
               stats.ids, stats.pinned);
+    describe_uploads(&stats, out);
     add_field(out, "opens", "%" PRIu64 " from the cache, %" PRIu64 " after a wait", counters->hits,
               counters->misses);
     add_field(out, "conversions", "%" PRIu64, counters->conversions);
@@ -212,6 +225,10 @@ void describe_metrics(struct resolver *resolver, struct buffer *out)
     add_metric(out, "cache_bytes", "The size of the cache file.", stats.file_bytes);
     add_metric(out, "cache_limit_bytes", "The most that the cache may hold.", stats.size_limit);
     add_metric(out, "cache_results", "Results in the cache.", stats.results);
+    add_metric(out, "cache_uploads", "Uploads, which are never evicted.", stats.uploads);
+    add_metric(out, "cache_upload_bytes", "The size of the uploads.", stats.upload_bytes);
+    add_metric(out, "cache_rescuing", "Results that are only in a damaged or deleted file so far.",
+               stats.rescuing);
     add_metric(out, "cache_evictions_total", "Results that were evicted.", stats.evictions);
     add_metric(out, "cache_unstored_total", "Results that were served but could not be kept.",
                stats.unstored);

@@ -1,0 +1,56 @@
+/*
+ * The *old files*: databases that were damaged or deleted, and are read until their rescue ends.
+ * A damaged one has a name that lets any later process find it. The keeper holds them all.
+ * Only remains_read and remains_note may be called without write_lock.
+ */
+#pragma once
+
+#include "cache/files.h"
+#include "cache/salvage.h"
+
+struct old_file {
+    struct salvage salvage;
+    struct file_key key;
+    uint64_t identity;   /* the same in every process, and no later file's */
+    char path[PATH_MAX]; /* empty unless it was set aside */
+
+    /* How far the rescue has got with making errands. */
+    size_t relics_done;
+    bool has_unknown_losses, is_taken_up;
+};
+
+struct remains {
+    pthread_rwlock_t lock; /* on the list */
+    VECTOR(struct old_file *) files;
+    int64_t highest_number;
+};
+
+/* Adds the database that `files` has in use. */
+bool remains_add_current(struct remains *remains, const struct files *files, struct error *error);
+
+/* Adds those of the process before, and those that were set aside. */
+bool remains_inherit(struct remains *remains, const struct files *files,
+                     struct inheritance *inheritance, struct error *error);
+bool remains_gather(struct remains *remains, const struct files *files, struct error *error);
+
+/* Whether the next process would find the file without the keeper. */
+bool old_file_is_set_aside(const struct old_file *file);
+
+/* Whether it is ours to destroy. One that was moved or linked elsewhere is not. */
+bool old_file_is_disposable(const struct old_file *file);
+
+/* As chunks_read. Each chunk may come from any of the files. */
+bool remains_read(struct remains *remains, int64_t number, const struct result_facts *facts,
+                  uint8_t *data, size_t size, uint64_t offset);
+
+/* Whether every chunk has a record. It reads nothing. */
+bool remains_have_chunks(const struct remains *remains, int64_t number, uint64_t size);
+
+/* Appends the note of the latest file that has it. */
+bool remains_note(struct remains *remains, const char *name, struct buffer *out);
+
+/* Closes them, and leaves them to the next process. */
+void remains_close(struct remains *remains);
+
+/* Closes them for good. */
+void remains_retire(struct remains *remains, const struct files *files);

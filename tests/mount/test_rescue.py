@@ -1,0 +1,348 @@
+"""What a damaged or deleted cache held is served and carried over, whatever else goes wrong meanwhile."""
+import contextlib
+import errno
+import json
+import lzma
+import os
+import signal
+import subprocess
+import time
+
+from support.base import GSYMFS, SOURCE, wait_until
+from support.keeper import kill_server, restart, uncached
+from support.mount import read
+from support.samples import install_sample, mark, sample, sample_id
+from support.uploads import KIB, PAGE, UploadCase, overwrite, result_of, root_pages
+
+GARBAGE = b"\xa5" * PAGE
+
+
+def size_of(path):
+    with contextlib.suppress(FileNotFoundError):
+        return path.stat().st_size
+    return 0
+
+
+class RescueCase(UploadCase):
+    def spoil(self, table="notes"):
+        overwrite(self.cache, root_pages(self.cache)[table], GARBAGE)
+
+    def spoil_bytes_of(self, number):
+        overwrite(self.cache, read(self.cache).index(mark(number)), b"x")
+
+    def delete(self, *suffixes):
+        for suffix in suffixes:
+            os.unlink(f"{self.cache}{suffix}")
+
+    def empty_folder(self):
+        for path in self.cache.parent.glob("cache.db*"):
+            path.unlink(missing_ok=True)
+
+    def assertSafe(self, fs, numbers):
+        """The new file alone has them."""
+        self.assertServed(fs, numbers)
+        wait_until(lambda: fs.command("cache", "stats")[0]["rescuing"] == 0)
+        fs.stop()
+        for path in self.cache.parent.glob("cache.db.*-*"):
+            path.unlink()
+        self.assertEqual(sorted(self.entries()), list(numbers))
+        self.command("cache", "check")
+        fs = self.mount()
+        self.assertServed(fs, numbers)
+        fs.stop()
+
+
+class Damaged(RescueCase):
+    def test_no_page_that_holds_no_bytes_of_an_upload_costs_one(self):
+        self.upload([1, 2, 3], "--pin")
+        self.upload([4, 5])
+        before, whole = self.entries(), read(self.cache)
+        # The second page maps all the others.
+        places = {"header": (0, bytes(16)), "first page": (0, bytes(PAGE)), "map": (PAGE, GARBAGE),
+                  **{name: (offset, GARBAGE) for name, offset in root_pages(self.cache).items()}}
+        for name, (offset, content) in places.items():
+            with self.subTest(name):
+                self.empty_folder()
+                self.write(f"{self.cache}.lock", "")
+                self.cache.write_bytes(whole)
+                overwrite(self.cache, offset, content)
+                self.assertIn("damaged", self.command("cache", "check", status=1).stderr)
+                self.assertEqual(self.entries(), before)
+                self.assertEqual(json.loads(self.command("cache", "check", "--json").stdout), {"checked": 5, "damaged": []})
+
+    def test_reader_who_meets_the_damage_gets_the_right_bytes(self):
+        for table in "ids", "results", "chunks":
+            with self.subTest(table):
+                self.empty_folder()
+                self.upload(range(1, 6))
+                self.spoil(table)
+                self.assertSafe(self.mount(), range(1, 6))
+
+    def test_damaged_row_of_an_upload_is_made_good(self):
+        self.upload([1])
+        overwrite(self.cache, read(self.cache).index(b"uploads/1"), b"x")
+        self.assertSafe(self.mount(), [1])
+
+    def test_every_released_format_is_rescued(self):
+        for fixture in SOURCE.glob("tests/fixtures/cache-*.db.xz"):
+            self.cache = self.write(f"{fixture.name}/cache.db", lzma.decompress(read(fixture)))
+            overwrite(self.cache, 0, bytes(16))
+            fs = self.mount()
+            self.assertEqual({number: (entry["published"], entry["pinned"]) for number, entry in self.entries().items()},
+                             {1: (True, False), 2: (True, True), 3: (False, False)})
+            self.assertIn(mark(2), read(fs.gsym(sample_id(2))))
+            fs.stop()
+
+    def test_limit_is_carried_over_too(self):
+        self.upload([1], "--cache-size", "20G")
+        overwrite(self.cache, 0, bytes(16))
+        for _ in range(2):
+            self.assertEqual(json.loads(self.command("cache", "stats", "--json").stdout)["limit_bytes"], 20 << 30)
+
+    def test_rescue_with_less_free_disk_than_the_uploads_take_makes_its_own_room(self):
+        self.small_disk(24)
+        self.upload(range(1, 41), "--pin")
+        self.spoil()
+        self.fill_disk(but_kib=1500)
+        self.assertSafe(self.mount(), range(1, 41))
+
+    def test_so_does_that_of_many_small_ones_on_a_disk_that_is_quite_full(self):
+        self.small_disk(24)
+        self.kib = 20
+        self.upload(range(1, 61))
+        self.spoil()
+        self.fill_disk()
+        self.assertSafe(self.mount(), range(1, 61))
+
+    def stall(self):
+        """Returns a mount whose rescue of 1 to 8 has no room."""
+        self.small_disk(24)
+        self.kib = 2 * KIB
+        self.upload(range(1, 9))
+        self.spoil()
+        self.fill_disk(but_kib=300)
+        fs = self.mount()
+        self.assertServed(fs, range(1, 9))
+        return fs
+
+    def test_rescue_with_no_room_serves_from_the_old_file_and_ends_once_there_is_some(self):
+        self.stall().stop()
+        self.assertRegex(self.command("cache", "check", status=1).stderr, "rescue.*8")
+        fs = self.mount()
+        self.assertServed(fs, range(1, 9))
+        self.assertEqual(sorted(self.entries()), list(range(1, 9)))
+        self.assertEqual(sum(name.startswith("5a3b") for name in os.listdir(fs.point)), 8)
+        self.assertEqual((fs.metric("cache_rescuing"), fs.metric("cache_uploads")), (8, 8))
+        self.assertRegex(fs.log, "rescue waits.*full")
+        self.filler.unlink()
+        wait_until(lambda: fs.metric("cache_rescuing") == 0)
+        self.assertSafe(fs, range(1, 9))
+
+    def test_what_is_removed_or_replaced_during_a_rescue_stays_so(self):
+        fs = self.stall()
+        fs.command("cache", "remove", sample_id(1))
+        self.upload([2], kib=0, marked=9)
+        self.assertEqual(sorted(self.entries()), list(range(2, 9)))
+        fs.stop()
+        self.filler.unlink()
+        fs = self.mount()
+        self.assertEqual(sorted(self.entries()), list(range(2, 9)))
+        self.assertEqual(read(fs.gsym(sample_id(2))), result_of(2, 0, marked=9))
+        self.assertErrno(errno.ENOENT, read, fs.gsym(sample_id(1)))
+
+    def test_new_file_may_be_lost_too(self):
+        fs = self.stall()
+        fs.command("cache", "remove", sample_id(8))
+        file = self.hold(fs.gsym(sample_id(1)))
+        self.empty_folder()
+        kill_server(fs)
+        self.assertTrue(uncached(file) == result_of(1, self.kib))
+        self.filler.unlink()
+        wait_until(lambda: fs.metric("cache_rescuing") == 0 and os.path.exists(f"{self.cache}.sock"))
+        file.close()
+        self.assertSafe(fs, range(1, 8))
+
+    def test_rescue_goes_on_after_each_signal(self):
+        numbers = range(1, 151)
+        self.upload(numbers, "--pin")
+        self.spoil()
+        size = size_of(self.cache)
+        for share, number in (0.1, signal.SIGKILL), (0.3, signal.SIGKILL), (0.5, signal.SIGTERM):
+            fs = self.mount()
+            wait_until(lambda share=share: any(self.cache.parent.glob("cache.db.*-*")) and size_of(self.cache) > share * size)
+            fs.process.send_signal(number)
+            fs.process.wait()
+            self.detach_leftovers()
+        self.assertSafe(self.mount(), numbers)
+
+    def test_rescue_that_an_earlier_release_left_unfinished_can_be_taken_up(self):
+        self.upload([1, 2])
+        self.cache.rename(self.folder / "old")
+        self.upload([3, 4])
+        (self.folder / "old").rename(f"{self.cache}.rescue-1")
+        self.assertSafe(self.mount(), range(1, 5))
+
+    def test_file_of_another_user_is_not_rescued(self):
+        self.upload([1])
+        self.cache.rename(f"{self.cache}.rescue-1")
+        os.chown(f"{self.cache}.rescue-1", 5001, 5001)
+        self.assertEqual(self.entries(), {})
+
+
+class Losses(RescueCase):
+    def assertLost(self, fs, number):
+        wait_until(lambda: f"lost {sample_id(number)}" in fs.log)
+        fs.stop()
+        self.assertIn(sample_id(number), self.command("cache", "check", status=1).stderr)
+        self.command("cache", "check")
+
+    def test_loss_in_a_rescue_is_logged_by_id_and_fails_the_next_check(self):
+        self.upload([1, 2, 3])
+        self.spoil_bytes_of(2)
+        self.spoil()
+        fs = self.mount()
+        self.assertEqual(sorted(self.entries()), [1, 3])
+        self.assertLost(fs, 2)
+
+    def test_so_is_one_that_a_reader_finds(self):
+        self.upload([1])
+        self.spoil_bytes_of(1)
+        fs = self.mount()
+        self.assertErrno(errno.EIO, read, fs.gsym(sample_id(1)))
+        self.assertLost(fs, 1)
+
+    def test_so_is_one_whose_rows_are_gone(self):
+        self.upload([1])
+        pages = root_pages(self.cache)
+        for table in "results", "spares", "notes":
+            overwrite(self.cache, pages[table], GARBAGE)
+        self.assertLost(self.mount(), 1)
+
+    def test_adding_it_again_makes_the_loss_good(self):
+        self.upload([1])
+        self.spoil_bytes_of(1)
+        self.spoil()
+        self.assertIn(f"lost {sample_id(1)}", self.command("cache", "list").stderr)
+        self.upload([1])
+        self.command("cache", "check")
+
+    def test_restart_that_loses_something_fails(self):
+        for size in 0, 400 << 10:
+            self.empty_folder()
+            self.upload([1, 2])
+            self.upload([3])
+            fs = self.mount()
+            file = self.hold(fs.gsym(sample_id(3)))
+            os.truncate(self.cache, size)
+            self.assertRegex(restart(fs, status=1).stderr, "lost")
+            self.assertErrno(errno.EIO, uncached, file)
+            self.command("cache", "check", status=1)
+            restart(fs)
+            file.close()
+            fs.stop()
+
+
+class Deleted(RescueCase):
+    def test_restarts_and_kills_at_once_after_a_deletion(self):
+        numbers = range(1, 61)
+        self.upload(numbers, "--pin")
+        fs = self.mount()
+        file = self.hold(fs.gsym(sample_id(60)))
+        for replace in restart, kill_server:
+            for delete in lambda: self.delete(""), self.empty_folder:
+                delete()
+                for _ in range(3):
+                    replace(fs)
+                    self.assertTrue(uncached(file) == result_of(60))
+        file.close()
+        self.assertSafe(fs, numbers)
+
+    def test_deletion_on_a_nearly_full_disk(self):
+        self.small_disk(20)
+        numbers = range(1, 31)
+        self.upload(numbers, "--pin")
+        fs = self.mount()
+        files = {number: self.hold(fs.gsym(sample_id(number))) for number in numbers}
+        self.fill_disk(but_kib=1500)
+        self.delete("")
+        fs.command("cache", "check")
+        for number, file in files.items():
+            self.assertTrue(uncached(file) == result_of(number))
+            file.close()
+        self.assertSafe(fs, numbers)
+
+    def test_file_that_was_only_moved_is_left_as_it_is(self):
+        self.small_disk(8)
+        self.upload(range(1, 9))
+        fs = self.mount()
+        whole = read(self.cache)
+        self.fill_disk(but_kib=1000)
+        backup = self.cache.rename(self.cache.with_name("backup"))
+        fs.command("cache", "check", status=1)
+        self.filler.unlink()
+        self.assertSafe(fs, range(1, 9))
+        self.assertTrue(read(backup) == whole)
+
+    def test_restart_while_a_command_has_the_emptied_folder(self):
+        self.upload(range(1, 6))
+        fs = self.mount()
+        files = {number: self.hold(fs.gsym(sample_id(number))) for number in range(1, 6)}
+        # The old server must not make a new file first.
+        os.kill(server := fs.server, signal.SIGSTOP)
+        self.empty_folder()
+        paths = [self.write(f"more/{number}", sample(number, KIB)) for number in range(6, 21)]
+        adding = subprocess.Popen([GSYMFS, "cache", "add", "--cache", self.cache, *paths], stdout=subprocess.PIPE,
+                                  stderr=subprocess.DEVNULL)
+        self.addCleanup(adding.kill)
+        adding.stdout.readline()
+        adding.send_signal(signal.SIGSTOP)
+        os.kill(server, signal.SIGCONT)
+        restart(fs)
+        for number, file in files.items():
+            self.assertTrue(uncached(file) == result_of(number))
+        self.assertServed(fs, range(1, 6))
+        adding.send_signal(signal.SIGCONT)
+        adding.communicate(timeout=60)
+        self.assertEqual(adding.returncode, 0)
+        wait_until(lambda: fs.metric("cache_rescuing") == 0 and os.path.exists(f"{self.cache}.sock"))
+        for number, file in files.items():
+            self.assertTrue(uncached(file) == result_of(number))
+            file.close()
+        self.assertSafe(fs, range(1, 21))
+
+    def test_log_deleted_just_after_a_conversion(self):
+        self.upload([1])
+        fs = self.mount()
+        for number, replace in (2, restart), (3, kill_server):
+            file = self.hold(fs.gsym(install_sample(self.debug, number, KIB)))
+            fs.command("cache", "stats")
+            self.delete("-wal")
+            replace(fs)
+            self.assertTrue(uncached(file) == result_of(number))
+        self.assertEqual(fs.command("cache", "check"), [{"checked": 3, "damaged": []}])
+
+    def end_with_no_room(self):
+        self.small_disk(8)
+        self.upload([1, 2, 3])
+        fs = self.mount()
+        self.fill_disk()
+        self.delete("")
+        fs.process.terminate()
+        wait_until(lambda: "rescue waits" in fs.log)
+        return fs
+
+    def test_mount_does_not_end_before_a_deleted_file_is_rescued(self):
+        fs = self.end_with_no_room()
+        # Longer than the keeper waits for a server that says nothing.
+        time.sleep(5.5)
+        self.filler.unlink()
+        self.assertEqual(fs.process.wait(30), 0, fs.log)
+        self.assertSafe(self.mount(), [1, 2, 3])
+
+    def test_mount_that_must_end_without_it_says_what_is_lost(self):
+        fs = self.end_with_no_room()
+        self.assertEqual(fs.process.wait(60), 1)
+        checked = self.command("cache", "check", status=1).stderr
+        for number in 1, 2, 3:
+            self.assertIn(f"lost {sample_id(number)}", fs.log)
+            self.assertIn(sample_id(number), checked)

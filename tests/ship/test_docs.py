@@ -11,7 +11,7 @@ def anchors(page):
 
 class Links(TestCase):
     def test_each_leads_to_a_file_and_a_heading(self):
-        links = [(page, name, anchor) for page in (SOURCE / "README.md", *SOURCE.glob("docs/*.md"))
+        links = [(page, name, anchor) for page in (*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md"))
                  for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.S))]
         self.assertTrue(links)
         for page, name, anchor in links:

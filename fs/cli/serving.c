@@ -93,6 +93,18 @@ static bool open_cache(struct serving *serving, struct inheritance *inheritance,
     return true;
 }
 
+/* A keeper collects its child's standard error only until that is ready. Its output is the log. */
+static void join_keepers_log(const struct serving *serving)
+{
+    const struct keeper_facts *keeper = mount_keeper(serving->mount);
+    if (keeper->uses_syslog) {
+        log_to_syslog(keeper->process);
+        leave_terminal();
+    } else {
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+    }
+}
+
 static bool take_over(struct serving *serving, struct error *error)
 {
     struct inheritance *inheritance = mount_claim(serving->mount, serving->service, error);
@@ -101,33 +113,30 @@ static bool take_over(struct serving *serving, struct error *error)
     if (!service_listen(serving->service, error))
         log_line("`gsymfs cache` and `gsymfs warm` cannot reach this mount: %s", error->message);
     service_follow_store(serving->service);
+    if (serving->is_child)
+        join_keepers_log(serving);
     return mount_resume(serving->mount, error);
 }
 
-/* Until now, a child's keeper has collected its standard error. Its standard output is the log. */
 static void announce(const struct serving *serving)
 {
-    const struct keeper_facts *keeper = mount_keeper(serving->mount);
-    if (serving->is_child && keeper->uses_syslog) {
-        log_to_syslog(keeper->process);
-        leave_terminal();
-    } else if (serving->is_child) {
-        dup2(STDOUT_FILENO, STDERR_FILENO);
-    } else {
-        if (serving->ready < 0)
-            log_line("serving the mount at %s", keeper->mountpoint);
-        else
-            log_to_syslog(getpid());
-        announce_ready(serving->ready);
-    }
+    if (serving->is_child)
+        return;
+    if (serving->ready < 0)
+        log_line("serving the mount at %s", mount_keeper(serving->mount)->mountpoint);
+    else
+        log_to_syslog(getpid());
+    announce_ready(serving->ready);
 }
 
 /* What is left at any _exit here is as safe to abandon as it is when the process is killed. */
 static enum status serve(struct serving *serving)
 {
     struct error error;
-    if (!take_over(serving, &error))
-        _exit(complain(error.message));
+    if (!take_over(serving, &error)) {
+        log_line("%s", error.message);
+        _exit(STATUS_FAILED);
+    }
     announce(serving);
     const enum mount_end end = mount_serve(serving->mount, &error);
     if (end == MOUNT_FAILED)

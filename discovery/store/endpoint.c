@@ -115,3 +115,11 @@ bool endpoint_find(struct endpoint *endpoint, enum aws_service service,
                      region, starts_with(region, "cn-") ? ".cn" : "");
     return true;
 }
+
+bool endpoints_find(struct endpoints *endpoints, const struct profile *profile, const char *region,
+                    struct error *error)
+{
+    if (!endpoint_find(&endpoints->sts, AWS_STS, profile, region, error))
+        endpoints->sts.url[0] = 0;
+    return endpoint_find(&endpoints->store, AWS_S3, profile, region, error);
+}

@@ -14,3 +14,12 @@ struct endpoint {
 /* It is Amazon's only if nothing names another, or seems meant to. Errors quote no URL. */
 bool endpoint_find(struct endpoint *endpoint, enum aws_service service,
                    const struct profile *profile, const char *region, struct error *error);
+
+/* Where keys and tokens go. */
+struct endpoints {
+    struct endpoint store;
+    struct endpoint sts; /* empty if it is unclear, which fails only those who need it */
+};
+
+bool endpoints_find(struct endpoints *endpoints, const struct profile *profile, const char *region,
+                    struct error *error);

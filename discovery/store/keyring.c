@@ -4,10 +4,11 @@
 enum { MARGIN_SECONDS = 300, REREAD_SECONDS = 60, REISSUE_SECONDS = 3600, RETRY_SECONDS = 10 };
 enum { LONGEST_RETRY_SECONDS = 160 };
 
-void keyring_init(struct keyring *ring, const struct endpoint *store)
+void keyring_init(struct keyring *ring, const struct endpoints *endpoints)
 {
-    *ring = (struct keyring){
-        .store = *store, .renewing = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *ring = (struct keyring){.endpoints = *endpoints,
+                             .renewing = PTHREAD_MUTEX_INITIALIZER,
+                             .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static time_t seconds_to_keep(const struct keys *keys, time_t now)
@@ -30,7 +31,7 @@ static void renew(struct keyring *ring, const char *region)
 {
     struct keys keys;
     struct error failure = {0};
-    const bool is_found = keys_find(&keys, &ring->store, region, &failure);
+    const bool is_found = keys_find(&keys, &ring->endpoints, region, &failure);
     pthread_mutex_lock(&ring->lock);
     ring->asked_at = time(NULL);
     ring->pause = is_found ? 0 : MIN(MAX(2 * ring->pause, RETRY_SECONDS), LONGEST_RETRY_SECONDS);

@@ -6,16 +6,16 @@
 #include <pthread.h>
 
 struct keyring {
-    struct endpoint store;    /* where the keys go */
-    pthread_mutex_t renewing; /* held while a source is asked */
-    pthread_mutex_t lock;     /* on what follows */
+    struct endpoints endpoints; /* as they were at the start */
+    pthread_mutex_t renewing;   /* held while a source is asked */
+    pthread_mutex_t lock;       /* on what follows */
     struct keys keys;
     time_t asked_at, renew_at;
     time_t pause;         /* after the last renewal, if it failed */
     struct error failure; /* of the last renewal */
 };
 
-void keyring_init(struct keyring *ring, const struct endpoint *store);
+void keyring_init(struct keyring *ring, const struct endpoints *endpoints);
 
 /*
  * Gives keys that have not expired, or none if no source is set up. `error` tells of a failed

@@ -190,18 +190,19 @@ bool keys_are_in_environment(void)
     return aws_variable("AWS_ACCESS_KEY_ID") && aws_variable("AWS_SECRET_ACCESS_KEY");
 }
 
-static bool still_names(const struct profile *profile, const struct endpoint *store,
+static bool still_names(const struct profile *profile, const struct endpoints *endpoints,
                         const char *region, struct error *error)
 {
-    struct endpoint named;
-    return endpoint_find(&named, AWS_S3, profile, region, error) &&
-           (strcmp(named.url, store->url) == 0 ||
+    struct endpoints named;
+    return endpoints_find(&named, profile, region, error) &&
+           ((strcmp(named.store.url, endpoints->store.url) == 0 &&
+             strcmp(named.sts.url, endpoints->sts.url) == 0) ||
             fail(error, ERROR_DAMAGED,
                  "%s or %s now names another endpoint: run gsymfs restart to use it",
                  profile->config.path, profile->credentials.path));
 }
 
-static bool try_sources(struct keys *keys, const struct endpoint *store, const char *region,
+static bool try_sources(struct keys *keys, const struct endpoints *endpoints, const char *region,
                         struct error *error)
 {
     if (keys_are_in_environment()) {
@@ -211,7 +212,7 @@ static bool try_sources(struct keys *keys, const struct endpoint *store, const c
                          error);
     }
     CLEANUP(profile_deinit) struct profile profile = {0};
-    if (!profile_init(&profile, error) || !still_names(&profile, store, region, error) ||
+    if (!profile_init(&profile, error) || !still_names(&profile, endpoints, region, error) ||
         !from_profile(keys, &profile, region, error))
         return false;
     if (keys->source)
@@ -223,11 +224,11 @@ static bool try_sources(struct keys *keys, const struct endpoint *store, const c
     return from_container(keys, error);
 }
 
-bool keys_find(struct keys *keys, const struct endpoint *store, const char *region,
+bool keys_find(struct keys *keys, const struct endpoints *endpoints, const char *region,
                struct error *error)
 {
     *keys = (struct keys){0};
-    if (try_sources(keys, store, region, error))
+    if (try_sources(keys, endpoints, region, error))
         return true;
     error_set(error, ERROR_UNREACHABLE, "no keys%s%s: %s", keys->source ? " from " : "",
               keys->source ?: "", error->message);

@@ -19,8 +19,7 @@ bool keys_are_in_environment(void);
 
 /*
  * Finding none is no failure. A source that is set up and fails is not passed over. It fails if the
- * files have come to name another endpoint than `store`, because their keys are then meant for
- * that.
+ * files have come to name other endpoints than these, because their keys are then meant for those.
  */
-bool keys_find(struct keys *keys, const struct endpoint *store, const char *region,
+bool keys_find(struct keys *keys, const struct endpoints *endpoints, const char *region,
                struct error *error);

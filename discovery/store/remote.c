@@ -46,16 +46,16 @@ bool remote_init(struct remote *remote, const char *url, uint64_t max_download, 
     const bool is_s3 = strncasecmp(url, S3_SCHEME, strlen(S3_SCHEME)) == 0;
     const bool is_http = strncasecmp(url, "http", strlen("http")) == 0;
     CLEANUP(profile_deinit) struct profile profile = {0};
-    struct endpoint endpoint = {0};
+    struct endpoints endpoints = {0};
     if (is_s3 && !profile_init(&profile, error))
         return fail_in(error, "--remote");
     if (!choose_region(remote, &profile, is_s3, error))
         return false;
     if (is_s3) {
-        if (!endpoint_find(&endpoint, AWS_S3, &profile, remote->region, error))
+        if (!endpoints_find(&endpoints, &profile, remote->region, error))
             return fail_in(error, "--remote");
         /* Every S3-compatible store takes a path-style URL. */
-        buffer_printf(&expanded, "%s%s", endpoint.url, url + strlen(S3_SCHEME));
+        buffer_printf(&expanded, "%s%s", endpoints.store.url, url + strlen(S3_SCHEME));
         url = buffer_string(&expanded);
     }
     /* A web server gets no keys that were merely lying about. */
@@ -66,7 +66,7 @@ bool remote_init(struct remote *remote, const char *url, uint64_t max_download, 
         url = buffer_string(&encoded);
     }
     remote->is_configured = true;
-    keyring_init(&remote->keyring, &endpoint);
+    keyring_init(&remote->keyring, &endpoints);
     pthread_mutex_init(&remote->lock, NULL);
     if (remote->wants_keys)
         format_array(remote->notes.keys, "not needed yet");

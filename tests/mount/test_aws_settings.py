@@ -3,7 +3,7 @@ import os
 import shutil
 
 from support import aws, mount
-from support.aws_cases import AMAZON, ENV, OWN, Case
+from support.aws_cases import AMAZON, ENV, OWN, WEB_ENV, Case
 from support.base import GSYMFS, gsymfs, run
 from support.samples import sample_id
 
@@ -29,6 +29,14 @@ class Settings(aws.Cases, mount.TestCase):
         gsymfs("restart", fs.point)
         self.assertFalse(fs.gsym(sample_id(2)).exists())
         self.assertEqual(self.outcome(), "own KEY")
+
+    def test_token_does_not_go_to_amazon_once_the_config_is_emptied(self):
+        env = self.prepare(Case("own, s3 WEB", "[default]\nendpoint_url = @URL/own\n", env={**WEB_ENV, "AWS_ENDPOINT_URL_S3": "@URL/s3"}))
+        fs = self.mount("--remote", "s3://symbols", env=env)
+        self.write("config", "")
+        with self.assertRaises(OSError):
+            fs.gsym(sample_id(1)).read_bytes()
+        self.assertEqual(self.observer.requests, [])
 
     def test_restart_with_unclear_settings_leaves_the_old_endpoint(self):
         fs = self.mount("--remote", "s3://symbols", env=self.prepare(Case("own ENV", "[default]\n" + OWN, env=ENV)))

@@ -85,6 +85,7 @@ static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
         request_fail(request, ENOMEM);
         return;
     }
+    guesses_note_lookup(&mount->guesses, facts.serial, request->caller.credentials.uid);
     struct fuse_entry_param reply = {.ino = facts.number,
                                      .entry_timeout = entry.is_common ? FOLDER_TIMEOUT : 0};
     reply.attr_timeout = describe(mount, &facts, entry.subject, &reply.attr);

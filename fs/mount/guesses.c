@@ -5,8 +5,9 @@
 
 #include <float.h>
 
-/* In seconds. Padding to the guess takes longer, and a plain reader closes sooner. */
+/* In seconds. Padding to the guess takes longer than the first, and closing less than the last. */
 #define PADDING_TIME 0.01
+#define LOOKUP_TO_CLOSE 0.25
 
 /* A new one takes the place of an old one when there is no room. */
 enum { MAX_GUESSES = 1024, MAX_MISLED = 512 };
@@ -17,9 +18,9 @@ struct guess {
 };
 
 struct misled {
-    uint64_t handle, node;
-    double end_time; /* when it last reached the end of the file, or 0 */
-    uint32_t uid;
+    struct misled_open open;
+    double end_time;    /* when it last reached the end of the file, or 0 */
+    double lookup_time; /* when its user first looked the name up again, or 0 */
     bool has_true_size;
 };
 
@@ -45,7 +46,7 @@ static struct guess *slot_for(struct guess_record *record, uint64_t asker)
 static struct misled *find_misled(struct guess_record *record, uint64_t handle)
 {
     for (uint64_t i = 0; i < record->misled_count; i++)
-        if (record->misled[i].handle == handle)
+        if (record->misled[i].open.handle == handle)
             return &record->misled[i];
     return NULL;
 }
@@ -80,13 +81,13 @@ void guesses_drop(struct guesses *guesses, uint64_t asker)
     pthread_mutex_unlock(&guesses->lock);
 }
 
-void guesses_note_open(struct guesses *guesses, uint64_t handle, uint64_t node, uint32_t uid)
+void guesses_note_open(struct guesses *guesses, struct misled_open open)
 {
     struct guess_record *record = guesses->record;
     pthread_mutex_lock(&guesses->lock);
     const bool has_room = record->misled_count < MAX_MISLED;
-    record->misled[has_room ? record->misled_count : scramble(handle) % MAX_MISLED] =
-        (struct misled){.handle = handle, .node = node, .uid = uid};
+    record->misled[has_room ? record->misled_count : scramble(open.handle) % MAX_MISLED] =
+        (struct misled){.open = open};
     ledger_keep_order();
     record->misled_count += has_room;
     pthread_mutex_unlock(&guesses->lock);
@@ -112,7 +113,7 @@ void guesses_note_stat(struct guesses *guesses, uint64_t node, uint32_t uid)
     pthread_mutex_lock(&guesses->lock);
     for (uint64_t i = 0; i < record->misled_count; i++) {
         struct misled *misled = &record->misled[i];
-        if (misled->node == node && misled->uid == uid && misled->end_time == 0)
+        if (misled->open.node == node && misled->open.uid == uid && misled->end_time == 0)
             misled->has_true_size = true;
     }
     pthread_mutex_unlock(&guesses->lock);
@@ -133,24 +134,41 @@ bool guesses_watch_node(struct guesses *guesses, uint64_t node)
     bool is_watched = false;
     pthread_mutex_lock(&guesses->lock);
     for (uint64_t i = 0; i < record->misled_count && !is_watched; i++)
-        is_watched = record->misled[i].node == node && !record->misled[i].has_true_size;
+        is_watched = record->misled[i].open.node == node && !record->misled[i].has_true_size;
     pthread_mutex_unlock(&guesses->lock);
     return is_watched;
 }
 
-bool guesses_is_misled(struct guesses *guesses, uint64_t handle)
+void guesses_note_lookup(struct guesses *guesses, uint64_t serial, uint32_t uid)
+{
+    struct guess_record *record = guesses->record;
+    pthread_mutex_lock(&guesses->lock);
+    for (uint64_t i = 0; i < record->misled_count; i++) {
+        struct misled *misled = &record->misled[i];
+        if (misled->open.serial == serial && misled->open.uid == uid && misled->lookup_time == 0)
+            misled->lookup_time = clock_seconds();
+    }
+    pthread_mutex_unlock(&guesses->lock);
+}
+
+/* All zeros for a handle that is not misled. */
+static struct misled copy_misled(struct guesses *guesses, uint64_t handle)
 {
     pthread_mutex_lock(&guesses->lock);
-    const bool is_misled = find_misled(guesses->record, handle) != NULL;
+    const struct misled *misled = find_misled(guesses->record, handle);
+    const struct misled copy = misled ? *misled : (struct misled){0};
     pthread_mutex_unlock(&guesses->lock);
-    return is_misled;
+    return copy;
+}
+
+bool guesses_may_seek_holes(struct guesses *guesses, uint64_t handle)
+{
+    return copy_misled(guesses, handle).open.is_nonblocking;
 }
 
 bool guesses_may_have_padded(struct guesses *guesses, uint64_t handle)
 {
-    pthread_mutex_lock(&guesses->lock);
-    const struct misled *misled = find_misled(guesses->record, handle);
-    const double end_time = misled ? misled->end_time : 0;
-    pthread_mutex_unlock(&guesses->lock);
-    return end_time > 0 && clock_seconds() > end_time + PADDING_TIME;
+    const struct misled misled = copy_misled(guesses, handle);
+    return misled.end_time > 0 && misled.lookup_time > misled.end_time + PADDING_TIME &&
+           clock_seconds() < misled.lookup_time + LOOKUP_TO_CLOSE;
 }

@@ -29,8 +29,14 @@ void guesses_add(struct guesses *guesses, uint64_t asker);
 bool guesses_may_mislead(struct guesses *guesses, uint64_t asker);
 void guesses_drop(struct guesses *guesses, uint64_t asker);
 
+struct misled_open {
+    uint64_t handle, node, serial;
+    uint32_t uid;
+    bool is_nonblocking;
+};
+
 /* The handle counts as misled from now until guesses_note_release. */
-void guesses_note_open(struct guesses *guesses, uint64_t handle, uint64_t node, uint32_t uid);
+void guesses_note_open(struct guesses *guesses, struct misled_open open);
 void guesses_note_release(struct guesses *guesses, uint64_t handle);
 
 /* The user has asked for the node's attributes, and is given the true size. */
@@ -42,10 +48,14 @@ void guesses_note_end(struct guesses *guesses, uint64_t handle);
 /* Whether one of the last two is awaited, so the kernel must not keep the node's attributes. */
 bool guesses_watch_node(struct guesses *guesses, uint64_t node);
 
-bool guesses_is_misled(struct guesses *guesses, uint64_t handle);
+void guesses_note_lookup(struct guesses *guesses, uint64_t serial, uint32_t uid);
+
+/* Whether the handle is misled, and was opened as libarchive opens a file to seek its holes. */
+bool guesses_may_seek_holes(struct guesses *guesses, uint64_t handle);
 
 /*
- * For a handle that is being closed: whether it was misled, reached the end of the file without
- * asking for the size again, and has since had the time to write the rest of the guess.
+ * For a handle that is being closed: whether it was misled, and all that followed is what GNU cpio
+ * does. That reaches the end of the file with no fstat, takes the time to write the rest of the
+ * guess, only then looks the name up again, and closes at once.
  */
 bool guesses_may_have_padded(struct guesses *guesses, uint64_t handle);

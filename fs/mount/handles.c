@@ -67,7 +67,9 @@ static void reply_open(struct request *request, uint64_t weight, struct span nam
     }
     const bool is_claimed = request_claim(request);
     if (request->is_misled)
-        guesses_note_open(&mount->guesses, draft.number, draft.node, draft.uid);
+        guesses_note_open(&mount->guesses,
+                          (struct misled_open){draft.number, draft.node, request->node.facts.serial,
+                                               draft.uid, request->file.flags & O_NONBLOCK});
     if (is_claimed && result && (request->node.facts.is_size_unannounced || request->is_misled))
         announce_size(mount, draft.node, result);
     if (!is_claimed || fuse_reply_open(request->req, &request->file) != 0)
@@ -95,7 +97,7 @@ static void conclude_open(struct request *request, struct outcome *outcome)
     if (is_text_kind(request->node.facts.kind))
         weight = TEXT_WEIGHT + request->node.facts.content.size / TEXT_BYTES_PER_WEIGHT;
     request->file.keep_cache = true;
-    request->file.noflush = !request->is_misled;
+    request->file.noflush = !request->is_misled || request->caller.thread != 0;
     reply_open(request, weight, (struct span){0}, outcome->result);
 }
 
@@ -157,18 +159,22 @@ static void on_lseek(fuse_req_t req, fuse_ino_t node, off_t offset, int whence,
     const off_t size = (off_t)handle->record->content.size;
     if (offset >= 0 && offset < size)
         fuse_reply_lseek(req, whence == SEEK_DATA ? offset : size);
-    else if (whence == SEEK_DATA && offset == size && guesses_is_misled(&mount->guesses, file->fh))
+    else if (whence == SEEK_DATA && offset == size &&
+             guesses_may_seek_holes(&mount->guesses, file->fh))
         refuse_misled(req);
     else
         fuse_reply_err(req, ENXIO);
 }
 
-/* GNU cpio pads a file that ends early or cannot be read, and exits 0 unless close fails. */
+/*
+ * GNU cpio pads a file that ends early or cannot be read, and exits 0 unless close fails. One that
+ * can be seen was given the true size. Older kernels ignore `noflush`, and ask about it anyway.
+ */
 static void on_flush(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
 {
     (void)node;
     struct mount *mount = fuse_req_userdata(req);
-    if (guesses_may_have_padded(&mount->guesses, file->fh))
+    if (fuse_req_ctx(req)->pid == 0 && guesses_may_have_padded(&mount->guesses, file->fh))
         refuse_misled(req);
     else
         fuse_reply_err(req, 0);

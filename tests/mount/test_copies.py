@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+import time
 
 from support import mount
 from support.base import gsymfs, run, wait_until
@@ -64,6 +65,10 @@ OWN_TEXTS = "status", "metrics", "misses"
 
 def children(process):
     return [int(child) for child in read(f"/proc/{process}/task/{process}/children").split()]
+
+
+def linger(_):
+    time.sleep(0.4)
 
 
 class Copying:
@@ -207,14 +212,33 @@ class Copying:
                 finally:
                     os.close(file)
 
-    def test_reader_that_closes_at_the_end_of_the_file_sees_no_error(self):
-        def try_a_new_name():
-            """One that is held up before it closes is taken for a program that pads."""
-            name = fs.gsym(self.new_subject()[0])
-            return run("bash", "-c", f"test -e {name} && exec dd if={name} of=/dev/null", status=None).returncode == 0
+    def read_slowly(self, fs, *steps):
+        """Stats, reads to the end with no fstat, takes each step with the name, and closes."""
+        digits, source = self.new_subject()
+        wanted = self.converted(source)
+        os.stat(fs.gsym(digits))
+        file = os.open(fs.gsym(digits), os.O_RDONLY)
+        try:
+            self.assertEqual(b"".join(iter(lambda: os.read(file, 512), b"")), wanted)
+            for step in steps:
+                step(fs.gsym(digits))
+        finally:
+            os.close(file)
 
+    def test_reader_that_never_asks_for_the_size_again_sees_no_error_however_slow(self):
         fs = self.mount()
-        wait_until(try_a_new_name)
+        self.read_slowly(fs)
+        self.read_slowly(fs, linger)
+
+    def test_slow_reader_of_a_name_that_is_in_use_sees_no_error(self):
+        self.read_slowly(self.mount(), linger, os.stat, linger, os.stat)
+
+    def test_reader_that_stats_first_and_walks_the_data_finds_its_end(self):
+        name = self.mount().gsym(self.new_subject()[0])
+        name.stat()
+        with open(name, "rb") as file:
+            end = os.lseek(file.fileno(), 0, os.SEEK_HOLE)
+            self.assertErrno(errno.ENXIO, os.lseek, file.fileno(), end, os.SEEK_DATA)
 
     def test_many_copies_of_one_name_at_once_all_succeed(self):
         fs = self.mount()
@@ -228,6 +252,9 @@ class Copying:
 class Seen(Copying, mount.TestCase):
     def test_programs_known_by_name_get_the_bytes(self):
         self.check_programs(self.mount(), KNOWN_BY_NAME)
+
+    def test_reader_that_acts_just_like_cpio_sees_no_error(self):
+        self.read_slowly(self.mount(), linger, os.stat)
 
     def test_file_is_all_data_and_ends_as_lseek_is_specified(self):
         with open(self.mount().gsym(self.new_subject()[0]), "rb") as file:

@@ -29,6 +29,10 @@ enum { MAX_TRIES = 4 };
 static bool open_writer(struct cache *cache, struct error *error)
 {
     struct database *writer = &cache->writer;
+    /* An old file that is moved back must not be written while it is read as one. */
+    if (remains_include(&cache->remains, cache->files.path) &&
+        !files_set_aside(&cache->files, now_in_microseconds(), error))
+        return false;
     if (!remains_gather(&cache->remains, &cache->files, error))
         return false;
     numbers_skip_to(cache, cache->remains.highest_number);
@@ -118,6 +122,7 @@ static bool keep_as_old(struct cache *cache, struct error *error)
     if (!is_in_place && !files->is_used)
         return true;
     if (is_in_place) {
+        files_hold_log(files);
         if (!files_set_aside(files, now_in_microseconds(), error))
             return false;
         cache->was_set_aside = true;

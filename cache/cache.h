@@ -121,6 +121,9 @@ void cache_note_shared(struct result *result);
  */
 bool cache_discard(struct result *result);
 
+/* Stops serving an upload that could not be stored, so that its ID gives what it had before. */
+void cache_withdraw(struct result *result);
+
 /* Counts as a use, for eviction. */
 void cache_touch(struct result *result);
 

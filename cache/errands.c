@@ -190,13 +190,13 @@ static void take_up_loss(struct cache *cache, struct errand errand, const char *
 static const struct result_facts *find_facts(struct cache *cache, const struct errand *errand,
                                              const struct relic *relic, struct salvaged_row *row)
 {
-    if (salvage_row(&errand->file->salvage, relic->row, row))
+    if (salvage_row(&errand->file->salvage, relic, row))
         return &row->facts;
     if (!relic->build_id)
         return NULL;
     VECTOR_EACH (file, &cache->remains.files) {
         const struct relic *twin = salvage_relic(&(*file)->salvage, relic->number);
-        if (twin && salvage_row(&(*file)->salvage, twin->row, row) &&
+        if (twin && salvage_row(&(*file)->salvage, twin, row) &&
             strcmp(row->facts.build_id, relic->build_id) == 0)
             return &row->facts;
     }
@@ -219,11 +219,13 @@ static void take_up_relic(struct cache *cache, struct old_file *file, const stru
         return;
     const struct result_facts *facts = find_facts(cache, &errand, relic, &row);
     const enum rank rank = relic->has_rank ? relic->rank : RANK_UPLOAD;
+    const bool is_stray = !relic->has_rank && !relic->build_id &&
+                          !remains_have_chunks(&cache->remains, relic->number, 1);
     errand.size = facts ? facts->size : 0;
     errand.digest = facts ? facts->digest : 0;
     if (is_noted)
         cache->rescue.is_incomplete |= !vector_push(&cache->rescue.spent, errand);
-    else if (facts)
+    else if (facts && !is_stray)
         take_up_result(cache, errand, relic, facts, &stored);
     else if (relic->build_id &&
              !(stored.state == ROW_SOUND && strcmp(stored.facts.build_id, relic->build_id) == 0))
@@ -236,9 +238,10 @@ static void take_up_relic(struct cache *cache, struct old_file *file, const stru
 /* Whether nothing says what the file held, though it was not seen to be empty. */
 static bool is_beyond_telling(const struct salvage *salvage)
 {
+    CLEANUP(salvaged_row_deinit) struct salvaged_row row = {0};
     bool has_strays = false;
     VECTOR_EACH (relic, &salvage->relics) {
-        if (relic->has_rank || relic->row.page)
+        if (relic->has_rank || relic->build_id || salvage_row(salvage, relic, &row))
             return false;
         has_strays |= !relic->is_orphan;
     }
@@ -257,14 +260,14 @@ static void take_up_file(struct cache *cache, struct old_file *file, struct data
         take_up_loss(cache, errand, "", RANK_UPLOAD);
 }
 
-void errand_offer_id(const struct errand *errand, struct database *database)
+bool errand_offer_id(const struct errand *errand, struct database *database)
 {
     struct result *result = errand->result;
     struct cache *cache = result->cache;
     const struct result_facts *facts = &result->facts;
     const int64_t number = result->old_number;
     if (!number)
-        return;
+        return true;
     CLEANUP(row_end) struct row row = row_of_id(database, facts->build_id, facts->options);
     const bool loses =
         row.state == ROW_SOUND && !facts_succeed(facts, number, &row.facts, row.number);
@@ -276,6 +279,7 @@ void errand_offer_id(const struct errand *errand, struct database *database)
         (!rival || facts_succeed(facts, number, &rival->facts, rival->number)))
         memory_publish(result);
     pthread_mutex_unlock(&cache->lock);
+    return !loses;
 }
 
 /* What cannot be made again comes first. In the order of their numbers, results fill their pages.
@@ -304,6 +308,7 @@ void errands_take_up(struct cache *cache, struct database *database)
     pthread_mutex_lock(&cache->lock);
     vector_sort(&rescue->errands, compare_urgency);
     rescue->next = 0;
+    rescue->has_inherited = false;
     rescue->due = 0;
     pthread_cond_signal(&cache->has_work);
     pthread_mutex_unlock(&cache->lock);

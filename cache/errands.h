@@ -20,8 +20,9 @@ void errands_take_up(struct cache *cache, struct database *database);
 /* For a result with no row, which the process before had open. Needs `lock`. */
 void errand_add_orphan(struct result *result);
 
-/* Makes the result's ID lead to it, unless `database` or memory has a better one. */
-void errand_offer_id(const struct errand *errand, struct database *database);
+/* Makes the result's ID lead to it, unless `database` or memory has a better one. False if
+ * `database` has. */
+bool errand_offer_id(const struct errand *errand, struct database *database);
 
 /* These are for inside a transaction. */
 void errand_note(struct cache *cache, const struct errand *errand);

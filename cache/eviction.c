@@ -19,57 +19,42 @@ void cache_touch(struct result *result)
     pthread_mutex_unlock(&cache->lock);
 }
 
-static bool save_some_touches(struct cache *cache, const void *context, size_t done, size_t amount)
+static void save_touch(struct cache *cache, const void *slots, size_t index)
 {
-    const struct table *touches = context;
-    const size_t end = MIN(done + amount, touches->capacity);
-    for (size_t i = done; i < end; i++)
-        if (touches->slots[i].value)
-            execute(&cache->writer, "UPDATE uses SET used = ? WHERE result = ?", "ii",
-                    (int64_t)touches->slots[i].value, (int64_t)touches->slots[i].key);
-    return end < touches->capacity;
+    const struct table_slot slot = ((const struct table_slot *)slots)[index];
+    if (slot.value)
+        execute(&cache->writer, "UPDATE uses SET used = ? WHERE result = ?", "ii",
+                (int64_t)slot.value, (int64_t)slot.key);
 }
 
-static void save_mark(struct database *writer, int64_t number, enum mark mark)
+static void save_mark(struct cache *cache, const void *slots, size_t index)
 {
+    struct database *writer = &cache->writer;
+    const struct table_slot slot = ((const struct table_slot *)slots)[index];
+    const int64_t number = (int64_t)slot.key;
     int64_t rank = RANK_ORDINARY;
-    if (mark == MARK_SOURCE_GONE) {
+    if (!slot.value)
+        return;
+    if (slot.value == MARK_SOURCE_GONE) {
         const bool has_id = execute(writer, "SELECT 1 FROM ids WHERE result = ?", "i", number);
         rank = has_id ? RANK_IRREPLACEABLE : RANK_SOURCE_GONE;
     }
-    execute(writer,
-            "UPDATE uses SET standing = ?1 WHERE result = ?2 AND standing != ?1 AND standing < ?3",
-            "iii", rank, number, (int64_t)RANK_PINNED);
-}
-
-static bool save_some_marks(struct cache *cache, const void *context, size_t done, size_t amount)
-{
-    const struct table *marks = context;
-    const size_t end = MIN(done + amount, marks->capacity);
-    for (size_t i = done; i < end; i++)
-        if (marks->slots[i].value)
-            save_mark(&cache->writer, (int64_t)marks->slots[i].key,
-                      (enum mark)marks->slots[i].value);
-    return end < marks->capacity;
-}
-
-static void save_marks(struct cache *cache)
-{
-    if (cache->unsaved_marks.count)
-        write_in_steps(cache, save_some_marks, &cache->unsaved_marks);
-    if (cache->writer.code == SQLITE_OK)
-        table_deinit(&cache->unsaved_marks);
+    execute(
+        writer,
+        "UPDATE uses SET standing = ?1 WHERE result = ?2 AND standing != ?1 AND NOT " IS_ENTRUSTED,
+        "ii", rank, number);
 }
 
 void eviction_prepare(struct cache *cache)
 {
-    save_marks(cache);
+    write_each(cache, cache->unsaved_marks.capacity, save_mark, cache->unsaved_marks.slots);
+    if (cache->writer.code == SQLITE_OK)
+        table_deinit(&cache->unsaved_marks);
     pthread_mutex_lock(&cache->lock);
     CLEANUP(table_deinit) struct table touches = cache->touches;
     cache->touches = (struct table){0};
     pthread_mutex_unlock(&cache->lock);
-    if (touches.count)
-        write_in_steps(cache, save_some_touches, &touches);
+    write_each(cache, touches.capacity, save_touch, touches.slots);
 }
 
 void evicted_deinit(struct evicted *evicted)
@@ -93,8 +78,7 @@ static uint64_t bytes_of_rank(struct database *writer, enum rank rank)
 
 uint64_t entrusted_bytes(struct database *database)
 {
-    return (uint64_t)execute(database, "SELECT sum(size) FROM uses WHERE standing >= ?", "i",
-                             (int64_t)RANK_PINNED);
+    return (uint64_t)execute(database, "SELECT sum(size) FROM uses WHERE " IS_ENTRUSTED, "");
 }
 
 struct victim {
@@ -140,8 +124,9 @@ static void choose(struct cache *cache, uint64_t excess, uint64_t limit, bool is
                    struct evicted *evicted)
 {
     struct database *writer = &cache->writer;
-    const uint64_t spared_bytes = (limit - MIN(entrusted_bytes(writer), limit)) / 2;
     uint64_t irreplaceable_bytes = bytes_of_rank(writer, RANK_IRREPLACEABLE);
+    const uint64_t spared_bytes =
+        irreplaceable_bytes ? (limit - MIN(entrusted_bytes(writer), limit)) / 2 : 0;
     CLEANUP(query_end)
     sqlite3_stmt *replaceable_rows =
         query(writer,

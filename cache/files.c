@@ -262,7 +262,7 @@ void files_close_database(struct files *files)
 {
     let_go_of_log(files);
     inheritance_keep(files->inheritance, KEPT_DATABASE_FILE, -1);
-    /* An old file shares the lock, and may be moved back. */
+    /* An old file shares the lock, and may have been moved to become another cache. */
     lock_first_byte(files->database, F_UNLCK);
     hold(files, FILE_DATABASE, &files->database, -1);
     files->is_used = false;
@@ -284,11 +284,10 @@ bool rename_database(const char *from, const char *to)
     return true;
 }
 
-bool files_set_aside(struct files *files, int64_t time, struct error *error)
+bool files_set_aside(const struct files *files, int64_t time, struct error *error)
 {
     char name[PATH_MAX];
     format_array(name, "%s" SET_ASIDE "%jd", files->path, (intmax_t)time);
-    files_hold_log(files);
     return rename_database(files->path, name) ||
            fail(error, ERROR_SYSTEM, "it is damaged, and cannot be set aside: %m");
 }

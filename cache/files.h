@@ -71,7 +71,7 @@ void files_close_database(struct files *files);
 void files_leave_database(struct files *files);
 
 /* Gives the database and its log the names that say that their rescue is under way. */
-bool files_set_aside(struct files *files, int64_t time, struct error *error);
+bool files_set_aside(const struct files *files, int64_t time, struct error *error);
 
 /* Appends the paths of such databases, the oldest first. False if memory runs out. */
 bool files_list_set_aside(const struct files *files, string_list *paths);

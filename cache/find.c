@@ -41,7 +41,7 @@ static bool end_reading_for_retry(struct cache *cache, struct database *reader, 
     const bool is_damaged = reader->is_damaged;
     const uint64_t attachments = cache->attachments;
     end_reading(cache, reader, error);
-    if (!is_damaged)
+    if (!is_damaged || !cache->has_thread)
         return false;
     const double deadline = clock_seconds() + RESCUE_PATIENCE;
     pthread_mutex_lock(&cache->lock);

@@ -13,13 +13,13 @@ void loss_log(const struct cache *cache, const char *build_id, const char *sourc
               source[0] ? ", from " : "", source, why);
 }
 
-void loss_record(struct cache *cache, const char *build_id, const char *source)
+void loss_record(struct cache *cache, const struct result_facts *facts)
 {
     execute(&cache->writer,
             "INSERT OR REPLACE INTO notes SELECT '" PREFIX "' || ?1, CAST(?2 AS BLOB) WHERE NOT "
-            "EXISTS (SELECT 1 FROM ids JOIN uses USING (result) WHERE build_id = ?1 AND standing "
-            ">= ?3)",
-            "tti", build_id, source, (int64_t)RANK_PINNED);
+            "EXISTS (SELECT 1 FROM ids JOIN uses USING (result) WHERE build_id = ?1 AND "
+            "?3 IN (options, '') AND " IS_ENTRUSTED ")",
+            "ttt", facts->build_id, facts->source, facts->options);
 }
 
 void loss_forget(struct cache *cache, const char *build_id)
@@ -39,34 +39,52 @@ void losses_inherit(struct cache *cache, const struct salvage *salvage)
         if (!starts_with(name, PREFIX))
             continue;
         format_array(source, "%.*s", TEXT_ARGUMENTS(note.bytes[1]));
-        loss_record(cache, name + strlen(PREFIX), source);
+        loss_record(cache, &(struct result_facts){
+                               .build_id = name + strlen(PREFIX), .source = source, .options = ""});
     }
 }
 
-static bool record_stored(struct cache *cache, const void *context, size_t done, size_t amount)
+static void record_stored(struct cache *cache, const void *numbers, size_t index)
 {
-    const number_list *numbers = context;
-    const size_t end = MIN(done + amount, numbers->count);
-    for (size_t i = done; i < end; i++) {
-        CLEANUP(query_end)
-        sqlite3_stmt *row =
-            query(&cache->writer,
-                  "SELECT i.build_id, source FROM ids i JOIN uses USING (result) JOIN "
-                  "results ON number = result WHERE result = ? AND standing >= ?",
-                  "ii", numbers->items[i], (int64_t)RANK_IRREPLACEABLE);
-        if (!query_next(&cache->writer, row))
-            continue;
-        execute(&cache->writer,
-                "INSERT OR REPLACE INTO notes VALUES ('" PREFIX "' || ?, CAST(? AS BLOB))", "tt",
-                column_text(row, 0), column_text(row, 1));
-    }
-    return end < numbers->count;
+    execute(&cache->writer,
+            "INSERT OR REPLACE INTO notes SELECT '" PREFIX "' || i.build_id, CAST(source AS BLOB) "
+            "FROM ids i JOIN uses USING (result) JOIN results ON number = result "
+            "WHERE result = ? AND standing >= ?",
+            "ii", ((const int64_t *)numbers)[index], (int64_t)RANK_IRREPLACEABLE);
 }
 
-void losses_record_stored(struct cache *cache, const number_list *numbers)
+/* Needs `lock`. */
+static void copy_numbers(const number_list *numbers, number_list *copy)
 {
-    if (numbers->count)
-        write_in_steps(cache, record_stored, numbers);
+    VECTOR_EACH (number, numbers)
+        if (!vector_push(copy, *number))
+            break;
+}
+
+/* Needs `lock`. */
+static void drop_first(number_list *numbers, size_t count)
+{
+    numbers->count -= count;
+    if (count)
+        memmove(numbers->items, numbers->items + count, numbers->count * sizeof(int64_t));
+}
+
+void remove_discarded(struct cache *cache)
+{
+    CLEANUP(number_list_deinit) number_list numbers = {0};
+    CLEANUP(number_list_deinit) number_list spoiled = {0};
+    pthread_mutex_lock(&cache->lock);
+    copy_numbers(&cache->discarded, &numbers);
+    copy_numbers(&cache->spoiled, &spoiled);
+    pthread_mutex_unlock(&cache->lock);
+    write_each(cache, spoiled.count, record_stored, spoiled.items);
+    remove_results(cache, &numbers);
+    if (cache->writer.code != SQLITE_OK)
+        return;
+    pthread_mutex_lock(&cache->lock);
+    drop_first(&cache->discarded, numbers.count);
+    drop_first(&cache->spoiled, spoiled.count);
+    pthread_mutex_unlock(&cache->lock);
 }
 
 void losses_visit(struct database *database, cache_loss_visitor *visit, void *context)
@@ -77,16 +95,14 @@ void losses_visit(struct database *database, cache_loss_visitor *visit, void *co
         visit(context, column_text(row, 0) + strlen(PREFIX), column_text(row, 1));
 }
 
-static bool clear(struct cache *cache, const void *context, size_t done, size_t amount)
+static void clear(struct cache *cache, const void *context, size_t index)
 {
     (void)context;
-    (void)done;
-    (void)amount;
+    (void)index;
     execute(&cache->writer, "DELETE FROM notes WHERE " IS_LOSS, "");
-    return false;
 }
 
 void losses_clear(struct cache *cache)
 {
-    write_in_steps(cache, clear, NULL);
+    write_each(cache, 1, clear, NULL);
 }

@@ -10,15 +10,18 @@
 /* `build_id` is empty if damage hides it. This one needs no lock. */
 void loss_log(const struct cache *cache, const char *build_id, const char *source, const char *why);
 
-/* These three are for inside a transaction. */
-void loss_record(struct cache *cache, const char *build_id, const char *source);
+/* These three are for inside a transaction. Empty options stand for any. */
+void loss_record(struct cache *cache, const struct result_facts *facts);
 void loss_forget(struct cache *cache, const char *build_id);
 
 /* Records the losses that an old file has notes of. */
 void losses_inherit(struct cache *cache, const struct salvage *salvage);
 
-/* Records those of the stored results that are losses, before they are removed. */
-void losses_record_stored(struct cache *cache, const number_list *numbers);
+/*
+ * Removes the discarded results, and records those that are losses. What cannot be removed stays on
+ * the list, so that it is not served.
+ */
+void remove_discarded(struct cache *cache);
 
 void losses_visit(struct database *database, cache_loss_visitor *visit, void *context);
 void losses_clear(struct cache *cache);

@@ -89,22 +89,31 @@ bool cache_check_format(const char *path, struct error *error)
 static bool is_in_file_in_use(struct cache *cache, int64_t number, const struct result_facts *facts)
 {
     struct database *reader = readers_take(&cache->readers);
-    const bool is_there = chunks_read(reader, number, facts, NULL, 1, facts->size - 1);
+    const bool is_there =
+        facts->size && chunks_read(reader, number, facts, NULL, 1, facts->size - 1);
     end_reading(cache, reader, NULL);
     return is_there;
 }
 
-/* With no row, it was either never stored, or has been replaced and is an orphan. */
+/*
+ * With no row, it was either never stored, or has been replaced and is an orphan. The writer has
+ * no thread yet, so damage is dealt with here.
+ */
 static bool take_over(struct cache *cache, struct open_result *open)
 {
     const int64_t number = open->content.result;
-    if ((open->result = cache_find_number(cache, number)))
-        return true;
     const struct result_facts facts = {.size = open->content.size,
                                        .digest = open->content.digest,
                                        .created = open->content.created};
+    struct error ignored;
+    bool has_chunks = false;
+    do {
+        if ((open->result = cache_find_number(cache, number)))
+            return true;
+        has_chunks = is_in_file_in_use(cache, number, &facts);
+    } while (cache->is_damaged && attach_for_writing(cache, &ignored));
     const int kept = inheritance_take(cache->settings.inheritance, number);
-    const bool is_old = kept < 0 && !is_in_file_in_use(cache, number, &facts);
+    const bool is_old = kept < 0 && !has_chunks;
     pthread_mutex_lock(&cache->lock);
     struct result *known = memory_find_number(cache, number);
     if (known && known->old_number && !known->is_damaged)

@@ -16,6 +16,12 @@ enum { FRAME_HEADER_SIZE = 24, FRAME_SUMMED_SIZE = 8 };
 enum { FIRST_MAP_PAGE = 2, MAP_ENTRY_SIZE = 5, MAP_ENTRIES = DATABASE_PAGE_SIZE / MAP_ENTRY_SIZE };
 enum page_use { USE_ROOT = 1, USE_FREE, USE_FIRST_OVERFLOW, USE_OVERFLOW, USE_BRANCH };
 
+/* SQLite locks bytes of this page, and never uses it. Its entry is blank. */
+#define LOCK_PAGE (GIB / DATABASE_PAGE_SIZE + 1)
+
+/* A page that cannot be read counts as damaged, so a passing fault must not be taken for that. */
+enum { MAX_TRIES = 4, RETRY_MICROSECONDS = 20000 };
+
 struct log_sum {
     bool is_big_endian;
     uint32_t first, second;
@@ -105,8 +111,13 @@ bool pages_read(const struct pages *pages, uint32_t number, struct page *page)
     if (number == 0 || number > pages->count)
         return false;
     const uint64_t in_log = table_get(&pages->offsets, number);
-    return in_log ? read_all_at(pages->log, page, sizeof *page, in_log)
-                  : read_all_at(pages->file, page, sizeof *page, offset_of(number));
+    for (uint32_t tries = 1;; tries++) {
+        const ssize_t size = pread(in_log ? pages->log : pages->file, page, sizeof *page,
+                                   (off_t)(in_log ?: offset_of(number)));
+        if (size >= 0 || tries == MAX_TRIES)
+            return size == sizeof *page;
+        usleep(RETRY_MICROSECONDS);
+    }
 }
 
 /* False if the map page makes no sense. */
@@ -119,7 +130,9 @@ static bool read_map(const struct pages *pages, uint32_t number, size_t count, b
     for (size_t i = 0; i < count; i++) {
         const uint8_t use = cursor_u8(&entries);
         const bool has_parent = cursor_u32(&entries) != 0;
-        if (use < USE_ROOT || use > USE_BRANCH || has_parent != (use > USE_FREE))
+        const bool is_sound =
+            use >= USE_ROOT && use <= USE_BRANCH && has_parent == (use > USE_FREE);
+        if (!is_sound && number + 1 + i != LOCK_PAGE)
             return false;
         is_tree[i] = use == USE_ROOT || use == USE_BRANCH;
     }

@@ -5,6 +5,7 @@
 #include "cache/rows.h"
 #include "cache/transaction.h"
 #include "cache/writer.h"
+#include "convert/base/system.h"
 
 /* New results wait while the writer is this far behind. */
 #define MAX_QUEUED_BYTES GIB
@@ -12,6 +13,9 @@ enum { MAX_QUEUED = 256 };
 
 /* To sync a result, if the file is lost meanwhile. */
 enum { MAX_TRIES = 3 };
+
+/* In seconds. */
+#define RESCUE_PATIENCE 30.0
 
 struct result *cache_put(struct cache *cache, const struct result_facts *facts, int descriptor)
 {
@@ -82,6 +86,20 @@ static struct result *contest(struct result *candidate, struct result *current, 
     return current;
 }
 
+/* A result that was read from its row does not know that it is entrusted. */
+static bool learn_rank(struct result *result)
+{
+    struct cache *cache = result->cache;
+    struct database *reader = readers_take(&cache->readers);
+    const enum rank rank = rank_of_number(reader, result->number);
+    const bool is_known = end_reading(cache, reader, NULL);
+    pthread_mutex_lock(&cache->lock);
+    if (is_entrusted(rank))
+        result->rank = stronger_rank(result->rank, rank);
+    pthread_mutex_unlock(&cache->lock);
+    return is_known;
+}
+
 /* The writer compares once more, because a result in memory may hide the database's. */
 struct result *cache_publish_if_better(struct result *candidate, bool pin)
 {
@@ -90,6 +108,8 @@ struct result *cache_publish_if_better(struct result *candidate, bool pin)
     CLEANUP(result_release)
     struct result *current =
         cache_find_id(cache, candidate->facts.build_id, candidate->facts.options);
+    if (current)
+        learn_rank(current);
     pthread_mutex_lock(&cache->lock);
     struct result *winner = memory_retain(contest(candidate, current, pin));
     pthread_mutex_unlock(&cache->lock);
@@ -99,16 +119,34 @@ struct result *cache_publish_if_better(struct result *candidate, bool pin)
 
 bool cache_discard(struct result *result)
 {
-    struct cache *cache = result->cache;
-    struct database *reader = readers_take(&cache->readers);
-    const enum rank stored = rank_of_number(reader, result->number);
-    const bool is_known = end_reading(cache, reader, NULL);
-    pthread_mutex_lock(&cache->lock);
-    const bool may_drop = is_known && !is_entrusted(stronger_rank(stored, result->rank));
+    const bool is_known = learn_rank(result);
+    pthread_mutex_lock(&result->cache->lock);
+    const bool may_drop = is_known && !is_entrusted(result->rank);
     if (may_drop)
-        memory_discard(cache, result->number);
-    pthread_mutex_unlock(&cache->lock);
+        memory_discard(result->cache, result->number);
+    pthread_mutex_unlock(&result->cache->lock);
     return may_drop;
+}
+
+/* So that when a command returns, the earlier uploads are safe and found as well. */
+static void await_rescue(struct cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    const bool is_under_way = cache->rescue.due != NEVER;
+    pthread_mutex_unlock(&cache->lock);
+    if (is_under_way)
+        cache_flush(cache, clock_seconds() + RESCUE_PATIENCE);
+}
+
+void cache_withdraw(struct result *result)
+{
+    struct cache *cache = result->cache;
+    pthread_mutex_lock(&cache->lock);
+    if (is_upload(&result->facts) && result->refusal && !result->is_stored && !result->old_number &&
+        !result->has_work)
+        memory_mark_removed(result);
+    pthread_mutex_unlock(&cache->lock);
+    await_rescue(cache);
 }
 
 void cache_note_shared(struct result *result)
@@ -195,8 +233,10 @@ bool cache_await(struct result *result, struct error *error)
         const bool is_kept = sync_result(result, error);
         const bool has_lost_file = result->old_number || cache->writer.is_damaged;
         pthread_mutex_unlock(&cache->write_lock);
-        if (is_kept)
+        if (is_kept) {
+            await_rescue(cache);
             return true;
+        }
         if (!has_lost_file)
             break;
     }

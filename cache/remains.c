@@ -47,7 +47,7 @@ static uint64_t identity_of(int descriptor)
 static void note_numbers(struct remains *remains, const struct salvage *salvage)
 {
     VECTOR_EACH (relic, &salvage->relics)
-        if (relic->row.page && salvage_has_chunk(salvage, relic->number, 0))
+        if ((relic->has_rank || relic->build_id) && salvage_has_chunk(salvage, relic->number, 0))
             remains->highest_number = MAX(remains->highest_number, relic->number);
 }
 
@@ -121,6 +121,11 @@ bool remains_gather(struct remains *remains, const struct files *files, struct e
         format_array(file->path, "%s", *path);
     }
     return true;
+}
+
+bool remains_include(const struct remains *remains, const char *path)
+{
+    return find_file(remains, key_of_path(path)) != NULL;
 }
 
 bool old_file_is_set_aside(const struct old_file *file)

@@ -33,6 +33,8 @@ bool remains_inherit(struct remains *remains, const struct files *files,
                      struct inheritance *inheritance, struct error *error);
 bool remains_gather(struct remains *remains, const struct files *files, struct error *error);
 
+bool remains_include(const struct remains *remains, const char *path);
+
 /* Whether the next process would find the file without the keeper. */
 bool old_file_is_set_aside(const struct old_file *file);
 

@@ -46,11 +46,25 @@ static bool release_spent(struct cache *cache)
     return true;
 }
 
+/* If a later result has taken its ID, that one gets its rank, and it is not carried. */
+static bool settle_id(const struct errand *errand, struct error *error)
+{
+    struct result *result = errand->result;
+    struct cache *cache = result->cache;
+    pthread_mutex_lock(&cache->lock);
+    const bool is_in_doubt = result->wants_id && !result->is_published && !result->is_removed;
+    pthread_mutex_unlock(&cache->lock);
+    if (!is_in_doubt || errand_offer_id(errand, &cache->writer))
+        return database_verdict(&cache->writer, error);
+    return store_rank_for_successor(result, error);
+}
+
 /* True if the result needs the old file no longer. */
 static bool carry(struct result *result, struct error *error)
 {
     struct cache *cache = result->cache;
-    const bool has_room = !cache->rescue.is_blocked && store_fits_limit(result);
+    struct rescue *rescue = &cache->rescue;
+    const bool has_room = !rescue->too_large && store_fits_limit(result);
     pthread_mutex_lock(&cache->lock);
     if (!has_room && !is_needed(result))
         memory_mark_removed(result);
@@ -58,8 +72,10 @@ static bool carry(struct result *result, struct error *error)
     pthread_mutex_unlock(&cache->lock);
     if (!is_wanted)
         return true;
+    if (rescue->too_large && result->facts.size >= rescue->too_large)
+        return false;
     if (store_result(result, error)) {
-        cache->rescue.carried++;
+        rescue->carried++;
         return true;
     }
     if (error->kind != ERROR_DAMAGED || cache->writer.is_damaged)
@@ -68,11 +84,18 @@ static bool carry(struct result *result, struct error *error)
     return true;
 }
 
-static bool write_notes(struct cache *cache, const void *context, size_t done, size_t amount)
+/* For a result that the file in use has already, though perhaps with a lower rank. */
+static bool confirm_rank(struct result *result, struct error *error)
 {
-    (void)done;
-    (void)amount;
-    const struct errand *errand = context;
+    pthread_mutex_lock(&result->cache->lock);
+    const bool matters = !result->is_removed && is_entrusted(result->rank);
+    pthread_mutex_unlock(&result->cache->lock);
+    return !matters || store_result(result, error);
+}
+
+static void write_notes(struct cache *cache, const void *context, size_t index)
+{
+    const struct errand *errand = (const struct errand *)context + index;
     const struct result *result = errand->result;
     pthread_mutex_lock(&cache->lock);
     const bool is_lost = result->is_lost;
@@ -80,37 +103,51 @@ static bool write_notes(struct cache *cache, const void *context, size_t done, s
     pthread_mutex_unlock(&cache->lock);
     errand_note(cache, errand);
     if (is_lost)
-        loss_record(cache, result->facts.build_id, result->facts.source);
+        loss_record(cache, &result->facts);
     if (!is_removed)
         notes_carry(cache, result->facts.build_id);
-    return false;
 }
 
 static bool run_errand(struct cache *cache, struct errand *errand, struct error *error)
 {
     struct result *result = errand->result;
-    if (result->old_number && !carry(result, error)) {
-        errand_offer_id(errand, &cache->writer);
-        database_forgive(&cache->writer);
+    if (result->old_number ? !settle_id(errand, error) || !carry(result, error)
+                           : !confirm_rank(result, error))
         return false;
-    }
-    write_in_steps(cache, write_notes, errand);
+    write_each(cache, 1, write_notes, errand);
     if (!database_verdict(&cache->writer, error))
         return false;
+    pthread_mutex_lock(&cache->lock);
+    const bool is_lost = result->is_lost;
+    pthread_mutex_unlock(&cache->lock);
+    cache->rescue.has_lost |= is_lost;
     errand_end(errand);
-    if (errand->file)
+    /* What is left of a loss stays in the old file. */
+    if (errand->file && !is_lost)
         (void)vector_push(&cache->rescue.spent, *errand);
     return true;
 }
 
-static bool write_inherited(struct cache *cache, const void *context, size_t done, size_t amount)
+static void inherit_losses(struct cache *cache, const void *files, size_t index)
 {
-    (void)context;
-    (void)done;
-    (void)amount;
-    VECTOR_EACH (file, &cache->remains.files)
-        losses_inherit(cache, &(*file)->salvage);
-    return false;
+    losses_inherit(cache, &((struct old_file *const *)files)[index]->salvage);
+}
+
+static void note_errand(struct cache *cache, const void *errands, size_t index)
+{
+    errand_note(cache, (const struct errand *)errands + index);
+}
+
+/* Copies the notes of an earlier rescue, whose new file has become an old one. */
+static bool inherit_notes(struct cache *cache, struct error *error)
+{
+    struct rescue *rescue = &cache->rescue;
+    if (rescue->has_inherited)
+        return true;
+    write_each(cache, cache->remains.files.count, inherit_losses, cache->remains.files.items);
+    write_each(cache, rescue->spent.count, note_errand, rescue->spent.items);
+    rescue->has_inherited = database_verdict(&cache->writer, error);
+    return rescue->has_inherited;
 }
 
 static bool rename_old_files(struct cache *cache, struct error *error)
@@ -121,8 +158,8 @@ static bool rename_old_files(struct cache *cache, struct error *error)
         if (!old_file_is_set_aside(file))
             continue;
         files_name_rescued(&cache->files, file->path, name);
-        cache_log(cache, "%s: the damaged file is set aside as %s, and can be deleted",
-                  cache->files.path, name);
+        cache_log(cache, "%s: the damaged file is set aside as %s%s", cache->files.path, name,
+                  cache->rescue.has_lost ? "" : ", and can be deleted");
         if (!rename_database(file->path, name))
             return fail_errno(error, "cannot rename %s", file->path);
     }
@@ -134,7 +171,8 @@ static bool finish(struct cache *cache, struct error *error)
     struct rescue *rescue = &cache->rescue;
     if (rescue->is_incomplete)
         return fail_memory(error);
-    write_in_steps(cache, write_inherited, NULL);
+    if (!inherit_notes(cache, error))
+        return false;
     sync_file(cache);
     if (!database_verdict(&cache->writer, error))
         return false;
@@ -163,7 +201,7 @@ static size_t end_round(struct rescue *rescue)
 {
     const size_t count = rescue->errands.count;
     rescue->errands.count = rescue->next = 0;
-    rescue->is_blocked = false;
+    rescue->too_large = 0;
     for (size_t i = 0; i < count; i++)
         if (rescue->errands.items[i].result)
             rescue->errands.items[rescue->errands.count++] = rescue->errands.items[i];
@@ -177,13 +215,19 @@ static bool run_in_room(struct cache *cache, struct errand *errand)
     return run_errand(cache, errand, obstacle) || obstacle->number != ENOSPC;
 }
 
-/* Once the rescue is blocked, results that are not needed are dropped, this one too. */
+/* Once the disk has been full, results that are not needed are dropped, this one too. */
 static void try_errand(struct cache *cache, struct errand *errand)
 {
-    if (run_in_room(cache, errand) || (release_spent(cache) && run_in_room(cache, errand)) ||
-        cache->rescue.is_blocked)
+    struct rescue *rescue = &cache->rescue;
+    if (run_in_room(cache, errand))
         return;
-    cache->rescue.is_blocked = true;
+    const uint64_t size = errand->result->facts.size ?: 1;
+    if (release_spent(cache)) {
+        rescue->too_large = 0;
+        if (run_in_room(cache, errand))
+            return;
+    }
+    rescue->too_large = MIN(rescue->too_large ?: size, size);
     run_in_room(cache, errand);
 }
 
@@ -193,6 +237,8 @@ bool rescue_go_on(struct cache *cache, struct error *error)
     const double deadline = clock_seconds() + TURN;
     if (!cache->remains.files.count)
         return true;
+    if (rescue->next == 0)
+        inherit_notes(cache, error);
     while (rescue->next < rescue->errands.count) {
         if (clock_seconds() > deadline || cache->writer.is_damaged)
             return true;
@@ -208,26 +254,20 @@ bool rescue_go_on(struct cache *cache, struct error *error)
     return done > 0;
 }
 
-static bool note_some_removals(struct cache *cache, const void *context, size_t done, size_t amount)
+static void note_if_removed(struct cache *cache, const void *errands, size_t index)
 {
-    (void)context;
-    const size_t end = MIN(done + amount, cache->rescue.errands.count);
-    for (size_t i = done; i < end; i++) {
-        const struct errand *errand = &cache->rescue.errands.items[i];
-        pthread_mutex_lock(&cache->lock);
-        const bool is_removed =
-            errand->result && errand->result->is_removed && !errand->result->is_lost;
-        pthread_mutex_unlock(&cache->lock);
-        if (is_removed)
-            errand_note(cache, errand);
-    }
-    return end < cache->rescue.errands.count;
+    const struct errand *errand = (const struct errand *)errands + index;
+    pthread_mutex_lock(&cache->lock);
+    const bool is_removed =
+        errand->result && errand->result->is_removed && !errand->result->is_lost;
+    pthread_mutex_unlock(&cache->lock);
+    if (is_removed)
+        errand_note(cache, errand);
 }
 
 void rescue_note_removals(struct cache *cache)
 {
-    if (cache->rescue.errands.count)
-        write_in_steps(cache, note_some_removals, NULL);
+    write_each(cache, cache->rescue.errands.count, note_if_removed, cache->rescue.errands.items);
 }
 
 static bool is_at_risk(struct cache *cache, const struct errand *errand)
@@ -245,19 +285,16 @@ bool rescue_is_at_risk(struct cache *cache)
     VECTOR_EACH (errand, &cache->rescue.errands)
         if (is_at_risk(cache, errand))
             return true;
-    return false;
+    const bool could_not_start =
+        cache->files.is_used && !files_in_place(&cache->files, FILE_DATABASE);
+    return could_not_start || cache->rescue.is_incomplete;
 }
 
-static bool record_some_losses(struct cache *cache, const void *context, size_t done, size_t amount)
+static void record_if_at_risk(struct cache *cache, const void *errands, size_t index)
 {
-    (void)context;
-    const size_t end = MIN(done + amount, cache->rescue.errands.count);
-    for (size_t i = done; i < end; i++) {
-        const struct errand *errand = &cache->rescue.errands.items[i];
-        if (is_at_risk(cache, errand))
-            loss_record(cache, errand->result->facts.build_id, errand->result->facts.source);
-    }
-    return end < cache->rescue.errands.count;
+    const struct errand *errand = (const struct errand *)errands + index;
+    if (is_at_risk(cache, errand))
+        loss_record(cache, &errand->result->facts);
 }
 
 void rescue_give_up(struct cache *cache)
@@ -266,7 +303,7 @@ void rescue_give_up(struct cache *cache)
         if (is_at_risk(cache, errand))
             loss_log(cache, errand->result->facts.build_id, errand->result->facts.source,
                      "its database was deleted, and it could not be carried over before the end");
-    write_in_steps(cache, record_some_losses, NULL);
+    write_each(cache, cache->rescue.errands.count, record_if_at_risk, cache->rescue.errands.items);
     database_forgive(&cache->writer);
 }
 

@@ -27,6 +27,7 @@ static inline bool is_entrusted(enum rank rank)
 {
     return rank >= RANK_PINNED;
 }
+#define IS_ENTRUSTED "standing >= 3"
 
 static inline enum rank stronger_rank(enum rank one, enum rank other)
 {

@@ -67,13 +67,8 @@ static int64_t last_key_of(int64_t number)
 
 static void see_row(struct salvage *salvage, struct sighting *sighting)
 {
-    CLEANUP(salvaged_row_deinit) struct salvaged_row row = {0};
-    struct relic *relic = relic_for(salvage, sighting, sighting->rowid);
-    if (!relic)
-        return;
-    add_part(salvage, sighting, last_key_of(relic->number));
-    if (salvage_row(salvage, sighting->place, &row))
-        relic->row = sighting->place;
+    if (relic_for(salvage, sighting, sighting->rowid))
+        add_part(salvage, sighting, last_key_of(sighting->rowid));
 }
 
 static void see_chunk(struct salvage *salvage, struct sighting *sighting)
@@ -209,7 +204,7 @@ void salvage_deinit(struct salvage *salvage)
     pages_deinit(&salvage->pages);
 }
 
-bool salvage_row(const struct salvage *salvage, struct place place, struct salvaged_row *row)
+static bool read_row(const struct salvage *salvage, struct place place, struct salvaged_row *row)
 {
     struct result_facts *facts = &row->facts;
     struct cell cell;
@@ -248,6 +243,21 @@ void salvaged_row_deinit(struct salvaged_row *row)
 static size_t count_parts_up_to(const struct salvage *salvage, int64_t key)
 {
     return count_up_to(salvage->parts.items, salvage->parts.count, key, key);
+}
+
+/* A row's checksum leaves out its number, so a damaged number can put it beside another's. */
+bool salvage_row(const struct salvage *salvage, const struct relic *relic, struct salvaged_row *row)
+{
+    const int64_t key = last_key_of(relic->number);
+    const struct part *choice = NULL;
+    for (size_t i = count_parts_up_to(salvage, key - 1); i < count_parts_up_to(salvage, key); i++) {
+        if (!read_row(salvage, salvage->parts.items[i].place, row))
+            continue;
+        if (!relic->build_id || strcmp(row->facts.build_id, relic->build_id) == 0)
+            return true;
+        choice = &salvage->parts.items[i];
+    }
+    return choice && read_row(salvage, choice->place, row);
 }
 
 bool salvage_has_chunk(const struct salvage *salvage, int64_t number, uint64_t offset)
@@ -289,11 +299,12 @@ static void release_part(struct salvage *salvage, struct part *part)
 void salvage_release(struct salvage *salvage, int64_t number, const struct result_facts *facts)
 {
     CLEANUP(record_deinit) struct record record = {0};
-    for (uint64_t offset = 0; offset < facts->size; offset += CHUNK_SIZE)
+    const size_t first = count_parts_up_to(salvage, last_key_of(number - 1));
+    const size_t end = count_parts_up_to(salvage, last_key_of(number));
+    for (uint64_t offset = 0; offset < (end - first) * CHUNK_SIZE; offset += CHUNK_SIZE)
         if (salvage_chunk(salvage, number, facts, offset, &record).size)
             pages_punch(&salvage->pages, &record.overflow);
-    const size_t end = count_parts_up_to(salvage, last_key_of(number));
-    for (size_t i = count_parts_up_to(salvage, last_key_of(number - 1)); i < end; i++)
+    for (size_t i = first; i < end; i++)
         release_part(salvage, &salvage->parts.items[i]);
 }
 

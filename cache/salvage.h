@@ -17,7 +17,6 @@ struct place {
 /* What the tables and indexes say of one result. Damage may have taken any part. */
 struct relic {
     int64_t number;
-    struct place row;
     char *build_id; /* if an ID led to it */
     int64_t used;
     enum rank rank;
@@ -55,7 +54,8 @@ struct salvaged_row {
     string_list texts;
 };
 
-bool salvage_row(const struct salvage *salvage, struct place place, struct salvaged_row *row);
+bool salvage_row(const struct salvage *salvage, const struct relic *relic,
+                 struct salvaged_row *row);
 void salvaged_row_deinit(struct salvaged_row *row);
 
 /* Whether there is a record for this chunk. It reads nothing. */

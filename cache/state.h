@@ -73,8 +73,8 @@ struct rescue {
     size_t next;                 /* in this round through the errands */
     size_t carried;
     struct error obstacle; /* why an errand failed last */
-    bool is_blocked;       /* the disk has been full in this round */
-    bool has_released, has_complained;
+    uint64_t too_large;    /* the least size for which the disk was too full in this round, or 0 */
+    bool has_inherited, has_released, has_lost, has_complained;
     bool is_incomplete; /* memory ran out, so some result may have no errand */
 
     /* `lock` guards these. */

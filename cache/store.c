@@ -244,8 +244,6 @@ bool store_result(struct result *result, struct error *error)
         !execute(writer, "SELECT 1 FROM results WHERE number = ?", "i", result->number))
         write_row(result, order);
     const bool has_lost_id = order.wants_id && !write_id(result, order);
-    if (has_lost_id && order.old_number)
-        replace(cache, result->number);
     if (!transaction_end(cache)) {
         give_up(result, order, error);
         if (order.old_number && !has_bytes)
@@ -258,6 +256,21 @@ bool store_result(struct result *result, struct error *error)
     memory_leave_old_file(result);
     if (has_lost_id)
         memory_unpublish(result);
+    pthread_mutex_unlock(&cache->lock);
+    return true;
+}
+
+bool store_rank_for_successor(struct result *result, struct error *error)
+{
+    struct cache *cache = result->cache;
+    transaction_begin(cache);
+    write_id(result, order_for(result));
+    transaction_end(cache);
+    if (!database_verdict(&cache->writer, error))
+        return false;
+    pthread_mutex_lock(&cache->lock);
+    result->is_replaced = true;
+    memory_mark_removed(result);
     pthread_mutex_unlock(&cache->lock);
     return true;
 }

@@ -10,5 +10,8 @@
  */
 bool store_result(struct result *result, struct error *error);
 
+/* For a result of an old file, whose ID has a better result here. It is removed. */
+bool store_rank_for_successor(struct result *result, struct error *error);
+
 /* Whether it fits with no eviction. */
 bool store_fits_limit(struct result *result);

@@ -26,10 +26,10 @@ static void read_batch(struct cache *cache, int64_t after, struct batch *batch)
     struct database *reader = readers_take(&cache->readers);
     sqlite3_stmt *row =
         query(reader,
-              "SELECT number, identity, source, standing FROM results JOIN uses ON "
-              "result = number WHERE number > ? AND standing < ? AND (identity != '' OR NOT EXISTS "
+              "SELECT number, identity, source, standing FROM results JOIN uses ON result = number "
+              "WHERE number > ? AND NOT " IS_ENTRUSTED " AND (identity != '' OR NOT EXISTS "
               "(SELECT 1 FROM ids WHERE ids.result = number)) ORDER BY number",
-              "ii", after, (int64_t)RANK_PINNED);
+              "i", after);
     while (batch->count < BATCH_SIZE && query_next(reader, row)) {
         if (!string_list_add(&batch->identities, text_of(column_text(row, 1))) ||
             !string_list_add(&batch->sources, text_of(column_text(row, 2))))

@@ -148,19 +148,35 @@ void write_in_steps(struct cache *cache, work_step *step, const void *context)
     }
 }
 
-static bool remove_some(struct cache *cache, const void *context, size_t done, size_t amount)
+struct parts {
+    size_t count;
+    work_part *write;
+    const void *context;
+};
+
+static bool write_some(struct cache *cache, const void *context, size_t done, size_t amount)
 {
-    const number_list *numbers = context;
-    const size_t end = MIN(done + amount, numbers->count);
+    const struct parts *parts = context;
+    const size_t end = MIN(done + amount, parts->count);
     for (size_t i = done; i < end; i++)
-        transaction_remove(cache, numbers->items[i], REMOVAL_PLAIN);
-    return end < numbers->count;
+        parts->write(cache, parts->context, i);
+    return end < parts->count;
+}
+
+void write_each(struct cache *cache, size_t count, work_part *write, const void *context)
+{
+    if (count)
+        write_in_steps(cache, write_some, &(struct parts){count, write, context});
+}
+
+static void remove_one(struct cache *cache, const void *numbers, size_t index)
+{
+    transaction_remove(cache, ((const int64_t *)numbers)[index], REMOVAL_PLAIN);
 }
 
 void remove_results(struct cache *cache, const number_list *numbers)
 {
-    if (numbers->count)
-        write_in_steps(cache, remove_some, numbers);
+    write_each(cache, numbers->count, remove_one, numbers->items);
 }
 
 static bool free_some_pages(struct cache *cache, const void *context, size_t done, size_t amount)

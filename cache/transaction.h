@@ -29,6 +29,10 @@ typedef bool work_step(struct cache *cache, const void *context, size_t done, si
  */
 void write_in_steps(struct cache *cache, work_step *step, const void *context);
 
+/* The same, for work that has a part for each index below `count`. */
+typedef void work_part(struct cache *cache, const void *context, size_t index);
+void write_each(struct cache *cache, size_t count, work_part *write, const void *context);
+
 /* Removes the results, in steps. */
 void remove_results(struct cache *cache, const number_list *numbers);
 

@@ -3,6 +3,7 @@
 
 #include "cache/attach.h"
 #include "cache/eviction.h"
+#include "cache/losses.h"
 #include "cache/memory.h"
 #include "cache/transaction.h"
 #include "convert/base/system.h"
@@ -14,12 +15,17 @@ enum { NUMBER_COLUMN = FACT_COUNT, USED_COLUMN, RANK_COLUMN, PUBLISHED_COLUMN };
 
 enum { FLUSH_SECONDS = 30 };
 
+/* The first look at the file may start a rescue, which is then waited for. */
 static bool begin_upkeep(struct cache *cache, struct error *error)
 {
+    pthread_mutex_lock(&cache->write_lock);
+    attach_for_writing(cache, error);
+    pthread_mutex_unlock(&cache->write_lock);
     cache_flush(cache, clock_seconds() + FLUSH_SECONDS);
     pthread_mutex_lock(&cache->write_lock);
     if (!attach_for_writing(cache, error))
         return false;
+    remove_discarded(cache);
     eviction_prepare(cache);
     database_forgive(&cache->writer);
     return true;
@@ -99,14 +105,13 @@ void visit_stored(struct cache *cache, struct database *database, const char *bu
     }
 }
 
-/* One that has lost its ID to a later result is left out, as it will be in the new file. */
 static void visit_old_files(struct cache *cache, cache_visitor *visit, void *context)
 {
     const struct result *result = NULL;
     pthread_mutex_lock(&cache->lock);
     TAILQ_FOREACH (result, &cache->in_old_files, in_old_files) {
         const struct cache_entry entry = entry_of_result(result);
-        if (!result->is_removed && result->is_published == result->wants_id)
+        if (!result->is_removed)
             visit(context, &entry);
     }
     pthread_mutex_unlock(&cache->lock);
@@ -136,8 +141,7 @@ struct cache_stats cache_stats(struct cache *cache)
     stats.ids = (uint64_t)execute(reader, "SELECT count(*) FROM ids", "");
     stats.pinned = (uint64_t)execute(reader, "SELECT count(*) FROM uses WHERE standing = ?", "i",
                                      (int64_t)RANK_PINNED);
-    stats.uploads = (uint64_t)execute(reader, "SELECT count(*) FROM uses WHERE standing >= ?", "i",
-                                      (int64_t)RANK_PINNED);
+    stats.uploads = (uint64_t)execute(reader, "SELECT count(*) FROM uses WHERE " IS_ENTRUSTED, "");
     stats.upload_bytes = entrusted_bytes(reader);
     stats.result_bytes = (uint64_t)execute(reader, "SELECT sum(size) FROM uses", "");
     stats.file_bytes = file_bytes(reader);

@@ -133,41 +133,6 @@ static void trim_pending(struct cache *cache)
     }
 }
 
-/* Needs `lock`. */
-static void copy_numbers(const number_list *numbers, number_list *copy)
-{
-    VECTOR_EACH (number, numbers)
-        if (!vector_push(copy, *number))
-            break;
-}
-
-/* Needs `lock`. */
-static void drop_first(number_list *numbers, size_t count)
-{
-    numbers->count -= count;
-    if (count)
-        memmove(numbers->items, numbers->items + count, numbers->count * sizeof(int64_t));
-}
-
-/* Needs write_lock. What cannot be removed stays on the list, so that it is not served. */
-static void remove_discarded(struct cache *cache)
-{
-    CLEANUP(number_list_deinit) number_list numbers = {0};
-    CLEANUP(number_list_deinit) number_list spoiled = {0};
-    pthread_mutex_lock(&cache->lock);
-    copy_numbers(&cache->discarded, &numbers);
-    copy_numbers(&cache->spoiled, &spoiled);
-    pthread_mutex_unlock(&cache->lock);
-    losses_record_stored(cache, &spoiled);
-    remove_results(cache, &numbers);
-    if (cache->writer.code != SQLITE_OK)
-        return;
-    pthread_mutex_lock(&cache->lock);
-    drop_first(&cache->discarded, numbers.count);
-    drop_first(&cache->spoiled, spoiled.count);
-    pthread_mutex_unlock(&cache->lock);
-}
-
 /* Needs write_lock. */
 static void tidy_file(struct cache *cache, bool is_idle)
 {

@@ -134,6 +134,8 @@ static enum status serve(struct serving *serving)
 {
     struct error error;
     if (!take_over(serving, &error)) {
+        if (mount_has_ended(serving->mount))
+            _exit(mount_secure(serving->mount) ? STATUS_DONE : STATUS_FAILED);
         log_line("%s", error.message);
         _exit(STATUS_FAILED);
     }

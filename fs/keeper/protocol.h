@@ -15,6 +15,9 @@
 /* Where a server that the keeper has started finds its socket. */
 #define SERVER_SOCKET "/dev/fd/3"
 
+/* The numbers of the held descriptors that are the cache's data are this and lower. */
+enum { FIRST_HELD_DATABASE = -2 };
+
 enum { KEEPER_VERSION = 1, SERVER_SOCKET_NUMBER = 3, TROUBLE_SIZE = 1024 };
 
 /* What the keeper agrees on with the kernel, for every server. */
@@ -33,7 +36,8 @@ enum message_kind {
     MESSAGE_YIELD,    /* end, and leave all as it is for the next server */
     MESSAGE_END,      /* end, as the mount has */
     MESSAGE_RESTART,  /* from a command: a recipe, or none to use the last */
-    MESSAGE_DONE,
+    MESSAGE_DONE,    /* also from a server as the mount ends: nothing need be held. 1 if it has lost
+                        any. */
     MESSAGE_REFUSED, /* `text` says why */
     MESSAGE_LOSS,    /* from a server before READY, and to the command for DONE: `text` says what */
     MESSAGE_BUSY,    /* from a server that was told to end: it needs more time, to lose nothing */

@@ -8,6 +8,8 @@
 #include <semaphore.h>
 #include <unistd.h>
 
+_Static_assert((int)KEPT_DATABASE_FILE == FIRST_HELD_DATABASE, "the keeper looks for deleted ones");
+
 static void keep(void *context, int64_t number, int descriptor)
 {
     const struct attachment *attachment = context;
@@ -126,6 +128,7 @@ int attachment_ready(struct attachment *attachment, double max_wait,
     message_send(attachment->socket, MESSAGE_READY, keeper_milliseconds(max_wait), -1);
     while (message_receive(attachment->socket, &message, &device) == MESSAGE_RELEASED)
         on_released(context, (uint64_t)message.number);
+    attachment->has_ended = message.kind == MESSAGE_END;
     if (device < 0)
         fail_with(&message, error);
     return device;
@@ -141,4 +144,9 @@ enum message_kind attachment_hear(struct attachment *attachment)
 void attachment_ask_for_time(void *attachment)
 {
     message_send(((struct attachment *)attachment)->socket, MESSAGE_BUSY, 0, -1);
+}
+
+void attachment_release_keeper(const struct attachment *attachment, bool has_lost)
+{
+    message_send(attachment->socket, MESSAGE_DONE, has_lost, -1);
 }

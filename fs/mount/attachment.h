@@ -8,6 +8,7 @@ struct attachment {
     int socket;
     struct keeper_facts keeper;
     struct inheritance inheritance;
+    bool has_ended; /* the mount, by the time that this server was ready */
 };
 
 /* Takes the socket. `ledger` gets that descriptor. Call attachment_deinit even if it fails. */
@@ -30,3 +31,6 @@ enum message_kind attachment_hear(struct attachment *attachment);
 
 /* Keeps the keeper waiting for this server's end for a few more seconds. */
 void attachment_ask_for_time(void *attachment);
+
+/* Tells the keeper of an ended mount that it need not start another server for the cache. */
+void attachment_release_keeper(const struct attachment *attachment, bool has_lost);

@@ -198,9 +198,17 @@ enum mount_end mount_serve(struct mount *mount, struct error *error)
     return MOUNT_ENDED;
 }
 
+bool mount_has_ended(const struct mount *mount)
+{
+    return mount->attachment.has_ended;
+}
+
 bool mount_secure(struct mount *mount)
 {
-    return service_secure(mount->service, attachment_ask_for_time, &mount->attachment);
+    const bool is_safe =
+        service_secure(mount->service, attachment_ask_for_time, &mount->attachment);
+    attachment_release_keeper(&mount->attachment, !is_safe);
+    return is_safe;
 }
 
 void mount_destroy(struct mount *mount)

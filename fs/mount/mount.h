@@ -30,6 +30,9 @@ enum mount_end {
 /* SIGTERM, SIGINT and SIGHUP make it yield, and must be blocked in every thread. */
 enum mount_end mount_serve(struct mount *mount, struct error *error);
 
+/* Whether that is why mount_resume has failed. */
+bool mount_has_ended(const struct mount *mount);
+
 /* service_secure, for which the keeper waits. */
 bool mount_secure(struct mount *mount);
 

@@ -5,10 +5,11 @@ import json
 import lzma
 import os
 import signal
+import sqlite3
 import subprocess
 import time
 
-from support.base import GSYMFS, SOURCE, wait_until
+from support.base import GSYMFS, SOURCE, run, wait_until
 from support.keeper import kill_server, restart, uncached
 from support.mount import read
 from support.samples import install_sample, mark, sample, sample_id
@@ -83,6 +84,25 @@ class Damaged(RescueCase):
         overwrite(self.cache, read(self.cache).index(b"uploads/1"), b"x")
         self.assertSafe(self.mount(), [1])
 
+    def test_row_with_a_damaged_number_does_not_displace_another(self):
+        for table in "results", "spares":
+            self.empty_folder()
+            for number in 1, 2, 3:
+                self.upload([number])
+            with contextlib.closing(sqlite3.connect(self.cache, isolation_level=None)) as database:
+                database.executescript(f"DELETE FROM {table} WHERE number = 2; UPDATE {table} SET number = 2 WHERE number = 3")
+            overwrite(self.cache, 0, bytes(16))
+            self.assertSafe(self.mount(), [1, 2, 3])
+
+    def test_new_server_that_meets_damage_under_open_files_rescues_them(self):
+        self.upload(range(1, 6))
+        fs = self.mount()
+        files = {number: self.hold(fs.gsym(sample_id(number))) for number in range(1, 6)}
+        self.spoil("results")
+        restart(fs)
+        for number, file in files.items():
+            self.assertTrue(uncached(file) == result_of(number))
+
     def test_every_released_format_is_rescued(self):
         for fixture in SOURCE.glob("tests/fixtures/cache-*.db.xz"):
             self.cache = self.write(f"{fixture.name}/cache.db", lzma.decompress(read(fixture)))
@@ -123,6 +143,8 @@ class Damaged(RescueCase):
         self.fill_disk(but_kib=300)
         fs = self.mount()
         self.assertServed(fs, range(1, 9))
+        # With a second name nothing is punched out of it, so that removals make no room.
+        os.link(next(self.cache.parent.glob("*.rescue-*[0-9]")), self.cache.with_name("copy"))
         return fs
 
     def test_rescue_with_no_room_serves_from_the_old_file_and_ends_once_there_is_some(self):
@@ -141,12 +163,15 @@ class Damaged(RescueCase):
     def test_what_is_removed_or_replaced_during_a_rescue_stays_so(self):
         fs = self.stall()
         fs.command("cache", "remove", sample_id(1))
-        self.upload([2], kib=0, marked=9)
-        self.assertEqual(sorted(self.entries()), list(range(2, 9)))
+        self.upload([2, 3], kib=0, marked=9)
+        self.upload([4], marked=9, status=1)
+        self.assertServed(fs, [4])
+        self.assertEqual(fs.command("cache", "remove", sample_id(3)), [{"removed": 1}])
+        self.assertEqual(sorted(self.entries()), [2, *range(4, 9)])
         fs.stop()
         self.filler.unlink()
         fs = self.mount()
-        self.assertEqual(sorted(self.entries()), list(range(2, 9)))
+        self.assertEqual(sorted(self.entries()), [2, *range(4, 9)])
         self.assertEqual(read(fs.gsym(sample_id(2))), result_of(2, 0, marked=9))
         self.assertErrno(errno.ENOENT, read, fs.gsym(sample_id(1)))
 
@@ -162,6 +187,15 @@ class Damaged(RescueCase):
         file.close()
         self.assertSafe(fs, range(1, 8))
 
+    def test_removal_lasts_though_the_new_file_is_deleted_and_the_mount_ends(self):
+        fs = self.stall()
+        fs.command("cache", "remove", sample_id(8))
+        self.delete("")
+        fs.command("cache", "list")
+        fs.stop()
+        self.filler.unlink()
+        self.assertSafe(self.mount(), range(1, 8))
+
     def test_rescue_goes_on_after_each_signal(self):
         numbers = range(1, 151)
         self.upload(numbers, "--pin")
@@ -176,11 +210,14 @@ class Damaged(RescueCase):
         self.assertSafe(self.mount(), numbers)
 
     def test_rescue_that_an_earlier_release_left_unfinished_can_be_taken_up(self):
-        self.upload([1, 2])
+        self.upload([1], "--pin")
+        self.upload([2])
         self.cache.rename(self.folder / "old")
+        self.upload([1])
         self.upload([3, 4])
         (self.folder / "old").rename(f"{self.cache}.rescue-1")
         self.assertSafe(self.mount(), range(1, 5))
+        self.assertTrue(self.entries()[1]["pinned"])
 
     def test_file_of_another_user_is_not_rescued(self):
         self.upload([1])
@@ -200,9 +237,8 @@ class Losses(RescueCase):
         self.upload([1, 2, 3])
         self.spoil_bytes_of(2)
         self.spoil()
-        fs = self.mount()
+        self.assertLost(self.mount(), 2)
         self.assertEqual(sorted(self.entries()), [1, 3])
-        self.assertLost(fs, 2)
 
     def test_so_is_one_that_a_reader_finds(self):
         self.upload([1])
@@ -210,6 +246,13 @@ class Losses(RescueCase):
         fs = self.mount()
         self.assertErrno(errno.EIO, read, fs.gsym(sample_id(1)))
         self.assertLost(fs, 1)
+
+    def test_check_fails_at_once_after_a_reader_has_found_one(self):
+        self.upload([1])
+        self.spoil_bytes_of(1)
+        fs = self.mount()
+        self.assertErrno(errno.EIO, read, fs.gsym(sample_id(1)))
+        self.assertIn(sample_id(1), self.command("cache", "check", status=1).stderr)
 
     def test_so_is_one_whose_rows_are_gone(self):
         self.upload([1])
@@ -282,6 +325,45 @@ class Deleted(RescueCase):
         self.filler.unlink()
         self.assertSafe(fs, range(1, 9))
         self.assertTrue(read(backup) == whole)
+
+    def test_file_may_be_moved_back_during_its_rescue(self):
+        self.small_disk(16)
+        self.upload(range(1, 9))
+        fs = self.mount()
+        file = self.hold(fs.gsym(sample_id(8)))
+        self.fill_disk(but_kib=300)
+        backup = self.cache.rename(self.cache.with_name("backup"))
+        fs.command("cache", "list")
+        backup.rename(self.cache)
+        self.filler.unlink()
+        fs.command("cache", "list")
+        self.assertTrue(uncached(file) == result_of(8))
+        file.close()
+        self.assertNotIn("lost", fs.log)
+        self.assertSafe(fs, range(1, 9))
+
+    def end_with_no_server(self):
+        self.upload(range(1, 21))
+        fs = self.mount()
+        self.break_program()
+        kill_server(fs)
+        self.delete("")
+        return fs
+
+    def test_mount_that_ends_with_no_server_starts_a_last_one(self):
+        for end in lambda fs: fs.process.terminate(), lambda fs: run("umount", "-l", "--no-canonicalize", fs.point):
+            fs = self.end_with_no_server()
+            end(fs)
+            wait_until(lambda fs=fs: "a last server" in fs.log)
+            self.install_program(GSYMFS)
+            self.assertEqual(fs.process.wait(60), 0, fs.log)
+            self.assertSafe(self.mount(), range(1, 21))
+
+    def test_and_fails_if_none_starts(self):
+        fs = self.end_with_no_server()
+        fs.process.terminate()
+        self.assertEqual(fs.process.wait(60), 1)
+        self.assertIn("lost what the deleted cache held", fs.log)
 
     def test_restart_while_a_command_has_the_emptied_folder(self):
         self.upload(range(1, 6))

@@ -36,6 +36,13 @@ class Keeping(UploadCase):
         self.assertRegex(self.last.stderr, "uploads.* take .*--cache-size.*cache prune --older-than")
         self.assertServed(self.mount(), kept)
 
+    def test_upload_that_has_failed_is_not_served(self):
+        fs = self.mount("--cache-size", "1M")
+        self.upload([1])
+        self.upload([1, 2], kib=4 * KIB, marked=9, status=1)
+        self.assertServed(fs, [1])
+        self.assertFalse(fs.gsym(sample_id(2)).exists())
+
     def test_upload_may_be_added_again_to_a_full_cache(self):
         kept = self.upload(range(1, 9), "--cache-size", "2M", status=1)
         self.upload(kept[:1], marked=99)

@@ -3,6 +3,7 @@
 #include "fs/keeper/program/basics.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 void holdings_add(struct holdings *holdings, int64_t number, int descriptor)
 {
@@ -37,4 +38,14 @@ bool holdings_send(const struct holdings *holdings, int socket, enum message_kin
         if (!message_send(socket, kind, holdings->items[i].number, holdings->items[i].descriptor))
             return false;
     return true;
+}
+
+bool holdings_have_deleted_cache(const struct holdings *holdings)
+{
+    struct stat status;
+    for (size_t i = 0; i < holdings->count; i++)
+        if (holdings->items[i].number <= FIRST_HELD_DATABASE &&
+            fstat(holdings->items[i].descriptor, &status) == 0 && status.st_nlink == 0)
+            return true;
+    return false;
 }

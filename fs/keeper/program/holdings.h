@@ -1,4 +1,4 @@
-/* What the keeper passes from one server to the next, without looking into it. */
+/* What the keeper passes from one server to the next. It reads none of it. */
 #pragma once
 
 #include "fs/keeper/protocol.h"
@@ -20,3 +20,6 @@ void holdings_remove(struct holdings *holdings, int64_t number);
 
 /* Sends a message for each. */
 bool holdings_send(const struct holdings *holdings, int socket, enum message_kind kind);
+
+/* Whether it has a file of the cache that has been deleted, and so would go with it. */
+bool holdings_have_deleted_cache(const struct holdings *holdings);

@@ -45,6 +45,10 @@ struct keeper {
     int64_t launch_time; /* of the last */
     uint32_t failures;   /* of launches, in a row */
     int final_status;    /* once the keeper is to end; else -1 */
+
+    /* Once the mount has ended. */
+    int64_t end_time;
+    bool is_secured, has_lost; /* what a server has said of the cache */
 };
 
 #define NO_GUEST ((struct guest){.socket = -1, .recipe = -1})

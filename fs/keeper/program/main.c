@@ -23,6 +23,9 @@
 
 enum { ON_SIGNAL, ON_SERVER, ON_LIFELINE, ON_DEVICE, ON_LISTENER, ON_GUEST = ON_LISTENER + 2 };
 
+/* For a last server to claim the mount, and then to open the cache or show progress. */
+enum { LAST_START_TIME = 10000, LAST_WORK_TIME = 120000 };
+
 /* Anyone may ask whether there is a server. */
 static void hear_listener(struct keeper *keeper, int listener)
 {
@@ -108,6 +111,16 @@ static int64_t refusal_time(const struct keeper *keeper)
     return may_wait ? NEVER : keeper->unserved_since + keeper->setup.max_wait;
 }
 
+/* When the keeper of an ended mount stops waiting for a last server. */
+static int64_t parting_time(const struct keeper *keeper)
+{
+    if (!keeper->end_time)
+        return NEVER;
+    return keeper->server.socket < 0
+               ? keeper->end_time + LAST_START_TIME
+               : MAX(keeper->end_time, keeper->server.busy_time) + LAST_WORK_TIME;
+}
+
 /* Acts on one event at most, because each may change what the others mean. */
 static void step(struct keeper *keeper)
 {
@@ -127,7 +140,7 @@ static void step(struct keeper *keeper)
     for (size_t i = 0; i < MAX_GUESTS; i++)
         events[ON_GUEST + i] = (struct pollfd){.fd = keeper->guests[i].socket, .events = POLLIN};
     const int64_t deadline = refuses ? next_start : MIN(next_start, refusal_time(keeper));
-    poll(events, COUNT_OF(events), time_until(deadline));
+    poll(events, COUNT_OF(events), time_until(MIN(deadline, parting_time(keeper))));
     size_t guest = 0;
     while (guest < MAX_GUESTS && !events[ON_GUEST + guest].revents)
         guest++;
@@ -194,17 +207,45 @@ static bool prepare(struct keeper *keeper)
            device_open(&keeper->device, keeper->setup.device);
 }
 
+static bool has_only_copy(const struct keeper *keeper)
+{
+    return !keeper->is_secured && holdings_have_deleted_cache(&keeper->descriptors);
+}
+
+/* Only a server can rescue a deleted cache. A second signal ends the wait. False for a loss. */
+static bool await_rescue(struct keeper *keeper)
+{
+    char ignored[TROUBLE_SIZE];
+    if (!has_only_copy(keeper))
+        return !keeper->has_lost;
+    say("the cache was deleted, so a last server has to rescue it");
+    keeper->final_status = -1;
+    keeper->end_time = now();
+    while (has_only_copy(keeper) && keeper->final_status < 0 && now() < parting_time(keeper))
+        step(keeper);
+    if (keeper->launch.process)
+        launch_finish(&keeper->launch, ignored);
+    if (!has_only_copy(keeper))
+        return !keeper->has_lost;
+    say("lost what the deleted cache held, as no server has rescued it");
+    return false;
+}
+
 static int finish(struct keeper *keeper)
 {
     let_go(&keeper->setup.listeners[0]);
     if (keeper->setup.must_unmount)
         device_unmount(&keeper->device, keeper->setup.mountpoint);
     let_go(&keeper->device.descriptor);
+    int status = keeper->final_status;
+    if (keeper->facts.is_served) {
+        if (!dismiss_server(keeper, MESSAGE_END))
+            return status;
+        const int servers_status = exit_status_of(bury_server(keeper));
+        status = status ?: servers_status;
+    }
     /* A server that is still starting dies with its parent. */
-    if (!keeper->facts.is_served || !dismiss_server(keeper, MESSAGE_END))
-        return keeper->final_status;
-    const int status = exit_status_of(bury_server(keeper));
-    return keeper->final_status ?: status;
+    return await_rescue(keeper) ? status : status ?: EXIT_FAILURE;
 }
 
 int main(int count, char **arguments)

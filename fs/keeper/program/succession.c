@@ -78,9 +78,15 @@ bool hear_server(struct keeper *keeper)
         let_go(&descriptor);
     if (kind == MESSAGE_BUSY)
         keeper->server.busy_time = now();
+    if (kind == MESSAGE_DONE) {
+        keeper->is_secured = true;
+        keeper->has_lost = message.number != 0;
+    }
     if (kind == MESSAGE_LOSS)
         memcpy(keeper->server.loss, message.text, TROUBLE_SIZE);
-    if (kind == MESSAGE_READY && !keeper->facts.is_served)
+    if (kind == MESSAGE_READY && keeper->end_time)
+        message_send(keeper->server.socket, MESSAGE_END, 0, -1);
+    else if (kind == MESSAGE_READY && !keeper->facts.is_served)
         let_serve(keeper, message.number);
     return kind != MESSAGE_NONE;
 }

@@ -315,5 +315,8 @@ bool add_upload(const struct query *query, const struct slice_selector *slice, b
     if (production != PRODUCTION_DONE)
         return false;
     publish_upload(query, pin, answer);
-    return cache_await(answer->result, &answer->error) || fail_in(&answer->error, query->subject);
+    if (cache_await(answer->result, &answer->error))
+        return true;
+    cache_withdraw(answer->result);
+    return fail_in(&answer->error, query->subject);
 }

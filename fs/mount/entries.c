@@ -55,9 +55,7 @@ static double describe(struct mount *mount, const struct node_facts *facts, cons
                             .st_atim = {time, 0},
                             .st_mtim = {time, 0},
                             .st_ctim = {time, 0}};
-    const bool is_settled = is_size_known(facts) && !is_subfolder(facts) &&
-                            !guesses_watch_node(&mount->guesses, facts->number);
-    return is_settled ? SETTLED_TIMEOUT : 0;
+    return is_size_known(facts) && !is_subfolder(facts) ? SETTLED_TIMEOUT : 0;
 }
 
 /*
@@ -85,7 +83,6 @@ static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
         request_fail(request, ENOMEM);
         return;
     }
-    guesses_note_lookup(&mount->guesses, facts.serial, request->caller.credentials.uid);
     struct fuse_entry_param reply = {.ino = facts.number,
                                      .entry_timeout = entry.is_common ? FOLDER_TIMEOUT : 0};
     reply.attr_timeout = describe(mount, &facts, entry.subject, &reply.attr);
@@ -139,18 +136,6 @@ static void ask_for_existence(struct request *request, request_conclusion *concl
 {
     request->wish.is_for_existence = true;
     request_ask(request, conclude);
-}
-
-/* The kernel names a handle when a read or a seek reaches past the end, and none for a stat. */
-static void reply_known_size(fuse_req_t req, const struct node_copy *node,
-                             const struct fuse_file_info *file)
-{
-    struct mount *mount = fuse_req_userdata(req);
-    if (file)
-        guesses_note_end(&mount->guesses, file->fh);
-    else
-        guesses_note_stat(&mount->guesses, node->facts.number, fuse_req_ctx(req)->uid);
-    reply_attributes(req, node);
 }
 
 /*
@@ -239,13 +224,14 @@ static void check_folder(fuse_req_t req, fuse_ino_t node)
 /* The top folder's are never refused, because the daemon's own path walks ask for them. */
 static void on_getattr(fuse_req_t req, fuse_ino_t number, struct fuse_file_info *file)
 {
+    (void)file;
     struct node_copy node;
     if (!get_node(req, number, &node))
         return;
     if (is_subfolder(&node.facts))
         check_folder(req, number);
     else if (is_size_known(&node.facts))
-        reply_known_size(req, &node, file);
+        reply_attributes(req, &node);
     else
         answer_unknown_size(req, number);
 }

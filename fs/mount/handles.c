@@ -46,12 +46,6 @@ static void announce_size(struct mount *mount, uint64_t node, struct result *res
     nodes_note_announced(mount->nodes, node);
 }
 
-void close_handle(struct mount *mount, uint64_t number)
-{
-    guesses_note_release(&mount->guesses, number);
-    handle_release(mount->handles, number);
-}
-
 static void reply_open(struct request *request, uint64_t weight, struct span names,
                        struct result *result)
 {
@@ -66,14 +60,10 @@ static void reply_open(struct request *request, uint64_t weight, struct span nam
         return;
     }
     const bool is_claimed = request_claim(request);
-    if (request->is_misled)
-        guesses_note_open(&mount->guesses,
-                          (struct misled_open){draft.number, draft.node, request->node.facts.serial,
-                                               draft.uid, request->file.flags & O_NONBLOCK});
-    if (is_claimed && result && (request->node.facts.is_size_unannounced || request->is_misled))
+    if (is_claimed && result && request->node.facts.is_size_unannounced)
         announce_size(mount, draft.node, result);
     if (!is_claimed || fuse_reply_open(request->req, &request->file) != 0)
-        close_handle(mount, draft.number);
+        handle_release(mount->handles, draft.number);
 }
 
 static void conclude_open(struct request *request, struct outcome *outcome)
@@ -97,7 +87,9 @@ static void conclude_open(struct request *request, struct outcome *outcome)
     if (is_text_kind(request->node.facts.kind))
         weight = TEXT_WEIGHT + request->node.facts.content.size / TEXT_BYTES_PER_WEIGHT;
     request->file.keep_cache = true;
-    request->file.noflush = !request->is_misled || request->caller.thread != 0;
+    request->file.noflush = true;
+    if (request->is_misled && request->file.flags & O_NONBLOCK)
+        guesses_mark_handle(&request->mount->guesses, request->file.fh);
     reply_open(request, weight, (struct span){0}, outcome->result);
 }
 
@@ -146,7 +138,8 @@ static void refuse_misled(fuse_req_t req)
 
 /*
  * No file has holes. libarchive seeks more data at the end of a file that it takes for longer, and
- * would store the rest as a hole if it were told that there is none.
+ * would store the rest as a hole if it were told that there is none. It opens with O_NONBLOCK for
+ * this, which sets it apart from the readers that seek data until they are told so.
  */
 static void on_lseek(fuse_req_t req, fuse_ino_t node, off_t offset, int whence,
                      struct fuse_file_info *file)
@@ -159,31 +152,17 @@ static void on_lseek(fuse_req_t req, fuse_ino_t node, off_t offset, int whence,
     const off_t size = (off_t)handle->record->content.size;
     if (offset >= 0 && offset < size)
         fuse_reply_lseek(req, whence == SEEK_DATA ? offset : size);
-    else if (whence == SEEK_DATA && offset == size &&
-             guesses_may_seek_holes(&mount->guesses, file->fh))
+    else if (whence == SEEK_DATA && offset == size && guesses_is_marked(&mount->guesses, file->fh))
         refuse_misled(req);
     else
         fuse_reply_err(req, ENXIO);
 }
 
-/*
- * GNU cpio pads a file that ends early or cannot be read, and exits 0 unless close fails. One that
- * can be seen was given the true size. Older kernels ignore `noflush`, and ask about it anyway.
- */
-static void on_flush(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
-{
-    (void)node;
-    struct mount *mount = fuse_req_userdata(req);
-    if (fuse_req_ctx(req)->pid == 0 && guesses_may_have_padded(&mount->guesses, file->fh))
-        refuse_misled(req);
-    else
-        fuse_reply_err(req, 0);
-}
-
 static void on_release(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
 {
     (void)node;
-    close_handle(fuse_req_userdata(req), file->fh);
+    const struct mount *mount = fuse_req_userdata(req);
+    handle_release(mount->handles, file->fh);
     fuse_reply_err(req, 0);
 }
 
@@ -264,7 +243,6 @@ void add_handle_operations(struct fuse_lowlevel_ops *operations)
     operations->open = on_open;
     operations->read = on_read;
     operations->lseek = on_lseek;
-    operations->flush = on_flush;
     operations->release = on_release;
     operations->opendir = on_opendir;
     operations->readdir = on_readdir;

@@ -2,7 +2,6 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "fs/mount/handles.h"
 #include "fs/mount/loop.h"
 #include "fs/mount/requests.h"
 #include "fs/mount/session.h"
@@ -124,9 +123,9 @@ static void record_fixed_flags(const struct mount *mount)
     front->cache[0] = mount->settings->cache[0];
 }
 
-static void release_handle(void *mount, uint64_t number)
+static void release_handle(void *handles, uint64_t number)
 {
-    close_handle(mount, number);
+    handle_release(handles, number);
 }
 
 bool mount_resume(struct mount *mount, struct error *error)
@@ -136,7 +135,8 @@ bool mount_resume(struct mount *mount, struct error *error)
     record_fixed_flags(mount);
     const double max_wait =
         keeper_max_wait(kernel_timeout_seconds(mount->kernel_timeout), mount->settings->max_wait);
-    const int device = attachment_ready(&mount->attachment, max_wait, release_handle, mount, error);
+    const int device =
+        attachment_ready(&mount->attachment, max_wait, release_handle, mount->handles, error);
     return device >= 0 && session_join(mount, device, error);
 }
 

@@ -82,6 +82,14 @@ static bool read_entries(struct collector *collector, struct cursor *cursor)
     return false;
 }
 
+/* An empty list is one zero, and a few may follow each other. Zig leaves room after its lists. */
+static bool is_blank(const struct dwarf_unit *unit, const struct cursor *list)
+{
+    static const uint8_t zeros[64];
+    return cursor_left(list) >= sizeof zeros && list->at[0] == 0 &&
+           memcmp(list->at, zeros, sizeof zeros) == 0 && unit->language != DW_LANG_Zig;
+}
+
 static bool read_list(struct collector *collector, struct value value)
 {
     const struct dwarf_unit *unit = collector->unit;
@@ -100,6 +108,8 @@ static bool read_list(struct collector *collector, struct value value)
         has_entries ? cursor_at(file->rnglists, offset, file->big_endian)
                     : cursor_at(file->ranges, offset + unit->ranges_base, file->big_endian);
     const size_t left = cursor_left(&cursor);
+    if (has_entries && is_blank(unit, &cursor))
+        unit->file->has_led_to_zeros = true;
     const bool sound =
         has_entries ? read_entries(collector, &cursor) : read_pairs(collector, &cursor);
     dwarf_charge(file, left - cursor_left(&cursor));

@@ -6,7 +6,8 @@ void report_zeros_met(struct transform *transform, const struct dwarf_file *file
 {
     if (file->has_led_to_zeros)
         report_warn(transform->conversion->report, WARNING_DAMAGED_UNIT, UINT64_MAX,
-                    "%s: it has zeros where a DIE or a name should be, as if it were half written",
+                    "%s: it has zeros where a DIE, a name or a range list should be, as if it were "
+                    "half written",
                     path);
 }
 

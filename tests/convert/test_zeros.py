@@ -1,9 +1,10 @@
 """A file that has its full size and is not filled yet, and the zeros that sound files have."""
 import json
+import pathlib
 
 from convert.checks import ConverterCase
 from support import handmade, programs
-from support.base import gsymfs
+from support.base import LIBC, build_id, convert, gsymfs
 from support.handmade import TEXT, Die, Dwarf, function, section_spans, sequence, with_length
 
 LANGUAGE_ZIG = 0x27
@@ -61,6 +62,15 @@ class Unfilled(ConverterCase):
             plain = self.write("plain", dwarf.elf())
             for source in plain, programs.objcopy(plain, self.folder / "packed", "--compress-debug-sections=zlib"):
                 self.assert_partial(self.convert(source), source, "zeros.*line table")
+
+    def test_range_lists(self):
+        digits = build_id(LIBC)
+        whole = programs.objcopy(pathlib.Path(f"/usr/lib/debug/.build-id/{digits[:2]}/{digits[2:]}.debug"),
+                                 self.folder / "libc.debug", "--decompress-debug-sections")
+        self.assertEqual(convert(whole, self.folder / "whole.gsym")["quality"], "full")
+        report = convert(self.partly_filled(whole, ".debug_rnglists"), self.folder / "half.gsym")
+        self.assertEqual(report["quality"], "partial")
+        self.assertIn("range list", str(report["warnings"]))
 
     def test_names(self):
         program = self.partly_filled(programs.build_elf(self.folder), ".debug_str")

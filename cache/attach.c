@@ -30,8 +30,8 @@ static bool open_writer(struct cache *cache, struct error *error)
 {
     struct database *writer = &cache->writer;
     /* An old file that is moved back must not be written while it is read as one. */
-    if (remains_include(&cache->remains, cache->files.path) &&
-        !files_set_aside(&cache->files, now_in_microseconds(), error))
+    const struct old_file *returned = remains_find(&cache->remains, cache->files.path);
+    if (returned && !files_set_aside(&cache->files, returned->identity, error))
         return false;
     if (!remains_gather(&cache->remains, &cache->files, error))
         return false;
@@ -121,9 +121,13 @@ static bool keep_as_old(struct cache *cache, struct error *error)
     const bool is_in_place = files_in_place(files, FILE_DATABASE);
     if (!is_in_place && !files->is_used)
         return true;
+    /* Before there is a new file, which cache_secure would take for a sign that all is well. */
+    pthread_mutex_lock(&cache->lock);
+    cache->rescue.due = MIN(cache->rescue.due, clock_seconds());
+    pthread_mutex_unlock(&cache->lock);
     if (is_in_place) {
         files_hold_log(files);
-        if (!files_set_aside(files, now_in_microseconds(), error))
+        if (!files_set_aside(files, identity_of_descriptor(files->database), error))
             return false;
         cache->was_set_aside = true;
         cache_log(cache, "%s: the cache is damaged; what it holds is being rescued", files->path);

@@ -80,7 +80,8 @@ void cache_flush(struct cache *cache, double deadline);
 /*
  * For an end that has no successor. Waits until nothing that cannot be made again is only in a
  * deleted file, and calls `beat`, if given, about every second meanwhile. If that rescue is stuck,
- * it logs each loss and is false.
+ * the file is saved under a name for the next process. If that fails, it logs each loss and is
+ * false.
  */
 bool cache_secure(struct cache *cache, void (*beat)(void *context), void *context);
 

@@ -12,12 +12,13 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 enum { RESERVE_BYTES = 512 * 1024, RESERVE_STEP = 64 * 1024 };
 
 static const char *const suffixes[FILE_ROLE_COUNT] = {"", "-wal", "-shm", ".lock"};
 
-/* Each is followed by a time. */
+/* These are followed by the file's identity, and by a time. */
 #define SET_ASIDE ".rescue-"
 #define RESCUED ".damaged-"
 
@@ -284,10 +285,31 @@ bool rename_database(const char *from, const char *to)
     return true;
 }
 
-bool files_set_aside(const struct files *files, int64_t time, struct error *error)
+/* A device's number may change at a boot, and an inode's is used again. */
+uint64_t identity_of_descriptor(int descriptor)
+{
+    struct statx status = {0};
+    statx(descriptor, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status);
+    const uint64_t parts[] = {status.stx_ino, (uint64_t)status.stx_btime.tv_sec,
+                              status.stx_btime.tv_nsec};
+    return XXH3_64bits(parts, sizeof parts);
+}
+
+uint64_t identity_in_name(const char *path)
+{
+    enum { DECIMAL = 10 };
+    return strtoull(strrchr(path, '-') + 1, NULL, DECIMAL);
+}
+
+void files_name_set_aside(const struct files *files, uint64_t identity, char name[PATH_MAX])
+{
+    format_into(name, PATH_MAX, "%s" SET_ASIDE "%ju", files->path, (uintmax_t)identity);
+}
+
+bool files_set_aside(const struct files *files, uint64_t identity, struct error *error)
 {
     char name[PATH_MAX];
-    format_array(name, "%s" SET_ASIDE "%jd", files->path, (intmax_t)time);
+    files_name_set_aside(files, identity, name);
     return rename_database(files->path, name) ||
            fail(error, ERROR_SYSTEM, "it is damaged, and cannot be set aside: %m");
 }
@@ -313,14 +335,13 @@ bool files_list_set_aside(const struct files *files, string_list *paths)
     for (const struct dirent *entry; (entry = readdir(folder));) {
         if (!starts_with(entry->d_name, prefix))
             continue;
-        const char *time = entry->d_name + strlen(prefix);
+        const char *digits = entry->d_name + strlen(prefix);
         char path[PATH_MAX];
-        format_array(path, "%s" SET_ASIDE "%s", files->path, time);
-        if (!time[strspn(time, "0123456789")] && is_own_file(files, path))
+        format_array(path, "%s" SET_ASIDE "%s", files->path, digits);
+        if (!digits[strspn(digits, "0123456789")] && is_own_file(files, path))
             is_whole &= string_list_add(paths, text_of(path));
     }
     closedir(folder);
-    string_list_sort(paths);
     return is_whole;
 }
 
@@ -332,10 +353,9 @@ int open_set_aside(const char *path, int *log)
     return file >= 0 ? file : open(path, O_RDONLY | flags);
 }
 
-void files_name_rescued(const struct files *files, const char *path, char name[PATH_MAX])
+void files_name_rescued(const struct files *files, int64_t time, char name[PATH_MAX])
 {
-    format_into(name, PATH_MAX, "%s" RESCUED "%s", files->path,
-                path + strlen(files->path) + strlen(SET_ASIDE));
+    format_into(name, PATH_MAX, "%s" RESCUED "%jd", files->path, (intmax_t)time);
 }
 
 uint64_t files_free_space(const struct files *files)

@@ -70,17 +70,24 @@ bool files_are_whole(const struct files *files);
 void files_close_database(struct files *files);
 void files_leave_database(struct files *files);
 
-/* Gives the database and its log the names that say that their rescue is under way. */
-bool files_set_aside(const struct files *files, int64_t time, struct error *error);
+/* A number that is the same in every process, and no later file's. A copy has it in its name. */
+uint64_t identity_of_descriptor(int descriptor);
+uint64_t identity_in_name(const char *path);
 
-/* Appends the paths of such databases, the oldest first. False if memory runs out. */
+/* The name that says that a database's rescue is under way. */
+void files_name_set_aside(const struct files *files, uint64_t identity, char name[PATH_MAX]);
+
+/* Gives that name to the database at the path. */
+bool files_set_aside(const struct files *files, uint64_t identity, struct error *error);
+
+/* Appends the paths of such databases. False if memory runs out. */
 bool files_list_set_aside(const struct files *files, string_list *paths);
 
 /* Gives the descriptor of one, and that of its log. Either may be -1. */
 int open_set_aside(const char *path, int *log);
 
 /* The name that it has after its rescue. */
-void files_name_rescued(const struct files *files, const char *path, char name[PATH_MAX]);
+void files_name_rescued(const struct files *files, int64_t time, char name[PATH_MAX]);
 
 /* Its log goes with it. */
 bool rename_database(const char *from, const char *to);

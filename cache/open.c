@@ -17,10 +17,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* In seconds: how long an end waits for a rescue that is stuck, and for one that only seems so. */
-#define STUCK_PATIENCE 10.0
+/* In seconds: how long an end waits for a rescue that shows no progress, and is not known to be
+ * stuck. */
 #define WORK_PATIENCE 600.0
-#define HEARTBEAT 0.5
 
 bool cache_check_path(const char *path, struct error *error)
 {
@@ -193,51 +192,44 @@ struct cache *cache_open(const struct cache_settings *settings, struct error *er
     return NULL;
 }
 
-/* Needs `lock`. False if the rescue has come to a stop first. */
-static bool await_safety(struct cache *cache, void (*beat)(void *context), void *context)
+/* Needs `lock`. False if the rescue is stuck first. */
+static bool await_safety(struct cache *cache, struct heartbeat *heartbeat)
 {
+    struct rescue *rescue = &cache->rescue;
     uint64_t bytes = cache->bytes_in_use;
-    double last_change = clock_seconds();
-    double last_beat = last_change;
-    cache->rescue.is_at_risk = true;
+    double deadline = clock_seconds() + WORK_PATIENCE;
+    rescue->is_at_risk = true;
     writer_hurry_rescue(cache);
-    while (cache->rescue.is_at_risk) {
-        condition_wait_until(&cache->did_work, &cache->lock, clock_seconds() + HEARTBEAT);
-        const double now = clock_seconds();
+    while (rescue->is_at_risk && rescue->due == 0 && clock_seconds() < deadline) {
+        condition_wait_until(&cache->did_work, &cache->lock, clock_seconds() + HEARTBEAT_INTERVAL);
         if (bytes != cache->bytes_in_use)
-            last_change = now;
+            deadline = clock_seconds() + WORK_PATIENCE;
         bytes = cache->bytes_in_use;
-        if (now > last_change + (cache->rescue.due == 0 ? WORK_PATIENCE : STUCK_PATIENCE))
-            return !cache->rescue.is_at_risk;
-        if (beat && now > last_beat + HEARTBEAT) {
-            beat(context);
-            last_beat = now;
-        }
+        heartbeat_tick(heartbeat);
     }
-    return true;
+    return !rescue->is_at_risk;
 }
 
 bool cache_secure(struct cache *cache, void (*beat)(void *context), void *context)
 {
+    struct heartbeat heartbeat = {.beat = beat, .context = context};
     const bool is_in_place = files_include(&cache->files, key_of_path(cache->files.path));
     pthread_mutex_lock(&cache->lock);
-    const bool is_safe =
-        (is_in_place && cache->rescue.due == NEVER) || await_safety(cache, beat, context);
+    bool is_safe = (is_in_place && cache->rescue.due == NEVER) || await_safety(cache, &heartbeat);
     pthread_mutex_unlock(&cache->lock);
     if (is_safe)
         return true;
-    cache->has_given_up = true;
     pthread_mutex_lock(&cache->write_lock);
-    rescue_give_up(cache);
+    is_safe = !rescue_is_at_risk(cache) || rescue_put_off(cache, &heartbeat);
     pthread_mutex_unlock(&cache->write_lock);
-    return false;
+    return is_safe;
 }
 
 void cache_close(struct cache *cache)
 {
     if (!cache)
         return;
-    if (cache->has_thread && !cache->has_given_up)
+    if (cache->has_thread)
         cache_secure(cache, NULL, NULL);
     writer_stop(cache);
     rescue_close(cache);

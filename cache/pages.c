@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -152,6 +153,12 @@ bool pages_list_trees(const struct pages *pages, page_list *numbers)
     return true;
 }
 
+static bool write_page(int file, uint64_t number, const struct page *page)
+{
+    errno = ENOSPC; /* for a write that is cut short */
+    return pwrite(file, page, sizeof *page, (off_t)offset_of(number)) == sizeof *page;
+}
+
 bool pages_apply_log(const struct pages *pages)
 {
     struct page page;
@@ -160,11 +167,17 @@ bool pages_apply_log(const struct pages *pages)
         if (!slot.value || slot.key > pages->count)
             continue;
         if (!pages_read(pages, (uint32_t)slot.key, &page) ||
-            pwrite(pages->file, &page, sizeof page, (off_t)offset_of(slot.key)) != sizeof page)
+            !write_page(pages->file, slot.key, &page))
             return false;
     }
     return ftruncate(pages->file, (off_t)offset_of((uint64_t)pages->count + 1)) == 0 &&
            fsync(pages->file) == 0;
+}
+
+static void punch(const struct pages *pages, uint64_t first, uint64_t count)
+{
+    fallocate(pages->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset_of(first),
+              (off_t)(count * DATABASE_PAGE_SIZE));
 }
 
 void pages_punch(const struct pages *pages, const page_list *numbers)
@@ -172,8 +185,37 @@ void pages_punch(const struct pages *pages, const page_list *numbers)
     for (size_t first = 0, end = 0; first < numbers->count; first = end) {
         while (end < numbers->count && numbers->items[end] == numbers->items[first] + (end - first))
             end++;
-        fallocate(pages->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                  (off_t)offset_of(numbers->items[first]),
-                  (off_t)((end - first) * DATABASE_PAGE_SIZE));
+        punch(pages, numbers->items[first], end - first);
     }
+}
+
+static bool write_batch(int copy, const struct page *batch, uint64_t first, size_t count)
+{
+    static const struct page blank;
+    for (size_t i = 0; i < count; i++)
+        if (memcmp(&batch[i], &blank, sizeof blank) != 0 && !write_page(copy, first + i, &batch[i]))
+            return false;
+    return true;
+}
+
+bool pages_copy(const struct pages *pages, int copy, bool may_punch, struct heartbeat *heartbeat)
+{
+    enum { BATCH = 512 };
+    struct page *batch = malloc(BATCH * sizeof *batch);
+    bool is_whole = batch && ftruncate(copy, (off_t)offset_of((uint64_t)pages->count + 1)) == 0;
+    for (uint64_t first = 1; is_whole && first <= pages->count; first += BATCH) {
+        const size_t count = MIN(pages->count + 1 - first, BATCH);
+        for (size_t i = 0; i < count; i++)
+            if (!pages_read(pages, (uint32_t)(first + i), &batch[i]))
+                memset(&batch[i], 0, sizeof *batch);
+        is_whole = write_batch(copy, batch, first, count);
+        if (!is_whole && may_punch && (errno == ENOSPC || errno == EDQUOT)) {
+            punch(pages, 1, first + count - 1);
+            is_whole = write_batch(copy, batch, first, count);
+        }
+        is_whole = is_whole && fdatasync(copy) == 0;
+        heartbeat_tick(heartbeat);
+    }
+    free(batch);
+    return is_whole;
 }

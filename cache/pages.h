@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cache/heartbeat.h"
 #include "convert/base/table.h"
 #include "convert/base/vector.h"
 
@@ -37,3 +38,9 @@ bool pages_apply_log(const struct pages *pages);
 
 /* Gives these pages' room back to the filesystem. They read as zeros afterwards. */
 void pages_punch(const struct pages *pages, const page_list *numbers);
+
+/*
+ * Writes the database as it is with its log into the empty file `copy`. If the disk is full and
+ * `may_punch`, the room for that is taken from the pages that have been read.
+ */
+bool pages_copy(const struct pages *pages, int copy, bool may_punch, struct heartbeat *heartbeat);

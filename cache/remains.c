@@ -6,7 +6,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <xxhash.h>
+#include <unistd.h>
 
 static int64_t slot_of_file(size_t index)
 {
@@ -32,16 +32,6 @@ static struct old_file *find_file(const struct remains *remains, struct file_key
         if (is_same_file((*file)->key, key))
             return *file;
     return NULL;
-}
-
-/* A device's number may change at a boot, and an inode's is used again. */
-static uint64_t identity_of(int descriptor)
-{
-    struct statx status = {0};
-    statx(descriptor, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status);
-    const uint64_t parts[] = {status.stx_ino, (uint64_t)status.stx_btime.tv_sec,
-                              status.stx_btime.tv_nsec};
-    return XXH3_64bits(parts, sizeof parts);
 }
 
 static void note_numbers(struct remains *remains, const struct salvage *salvage)
@@ -73,8 +63,9 @@ static struct old_file *add(struct remains *remains, const struct files *files, 
     }
     const int own_database = fcntl(database, F_DUPFD_CLOEXEC, 0);
     const int own_log = fcntl(log, F_DUPFD_CLOEXEC, 0);
-    *file = (struct old_file){
-        .salvage.pages = {own_database, own_log}, .key = key, .identity = identity_of(database)};
+    *file = (struct old_file){.salvage.pages = {own_database, own_log},
+                              .key = key,
+                              .identity = identity_of_descriptor(database)};
     if (own_database < 0 || (log >= 0 && own_log < 0) ||
         !salvage_init(&file->salvage, own_database, own_log) || !append(remains, file)) {
         error_set_errno(error, "cannot read the old database");
@@ -119,13 +110,14 @@ bool remains_gather(struct remains *remains, const struct files *files, struct e
         if (!file)
             return false;
         format_array(file->path, "%s", *path);
+        file->identity = identity_in_name(*path);
     }
     return true;
 }
 
-bool remains_include(const struct remains *remains, const char *path)
+const struct old_file *remains_find(const struct remains *remains, const char *path)
 {
-    return find_file(remains, key_of_path(path)) != NULL;
+    return find_file(remains, key_of_path(path));
 }
 
 bool old_file_is_set_aside(const struct old_file *file)
@@ -138,6 +130,25 @@ bool old_file_is_disposable(const struct old_file *file)
     struct stat status;
     return fstat(file->salvage.pages.file, &status) == 0 &&
            status.st_nlink == (old_file_is_set_aside(file) ? 1 : 0);
+}
+
+bool old_file_save(const struct old_file *file, const struct files *files,
+                   struct heartbeat *heartbeat, struct error *error)
+{
+    char name[PATH_MAX];
+    files_name_set_aside(files, file->identity, name);
+    const bool is_disposable = old_file_is_disposable(file);
+    CLEANUP(close_descriptor)
+    int copy = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (copy < 0)
+        return fail_errno(error, "%s", name);
+    if (pages_copy(&file->salvage.pages, copy, is_disposable, heartbeat))
+        return true;
+    error_set_errno(error, "%s", name);
+    /* Otherwise a part of the copy may be the only one. */
+    if (!is_disposable)
+        unlink(name);
+    return false;
 }
 
 bool remains_read(struct remains *remains, int64_t number, const struct result_facts *facts,

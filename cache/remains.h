@@ -11,7 +11,7 @@
 struct old_file {
     struct salvage salvage;
     struct file_key key;
-    uint64_t identity;   /* the same in every process, and no later file's */
+    uint64_t identity;
     char path[PATH_MAX]; /* empty unless it was set aside */
 
     /* How far the rescue has got with making errands. */
@@ -33,13 +33,20 @@ bool remains_inherit(struct remains *remains, const struct files *files,
                      struct inheritance *inheritance, struct error *error);
 bool remains_gather(struct remains *remains, const struct files *files, struct error *error);
 
-bool remains_include(const struct remains *remains, const char *path);
+const struct old_file *remains_find(const struct remains *remains, const char *path);
 
 /* Whether the next process would find the file without the keeper. */
 bool old_file_is_set_aside(const struct old_file *file);
 
 /* Whether it is ours to destroy. One that was moved or linked elsewhere is not. */
 bool old_file_is_disposable(const struct old_file *file);
+
+/*
+ * Copies a file that is not set aside to the name that it would have. On a full disk a disposable
+ * one is destroyed on the way, so it must not be read afterwards.
+ */
+bool old_file_save(const struct old_file *file, const struct files *files,
+                   struct heartbeat *heartbeat, struct error *error);
 
 /* As chunks_read. Each chunk may come from any of the files. */
 bool remains_read(struct remains *remains, int64_t number, const struct result_facts *facts,
@@ -48,7 +55,7 @@ bool remains_read(struct remains *remains, int64_t number, const struct result_f
 /* Whether every chunk has a record. It reads nothing. */
 bool remains_have_chunks(const struct remains *remains, int64_t number, uint64_t size);
 
-/* Appends the note of the latest file that has it. */
+/* Appends the note of the last file that has it. */
 bool remains_note(struct remains *remains, const char *name, struct buffer *out);
 
 /* Closes them, and leaves them to the next process. */

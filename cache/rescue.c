@@ -157,7 +157,7 @@ static bool rename_old_files(struct cache *cache, struct error *error)
         char name[PATH_MAX];
         if (!old_file_is_set_aside(file))
             continue;
-        files_name_rescued(&cache->files, file->path, name);
+        files_name_rescued(&cache->files, now_in_microseconds(), name);
         cache_log(cache, "%s: the damaged file is set aside as %s%s", cache->files.path, name,
                   cache->rescue.has_lost ? "" : ", and can be deleted");
         if (!rename_database(file->path, name))
@@ -186,13 +186,10 @@ static bool finish(struct cache *cache, struct error *error)
     errands_clear_notes(cache);
     transaction_end(cache);
     database_forgive(&cache->writer);
-    cache_log(cache, "%s: going on with a new file; results that were carried over: %zu",
+    cache_log(cache,
+              "%s: going on with a new file; results that this process has carried over: %zu",
               cache->files.path, rescue->carried);
-    vector_deinit(&rescue->errands);
-    vector_deinit(&rescue->spent);
-    pthread_mutex_lock(&cache->lock);
-    *rescue = (struct rescue){.is_at_risk = rescue->is_at_risk};
-    pthread_mutex_unlock(&cache->lock);
+    rescue_close(cache);
     return true;
 }
 
@@ -290,29 +287,47 @@ bool rescue_is_at_risk(struct cache *cache)
     return could_not_start || cache->rescue.is_incomplete;
 }
 
-static void record_if_at_risk(struct cache *cache, const void *errands, size_t index)
+static bool save_file(struct cache *cache, const struct old_file *file, struct heartbeat *heartbeat)
 {
-    const struct errand *errand = (const struct errand *)errands + index;
-    if (is_at_risk(cache, errand))
-        loss_record(cache, &errand->result->facts);
+    struct error error;
+    if (old_file_is_set_aside(file) || old_file_save(file, &cache->files, heartbeat, &error))
+        return true;
+    cache_log(cache, "cannot save what the deleted cache held: %s", error.message);
+    VECTOR_EACH (errand, &cache->rescue.errands)
+        if (errand->file == file && is_at_risk(cache, errand))
+            loss_log(cache, errand->result->facts.build_id, errand->result->facts.source,
+                     "its database was deleted, and could not be saved");
+    return false;
 }
 
-void rescue_give_up(struct cache *cache)
+bool rescue_put_off(struct cache *cache, struct heartbeat *heartbeat)
 {
-    VECTOR_EACH (errand, &cache->rescue.errands)
-        if (is_at_risk(cache, errand))
-            loss_log(cache, errand->result->facts.build_id, errand->result->facts.source,
-                     "its database was deleted, and it could not be carried over before the end");
-    write_each(cache, cache->rescue.errands.count, record_if_at_risk, cache->rescue.errands.items);
-    database_forgive(&cache->writer);
+    bool is_saved = cache->remains.files.count > 0;
+    files_release_reserve(&cache->files);
+    VECTOR_EACH (file, &cache->remains.files)
+        is_saved &= save_file(cache, *file, heartbeat);
+    if (is_saved)
+        cache_log(cache, "%s: its rescue is left to the next mount or command", cache->files.path);
+    rescue_close(cache);
+    return is_saved;
 }
 
 void rescue_close(struct cache *cache)
 {
-    VECTOR_EACH (errand, &cache->rescue.errands)
-        if (errand->result)
-            errand_end(errand);
-    vector_deinit(&cache->rescue.errands);
-    vector_deinit(&cache->rescue.spent);
+    struct rescue *rescue = &cache->rescue;
+    VECTOR_EACH (errand, &rescue->errands) {
+        if (!errand->result)
+            continue;
+        pthread_mutex_lock(&cache->lock);
+        if (errand->result->old_number)
+            memory_mark_removed(errand->result);
+        pthread_mutex_unlock(&cache->lock);
+        errand_end(errand);
+    }
+    vector_deinit(&rescue->errands);
+    vector_deinit(&rescue->spent);
     remains_close(&cache->remains);
+    pthread_mutex_lock(&cache->lock);
+    *rescue = (struct rescue){.is_at_risk = rescue->is_at_risk, .due = NEVER};
+    pthread_mutex_unlock(&cache->lock);
 }

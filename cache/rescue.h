@@ -15,8 +15,11 @@ void rescue_note_removals(struct cache *cache);
 /* Whether something that cannot be made again would go with this process and its keeper. */
 bool rescue_is_at_risk(struct cache *cache);
 
-/* Logs and records all that as lost. */
-void rescue_give_up(struct cache *cache);
+/*
+ * Saves the old files that have no name for the next process, and closes the rescue. False if one
+ * cannot be saved; its losses are then logged.
+ */
+bool rescue_put_off(struct cache *cache, struct heartbeat *heartbeat);
 
 /* Lets go of the results and the old files, for the next process to go on with. */
 void rescue_close(struct cache *cache);

@@ -107,7 +107,6 @@ struct cache {
     struct table unsaved_marks; /* from a result's number to what a survey found */
     bool awaits_open_results;   /* of the process before, which may be orphans */
     bool was_set_aside;         /* since the last check */
-    bool has_given_up;          /* on results that go with this process */
 
     pthread_mutex_t lock;
     pthread_cond_t has_work, did_work, did_remove;

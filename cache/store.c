@@ -215,9 +215,11 @@ static bool refuse_for_size(struct cache *cache, uint64_t needed, struct error *
     if (entrusted) {
         buffer_printf(&text, ", and uploads, which are never evicted, take ");
         append_size(&text, entrusted);
+        buffer_printf(&text, " besides their records");
     }
-    return fail(error, ERROR_LIMIT, "%s. Raise --cache-size%s", buffer_string(&text),
-                entrusted ? ", or use " WAYS_TO_MAKE_ROOM : "");
+    return fail(error, ERROR_LIMIT,
+                "%s. Raise --cache-size (a mount's with `gsymfs restart --reconfigure`)%s",
+                buffer_string(&text), entrusted ? ", or use " WAYS_TO_MAKE_ROOM : "");
 }
 
 bool store_result(struct result *result, struct error *error)

@@ -76,7 +76,7 @@ static uint32_t carry_out(struct result *result)
         pthread_rwlock_wrlock(&result->descriptor_lock);
         result_close_descriptor(result);
         pthread_rwlock_unlock(&result->descriptor_lock);
-    } else if (!was_refused) {
+    } else if (!was_refused && !is_upload(&result->facts)) {
         cache->unstored++;
         cache_log(cache, "%s: its result is served but not kept: %s", result->facts.source,
                   error.message);

@@ -109,11 +109,10 @@ static void tell_losses(const struct attachment *attachment)
     char text[TROUBLE_SIZE];
     if (!inheritance->lost_results && !inheritance->lost_files)
         return;
-    format_array(
-        text,
-        "the cache was damaged or emptied. Results that are lost, which `gsymfs cache check` "
-        "names: %zu; open files whose bytes are lost: %zu",
-        inheritance->lost_results, inheritance->lost_files);
+    format_array(text,
+                 "the cache was damaged or emptied. Losses, which `gsymfs cache check` tells of: "
+                 "%zu; open files whose bytes are lost: %zu",
+                 inheritance->lost_results, inheritance->lost_files);
     log_line("%s", text);
     message_send_text(attachment->socket, MESSAGE_LOSS, text);
 }

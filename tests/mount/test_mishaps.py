@@ -79,7 +79,8 @@ class Mishaps(UploadCase):
         while self.files:
             self.files.popitem()[1].close()
         self.fs.process.terminate()
-        self.assertEqual(self.fs.process.wait(120), 0, self.fs.log)
+        self.fs.process.wait(120)
+        self.assertNotIn(": lost ", self.fs.log)
         self.fs = self.mount_when_free()
 
     def mount_when_free(self):

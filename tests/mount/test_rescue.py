@@ -4,6 +4,7 @@ import errno
 import json
 import lzma
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -261,6 +262,25 @@ class Losses(RescueCase):
             overwrite(self.cache, pages[table], GARBAGE)
         self.assertLost(self.mount(), 1)
 
+    def test_any_damaged_page_costs_only_uploads_that_are_then_named(self):
+        dice, numbers = self.random(), range(1, 9)
+        self.upload(numbers)
+        whole = read(self.cache)
+        # The first page can be made to look like that of a newer release, which is refused.
+        for page in dice.sample(range(1, len(whole) // PAGE), 30):
+            self.empty_folder()
+            self.cache.write_bytes(whole)
+            size = dice.choice([1, 100, PAGE])
+            overwrite(self.cache, page * PAGE + dice.randrange(PAGE - size + 1), dice.randbytes(size))
+            checked = self.command("cache", "check", status=None)
+            lost = set(numbers) - self.entries().keys()
+            # A page has parts of eight chunks at most, and these results have five each.
+            self.assertLessEqual(len(lost), 3, page)
+            self.assertIn(checked.returncode, [1] if lost else [0, 1])
+            for number in lost:
+                self.assertIn(f"lost {sample_id(number)}", checked.stderr, page)
+            self.assertEqual(json.loads(self.command("cache", "check", "--json").stdout)["checked"], len(numbers) - len(lost))
+
     def test_adding_it_again_makes_the_loss_good(self):
         self.upload([1])
         self.spoil_bytes_of(1)
@@ -403,28 +423,62 @@ class Deleted(RescueCase):
             self.assertTrue(uncached(file) == result_of(number))
         self.assertEqual(fs.command("cache", "check"), [{"checked": 3, "damaged": []}])
 
-    def end_with_no_room(self):
-        self.small_disk(8)
-        self.upload([1, 2, 3])
+    def test_mount_that_ends_on_a_full_disk_saves_the_deleted_file_for_the_next(self):
+        self.small_disk(24)
+        self.kib = 2 * KIB
+        self.upload(range(1, 13))
         fs = self.mount()
         self.fill_disk()
         self.delete("")
+        fs.command("cache", "stats")
         fs.process.terminate()
-        wait_until(lambda: "rescue waits" in fs.log)
-        return fs
-
-    def test_mount_does_not_end_before_a_deleted_file_is_rescued(self):
-        fs = self.end_with_no_room()
-        # Longer than the keeper waits for a server that says nothing.
-        time.sleep(5.5)
+        self.assertEqual(fs.process.wait(60), 0, fs.log)
+        self.assertIn("left to the next", fs.log)
         self.filler.unlink()
-        self.assertEqual(fs.process.wait(30), 0, fs.log)
-        self.assertSafe(self.mount(), [1, 2, 3])
+        self.assertSafe(self.mount(), range(1, 13))
 
-    def test_mount_that_must_end_without_it_says_what_is_lost(self):
-        fs = self.end_with_no_room()
+    def test_mount_that_cannot_save_it_says_what_is_lost(self):
+        self.upload([1, 2, 3])
+        fs = self.mount()
+        os.kill(fs.server, signal.SIGSTOP)
+        shutil.rmtree(self.cache.parent)
+        self.cache.parent.write_text("no folder")
+        os.kill(fs.server, signal.SIGCONT)
+        fs.process.terminate()
         self.assertEqual(fs.process.wait(60), 1)
-        checked = self.command("cache", "check", status=1).stderr
         for number in 1, 2, 3:
             self.assertIn(f"lost {sample_id(number)}", fs.log)
-            self.assertIn(sample_id(number), checked)
+
+    def test_keeper_waits_for_a_rescue_that_takes_long(self):
+        numbers = range(1, 101)
+        self.upload(numbers)
+        fs = self.mount()
+        server = fs.server
+        self.delete("")
+        fs.process.terminate()
+        # The server gets little time, for longer than the keeper waits for one that says nothing.
+        with contextlib.suppress(ProcessLookupError):
+            for _ in range(22):
+                os.kill(server, signal.SIGSTOP)
+                time.sleep(0.25)
+                os.kill(server, signal.SIGCONT)
+                time.sleep(0.001)
+        self.assertEqual(fs.process.wait(60), 0, fs.log)
+        self.assertNotIn("does not end", fs.log)
+        self.assertSafe(self.mount(), numbers)
+
+    def test_mount_may_end_at_any_moment_of_a_rescue(self):
+        numbers = range(1, 101)
+        self.upload(numbers, kib=20)
+        whole = read(self.cache)
+        for pause in range(0, 40, 2):
+            self.empty_folder()
+            self.cache.write_bytes(whole)
+            fs = self.mount()
+            self.delete("")
+            noticing = self.start(GSYMFS, "cache", "list", "--cache", self.cache)
+            time.sleep(pause / 1000)
+            fs.process.terminate()
+            self.assertEqual(fs.process.wait(60), 0, fs.log)
+            noticing.wait(60)
+            self.assertEqual(sorted(self.entries()), list(numbers), fs.log)

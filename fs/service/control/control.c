@@ -243,7 +243,7 @@ void control_handle(struct resolver *resolver, const struct caller *caller,
     if (request->version != CONTROL_VERSION || request->action >= CONTROL_ACTION_COUNT ||
         request->slice.id.size > BUILD_ID_MAX_SIZE)
         error_set(&error, ERROR_BUSY,
-                  "the mount runs another release of gsymfs, " GSYMFS_VERSION "; restart it");
+                  "the mount runs another release of gsymfs; run `gsymfs restart`");
     else
         outcome = carry_out(resolver, caller, request, reply, &error);
     await_listed_entries(resolver);

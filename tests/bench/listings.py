@@ -20,7 +20,8 @@ def list_long(fs, path, count):
     listed = sum(line.endswith(".gsym") for line in lines)
     if listed != count:
         raise RuntimeError(f"{path} lists {listed} files, not {count}")
-    return Listing(elapsed, fs.mebibytes("VmHWM"))
+    # The old release has no server to measure.
+    return Listing(elapsed, fs.mebibytes("VmHWM") if fs.process.args[0] == str(GSYMFS) else None)
 
 
 def compare(what, measure, small, large, settings, target):

@@ -43,7 +43,8 @@ static bool read_request(struct loop *loop, struct fuse_buf *request, size_t roo
     const ssize_t size = read(fuse_session_fd(loop->mount->session), request->mem, room);
     /* ENOENT is a request that was withdrawn. */
     if (size < 0 && errno != EINTR && errno != ENOENT && errno != EAGAIN) {
-        loop->end = errno;
+        /* An unmount gives ECONNABORTED to a thread that had just been handed a request. */
+        loop->end = errno == ECONNABORTED ? ENODEV : errno;
         eventfd_write(loop->mount->wake_watcher, 1);
     }
     pthread_mutex_lock(&loop->lock);

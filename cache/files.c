@@ -22,6 +22,9 @@ static const char *const suffixes[FILE_ROLE_COUNT] = {"", "-wal", "-shm", ".lock
 #define SET_ASIDE ".rescue-"
 #define RESCUED ".damaged-"
 
+/* With this at its end, a name is not yet that of a file that is set aside. */
+#define DRAFT ".XXXXXX"
+
 struct path {
     char text[PATH_MAX];
 };
@@ -349,8 +352,28 @@ int open_set_aside(const char *path, int *log)
 {
     const int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
     *log = open(path_beside(path, FILE_LOG).text, O_RDONLY | flags);
-    const int file = open(path, O_RDWR | flags);
-    return file >= 0 ? file : open(path, O_RDONLY | flags);
+    int file = open(path, O_RDWR | flags);
+    if (file < 0)
+        file = open(path, O_RDONLY | flags);
+    while (file >= 0 && flock(file, LOCK_SH) != 0 && errno == EINTR) {
+    }
+    return file;
+}
+
+int create_set_aside(const char *path)
+{
+    char draft[PATH_MAX];
+    format_array(draft, "%s" DRAFT, path);
+    int file = mkostemp(draft, O_CLOEXEC);
+    if (file < 0)
+        return -1;
+    const bool is_placed = flock(file, LOCK_EX) == 0 && link(draft, path) == 0;
+    const int cause = errno;
+    unlink(draft);
+    if (!is_placed)
+        close_descriptor(&file);
+    errno = cause;
+    return file;
 }
 
 void files_name_rescued(const struct files *files, int64_t time, char name[PATH_MAX])

@@ -86,6 +86,9 @@ bool files_list_set_aside(const struct files *files, string_list *paths);
 /* Gives the descriptor of one, and that of its log. Either may be -1. */
 int open_set_aside(const char *path, int *log);
 
+/* Gives a new, empty one, or -1. Until it is closed, open_set_aside waits in every process. */
+int create_set_aside(const char *path);
+
 /* The name that it has after its rescue. */
 void files_name_rescued(const struct files *files, int64_t time, char name[PATH_MAX]);
 

@@ -138,8 +138,7 @@ bool old_file_save(const struct old_file *file, const struct files *files,
     char name[PATH_MAX];
     files_name_set_aside(files, file->identity, name);
     const bool is_disposable = old_file_is_disposable(file);
-    CLEANUP(close_descriptor)
-    int copy = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    CLEANUP(close_descriptor) int copy = create_set_aside(name);
     if (copy < 0)
         return fail_errno(error, "%s", name);
     if (pages_copy(&file->salvage.pages, copy, is_disposable, heartbeat))

@@ -3,6 +3,7 @@ import collections
 import contextlib
 import glob
 import os
+import re
 import signal
 import threading
 import time
@@ -19,6 +20,9 @@ SIZES = (0, 20, 100, 300)
 # So that the uploads fit on the disk beside their old files, however long the test runs.
 MOST_UPLOADS = 150
 
+# These keep their sources, so damage may take their results.
+CONVERTED = range(1, 100)
+
 
 def kib_of(number):
     return SIZES[number % len(SIZES)]
@@ -26,7 +30,7 @@ def kib_of(number):
 
 class Mishaps(UploadCase):
     def keep_uploading(self):
-        number = 100
+        number = CONVERTED.stop
         while not self.is_over.is_set():
             if len(self.acknowledged) < MOST_UPLOADS:
                 number += 1
@@ -54,11 +58,14 @@ class Mishaps(UploadCase):
                 os.unlink(name)
 
     def damage(self):
-        """One page of a file, that has no bytes of a result. Each fact about an upload is in two."""
+        """One page of a file, that has no bytes of a result. Each fact about an upload is in two.
+
+        A new file is spared while it has one page, since nothing would be left to tell that it held nothing.
+        """
         offset, content = self.dice.choice(self.pages), self.dice.choice([bytes(PAGE), self.dice.randbytes(PAGE)])
         with contextlib.suppress(FileNotFoundError), open(self.cache, "r+b", buffering=0) as file:
             status = os.fstat(file.fileno())
-            if status.st_ino not in self.damaged and offset < status.st_size:
+            if status.st_ino not in self.damaged and max(offset, PAGE) < status.st_size:
                 self.damaged.add(status.st_ino)
                 os.pwrite(file.fileno(), content, offset)
 
@@ -71,7 +78,7 @@ class Mishaps(UploadCase):
             path.unlink(missing_ok=True)
 
     def convert(self):
-        number = self.dice.randrange(1, 100)
+        number = self.dice.choice(CONVERTED)
         self.assertTrue(read(self.fs.gsym(install_sample(self.debug, number, kib_of(number)))) == result_of(number, kib_of(number)))
 
     def remount(self):
@@ -80,7 +87,8 @@ class Mishaps(UploadCase):
             self.files.popitem()[1].close()
         self.fs.process.terminate()
         self.fs.process.wait(120)
-        self.assertNotIn(": lost ", self.fs.log)
+        lost = set(re.findall(r": lost (\w+)", self.fs.log))
+        self.assertEqual(lost - set(map(sample_id, CONVERTED)), set())
         self.fs = self.mount_when_free()
 
     def mount_when_free(self):

@@ -1,6 +1,8 @@
 """What a damaged or deleted cache held is served and carried over, whatever else goes wrong meanwhile."""
+import concurrent.futures
 import contextlib
 import errno
+import fcntl
 import json
 import lzma
 import os
@@ -262,6 +264,20 @@ class Losses(RescueCase):
             overwrite(self.cache, pages[table], GARBAGE)
         self.assertLost(self.mount(), 1)
 
+    def test_result_that_can_be_made_again_is_logged_and_fails_no_check(self):
+        fs = self.mount()
+        build_id = install_sample(self.debug, 1, KIB)
+        read(fs.gsym(build_id))
+        self.upload([2])
+        fs.stop()
+        overwrite(self.cache, root_pages(self.cache)["results"], GARBAGE)
+        fs = self.mount()
+        wait_until(lambda: "going on with a new file" in fs.log)
+        self.assertIn(f"lost {build_id}", fs.log)
+        self.assertServed(fs, [1, 2])
+        fs.stop()
+        self.command("cache", "check")
+
     def test_any_damaged_page_costs_only_uploads_that_are_then_named(self):
         dice, numbers = self.random(), range(1, 9)
         self.upload(numbers)
@@ -436,6 +452,29 @@ class Deleted(RescueCase):
         self.assertIn("left to the next", fs.log)
         self.filler.unlink()
         self.assertSafe(self.mount(), range(1, 13))
+
+    def test_commands_do_not_take_it_up_while_it_is_half_saved(self):
+        self.kib = 10 * KIB
+        self.upload(range(1, 21))
+        fs = self.mount()
+        server = fs.server
+        os.kill(server, signal.SIGSTOP)
+        self.empty_folder()
+        with open(f"{self.cache}.lock", "w", encoding="utf-8") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            os.kill(server, signal.SIGCONT)
+            fs.process.terminate()
+            deadline = time.monotonic() + 60
+            while not any(path.suffix.startswith(".rescue-") for path in self.cache.parent.iterdir()):
+                self.assertLess(time.monotonic(), deadline)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(server, signal.SIGSTOP)
+        listing = self.threads.submit(self.entries)
+        concurrent.futures.wait([listing], 1)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(server, signal.SIGCONT)
+        self.assertEqual(sorted(listing.result(60)), list(range(1, 21)))
+        self.assertEqual(fs.process.wait(60), 0, fs.log)
 
     def test_mount_that_cannot_save_it_says_what_is_lost(self):
         self.upload([1, 2, 3])

@@ -87,27 +87,6 @@ static bool start_writing(struct cache *cache, struct error *error)
     return true;
 }
 
-/* A file with no known number is not read, since its numbers may stand for other results here. */
-static bool start_reading_only(struct cache *cache, struct error *error)
-{
-    struct database *reader = &cache->readers.connections[0];
-    close_connections(cache);
-    if (!readers_open_alone(&cache->readers, cache->last_known_number ? cache->files.path : NULL,
-                            error))
-        return false;
-    numbers_skip_to(cache, cache->remains.highest_number);
-    const int64_t highest = numbers_continue_after(cache, reader);
-    cache->last_known_number = MIN(cache->last_known_number, highest);
-    database_forgive(reader);
-    if (cache->last_known_number)
-        files_use(&cache->files);
-    else
-        files_close_database(&cache->files);
-    errands_take_up(cache, reader);
-    database_forgive(reader);
-    return true;
-}
-
 static bool is_lost(const struct cache *cache)
 {
     return cache->files.database >= 0 &&
@@ -162,6 +141,38 @@ static bool open_for_writing(struct cache *cache, struct error *error)
         }
     }
     return false;
+}
+
+/* A file with no known number is not read, since its numbers may stand for other results here. */
+static bool open_for_reading(struct cache *cache, struct error *error)
+{
+    close_connections(cache);
+    return readers_open_alone(&cache->readers, cache->last_known_number ? cache->files.path : NULL,
+                              error);
+}
+
+static bool start_reading_only(struct cache *cache, struct error *error)
+{
+    struct database *reader = &cache->readers.connections[0];
+    bool is_open = open_for_reading(cache, error);
+    /* It may have been deleted since the attempt to write it. */
+    if (is_lost(cache) && keep_as_old(cache, error)) {
+        leave_file(cache);
+        is_open = open_for_reading(cache, error);
+    }
+    if (!is_open)
+        return false;
+    numbers_skip_to(cache, cache->remains.highest_number);
+    const int64_t highest = numbers_continue_after(cache, reader);
+    cache->last_known_number = MIN(cache->last_known_number, highest);
+    database_forgive(reader);
+    if (cache->last_known_number)
+        files_use(&cache->files);
+    else if (!cache->files.is_used)
+        files_close_database(&cache->files);
+    errands_take_up(cache, reader);
+    database_forgive(reader);
+    return true;
 }
 
 static bool change_files(struct cache *cache, bool leaves, bool is_owner, struct error *error)

@@ -25,7 +25,8 @@ struct content {
 
 struct open_result {
     struct content content;
-    struct result *result; /* cache_open puts a reference here, or NULL if the bytes are lost */
+    /* cache_open puts a reference here, or NULL if the bytes are lost. Its number may be new. */
+    struct result *result;
 };
 
 struct inheritance {

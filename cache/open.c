@@ -131,6 +131,25 @@ static bool take_over(struct cache *cache, struct open_result *open)
     return true;
 }
 
+static bool has_content(const struct result *result, const struct content *content)
+{
+    return result && result->facts.size == content->size && result->facts.digest == content->digest;
+}
+
+/* Old files may have the same numbers, and each process settles anew which result keeps one. */
+static void follow_renumbering(struct cache *cache, struct open_result *open)
+{
+    if (has_content(open->result, &open->content))
+        return;
+    result_release(&open->result);
+    struct result *result = NULL;
+    pthread_mutex_lock(&cache->lock);
+    TAILQ_FOREACH (result, &cache->in_old_files, in_old_files)
+        if (!open->result && !result->is_damaged && has_content(result, &open->content))
+            open->result = memory_retain(result);
+    pthread_mutex_unlock(&cache->lock);
+}
+
 static bool attach_and_inherit(struct cache *cache, struct error *error)
 {
     struct inheritance *inheritance = cache->settings.inheritance;
@@ -140,9 +159,11 @@ static bool attach_and_inherit(struct cache *cache, struct error *error)
     cache->awaits_open_results = inheritance->open_results.count > 0;
     if (!attach_first(cache, error))
         return false;
-    VECTOR_EACH (open, &inheritance->open_results)
+    VECTOR_EACH (open, &inheritance->open_results) {
         if (!take_over(cache, open))
             return fail_memory(error);
+        follow_renumbering(cache, open);
+    }
     cache->awaits_open_results = false;
     VECTOR_EACH (errand, &cache->rescue.errands)
         inheritance->lost_results += errand->result->is_lost;

@@ -83,10 +83,8 @@ bool handle_table_resume(struct handle_table *table, struct inheritance *inherit
 {
     for (struct handle_record *record = NULL; (record = next_record(table, record));) {
         struct result *result = result_of(table, inheritance, &record->content);
-        if (!result && record->content.result) {
-            record->content.result = 0;
-            inheritance->lost_files++;
-        }
+        inheritance->lost_files += !result && record->content.result;
+        record->content.result = result ? service_content(result).result : 0;
         nodes_open(table->nodes, record->node);
         if (result)
             nodes_bind(table->nodes, &(struct node_facts){.number = record->node}, result);

@@ -222,6 +222,28 @@ class Damaged(RescueCase):
         self.assertSafe(self.mount(), range(1, 5))
         self.assertTrue(self.entries()[1]["pinned"])
 
+    def test_open_files_outlast_a_kill_when_two_old_files_have_the_same_numbers(self):
+        self.small_disk(16)
+        self.upload([1, 2])
+        self.cache.rename(self.cache.with_name("old"))
+        self.upload([3, 4])
+        self.cache.rename(f"{self.cache}.rescue-2")
+        self.cache.with_name("old").rename(f"{self.cache}.rescue-1")
+        os.truncate(f"{self.cache}.lock", 0)
+        self.fill_disk()
+        fs = self.mount()
+        files = {number: self.hold(fs.gsym(sample_id(number))) for number in range(1, 5)}
+        for has_room in False, False, True, True:
+            if has_room:
+                self.filler.unlink(missing_ok=True)
+                fs.command("cache", "check", status=None)
+            kill_server(fs)
+            for number, file in files.items():
+                self.assertTrue(uncached(file) == result_of(number))
+        for file in files.values():
+            file.close()
+        self.assertSafe(fs, range(1, 5))
+
     def test_file_of_another_user_is_not_rescued(self):
         self.upload([1])
         self.cache.rename(f"{self.cache}.rescue-1")

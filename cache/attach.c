@@ -36,10 +36,8 @@ static bool open_writer(struct cache *cache, struct error *error)
     if (!remains_gather(&cache->remains, &cache->files, error))
         return false;
     numbers_skip_to(cache, cache->remains.highest_number);
-    if (!files_open_database(&cache->files, error)) {
-        writer->is_damaged = error->kind == ERROR_DAMAGED;
+    if (!files_open_database(&cache->files, error))
         return false;
-    }
     database_open(writer, cache->files.path, SQLITE_OPEN_READWRITE);
     const enum schema_state state = schema_inspect(writer);
     if (!database_verdict(writer, error) || !schema_accept(state, error))
@@ -132,6 +130,7 @@ static bool open_for_writing(struct cache *cache, struct error *error)
         files_release_reserve(&cache->files);
         if (open_writer(cache, error) && start_writing(cache, error))
             return true;
+        cache->writer.is_damaged |= error->kind == ERROR_DAMAGED;
         if (is_lost(cache)) {
             if (!keep_as_old(cache, error))
                 return false;

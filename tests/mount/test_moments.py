@@ -9,7 +9,7 @@ from support.samples import sample_id
 from support.uploads import PAGE, UploadCase, overwrite, result_of, root_pages
 
 # One story in so many is run.
-STRIDE = int(os.environ.get("GSYMFS_MOMENTS_STRIDE", 20))
+STRIDE = int(os.environ.get("GSYMFS_MOMENTS_STRIDE", 24))
 MOMENTS = range(1, 121)
 NUMBERS = range(1, 4)
 
@@ -31,7 +31,8 @@ static void count(const char *path)
     { count(path); return ((__typeof__(&name))dlsym(RTLD_NEXT, #name))(path, second, third); }
 WRAP(open64) WRAP(stat64) WRAP(rename) WRAP(unlink)
 """
-SECOND_FAULTS = ["rm -f cache.db", "rm -f cache.db-wal", "rm -f cache.db*", "kill -9 $PPID", "rm -f cache.db*; kill -9 $PPID"]
+SECOND_FAULTS = ["rm -f cache.db", "rm -f cache.db-wal", "rm -f cache.db*", "kill -9 $PPID", "rm -f cache.db*; kill -9 $PPID",
+                 f"find . -name cache.db -size +{PAGE}c -exec dd if=/dev/zero of={{}} count=1 conv=notrunc,nocreat status=none \\;"]
 
 
 class Moments(UploadCase):

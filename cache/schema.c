@@ -77,9 +77,12 @@ static const char *const views[COUNT_OF(migrations)] = {
 
 enum schema_state schema_inspect(struct database *database)
 {
+    /* In one transaction, because the file's owner may be creating it. */
+    database_script(database, "BEGIN");
     const int64_t application = execute(database, "PRAGMA application_id", "");
     const int64_t version = execute(database, "PRAGMA user_version", "");
     const int64_t tables = execute(database, "SELECT count(*) FROM sqlite_schema", "");
+    database_end_transaction(database);
     if (!application && !version && !tables)
         return SCHEMA_EMPTY;
     if (application != APPLICATION_ID || version < 1)

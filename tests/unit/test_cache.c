@@ -1,4 +1,5 @@
 /* The cache alone. Interleavings are forced by holding the writer's lock or the readers' pool. */
+#include "cache/schema.h"
 #include "cache/state.h"
 #include "convert/base/system.h"
 #include "convert/base/text.h"
@@ -394,6 +395,31 @@ START_TEST(id_never_misses_while_its_result_is_replaced)
 }
 END_TEST
 
+static int create_tables_midway(unsigned event, void *maker, void *statement, void *sql)
+{
+    (void)event;
+    (void)statement;
+    if (strstr(sql, "sqlite_schema"))
+        ck_assert(schema_upgrade(maker));
+    return 0;
+}
+
+START_TEST(file_that_gets_its_tables_while_it_is_inspected_is_not_foreign)
+{
+    struct database maker;
+    struct database inspector;
+    database_open(&maker, file_with(".new"), SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+    ck_assert(database_script(&maker, "PRAGMA journal_mode = WAL"));
+    database_open(&inspector, file_with(".new"), SQLITE_OPEN_READONLY);
+    sqlite3_trace_v2(inspector.connection, SQLITE_TRACE_STMT, create_tables_midway, &maker);
+    ck_assert_int_eq(schema_inspect(&inspector), SCHEMA_EMPTY);
+    ck_assert_int_eq(schema_inspect(&inspector), SCHEMA_CURRENT);
+    database_close(&inspector);
+    database_close(&maker);
+    unlink(file_with(".new"));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -408,4 +434,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, new_file_is_left_to_its_owner_and_taken_over_once_free);
     tcase_add_test(tests, deleting_the_lock_file_lets_no_second_owner_in);
     tcase_add_test(tests, id_never_misses_while_its_result_is_replaced);
+    tcase_add_test(tests, file_that_gets_its_tables_while_it_is_inspected_is_not_foreign);
 }

@@ -145,16 +145,20 @@ static bool open_for_writing(struct cache *cache, struct error *error)
 /* A file with no known number is not read, since its numbers may stand for other results here. */
 static bool open_for_reading(struct cache *cache, struct error *error)
 {
+    const char *path = cache->last_known_number ? cache->files.path : NULL;
+    bool is_damaged = false;
     close_connections(cache);
-    return readers_open_alone(&cache->readers, cache->last_known_number ? cache->files.path : NULL,
-                              error);
+    const bool is_open = readers_open_alone(&cache->readers, path, &is_damaged, error);
+    /* A file that another process is writing may only seem so. */
+    cache->writer.is_damaged = is_damaged && !cache->is_owned_elsewhere;
+    return is_open;
 }
 
 static bool start_reading_only(struct cache *cache, struct error *error)
 {
     struct database *reader = &cache->readers.connections[0];
     bool is_open = open_for_reading(cache, error);
-    /* It may have been deleted since the attempt to write it. */
+    /* The attempt to write it may have ended before its deletion, or short of its damage. */
     if (is_lost(cache) && keep_as_old(cache, error)) {
         leave_file(cache);
         is_open = open_for_reading(cache, error);

@@ -66,7 +66,8 @@ bool readers_open(struct readers *readers, const char *path, struct error *error
 }
 
 /* A log's index needs a writable folder unless it is in memory, which takes an exclusive lock. */
-static enum schema_state open_without_writing(struct database *reader, const char *path)
+static enum schema_state open_without_writing(struct database *reader, const char *path,
+                                              bool *is_damaged)
 {
     static const char *const modes[] = {"vfs=unix-none", "immutable=1"};
     for (size_t i = 0; path && i < COUNT_OF(modes); i++) {
@@ -80,6 +81,7 @@ static enum schema_state open_without_writing(struct database *reader, const cha
         const enum schema_state state = schema_inspect(reader);
         if (state == SCHEMA_OLDER)
             schema_adapt(reader);
+        *is_damaged |= reader->is_damaged;
         if (database_forgive(reader) && state != SCHEMA_EMPTY)
             return state;
         database_abandon(reader);
@@ -89,11 +91,12 @@ static enum schema_state open_without_writing(struct database *reader, const cha
     return SCHEMA_EMPTY;
 }
 
-bool readers_open_alone(struct readers *readers, const char *path, struct error *error)
+bool readers_open_alone(struct readers *readers, const char *path, bool *is_damaged,
+                        struct error *error)
 {
     for (size_t i = 0; i < READER_COUNT; i++) {
         struct database *reader = &readers->connections[i];
-        const enum schema_state state = open_without_writing(reader, path);
+        const enum schema_state state = open_without_writing(reader, path, is_damaged);
         if (!database_verdict(reader, error) || !schema_accept(state, error)) {
             readers_close(readers);
             return false;

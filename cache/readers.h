@@ -36,7 +36,9 @@ bool readers_open(struct readers *readers, const char *path, struct error *error
 
 /*
  * Opens a file of any released format without writing anything, or else an empty cache,
- * as it does for no `path`. It fails for a file that is not ours to read.
+ * as it does for no `path`. It fails for a file that is not ours to read. It sets `is_damaged`
+ * if it meets damage.
  */
-bool readers_open_alone(struct readers *readers, const char *path, struct error *error);
+bool readers_open_alone(struct readers *readers, const char *path, bool *is_damaged,
+                        struct error *error);
 void readers_close(struct readers *readers);

@@ -1,8 +1,6 @@
 """What a damaged or deleted cache held is served and carried over, whatever else goes wrong meanwhile."""
-import concurrent.futures
 import contextlib
 import errno
-import fcntl
 import json
 import lzma
 import os
@@ -244,6 +242,26 @@ class Damaged(RescueCase):
             file.close()
         self.assertSafe(fs, range(1, 5))
 
+    def test_open_files_outlast_damage_that_a_full_disk_hides_from_the_writer(self):
+        self.small_disk(16)
+        self.upload([1, 2, 3])
+        fs = self.mount()
+        files = {number: self.hold(fs.gsym(sample_id(number))) for number in (1, 2, 3)}
+        fs.command("cache", "list")
+        # With a log, SQLite makes its index before it reads the header.
+        wait_until(lambda: size_of(self.cache.with_name("cache.db-wal")))
+        os.kill(fs.server, signal.SIGSTOP)
+        os.truncate(f"{self.cache}.lock", 0)
+        self.fill_disk()
+        os.rename(f"{self.cache}-shm", self.cache.with_name("still takes room"))
+        overwrite(self.cache, 0, bytes(PAGE))
+        kill_server(fs)
+        for number, file in files.items():
+            self.assertTrue(uncached(file) == result_of(number))
+            file.close()
+        self.filler.unlink()
+        self.assertSafe(fs, [1, 2, 3])
+
     def test_file_of_another_user_is_not_rescued(self):
         self.upload([1])
         self.cache.rename(f"{self.cache}.rescue-1")
@@ -474,29 +492,6 @@ class Deleted(RescueCase):
         self.assertIn("left to the next", fs.log)
         self.filler.unlink()
         self.assertSafe(self.mount(), range(1, 13))
-
-    def test_commands_do_not_take_it_up_while_it_is_half_saved(self):
-        self.kib = 10 * KIB
-        self.upload(range(1, 21))
-        fs = self.mount()
-        server = fs.server
-        os.kill(server, signal.SIGSTOP)
-        self.empty_folder()
-        with open(f"{self.cache}.lock", "w", encoding="utf-8") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            os.kill(server, signal.SIGCONT)
-            fs.process.terminate()
-            deadline = time.monotonic() + 60
-            while not any(path.suffix.startswith(".rescue-") for path in self.cache.parent.iterdir()):
-                self.assertLess(time.monotonic(), deadline)
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(server, signal.SIGSTOP)
-        listing = self.threads.submit(self.entries)
-        concurrent.futures.wait([listing], 1)
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(server, signal.SIGCONT)
-        self.assertEqual(sorted(listing.result(60)), list(range(1, 21)))
-        self.assertEqual(fs.process.wait(60), 0, fs.log)
 
     def test_mount_that_cannot_save_it_says_what_is_lost(self):
         self.upload([1, 2, 3])

@@ -23,7 +23,7 @@ static const char *const suffixes[FILE_ROLE_COUNT] = {"", "-wal", "-shm", ".lock
 #define RESCUED ".damaged-"
 
 /* With this at its end, a name is not yet that of a file that is set aside. */
-#define DRAFT ".XXXXXX"
+#define DRAFT ".new"
 
 struct path {
     char text[PATH_MAX];
@@ -360,19 +360,27 @@ int open_set_aside(const char *path, int *log)
     return file;
 }
 
+/* It is locked before it has its name. */
 int create_set_aside(const char *path)
 {
     char draft[PATH_MAX];
     format_array(draft, "%s" DRAFT, path);
-    int file = mkostemp(draft, O_CLOEXEC);
+    unlink(draft);
+    int file = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)
         return -1;
-    const bool is_placed = flock(file, LOCK_EX) == 0 && link(draft, path) == 0;
-    const int cause = errno;
-    unlink(draft);
-    if (!is_placed)
+    flock(file, LOCK_EX | LOCK_NB);
+    if (rename(draft, path) != 0)
         close_descriptor(&file);
-    errno = cause;
+    return file;
+}
+
+int files_reopen_copy(const struct files *files, const char *path, int original)
+{
+    if (!is_own_file(files, path) || is_same_file(key_of_path(path), key_of_descriptor(original)))
+        return -1;
+    const int file = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    flock(file, LOCK_EX | LOCK_NB);
     return file;
 }
 

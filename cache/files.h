@@ -89,6 +89,9 @@ int open_set_aside(const char *path, int *log);
 /* Gives a new, empty one, or -1. Until it is closed, open_set_aside waits in every process. */
 int create_set_aside(const char *path);
 
+/* The same for one that an earlier process created. It gives -1 if there is none but `original`. */
+int files_reopen_copy(const struct files *files, const char *path, int original);
+
 /* The name that it has after its rescue. */
 void files_name_rescued(const struct files *files, int64_t time, char name[PATH_MAX]);
 

@@ -189,31 +189,49 @@ void pages_punch(const struct pages *pages, const page_list *numbers)
     }
 }
 
-static bool write_batch(int copy, const struct page *batch, uint64_t first, size_t count)
+/* Gives how many pages were written, or were blank. */
+static size_t write_batch(int copy, const struct page *batch, uint64_t first, size_t count)
 {
     static const struct page blank;
-    for (size_t i = 0; i < count; i++)
-        if (memcmp(&batch[i], &blank, sizeof blank) != 0 && !write_page(copy, first + i, &batch[i]))
-            return false;
-    return true;
+    size_t done = 0;
+    while (done < count && (memcmp(&batch[done], &blank, sizeof blank) == 0 ||
+                            write_page(copy, first + done, &batch[done])))
+        done++;
+    return done;
+}
+
+/* Gives how many pages are safe in the copy. Unless none fits, only those give up their room. */
+static size_t copy_batch(const struct pages *pages, int copy, bool may_punch,
+                         const struct page *batch, uint64_t first, size_t count)
+{
+    size_t done = write_batch(copy, batch, first, count);
+    const bool needs_room = done < count && may_punch && (errno == ENOSPC || errno == EDQUOT);
+    if (needs_room && done == 0) {
+        punch(pages, 1, first + count - 1);
+        done = write_batch(copy, batch, first, count);
+    }
+    if (done == 0 || fdatasync(copy) != 0)
+        return 0;
+    if (needs_room)
+        punch(pages, 1, first + done - 1);
+    return done;
 }
 
 bool pages_copy(const struct pages *pages, int copy, bool may_punch, struct heartbeat *heartbeat)
 {
     enum { BATCH = 512 };
     struct page *batch = malloc(BATCH * sizeof *batch);
+    size_t count = 0;
     bool is_whole = batch && ftruncate(copy, (off_t)offset_of((uint64_t)pages->count + 1)) == 0;
-    for (uint64_t first = 1; is_whole && first <= pages->count; first += BATCH) {
-        const size_t count = MIN(pages->count + 1 - first, BATCH);
-        for (size_t i = 0; i < count; i++)
-            if (!pages_read(pages, (uint32_t)(first + i), &batch[i]))
-                memset(&batch[i], 0, sizeof *batch);
-        is_whole = write_batch(copy, batch, first, count);
-        if (!is_whole && may_punch && (errno == ENOSPC || errno == EDQUOT)) {
-            punch(pages, 1, first + count - 1);
-            is_whole = write_batch(copy, batch, first, count);
-        }
-        is_whole = is_whole && fdatasync(copy) == 0;
+    for (uint64_t first = 1; is_whole && first <= pages->count;) {
+        for (; count < BATCH && first + count <= pages->count; count++)
+            if (!pages_read(pages, (uint32_t)(first + count), &batch[count]))
+                memset(&batch[count], 0, sizeof *batch);
+        const size_t done = copy_batch(pages, copy, may_punch, batch, first, count);
+        is_whole = done > 0;
+        first += done;
+        count -= done;
+        memmove(batch, batch + done, count * sizeof *batch);
         heartbeat_tick(heartbeat);
     }
     free(batch);

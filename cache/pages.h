@@ -40,7 +40,7 @@ bool pages_apply_log(const struct pages *pages);
 void pages_punch(const struct pages *pages, const page_list *numbers);
 
 /*
- * Writes the database as it is with its log into the empty file `copy`. If the disk is full and
- * `may_punch`, the room for that is taken from the pages that have been read.
+ * Writes the database as it is with its log into `copy`, which is empty or is left from an earlier
+ * call. If the disk is full and `may_punch`, the room is taken from the pages that have been read.
  */
 bool pages_copy(const struct pages *pages, int copy, bool may_punch, struct heartbeat *heartbeat);

@@ -83,6 +83,45 @@ bool remains_add_current(struct remains *remains, const struct files *files, str
     return add(remains, files, files->database, files->log, error) != NULL;
 }
 
+static bool add_set_aside(struct remains *remains, const struct files *files, const char *path,
+                          struct error *error)
+{
+    CLEANUP(close_descriptor) int log = -1;
+    CLEANUP(close_descriptor) int database = open_set_aside(path, &log);
+    if (database < 0)
+        return fail_errno(error, "%s", path);
+    struct old_file *file = add(remains, files, database, log, error);
+    if (!file)
+        return false;
+    format_array(file->path, "%s", path);
+    file->identity = identity_in_name(path);
+    return true;
+}
+
+static bool has_links(int descriptor, nlink_t count)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && status.st_nlink == count;
+}
+
+/* The process before may have been killed as it saved the file, with some pages only in the copy.
+ */
+static bool add_inherited(struct remains *remains, const struct files *files, int database, int log,
+                          struct error *error)
+{
+    char name[PATH_MAX];
+    files_name_set_aside(files, identity_of_descriptor(database), name);
+    CLEANUP(close_descriptor) int copy = files_reopen_copy(files, name, database);
+    if (copy < 0)
+        return add(remains, files, database, log, error) != NULL;
+    CLEANUP(pages_deinit) struct pages pages;
+    if (!pages_init(&pages, database, log) ||
+        !pages_copy(&pages, copy, has_links(database, 0), &(struct heartbeat){0}))
+        return fail_errno(error, "%s", name);
+    close_descriptor(&copy);
+    return add_set_aside(remains, files, name, error);
+}
+
 bool remains_inherit(struct remains *remains, const struct files *files,
                      struct inheritance *inheritance, struct error *error)
 {
@@ -91,7 +130,7 @@ bool remains_inherit(struct remains *remains, const struct files *files,
         CLEANUP(close_descriptor) int log = inheritance_take(inheritance, slot_of_log(index));
         if (database < 0)
             return true;
-        if (!add(remains, files, database, log, error))
+        if (!add_inherited(remains, files, database, log, error))
             return false;
     }
 }
@@ -101,17 +140,9 @@ bool remains_gather(struct remains *remains, const struct files *files, struct e
     CLEANUP(string_list_deinit) string_list paths = {0};
     if (!files_list_set_aside(files, &paths))
         return fail_memory(error);
-    VECTOR_EACH (path, &paths) {
-        CLEANUP(close_descriptor) int log = -1;
-        CLEANUP(close_descriptor) int database = open_set_aside(*path, &log);
-        if (database < 0)
-            return fail_errno(error, "%s", *path);
-        struct old_file *file = add(remains, files, database, log, error);
-        if (!file)
+    VECTOR_EACH (path, &paths)
+        if (!add_set_aside(remains, files, *path, error))
             return false;
-        format_array(file->path, "%s", *path);
-        file->identity = identity_in_name(*path);
-    }
     return true;
 }
 
@@ -127,9 +158,7 @@ bool old_file_is_set_aside(const struct old_file *file)
 
 bool old_file_is_disposable(const struct old_file *file)
 {
-    struct stat status;
-    return fstat(file->salvage.pages.file, &status) == 0 &&
-           status.st_nlink == (old_file_is_set_aside(file) ? 1 : 0);
+    return has_links(file->salvage.pages.file, old_file_is_set_aside(file) ? 1 : 0);
 }
 
 bool old_file_save(const struct old_file *file, const struct files *files,

@@ -188,13 +188,16 @@ static bool fits_on_disk(struct cache *cache, uint64_t needed)
     return growth + MIN(needed, LARGEST_LOG) <= files_free_space(&cache->files);
 }
 
-/* Takes back the batches that were committed. What cannot be deleted now stays an orphan. */
+/* Takes back the batches that were committed, and their room. What is left stays an orphan. */
 static void give_up(struct result *result, struct order order, struct error *error)
 {
     struct database *writer = &result->cache->writer;
     database_verdict(writer, error);
     if (order.needs_chunks)
         chunks_delete(writer, result->number, ALL_CHUNKS);
+    database_forgive(writer);
+    if (error->number == ENOSPC)
+        shrink_file(result->cache);
     database_forgive(writer);
     if (error->number == ENOSPC && is_upload(&result->facts))
         error_reword(error, "%s. Free some of that disk, or use " WAYS_TO_MAKE_ROOM,

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { LARGEST_STEP = 4096, STEP_DIVISOR = 4 };
 
@@ -116,9 +117,13 @@ void transaction_remove(struct cache *cache, int64_t number, enum removal remova
     execute(writer, "INSERT OR IGNORE INTO orphans VALUES (?)", "i", number);
 }
 
+/* What is allocated past the file's end after that was meant for a commit that failed. */
 static void empty_log(struct cache *cache)
 {
-    database_script(&cache->writer, "PRAGMA wal_checkpoint(TRUNCATE)");
+    struct stat status;
+    const bool is_busy = execute(&cache->writer, "PRAGMA wal_checkpoint(TRUNCATE)", "");
+    if (!is_busy && cache->writer.code == SQLITE_OK && fstat(cache->files.database, &status) == 0)
+        (void)!ftruncate(cache->files.database, status.st_size);
 }
 
 void write_in_steps(struct cache *cache, work_step *step, const void *context)

@@ -360,10 +360,14 @@ int open_set_aside(const char *path, int *log)
     return file;
 }
 
-/* It is locked before it has its name. */
+/* It is locked before it has its name, which only this mount would choose. */
 int create_set_aside(const char *path)
 {
     char draft[PATH_MAX];
+    if (access(path, F_OK) == 0) {
+        errno = EEXIST;
+        return -1;
+    }
     format_array(draft, "%s" DRAFT, path);
     unlink(draft);
     int file = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);

@@ -66,6 +66,7 @@ static struct old_file *add(struct remains *remains, const struct files *files, 
     *file = (struct old_file){.salvage.pages = {own_database, own_log},
                               .key = key,
                               .identity = identity_of_descriptor(database)};
+    files_name_set_aside(files, file->identity, file->path);
     if (own_database < 0 || (log >= 0 && own_log < 0) ||
         !salvage_init(&file->salvage, own_database, own_log) || !append(remains, file)) {
         error_set_errno(error, "cannot read the old database");
@@ -111,15 +112,19 @@ static bool add_inherited(struct remains *remains, const struct files *files, in
 {
     char name[PATH_MAX];
     files_name_set_aside(files, identity_of_descriptor(database), name);
-    CLEANUP(close_descriptor) int copy = files_reopen_copy(files, name, database);
-    if (copy < 0)
-        return add(remains, files, database, log, error) != NULL;
-    CLEANUP(pages_deinit) struct pages pages;
-    if (!pages_init(&pages, database, log) ||
-        !pages_copy(&pages, copy, has_links(database, 0), &(struct heartbeat){0}))
-        return fail_errno(error, "%s", name);
-    close_descriptor(&copy);
-    return add_set_aside(remains, files, name, error);
+    CLEANUP(close_descriptor)
+    int copy = remains_find(remains, name) ? -1 : files_reopen_copy(files, name, database);
+    if (copy >= 0) {
+        CLEANUP(pages_deinit) struct pages pages;
+        const bool is_disposable = has_links(database, 0);
+        const bool is_whole = pages_init(&pages, database, log) &&
+                              pages_copy(&pages, copy, is_disposable, &(struct heartbeat){0});
+        close_descriptor(&copy);
+        if (is_whole || is_disposable)
+            return add_set_aside(remains, files, name, error);
+        unlink(name);
+    }
+    return add(remains, files, database, log, error) != NULL;
 }
 
 bool remains_inherit(struct remains *remains, const struct files *files,
@@ -165,7 +170,7 @@ bool old_file_save(const struct old_file *file, const struct files *files,
                    struct heartbeat *heartbeat, struct error *error)
 {
     char name[PATH_MAX];
-    files_name_set_aside(files, file->identity, name);
+    files_name_set_aside(files, identity_of_descriptor(file->salvage.pages.file), name);
     const bool is_disposable = old_file_is_disposable(file);
     CLEANUP(close_descriptor) int copy = create_set_aside(name);
     if (copy < 0)

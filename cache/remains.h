@@ -12,7 +12,7 @@ struct old_file {
     struct salvage salvage;
     struct file_key key;
     uint64_t identity;
-    char path[PATH_MAX]; /* empty unless it was set aside */
+    char path[PATH_MAX]; /* where it is, if it is set aside */
 
     /* How far the rescue has got with making errands. */
     size_t relics_done;

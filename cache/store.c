@@ -197,8 +197,7 @@ static void give_up(struct result *result, struct order order, struct error *err
         chunks_delete(writer, result->number, ALL_CHUNKS);
     database_forgive(writer);
     if (error->number == ENOSPC)
-        shrink_file(result->cache);
-    database_forgive(writer);
+        shrink_after_failure(result->cache);
     if (error->number == ENOSPC && is_upload(&result->facts))
         error_reword(error, "%s. Free some of that disk, or use " WAYS_TO_MAKE_ROOM,
                      error->message);

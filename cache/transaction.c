@@ -117,13 +117,9 @@ void transaction_remove(struct cache *cache, int64_t number, enum removal remova
     execute(writer, "INSERT OR IGNORE INTO orphans VALUES (?)", "i", number);
 }
 
-/* What is allocated past the file's end after that was meant for a commit that failed. */
 static void empty_log(struct cache *cache)
 {
-    struct stat status;
-    const bool is_busy = execute(&cache->writer, "PRAGMA wal_checkpoint(TRUNCATE)", "");
-    if (!is_busy && cache->writer.code == SQLITE_OK && fstat(cache->files.database, &status) == 0)
-        (void)!ftruncate(cache->files.database, status.st_size);
+    database_script(&cache->writer, "PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
 void write_in_steps(struct cache *cache, work_step *step, const void *context)
@@ -211,4 +207,15 @@ void sync_file(struct cache *cache)
     const bool is_busy = execute(&cache->writer, "PRAGMA wal_checkpoint(TRUNCATE)", "");
     if (is_busy)
         database_fail(&cache->writer, SQLITE_BUSY);
+}
+
+/* Once the log is empty, what is allocated past the file's end was meant for that commit. */
+void shrink_after_failure(struct cache *cache)
+{
+    struct stat status;
+    sync_file(cache);
+    if (database_forgive(&cache->writer) && fstat(cache->files.database, &status) == 0)
+        (void)!ftruncate(cache->files.database, status.st_size);
+    shrink_file(cache);
+    database_forgive(&cache->writer);
 }

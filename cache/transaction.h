@@ -42,5 +42,8 @@ void shrink_file(struct cache *cache);
 /* Moves every commit into the database file and syncs it. A reader in the way is SQLITE_BUSY. */
 void sync_file(struct cache *cache);
 
+/* As shrink_file, after a commit that met a full disk. Its own failures are forgiven. */
+void shrink_after_failure(struct cache *cache);
+
 uint64_t file_bytes(struct database *database);
 uint64_t bytes_in_use(struct database *database);

@@ -149,9 +149,9 @@ class Saving(MomentCase):
         super().setUp()
         self.count_calls(WRITES, ".rescue-")
         self.small_disk(32)
+        self.upload(self.numbers)
 
     def mount_with_fault(self, moment, fault):
-        self.upload(self.numbers)
         self.armed = self.arm(moment, fault)
         fs = self.mount()
         os.kill(fs.server, signal.SIGSTOP)
@@ -176,6 +176,8 @@ class Saving(MomentCase):
         self.filler.unlink(missing_ok=True)
         self.assertEqual(sorted(self.entries()), list(self.numbers), fs.log)
         self.command("cache", "check")
+        for path in self.cache.parent.glob("*.damaged-*"):
+            path.unlink()
 
     def test_command_waits_for_a_copy_that_is_half_made(self):
         gate = self.write("gate", "")
@@ -200,13 +202,31 @@ class Saving(MomentCase):
     def test_next_server_finishes_a_move_on_a_full_disk(self):
         for moment in 1, 100, 700, 1200:
             with self.subTest(moment):
-                for path in self.cache.parent.iterdir():
-                    path.unlink()
                 fs = self.mount_with_fault(moment, "kill -9 $PPID")
                 self.fill_disk()
                 self.cache.unlink()
                 self.end(fs)
                 self.assertKept(fs)
+
+    def test_next_server_finishes_the_move_of_an_earlier_copy(self):
+        earlier = self.cache.rename(f"{self.cache}.rescue-1")
+        self.fill_disk()
+        fs = self.mount_with_fault(1200, "kill -9 $PPID")
+        earlier.unlink()
+        self.end(fs)
+        self.assertKept(fs)
+
+    def test_half_copy_of_a_file_that_was_only_moved_is_dropped_if_it_does_not_fit(self):
+        fs = self.mount_with_fault(10, "kill -9 $PPID")
+        self.fill_disk()
+        moved = self.cache.rename(self.cache.with_name("moved"))
+        self.end(fs)
+        fs.process.wait(60)
+        self.assertFalse(self.armed.exists())
+        self.assertEqual(list(self.cache.parent.glob("*.rescue-*")), [])
+        self.filler.unlink()
+        self.cache = moved
+        self.assertEqual(sorted(self.entries()), list(self.numbers))
 
     def test_move_goes_on_when_the_filesystem_keeps_some_of_the_room(self):
         """As ext4 does, for the copy's extents. Only the file's end is left without room."""

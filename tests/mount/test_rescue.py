@@ -1,6 +1,7 @@
 """What a damaged or deleted cache held is served and carried over, whatever else goes wrong meanwhile."""
 import contextlib
 import errno
+import fcntl
 import json
 import lzma
 import os
@@ -247,10 +248,10 @@ class Damaged(RescueCase):
         self.upload([1, 2, 3])
         fs = self.mount()
         files = {number: self.hold(fs.gsym(sample_id(number))) for number in (1, 2, 3)}
-        fs.command("cache", "list")
-        # With a log, SQLite makes its index before it reads the header.
-        wait_until(lambda: size_of(self.cache.with_name("cache.db-wal")))
         os.kill(fs.server, signal.SIGSTOP)
+        # Unless the log is empty, SQLite makes its index before it reads the header.
+        with open(f"{self.cache}-wal", "ab") as log:
+            log.write(bytes(PAGE))
         os.truncate(f"{self.cache}.lock", 0)
         self.fill_disk()
         os.rename(f"{self.cache}-shm", self.cache.with_name("still takes room"))
@@ -261,6 +262,23 @@ class Damaged(RescueCase):
             file.close()
         self.filler.unlink()
         self.assertSafe(fs, [1, 2, 3])
+
+    def test_server_that_does_not_own_the_cache_leaves_a_set_aside_file_alone(self):
+        self.small_disk(16)
+        self.upload([1, 2, 3])
+        overwrite(self.cache, 0, bytes(PAGE))
+        os.truncate(f"{self.cache}.lock", 0)
+        self.fill_disk()
+        fs = self.mount()
+        os.kill(fs.server, signal.SIGSTOP)
+        self.delete(".lock")
+        with open(f"{self.cache}.lock", "w", encoding="utf-8") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            kill_server(fs)
+            self.assertServed(fs, [1, 2, 3])
+            fs.stop()
+        self.filler.unlink()
+        self.assertSafe(self.mount(), [1, 2, 3])
 
     def test_file_of_another_user_is_not_rescued(self):
         self.upload([1])

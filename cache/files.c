@@ -355,8 +355,8 @@ int open_set_aside(const char *path, int *log)
     int file = open(path, O_RDWR | flags);
     if (file < 0)
         file = open(path, O_RDONLY | flags);
-    while (file >= 0 && flock(file, LOCK_SH) != 0 && errno == EINTR) {
-    }
+    if (file >= 0)
+        TEMP_FAILURE_RETRY(flock(file, LOCK_SH));
     return file;
 }
 

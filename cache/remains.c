@@ -105,8 +105,7 @@ static bool has_links(int descriptor, nlink_t count)
     return fstat(descriptor, &status) == 0 && status.st_nlink == count;
 }
 
-/* The process before may have been killed as it saved the file, with some pages only in the copy.
- */
+/* If the process before was killed as it saved the file, some pages may be only in the copy. */
 static bool add_inherited(struct remains *remains, const struct files *files, int database, int log,
                           struct error *error)
 {

@@ -1,4 +1,4 @@
-#include "fs/symbolize/addr2line.h"
+#include "fs/tools/addr2line/addr2line.h"
 #include "convert/base/text.h"
 #include "fs/cli/command.h"
 

@@ -1,8 +1,8 @@
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
-#include "fs/cli/filling.h"
 #include "fs/cli/suggest.h"
-#include "fs/service/resolve/name.h"
+#include "fs/resolve/common/name.h"
+#include "fs/tools/batch/filling.h"
 
 #include <time.h>
 

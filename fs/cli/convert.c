@@ -2,10 +2,10 @@
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
 #include "fs/cli/command.h"
-#include "fs/cli/inputs.h"
-#include "fs/cli/output_file.h"
-#include "fs/cli/progress.h"
-#include "fs/local/local_job.h"
+#include "fs/resolve/local_job.h"
+#include "fs/tools/batch/inputs.h"
+#include "fs/tools/batch/progress.h"
+#include "fs/tools/files/output_file.h"
 
 struct batch {
     const struct options *options;

@@ -1,7 +1,7 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/cli/command.h"
-#include "fs/cli/mountpoint.h"
+#include "fs/mount/life/mountpoint.h"
 
 #include <poll.h>
 #include <signal.h>

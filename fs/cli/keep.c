@@ -1,4 +1,4 @@
-#include "fs/cli/keeping.h"
+#include "fs/mount/life/keeping.h"
 
 static enum status run(struct options *options)
 {

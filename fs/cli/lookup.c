@@ -1,7 +1,7 @@
-#include "fs/symbolize/lookup.h"
+#include "fs/tools/lookup.h"
 #include "convert/base/text.h"
 #include "fs/cli/command.h"
-#include "fs/symbolize/wording.h"
+#include "fs/tools/wording.h"
 
 static const char *find_conflict(const struct options *options)
 {

@@ -1,6 +1,6 @@
-#include "fs/cli/keeping.h"
-#include "fs/cli/mountpoint.h"
-#include "fs/cli/serving.h"
+#include "fs/mount/life/keeping.h"
+#include "fs/mount/life/mountpoint.h"
+#include "fs/mount/life/serving.h"
 
 static enum status run(struct options *options)
 {

@@ -1,7 +1,7 @@
 /* The one table that defines each flag: what it sets, its -o form and its help. */
 #pragma once
 
-#include "fs/service/common/settings.h"
+#include "fs/resolve/common/settings.h"
 
 /* A command takes the flags of the groups that it names. */
 enum option_group {

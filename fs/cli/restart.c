@@ -1,7 +1,7 @@
 #include "convert/base/system.h"
-#include "fs/cli/keeper_socket.h"
-#include "fs/cli/keeping.h"
-#include "fs/cli/mountpoint.h"
+#include "fs/mount/life/keeper_socket.h"
+#include "fs/mount/life/keeping.h"
+#include "fs/mount/life/mountpoint.h"
 
 #include <unistd.h>
 

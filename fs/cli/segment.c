@@ -2,8 +2,8 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/cli/command.h"
-#include "fs/cli/decoded_file.h"
-#include "fs/cli/output_file.h"
+#include "fs/tools/files/decoded_file.h"
+#include "fs/tools/files/output_file.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "convert/base/system.h"
 #include "fs/cli/command.h"
-#include "fs/symbolize/logs/stream.h"
+#include "fs/tools/logs/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "convert/base/text.h"
 #include "fs/cli/command.h"
-#include "fs/cli/symbolizer_flags.h"
+#include "fs/tools/symbolizer/flags.h"
 
 static enum status run(struct options *options, char **arguments)
 {

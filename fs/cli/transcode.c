@@ -1,6 +1,6 @@
 #include "fs/cli/command.h"
-#include "fs/cli/decoded_file.h"
-#include "fs/cli/output_file.h"
+#include "fs/tools/files/decoded_file.h"
+#include "fs/tools/files/output_file.h"
 
 static enum status run(struct options *options)
 {

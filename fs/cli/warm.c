@@ -1,4 +1,4 @@
-#include "fs/cli/filling.h"
+#include "fs/tools/batch/filling.h"
 
 static enum status run(struct options *options)
 {

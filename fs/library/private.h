@@ -3,7 +3,7 @@
 
 #include "convert/gsym/model.h"
 #include "fs/library/gsymfs.h"
-#include "fs/service/errors.h"
+#include "fs/resolve/common/errors.h"
 
 #include <errno.h>
 #include <stdio.h>

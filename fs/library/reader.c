@@ -1,6 +1,6 @@
 #include "fs/library/options.h"
 #include "fs/symbolize/modules.h"
-#include "fs/symbolize/wording.h"
+#include "fs/tools/wording.h"
 
 _Static_assert(sizeof(struct gsymfs_frame) == sizeof(struct gsym_frame) &&
                    offsetof(struct gsymfs_frame, line) == offsetof(struct gsym_frame, line),

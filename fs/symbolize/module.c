@@ -3,7 +3,7 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "discovery/files/live.h"
-#include "fs/local/local_job.h"
+#include "fs/resolve/local_job.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "convert/gsym/unpacked.h"
-#include "fs/local/gsym_file.h"
+#include "fs/symbolize/gsym_file.h"
 #include "fs/symbolize/mapped_object.h"
 
 #include <jansson.h>

@@ -13,7 +13,7 @@ add_compile_options(-Wall -Wextra -Werror -fsanitize=address,undefined,fuzzer
 add_link_options(-fsanitize=address,undefined,fuzzer)
 
 # What the target NAME needs beyond the converter is listed in NAME_sources.
-set(name_sources ${product}/fs/service/resolve/name.c)
+set(name_sources ${product}/fs/resolve/common/name.c)
 
 file(GLOB targets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} fuzz_*.c)
 list(TRANSFORM targets REPLACE "^fuzz_(.*)\\.c$" "\\1")
@@ -21,4 +21,4 @@ foreach(target ${targets})
   add_executable(fuzz_${target} fuzz_${target}.c harness.c ${${target}_sources})
   target_link_libraries(fuzz_${target} PRIVATE gsymfs_convert)
 endforeach()
-target_link_libraries(fuzz_logs PRIVATE gsymfs_symbolize)
+target_link_libraries(fuzz_logs PRIVATE gsymfs_tools)

@@ -1,6 +1,6 @@
-/* The lines of a log, held to what fs/symbolize/logs/frame.h promises. */
-#include "fs/symbolize/logs/formats.h"
-#include "fs/symbolize/logs/scan.h"
+/* The lines of a log, held to what fs/tools/logs/frame.h promises. */
+#include "fs/tools/logs/formats.h"
+#include "fs/tools/logs/scan.h"
 #include "tests/fuzz/harness.h"
 
 static void promise(bool holds, const char *broken)

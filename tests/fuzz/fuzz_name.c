@@ -1,6 +1,6 @@
-/* A name in the mount, held to what fs/service/resolve/name.h promises. */
+/* A name in the mount, held to what fs/resolve/common/name.h promises. */
 #include "convert/base/text.h"
-#include "fs/service/resolve/name.h"
+#include "fs/resolve/common/name.h"
 #include "tests/fuzz/harness.h"
 
 static void promise(bool holds, const char *broken)

@@ -1,5 +1,5 @@
 /* Enters the worker's sandbox, tries what a worker must not do, and prints how each try went. */
-#include "fs/worker/sandbox.h"
+#include "fs/resolve/worker/sandbox.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -302,7 +302,7 @@ class Ids(Shared):
 class Sandbox(base.TestCase):
     def test_worker_can_only_compute(self):
         probe = self.folder / "probe"
-        run("gcc", "-D_GNU_SOURCE", f"-I{SOURCE}", SOURCE / "tests/mount/sandbox_probe.c", SOURCE / "fs/worker/sandbox.c",
+        run("gcc", "-D_GNU_SOURCE", f"-I{SOURCE}", SOURCE / "tests/mount/sandbox_probe.c", SOURCE / "fs/resolve/worker/sandbox.c",
             *SOURCE.glob("convert/base/*.c"), "-lseccomp", "-o", probe)
         outside, inside = (dict(line.split("=") for line in run(probe, *words).stdout.split()) for words in (["outside"], []))
         self.assertEqual(set(outside.values()), {"yes"})

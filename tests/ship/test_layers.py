@@ -30,8 +30,8 @@ SOUND = {"convert/base/a.h": "", "convert/base/a.c": includes("convert/base/a.h"
          "cache/writer.c": includes("cache/c.h") + function("start_writer"),
          "discovery/net/d.h": includes("convert/base/a.h", "<curl/curl.h>"),
          "fs/service/jobs/j.h": includes("cache/c.h", "discovery/net/d.h"), "fs/service/jobs/j.c": function("j"),
-         "fs/service/service.h": "", "fs/service/service.c": includes("fs/service/service.h", "fs/service/jobs/j.h"),
-         "fs/mount/m.h": includes("fs/service/service.h", "convert/base/a.h", "<fuse_lowlevel.h>"),
+         "fs/mount/service/service.h": "", "fs/mount/service/service.c": includes("fs/mount/service/service.h", "fs/service/jobs/j.h"),
+         "fs/mount/m.h": includes("fs/mount/service/service.h", "convert/base/a.h", "<fuse_lowlevel.h>"),
          "fs/mount/m.c": function("m", "j"),
          "fs/cli/main.c": includes("fs/mount/m.h"), "fs/keeper/k.c": includes("<unistd.h>")}
 
@@ -65,7 +65,7 @@ class Layers(base.TestCase):
                 ({"convert/base/z.h": includes("a.h"), "convert/base/a.h": includes("convert/base/z.h")}, "convert/base/z"),
                 ({"convert/base/z.c": includes("convert/gsym/b.h")}, "convert/gsym/"),
                 ({"convert/gsym/z.c": includes("convert/convert.h")}, "convert/convert"),
-                ({"fs/service/jobs/z.c": includes("fs/service/service.h")}, "fs/service/jobs/")):
+                ({"fs/service/jobs/z.c": includes("fs/mount/service/service.h")}, "fs/service/jobs/")):
             with self.subTest(member):
                 self.assertRegex(self.check(changes, 1), f"^circle: .*{member} ->")
 

@@ -1,7 +1,7 @@
 /* Jobs, their budget and their threads. Each test forces the order of events that it is about. */
 #include "convert/base/system.h"
 #include "discovery/net/downloads.h"
-#include "fs/service/jobs/jobs.h"
+#include "fs/resolve/jobs/jobs.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

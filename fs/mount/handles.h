@@ -1,6 +1,0 @@
-/* The requests that open, read and close files and folders. */
-#pragma once
-
-#include "fs/mount/state.h"
-
-void add_handle_operations(struct fuse_lowlevel_ops *operations);

@@ -1,0 +1,175 @@
+#include "fs/mount/life/serving.h"
+
+#include "convert/base/system.h"
+#include "convert/base/text.h"
+#include "fs/mount/fuse/mount.h"
+#include "fs/mount/keeper/readiness.h"
+#include "fs/mount/life/daemon.h"
+#include "fs/mount/life/keeper_socket.h"
+#include "fs/mount/life/mountpoint.h"
+#include "fs/resolve/control/control_socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* In seconds. A mount that was just unmounted holds its cache while it stores its last results. */
+#define CACHE_PATIENCE 4.5
+#define LIVE_PATIENCE 0.5
+#define KEEPER_PATIENCE 30.0
+#define FLUSH_TIME 3.0
+enum { ENDING_TIME = 4, RETRY_MICROSECONDS = 20000 };
+
+struct serving {
+    struct service_settings *settings;
+    bool is_child; /* of the keeper */
+    int ready;     /* as for announce_ready */
+    struct mount *mount;
+    struct service *service;
+};
+
+static bool is_told_to_end(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    return !sigisemptyset(&pending);
+}
+
+/* Containers start in any order. */
+static int await_keeper(const char *file, struct error *error)
+{
+    const double deadline = clock_seconds() + KEEPER_PATIENCE;
+    for (bool has_told = false;; has_told = true) {
+        const int socket = keeper_connect_at(file, error);
+        const bool may_come =
+            socket < 0 && (error->number == ENOENT || error->number == ECONNREFUSED);
+        if (!may_come || clock_seconds() > deadline || is_told_to_end())
+            return socket;
+        if (!has_told)
+            log_line("%s; waiting for up to %.0f s", error->message, KEEPER_PATIENCE);
+        usleep(RETRY_MICROSECONDS);
+    }
+}
+
+/* Does all that can fail while the last server, if there is one, goes on. */
+static bool prepare(struct serving *serving, const char *file, struct error *error)
+{
+    struct service_settings *settings = serving->settings;
+    const int socket = serving->is_child ? SERVER_SOCKET_NUMBER : await_keeper(file, error);
+    if (socket < 0)
+        return false;
+    fcntl(socket, F_SETFD, FD_CLOEXEC);
+    serving->mount = mount_attach(socket, settings, error);
+    if (!serving->mount)
+        return false;
+    const struct keeper_facts *keeper = mount_keeper(serving->mount);
+    if (serving->is_child && keeper->allows_other && !settings->sources.is_shared)
+        return fail(error, ERROR_DENIED,
+                    "--allow-other cannot change without a remount; the mount has it on");
+    settings->sources.is_shared = keeper->allows_other;
+    if (!mountpoint_hides_nothing(keeper->mountpoint, settings, error))
+        return false;
+    serving->service = service_create(settings, error);
+    return serving->service && (!keeper->is_served || service_check_cache(serving->service, error));
+}
+
+static bool open_cache(struct serving *serving, struct inheritance *inheritance,
+                       struct error *error)
+{
+    const struct keeper_facts *keeper = mount_keeper(serving->mount);
+    const double start = clock_seconds();
+    char owner[2 * PATH_MAX];
+    struct error ignored;
+    format_array(owner, "the mount at %s (process %d)", keeper->mountpoint,
+                 serving->is_child ? keeper->process : getpid());
+    while (!service_open_cache(serving->service, owner, inheritance, error)) {
+        const bool is_live = control_send(serving->settings->cache, NULL, NULL, &ignored);
+        if (error->kind != ERROR_BUSY ||
+            clock_seconds() - start > (is_live ? LIVE_PATIENCE : CACHE_PATIENCE))
+            return false;
+        usleep(RETRY_MICROSECONDS);
+    }
+    return true;
+}
+
+/* A keeper collects its child's standard error only until that is ready. Its output is the log. */
+static void join_keepers_log(const struct serving *serving)
+{
+    const struct keeper_facts *keeper = mount_keeper(serving->mount);
+    if (keeper->uses_syslog) {
+        log_to_syslog(keeper->process);
+        leave_terminal();
+    } else {
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+    }
+}
+
+static bool take_over(struct serving *serving, struct error *error)
+{
+    struct inheritance *inheritance = mount_claim(serving->mount, serving->service, error);
+    if (!inheritance || !open_cache(serving, inheritance, error))
+        return false;
+    if (!service_listen(serving->service, error))
+        log_line("`gsymfs cache` and `gsymfs warm` cannot reach this mount: %s", error->message);
+    service_follow_store(serving->service);
+    if (serving->is_child)
+        join_keepers_log(serving);
+    return mount_resume(serving->mount, error);
+}
+
+static void announce(const struct serving *serving)
+{
+    if (serving->is_child)
+        return;
+    if (serving->ready < 0)
+        log_line("serving the mount at %s", mount_keeper(serving->mount)->mountpoint);
+    else
+        log_to_syslog(getpid());
+    announce_ready(serving->ready);
+}
+
+/* What is left at any _exit here is as safe to abandon as it is when the process is killed. */
+static enum status serve(struct serving *serving)
+{
+    struct error error;
+    if (!take_over(serving, &error)) {
+        if (mount_has_ended(serving->mount))
+            _exit(mount_secure(serving->mount) ? STATUS_DONE : STATUS_FAILED);
+        log_line("%s", error.message);
+        _exit(STATUS_FAILED);
+    }
+    announce(serving);
+    const enum mount_end end = mount_serve(serving->mount, &error);
+    if (end == MOUNT_FAILED)
+        log_line("%s", error.message);
+    if (end == MOUNT_YIELDED)
+        _exit(STATUS_DONE);
+    const enum status status =
+        mount_secure(serving->mount) && end == MOUNT_ENDED ? STATUS_DONE : STATUS_FAILED;
+    daemon_end_within(ENDING_TIME, (int)status);
+    if (end == MOUNT_FAILED || !service_stop(serving->service, clock_seconds() + FLUSH_TIME))
+        _exit((int)status);
+    mount_destroy(serving->mount);
+    return status;
+}
+
+enum status become_server(struct options *options)
+{
+    struct serving serving = {.settings = &options->service,
+                              .is_child = strcmp(options->socket, SERVER_SOCKET) == 0};
+    struct error error;
+    daemon_fill_standard_descriptors();
+    /* A child's paths are settled. To follow them again could mean waiting for the mount. */
+    if ((!serving.is_child && !settle_paths(serving.settings, &error)) ||
+        !daemon_start(options->foreground, &serving.ready, &error))
+        return complain(error.message);
+    if (prepare(&serving, options->socket, &error) &&
+        (chdir("/") == 0 || fail_errno(&error, "cannot leave the working folder")))
+        return serve(&serving);
+    if (serving.service)
+        service_destroy(serving.service);
+    if (serving.mount)
+        mount_destroy(serving.mount);
+    return complain(error.message);
+}

@@ -1,0 +1,116 @@
+#include "fs/mount/service/service.h"
+
+#include "convert/base/system.h"
+#include "fs/mount/service/state.h"
+#include "fs/resolve/setup.h"
+#include "fs/resolve/visits.h"
+
+#include <malloc.h>
+#include <unistd.h>
+
+struct service *service_create(const struct service_settings *settings, struct error *error)
+{
+    struct service *service = calloc(1, sizeof *service);
+    if (!service) {
+        fail_memory(error);
+        return NULL;
+    }
+    pthread_mutex_init(&service->lookers_lock, NULL);
+    readers_init(&service->readers);
+    if (resolver_init(&service->resolver, settings, error))
+        return service;
+    service_destroy(service);
+    return NULL;
+}
+
+bool service_check_cache(const struct service *service, struct error *error)
+{
+    return cache_check_format(service->resolver.settings->cache, error);
+}
+
+bool service_open_cache(struct service *service, const char *owner, struct inheritance *inheritance,
+                        struct error *error)
+{
+    return resolver_open_cache(&service->resolver, owner, inheritance, error);
+}
+
+void service_hand_over(struct service *service, double deadline)
+{
+    cache_flush(service->resolver.cache, deadline);
+    if (clock_seconds() < deadline)
+        followed_save(&service->resolver.followed);
+}
+
+bool service_secure(struct service *service, void (*beat)(void *context), void *context)
+{
+    return cache_secure(service->resolver.cache, beat, context);
+}
+
+bool service_stop(struct service *service, double deadline)
+{
+    control_close(service->control);
+    service->control = NULL;
+    return resolver_stop(&service->resolver, deadline);
+}
+
+void service_destroy(struct service *service)
+{
+    resolver_deinit(&service->resolver);
+    readers_deinit(&service->readers);
+    free(service);
+}
+
+void service_tidy(struct service *service)
+{
+    readers_expire(&service->readers);
+    downloads_expire(service->resolver.discovery->downloads);
+    http_expire(service->resolver.discovery->http);
+    if (service->takes_commands && control_is_lost(&service->resolver, service->control)) {
+        struct error error;
+        control_close(service->control);
+        if (!service_listen(service, &error))
+            log_line("commands can no longer reach this mount: %s", error.message);
+    }
+    if (getpid() == 1)
+        workers_reap_strays(&service->resolver.workers);
+    malloc_trim(0);
+}
+
+bool service_listen(struct service *service, struct error *error)
+{
+    const bool must_wait = cache_is_owned_elsewhere(service->resolver.cache);
+    service->control = must_wait ? NULL : control_listen(&service->resolver, error);
+    service->takes_commands = must_wait || service->control;
+    return service->takes_commands;
+}
+
+void service_follow_store(struct service *service)
+{
+    fleet_start(&service->resolver);
+}
+
+void service_command(struct service *service, const struct control_request *request,
+                     struct buffer *reply)
+{
+    struct caller caller;
+    service_meet(service, &caller, geteuid(), getegid(), getpid());
+    caller_identify(&caller);
+    caller.is_this_daemon = false;
+    control_handle(&service->resolver, &caller, request, reply);
+}
+
+void service_show_progress(struct service *service, struct wait_hooks hooks)
+{
+    service->resolver.jobs.progress = hooks;
+}
+
+bool service_run(struct service *service, void (*run)(void *context), void *context)
+{
+    return threads_run(&service->resolver.threads, run, context);
+}
+
+void service_meet(const struct service *service, struct caller *caller, uint32_t uid, uint32_t gid,
+                  pid_t thread)
+{
+    caller_init(caller, &service->resolver.surroundings, uid, gid, thread);
+}

@@ -1,0 +1,64 @@
+/* All that a mount or a command needs, behind one handle. Any thread may call any of this. */
+#pragma once
+
+#include "cache/inheritance.h"
+#include "convert/base/waiting.h"
+#include "fs/resolve/common/caller.h"
+#include "fs/resolve/common/log.h"
+#include "fs/resolve/common/settings.h"
+
+struct service;
+struct control_request;
+
+/* Does all that can fail for a mistake in the settings, whose paths must be settled. */
+struct service *service_create(const struct service_settings *settings, struct error *error);
+
+/* Whether the cache could be opened, once the process that has it lets go. */
+bool service_check_cache(const struct service *service, struct error *error);
+
+/*
+ * Must succeed before anything but service_destroy. Fails with ERROR_BUSY while another process has
+ * the cache, and may then be tried again. `owner` is named to the next. `inheritance` may be NULL.
+ */
+bool service_open_cache(struct service *service, const char *owner, struct inheritance *inheritance,
+                        struct error *error);
+
+/* Stores what a successor will need. It waits for new results until clock_seconds() is `deadline`.
+ */
+void service_hand_over(struct service *service, double deadline);
+
+/*
+ * For an end with no successor: waits for the rescue of a deleted cache, and calls `beat` about
+ * every second meanwhile. False if something is lost.
+ */
+bool service_secure(struct service *service, void (*beat)(void *context), void *context);
+
+/*
+ * Ends all work, and stores what it can until clock_seconds() reaches `deadline`. Only if it
+ * returns true has every thread ended, so that service_destroy may follow.
+ */
+bool service_stop(struct service *service, double deadline);
+void service_destroy(struct service *service);
+
+/* Lets go of what has expired. Call it every second or so, on the thread that stops the service. */
+void service_tidy(struct service *service);
+
+/* Takes commands through the socket beside the cache, whenever it owns that, until it stops. */
+bool service_listen(struct service *service, struct error *error);
+
+/* Keeps in step with the fleet's store in the background, until the service stops. */
+void service_follow_store(struct service *service);
+
+/* Carries out a command of this very process. */
+void service_command(struct service *service, const struct control_request *request,
+                     struct buffer *reply);
+
+/* Tells a command of the progress of downloads. Call it before any job. */
+void service_show_progress(struct service *service, struct wait_hooks hooks);
+
+/* Gives a task a thread, which service_stop waits for. False if none can be had. */
+bool service_run(struct service *service, void (*run)(void *context), void *context);
+
+/* caller_init, for a caller of this service. */
+void service_meet(const struct service *service, struct caller *caller, uint32_t uid, uint32_t gid,
+                  pid_t thread);

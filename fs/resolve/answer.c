@@ -1,0 +1,79 @@
+#include "fs/resolve/answer.h"
+
+#include "convert/base/system.h"
+#include "convert/base/text.h"
+#include "fs/resolve/common/log.h"
+
+#include <sys/mman.h>
+
+enum { COPY_SIZE = 1 << 16 };
+
+struct search_query search_for(const struct query *query, const struct view *view)
+{
+    return (struct search_query){.discovery = query->resolver->discovery,
+                                 .view = *view,
+                                 .uses_servers = true,
+                                 .may_wait = query->goal != GOAL_PEEK,
+                                 .wants_log = query->wants_log,
+                                 .hooks = job_wait_hooks(query->job)};
+}
+
+void answer_init(struct answer *answer)
+{
+    memset(answer, 0, offsetof(struct answer, source));
+    answer->source[0] = answer->link[0] = answer->error.message[0] = 0;
+    answer->error.kind = ERROR_NONE;
+}
+
+void answer_deinit(struct answer *answer)
+{
+    result_release(&answer->result);
+    buffer_deinit(&answer->log);
+    json_decref(answer->image);
+    answer->image = NULL;
+}
+
+void answer_take(struct answer *answer, struct result *result)
+{
+    result_release(&answer->result);
+    answer->result = result;
+    if (!result)
+        return;
+    const struct result_facts *facts = result_facts(result);
+    answer->quality = facts->quality;
+    if (answer->id.size == 0)
+        build_id_parse(&answer->id, text_of(facts->build_id));
+    format_array(answer->source, "%s", facts->source);
+}
+
+void answer_take_log(struct answer *answer, struct search_outcome *outcome)
+{
+    buffer_deinit(&answer->log);
+    answer->log = outcome->log;
+    outcome->log = (struct buffer){0};
+}
+
+void answer_log_failure(const struct query *query, struct answer *answer)
+{
+    if (answer->is_logged || (query->job && query->job->is_called_off))
+        return;
+    answer->is_logged = true;
+    query->resolver->counters.failures[answer->error.kind]++;
+    log_outcome("%s: failed: %s", query->subject, answer->error.message);
+}
+
+int copy_result(struct result *result, struct error *error)
+{
+    const uint64_t size = result_facts(result)->size;
+    uint8_t data[COPY_SIZE];
+    int file = memfd_create("copy", MFD_CLOEXEC);
+    if (file < 0)
+        error_set_errno(error, "cannot copy a result");
+    for (uint64_t offset = 0; file >= 0 && offset < size; offset += sizeof data) {
+        const size_t part = MIN(size - offset, sizeof data);
+        if (!result_read(result, data, part, offset, error) ||
+            !(write_all(file, data, part) || fail_errno(error, "cannot copy a result")))
+            close_descriptor(&file);
+    }
+    return file;
+}

@@ -1,0 +1,89 @@
+/* What the resolver is asked, and what it answers. */
+#pragma once
+
+#include "discovery/search/search.h"
+#include "fs/resolve/common/name.h"
+#include "fs/resolve/resolver.h"
+
+/* How the identities of results begin that were not made from a local file. */
+#define DOWNLOAD_IDENTITY "debuginfod:"
+#define REMOTE_IDENTITY "remote:"
+
+/* The maker of results that are made for an ID, with the daemon's own rights. */
+#define OPERATOR UINT32_MAX
+
+enum goal {
+    GOAL_PEEK,    /* what is known without waiting */
+    GOAL_EXISTS,  /* whether there is anything to convert */
+    GOAL_CONVERT, /* the result */
+};
+
+/* How far to look for the file offsets that an ID's result lacks. */
+enum offset_effort { OFFSETS_AT_HAND, OFFSETS_AFTER_SCAN, OFFSETS_ANYWHERE };
+
+struct query {
+    struct resolver *resolver;
+    const char *subject;
+    const char *origin; /* what to record as the source of an upload from a temporary file */
+    const char *binary; /* NULL, or the image of an upload whose subject is its debug file */
+    enum goal goal;
+    const struct caller *caller; /* identified, if the subject is a path */
+    struct job *job;             /* in which it waits; NULL for GOAL_PEEK */
+    enum offset_effort offset_effort;
+    bool awaits_settling; /* a conversion counts only once its files have stopped changing */
+    bool wants_log;
+    bool wants_report; /* so that a path's answer describes its image */
+};
+
+/* The search that goes with a query, in a view. It has no image yet. */
+struct search_query search_for(const struct query *query, const struct view *view);
+
+struct answer {
+    struct result *result; /* NULL if it is not converted yet */
+    bool is_provisional;   /* waiting could show that there is nothing, or something better */
+    bool has_waited;       /* for a conversion, its own or another's */
+    bool is_logged;
+    bool is_live;   /* it may differ from one moment to the next, so no two requests share it */
+    uint64_t input; /* a hash of the identity of the file that was found, or 0 */
+    struct build_id id;
+    uint32_t quality;  /* as expected, until it is converted; 0 if that is unknown */
+    struct buffer log; /* the places tried, if the query wanted them */
+    json_t *image;     /* what a report says of the file at the path, if the query wanted one */
+    char source[PATH_MAX];
+    char link[PATH_MAX]; /* where the path leads, if its last name is a symbolic link */
+    struct error error;
+};
+
+void answer_init(struct answer *answer);
+void answer_deinit(struct answer *answer);
+
+/* Makes the result, which may be NULL, the answer's. It takes the reference. */
+void answer_take(struct answer *answer, struct result *result);
+
+/* Takes over the log of a search. */
+void answer_take_log(struct answer *answer, struct search_outcome *outcome);
+
+/* Counts and logs the answer's error, once, unless the query's job was called off. */
+void answer_log_failure(const struct query *query, struct answer *answer);
+
+/* Copies a result into a new file, and gives its descriptor or -1. */
+int copy_result(struct result *result, struct error *error);
+
+/* The result may be NULL. */
+static inline bool is_full(const struct result *result)
+{
+    return result && result_facts(result)->quality == QUALITY_FULL;
+}
+
+/* Only a change in the files that it was made from can improve such a result. It may be NULL. */
+static inline bool is_complete(const struct result *result)
+{
+    return is_full(result) && result_facts(result)->revision >= CONVERTER_REVISION;
+}
+
+/* Whether a file is there though it cannot be read, so that `ls -l` works and .info explains. */
+static inline bool exists_despite(const struct error *error)
+{
+    return error->kind == ERROR_DAMAGED || error->kind == ERROR_LIMIT ||
+           error->kind == ERROR_CRASHED;
+}

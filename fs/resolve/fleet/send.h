@@ -1,0 +1,8 @@
+/* Puts a result in the fleet's store, with its facts and its checksum. */
+#pragma once
+
+#include "fs/resolve/answer.h"
+
+/* Unless it `replaces`, a sound file that the store has is left there. */
+bool fleet_send(struct resolver *resolver, struct result *result, bool replaces,
+                struct error *error);

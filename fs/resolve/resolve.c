@@ -1,0 +1,40 @@
+#include "fs/resolve/resolve.h"
+
+#include "fs/resolve/ids/by_id.h"
+#include "fs/resolve/paths/by_path.h"
+
+static bool resolve_digits(const struct query *query, struct answer *answer)
+{
+    struct build_id id;
+    if (!build_id_parse(&id, text_of(query->subject)))
+        return fail(&answer->error, ERROR_NOT_FOUND, "%s: not an ID", query->subject);
+    CLEANUP(search_outcome_deinit) struct search_outcome outcome;
+    search_outcome_init(&outcome);
+    const bool is_found = resolve_id(query, &id, NULL, &outcome, answer);
+    answer_take_log(answer, &outcome);
+    return is_found;
+}
+
+bool resolve(const struct query *query, struct answer *answer)
+{
+    answer_init(answer);
+    if (is_path_subject(query->subject) ? resolve_path(query, answer)
+                                        : resolve_digits(query, answer))
+        return true;
+    result_release(&answer->result);
+    const bool is_miss =
+        answer->error.kind == ERROR_NOT_FOUND || answer->error.kind == ERROR_DENIED;
+    if (query->goal != GOAL_PEEK && !is_miss)
+        answer_log_failure(query, answer);
+    return false;
+}
+
+bool peek(struct resolver *resolver, struct caller *caller, const char *subject,
+          struct answer *answer)
+{
+    const struct query query = {
+        .resolver = resolver, .subject = subject, .goal = GOAL_PEEK, .caller = caller};
+    if (is_path_subject(subject))
+        caller_identify(caller);
+    return resolve(&query, answer);
+}

@@ -1,0 +1,11 @@
+/* From a name to a result: cache, discovery, worker, cache. */
+#pragma once
+
+#include "fs/resolve/answer.h"
+
+/* Initialises the answer. Call answer_deinit whether or not it succeeds. */
+bool resolve(const struct query *query, struct answer *answer);
+
+/* resolve with GOAL_PEEK. It identifies the caller if the subject is a path. */
+bool peek(struct resolver *resolver, struct caller *caller, const char *subject,
+          struct answer *answer);

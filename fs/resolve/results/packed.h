@@ -1,0 +1,11 @@
+/* What is in a compressed file or a zip. Only a worker unpacks one. */
+#pragma once
+
+#include "fs/resolve/resolver.h"
+
+/* With no job, the worker takes no slot. */
+bool packed_list(struct resolver *resolver, struct job *job, const struct found *file,
+                 slice_list *slices, struct error *error);
+
+/* For a folder's listing, which must not wait for conversions. It waits a second for another. */
+bool packed_list_at_once(struct resolver *resolver, const struct found *file, slice_list *slices);

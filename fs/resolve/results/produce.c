@@ -1,0 +1,188 @@
+#include "fs/resolve/results/produce.h"
+
+#include "convert/base/text.h"
+#include "fs/resolve/results/conversion.h"
+#include "fs/resolve/results/renewal.h"
+#include "fs/resolve/results/trace.h"
+
+#include <xxhash.h>
+
+enum { VARIANT_SIZE = 320 };
+
+struct production_state {
+    const struct recipe *recipe;
+    struct search_outcome *outcome;
+    size_t log_size; /* before any companion was sought */
+    char variant[VARIANT_SIZE];
+    uint64_t key; /* equal where the outcome is, failures included */
+};
+
+/* A download's architecture is not known until it is fetched, and its ID says enough. */
+static void describe(struct production_state *state, uint32_t revision)
+{
+    const struct resolver *resolver = state->recipe->query->resolver;
+    const struct binary *image = state->recipe->search.image;
+    format_array(state->variant, "r%u %s %s %s %jx", revision, resolver->options,
+                 build_id_format(&image->slice.id).digits,
+                 image->is_download ? "" : image->slice.arch,
+                 (uintmax_t)resolver->settings->output.max_debugdata);
+    const uint64_t seed = XXH3_64bits_withSeed(state->variant, strlen(state->variant),
+                                               resolver->seed ^ state->recipe->owner);
+    state->key = XXH3_64bits_withSeed(image->identity, strlen(image->identity), seed) | 1;
+}
+
+static void forget_companions(const struct production_state *state)
+{
+    state->outcome->log.size = state->log_size;
+    state->outcome->debug_file[0] = 0;
+}
+
+/* Looking at what is cached waits for servers only if the result itself is wanted. */
+static bool still_holds(const struct production_state *state, struct span trace,
+                        const struct result *result)
+{
+    const struct recipe *recipe = state->recipe;
+    struct resolver *resolver = recipe->query->resolver;
+    struct replay replay = {.trace = trace, .search = recipe->search};
+    replay.search.may_wait &= recipe->query->goal == GOAL_CONVERT;
+    /* A watch does not see what is mounted in another process's namespace, and it keeps no log. */
+    const int root = recipe->search.view.root;
+    const bool is_own_tree = root == resolver->paths.root || root == resolver->system.root;
+    if (result && is_own_tree && !recipe->search.wants_log) {
+        replay.watches = resolver->watches;
+        replay.watch_key = state->key + scramble((uint64_t)result_number(result));
+    }
+    forget_companions(state);
+    return trace_holds(&replay, state->outcome);
+}
+
+/* Only a conversion reads a packed file's segments, and those of older releases kept none. */
+static bool lacks_wanted_segments(const struct recipe *recipe, const struct result *result)
+{
+    if (!recipe->search.image->is_packed || recipe->query->offset_effort != OFFSETS_ANYWHERE)
+        return false;
+    json_auto_t *report = json_loads(result_facts(result)->report, 0, NULL);
+    return !json_object_get(report, "segments");
+}
+
+/* A new reference, or NULL. */
+static struct result *find_cached(const struct production_state *state)
+{
+    struct resolver *resolver = state->recipe->query->resolver;
+    CLEANUP(result_list_deinit) result_list results = {0};
+    cache_find(resolver->cache, state->recipe->search.image->identity, state->variant, &results);
+    VECTOR_EACH (result, &results) {
+        if (!lacks_wanted_segments(state->recipe, *result) &&
+            still_holds(state, result_facts(*result)->trace, *result))
+            return result_retain(*result);
+    }
+    return NULL;
+}
+
+/* PRODUCTION_NOT_YET unless a result is cached, or a failure remembered. */
+static enum production recall(const struct production_state *state, struct answer *answer)
+{
+    struct resolver *resolver = state->recipe->query->resolver;
+    CLEANUP(buffer_deinit) struct buffer trace = {0};
+    answer_take(answer, find_cached(state));
+    if (answer->result)
+        return PRODUCTION_DONE;
+    if (failures_find(&resolver->failures, state->key, &trace, &answer->error) &&
+        still_holds(state, buffer_span(&trace), NULL)) {
+        answer->is_logged = true;
+        return PRODUCTION_FAILED;
+    }
+    forget_companions(state);
+    return PRODUCTION_NOT_YET;
+}
+
+static enum production convert(const struct production_state *state, struct answer *answer)
+{
+    const struct query *query = state->recipe->query;
+    struct resolver *resolver = query->resolver;
+    CLEANUP(buffer_deinit) struct buffer trace = {0};
+    const enum production production =
+        convert_in_worker(state->recipe, state->variant, &trace, state->outcome, answer);
+    if (production != PRODUCTION_FAILED)
+        return production;
+    if (answer->error.kind != ERROR_SYSTEM && !state->recipe->is_upload)
+        failures_add(&resolver->failures, state->key, buffer_span(&trace), &answer->error,
+                     resolver->settings->sources.miss_ttl);
+    answer->is_logged = false;
+    answer_log_failure(query, answer);
+    return production;
+}
+
+static enum production recall_or_convert(const struct production_state *state,
+                                         struct answer *answer)
+{
+    const struct query *query = state->recipe->query;
+    const bool may_convert =
+        query->goal == GOAL_CONVERT && state->recipe->search.image->file.descriptor >= 0;
+    enum production production = recall(state, answer);
+    while (production == PRODUCTION_NOT_YET && may_convert) {
+        if (!job_goes_on(query->job, &answer->error))
+            return PRODUCTION_FAILED;
+        answer->has_waited = true;
+        const bool has_claim = job_claim(query->job, state->key);
+        /* Either way, another job may have ended since the last look. */
+        production = recall(state, answer);
+        if (has_claim && production == PRODUCTION_NOT_YET)
+            production = convert(state, answer);
+        if (has_claim)
+            job_release_claim(query->job);
+    }
+    return production;
+}
+
+/* What an earlier converter made of the same inputs: a new reference, or NULL. */
+static struct result *find_older(const struct recipe *recipe)
+{
+    CLEANUP(search_outcome_deinit) struct search_outcome outcome;
+    search_outcome_init(&outcome);
+    struct recipe at_hand = *recipe;
+    at_hand.search.may_wait = false;
+    struct production_state state = {.recipe = &at_hand, .outcome = &outcome};
+    struct result *older = NULL;
+    for (uint32_t revision = CONVERTER_REVISION - 1; revision > 0 && !older; revision--) {
+        describe(&state, revision);
+        older = find_cached(&state);
+    }
+    return older;
+}
+
+/* A path's old result may be from a download that no server has any longer. */
+static bool fall_back(const struct production_state *state, enum production production,
+                      struct answer *answer)
+{
+    const struct query *query = state->recipe->query;
+    if (!state->recipe->owner || production == PRODUCTION_AGAIN || is_full(answer->result))
+        return false;
+    CLEANUP(result_release) struct result *older = find_older(state->recipe);
+    if (!older || (answer->result && answer->quality >= result_facts(older)->quality))
+        return false;
+    renewal_put_off(query, older);
+    if (renewal_is_put_off(query->resolver, older))
+        state->outcome->is_unsure = false;
+    else if (production == PRODUCTION_NOT_YET)
+        return false;
+    answer_take(answer, result_retain(older));
+    return true;
+}
+
+enum production produce(const struct recipe *recipe, struct search_outcome *outcome,
+                        struct answer *answer)
+{
+    struct production_state state = {
+        .recipe = recipe, .outcome = outcome, .log_size = outcome->log.size};
+    describe(&state, CONVERTER_REVISION);
+    result_release(&answer->result);
+    forget_companions(&state);
+    const enum production production =
+        recipe->is_upload ? convert(&state, answer) : recall_or_convert(&state, answer);
+    if (fall_back(&state, production, answer))
+        return PRODUCTION_DONE;
+    if (production == PRODUCTION_FAILED)
+        search_blame(outcome, &answer->error);
+    return production;
+}

@@ -1,0 +1,23 @@
+/* What decides one opened image's result, and how an attempt to get it can end. */
+#pragma once
+
+#include "fs/resolve/answer.h"
+
+struct recipe {
+    const struct query *query;
+    struct search_query search; /* with the image */
+    uint64_t owner; /* the fingerprint of its caller's credentials; 0 for the daemon's */
+    bool is_upload; /* its result is made afresh, and does not depend on its file afterwards */
+    bool is_live;   /* its image is a copy of memory, and its result is not kept */
+    bool may_be_unlinked; /* the image, while it is read; a new change time then proves nothing */
+};
+
+enum production {
+    PRODUCTION_DONE,    /* the answer has a result */
+    PRODUCTION_NOT_YET, /* the goal asks for none, or the image is a download that was only assumed
+                         */
+    PRODUCTION_FAILED,  /* the answer has an error */
+    PRODUCTION_AGAIN,   /* it has one too, but opening the image again may help */
+};
+
+enum { MAX_PRODUCTION_TRIES = 3 };

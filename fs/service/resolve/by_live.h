@@ -1,9 +1,0 @@
-/* The running kernel and a process's vDSO: made afresh for each open, and never kept. */
-#pragma once
-
-#include "fs/service/resolve/answer.h"
-#include "fs/service/resolve/location.h"
-
-/* For a LOCATION_KERNEL or a LOCATION_VDSO. */
-bool resolve_live(const struct query *query, const struct location *location,
-                  struct answer *answer);

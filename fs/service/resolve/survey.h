@@ -1,9 +1,0 @@
-/* Tells the cache which of its results have lost their sources, which decides what it evicts. */
-#pragma once
-
-#include "fs/service/resolve/resolver.h"
-
-void survey_now(struct resolver *resolver);
-
-/* The same, if storing this much more would evict something. It waits only briefly for the end. */
-void survey_before_storing(struct resolver *resolver, uint64_t bytes);

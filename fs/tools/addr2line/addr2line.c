@@ -1,0 +1,178 @@
+#include "fs/tools/addr2line/addr2line.h"
+
+#include "convert/base/text.h"
+#include "fs/tools/conversation.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+enum { HEXADECIMAL = 16 };
+
+struct session {
+    const struct addr2line_settings *settings;
+    struct module *module; /* NULL for a binary with nothing to tell */
+    const struct module_section *section;
+    bool is_32_bit;
+    struct conversation conversation;
+    struct wording wording;
+    struct frames frames;
+    place_list places;
+    struct buffer word;
+};
+
+struct question {
+    uint64_t shown, linked;
+    bool is_located;
+};
+
+static void session_deinit(struct session *session)
+{
+    wording_deinit(&session->wording);
+    frames_deinit(&session->frames);
+    place_list_deinit(&session->places);
+    buffer_deinit(&session->word);
+}
+
+/* As in GNU's, "add" is a number and "add+0" is a name. */
+static bool is_number(const char *word)
+{
+    return isdigit((unsigned char)word[0]) ||
+           (isxdigit((unsigned char)word[0]) && !strchr(word, '+'));
+}
+
+static struct question locate_number(struct session *session, const char *word)
+{
+    struct question question = {.shown = strtoull(word, NULL, HEXADECIMAL)};
+    if (session->is_32_bit)
+        question.shown &= UINT32_MAX;
+    question.is_located =
+        session->module && module_address_as_given(session->module, session->section,
+                                                   question.shown, &question.linked);
+    return question;
+}
+
+static struct question locate_name(struct session *session, const char *word)
+{
+    const struct text name = {word, strcspn(word, "+ \t")};
+    const char *plus = strchr(word, '+');
+    const place_list *places = &session->places;
+    struct error error;
+    /* perf ends each question with a comma, which is not worth reading a symbol table for. */
+    if (!session->module || name.size == 0 || word[0] == ',')
+        return (struct question){0};
+    if (!module_functions_named(session->module, name, &session->places, &error)) {
+        session->settings->complain(error.message);
+    } else if (places->count > 1) {
+        error_set(&error, ERROR_DAMAGED, "%s: \"%.*s\" is ambiguous: %zu functions have it",
+                  session->module->name, TEXT_ARGUMENTS(name), places->count);
+        session->settings->complain(error.message);
+    }
+    if (places->count != 1)
+        return (struct question){0};
+    const uint64_t start = places->items[0].start;
+    const uint64_t offset = plus ? strtoull(plus + 1, NULL, 0) : 0;
+    return (struct question){module_address_as_shown(session->module, start) + offset,
+                             start + offset, true};
+}
+
+static void write_name(struct session *session, const char *name)
+{
+    const struct addr2line_settings *settings = session->settings;
+    struct buffer *out = &session->conversation.out;
+    if (settings->form.demangles && settings->demangling) {
+        CLEANUP(free_string) char *plain = demangle_as(name, settings->demangling);
+        append_escaped(out, text_of(plain ?: name));
+    } else {
+        append_name(out, &session->wording, name);
+    }
+}
+
+static void write_frame(struct session *session, const struct gsym_frame *frame)
+{
+    const struct answer_form *form = &session->settings->form;
+    struct buffer *out = &session->conversation.out;
+    if (form->has_function) {
+        write_name(session, frame->name[0] ? frame->name : "??");
+        append_text(out, form->is_pretty ? " at " : "\n");
+    }
+    if (frame_has_file(frame))
+        append_file(out, &session->wording, form, frame);
+    else
+        append_text(out, "??");
+    append_text(out, ":");
+    if (frame->line)
+        append_decimal(out, frame->line);
+    else
+        append_text(out, "?");
+    append_text(out, "\n");
+}
+
+static void answer(struct session *session, struct text line)
+{
+    const struct answer_form *form = &session->settings->form;
+    struct buffer *out = &session->conversation.out;
+    session->word.size = 0;
+    line = text_trimmed(line);
+    buffer_append(&session->word, line.data, line.size);
+    const char *word = buffer_string(&session->word);
+    const struct question question =
+        is_number(word) ? locate_number(session, word) : locate_name(session, word);
+    session->frames.list.count = 0;
+    struct error error;
+    if (question.is_located &&
+        !module_frames(session->module, question.linked, &session->frames, &error))
+        session->settings->complain(error.message);
+    if (form->has_address)
+        buffer_printf(out, "0x%0*" PRIx64 "%s", session->is_32_bit ? 8 : 16, question.shown,
+                      form->is_pretty ? ": " : "\n");
+    if (session->frames.list.count == 0) {
+        if (form->has_function)
+            append_text(out, form->is_pretty ? "?? " : "??\n");
+        append_text(out, "??:0\n");
+    }
+    VECTOR_EACH (frame, &session->frames.list) {
+        if (form->is_pretty && frame != session->frames.list.items)
+            append_text(out, " (inlined by) ");
+        write_frame(session, frame);
+        if (!form->has_inlines)
+            break;
+    }
+}
+
+/* GNU's ends at once if the file is no binary, and otherwise answers, whatever the file lacks. */
+static bool open_module(struct session *session, struct modules *modules, struct error *error)
+{
+    const struct addr2line_settings *settings = session->settings;
+    const struct module_request request = module_request_for(settings->module);
+    session->module = modules_get(modules, &request, error);
+    if (!session->module) {
+        if (!is_binary(settings->module))
+            return false;
+        settings->complain(error->message);
+        return true;
+    }
+    const struct object *object = module_object(session->module);
+    session->is_32_bit = object && object->address_size == sizeof(uint32_t);
+    if (!settings->section)
+        return true;
+    session->section = module_section_named(session->module, settings->section);
+    return session->section || fail(error, ERROR_NOT_FOUND, "%s: cannot find section %s",
+                                    settings->module, settings->section);
+}
+
+bool addr2line_run(struct modules *modules, const struct addr2line_settings *settings,
+                   char *const *words, size_t count, struct error *error)
+{
+    CLEANUP(session_deinit)
+    struct session session = {.settings = settings,
+                              .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
+                              .wording.demangles = settings->form.demangles};
+    if (!open_module(&session, modules, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        answer(&session, text_of(words[i]));
+    for (struct text line; count == 0 && conversation_next_line(&session.conversation, &line);)
+        answer(&session, line);
+    return conversation_end(&session.conversation, error);
+}

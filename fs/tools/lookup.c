@@ -1,0 +1,360 @@
+#include "fs/tools/lookup.h"
+
+#include "convert/base/pool.h"
+#include "convert/base/text.h"
+#include "convert/report/report.h"
+#include "fs/symbolize/process.h"
+#include "fs/tools/conversation.h"
+#include "fs/tools/wording.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+/* Fewer questions than two batches are not worth a thread. */
+enum { BATCH_SIZE = 1024, MAX_THREADS = 8 };
+
+/* One word, once it is known which module and which address as linked it means. */
+struct question {
+    struct text word;
+    bool is_number;
+    uint64_t given, linked;
+    const struct module *module; /* NULL for a miss */
+    const char *path;            /* of the mapping, in a process */
+    char *failure;
+};
+
+/* What one thread needs to word its answers. */
+struct writer {
+    _Alignas(CACHE_LINE_SIZE) struct wording wording;
+    struct frames frames;
+};
+
+struct session {
+    const struct lookup_settings *settings;
+    struct module *module;
+    struct process process;
+    struct conversation conversation;
+    VECTOR(struct question) questions;
+    VECTOR(struct buffer) answers; /* for each batch */
+    struct pool *pool;
+    bool has_complained;
+    struct writer writers[MAX_THREADS];
+};
+
+bool lookup_check_word(const struct lookup_settings *settings, struct text word,
+                       struct error *error)
+{
+    uint64_t ignored = 0;
+    if (parse_address(word, &ignored))
+        return true;
+    const char *plus = memrchr(word.data, '+', word.size);
+    const bool is_name = plus && plus > word.data && plus + 1 < word.data + word.size &&
+                         isxdigit((unsigned char)plus[1]);
+    if (is_name && settings->process)
+        return fail(error, ERROR_DAMAGED, "\"%.*s\": a name needs a module, not --pid",
+                    TEXT_ARGUMENTS(word));
+    return is_name || fail(error, ERROR_DAMAGED, "\"%.*s\" is not a hexadecimal address",
+                           TEXT_ARGUMENTS(word));
+}
+
+static bool locate_name(struct session *session, struct question *question, struct error *error)
+{
+    if (!lookup_check_word(session->settings, question->word, error))
+        return false;
+    CLEANUP(buffer_deinit) struct buffer word = {0};
+    buffer_append(&word, question->word.data, question->word.size);
+    return module_address_of_name(session->module, buffer_string(&word), &question->linked, error);
+}
+
+static bool locate(struct session *session, struct question *question, struct error *error)
+{
+    const struct lookup_settings *settings = session->settings;
+    question->module = session->module;
+    question->is_number = parse_address(question->word, &question->given);
+    question->linked = question->given;
+    if (!question->is_number)
+        return locate_name(session, question, error);
+    if (settings->process) {
+        const struct mapping *mapping = NULL;
+        const bool is_known =
+            process_locate(&session->process, question->given, &mapping, &question->linked, error);
+        question->module = mapping ? mapping->module : NULL;
+        question->path = mapping ? mapping->path : NULL;
+        return is_known;
+    }
+    if (settings->takes_offsets &&
+        !module_address_of_offset(session->module, question->given, &question->linked, error)) {
+        question->module = NULL;
+        return error->kind == ERROR_NOT_FOUND;
+    }
+    if (settings->load_address)
+        question->linked =
+            question->given - settings->load_address + first_page_of(&session->module->gsym.reader);
+    if (question->given < settings->load_address)
+        question->module = NULL;
+    return true;
+}
+
+static void complain(struct session *session, const char *message)
+{
+    session->settings->complain(message);
+    session->has_complained = true;
+}
+
+static void ask(struct session *session, struct text word)
+{
+    struct question question = {.word = word};
+    struct error error;
+    if (!locate(session, &question, &error)) {
+        question.module = NULL;
+        question.failure = strdup(error.message);
+    }
+    if (vector_push(&session->questions, question))
+        return;
+    free(question.failure);
+    session->conversation.out.failed = true;
+}
+
+static void append_json_text(struct buffer *out, const char *text)
+{
+    json_auto_t *json = json_of_text(text);
+    CLEANUP(free_string) char *spelt = json_dumps(json, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    out->failed |= !spelt;
+    append_text(out, spelt ?: "");
+}
+
+static void write_json_frames(struct buffer *out, struct writer *writer, uint64_t linked)
+{
+    const struct frames *frames = &writer->frames;
+    VECTOR_EACH (frame, &frames->list) {
+        const bool is_inlined = frame != vector_last(&frames->list);
+        open_json_frame(out, &writer->wording, frame);
+        if (is_inlined)
+            append_text(out, ", \"inlined\": true, \"start\": \"");
+        else
+            append_text(out, ", \"inlined\": false, \"start\": \"");
+        append_hex(out, frames->start);
+        append_text(out, "\", \"offset\": ");
+        append_decimal(out, linked - frames->start);
+        if (is_inlined)
+            append_text(out, "}, ");
+        else
+            append_text(out, "}");
+    }
+}
+
+static void write_json(struct buffer *out, struct writer *writer, const struct question *question)
+{
+    append_text(out, "{\"address\": ");
+    if (question->is_number) {
+        append_text(out, "\"");
+        append_hex(out, question->given);
+        append_text(out, "\"");
+    } else {
+        CLEANUP(buffer_deinit) struct buffer word = {0};
+        append_escaped(&word, question->word);
+        append_json_text(out, buffer_string(&word));
+    }
+    if (question->path) {
+        append_text(out, ", \"module\": ");
+        append_json_text(out, question->path);
+    }
+    if (question->module &&
+        (question->path || !question->is_number || question->linked != question->given)) {
+        append_text(out, ", \"linked\": \"");
+        append_hex(out, question->linked);
+        append_text(out, "\"");
+    }
+    append_text(out, ", \"frames\": [");
+    write_json_frames(out, writer, question->linked);
+    append_text(out, "]");
+    if (question->failure) {
+        append_text(out, ", \"error\": ");
+        append_json_text(out, question->failure);
+    }
+    append_text(out, "}\n");
+}
+
+static void write_text(struct buffer *out, struct writer *writer, const struct question *question)
+{
+    const size_t start = out->size;
+    if (question->is_number)
+        append_hex(out, question->given);
+    else
+        append_escaped(out, question->word);
+    append_text(out, ": ");
+    const size_t indent = out->size - start;
+    if (writer->frames.list.count == 0)
+        append_text(out, "not found\n");
+    VECTOR_EACH (frame, &writer->frames.list) {
+        append_name(out, &writer->wording, frame->name);
+        if (frame_has_file(frame)) {
+            append_text(out, " at ");
+            append_path(out, &writer->wording, frame);
+            append_text(out, ":");
+            append_decimal(out, frame->line);
+        }
+        if (frame == vector_last(&writer->frames.list)) {
+            append_text(out, "\n");
+            return;
+        }
+        append_text(out, " [inlined]\n");
+        if (!buffer_reserve(out, indent))
+            return;
+        memset(out->data + out->size, ' ', indent);
+        out->size += indent;
+    }
+}
+
+static void prefetch(const struct session *session, size_t first)
+{
+    uint64_t addresses[GSYM_PREFETCH_COUNT];
+    if (!session->module || !session->module->unpacked ||
+        first + GSYM_PREFETCH_COUNT > session->questions.count)
+        return;
+    for (size_t i = 0; i < GSYM_PREFETCH_COUNT; i++)
+        addresses[i] = session->questions.items[first + i].linked;
+    gsym_unpacked_prefetch(session->module->unpacked, addresses);
+}
+
+static void answer_batch(void *context, size_t batch, uint32_t thread)
+{
+    struct session *session = context;
+    struct writer *writer = &session->writers[thread];
+    struct buffer out = session->answers.items[batch];
+    const size_t end = MIN((batch + 1) * BATCH_SIZE, session->questions.count);
+    for (size_t i = batch * BATCH_SIZE; i < end; i++) {
+        struct question *question = &session->questions.items[i];
+        struct error error;
+        if (i % GSYM_PREFETCH_COUNT == 0)
+            prefetch(session, i);
+        writer->frames.list.count = 0;
+        if (question->module &&
+            !module_frames(question->module, question->linked, &writer->frames, &error))
+            question->failure = strdup(error.message);
+        if (session->settings->is_json)
+            write_json(&out, writer, question);
+        else
+            write_text(&out, writer, question);
+    }
+    session->answers.items[batch] = out;
+}
+
+/* The same complaint for each address would bury the answers. */
+static void report_failures(struct session *session)
+{
+    const char *last = "";
+    VECTOR_EACH (question, &session->questions) {
+        if (question->failure && strcmp(question->failure, last) != 0)
+            complain(session, question->failure);
+        last = question->failure ?: last;
+    }
+    VECTOR_EACH (question, &session->questions)
+        free(question->failure);
+}
+
+static void answer_all(struct session *session)
+{
+    struct conversation *conversation = &session->conversation;
+    const size_t count = batch_count(session->questions.count, BATCH_SIZE);
+    while (session->answers.count < count && vector_push(&session->answers, (struct buffer){0})) {
+    }
+    if (count > 2 && !session->pool) {
+        if (session->module)
+            module_expect_many(session->module);
+        session->pool = pool_create(MIN(available_processors(), MAX_THREADS));
+    }
+    if (session->answers.count < count)
+        conversation->out.failed = true;
+    else if (session->pool)
+        pool_for(session->pool, 0, count, answer_batch, session);
+    else
+        for (size_t i = 0; i < count; i++)
+            answer_batch(session, i, 0);
+    report_failures(session);
+    session->questions.count = 0;
+    VECTOR_EACH (answers, &session->answers)
+        conversation_send(conversation, answers);
+}
+
+static bool is_separator(char letter)
+{
+    return letter == '\n' || letter == ' ' || letter == '\t' || letter == '\r' || letter == ',';
+}
+
+static void ask_each_word(struct session *session, struct text lines)
+{
+    const size_t mark = strlen(BYTE_ORDER_MARK);
+    const char *end = lines.data + lines.size;
+    for (const char *at = lines.data; at < end;) {
+        if ((size_t)(end - at) >= mark && memcmp(at, BYTE_ORDER_MARK, mark) == 0)
+            at += mark;
+        const char *start = at;
+        while (at < end && !is_separator(*at))
+            at++;
+        if (at > start)
+            ask(session, (struct text){start, (size_t)(at - start)});
+        at += at < end;
+    }
+}
+
+/* A process may map other files from one question to the next. */
+static void answer_input(struct session *session)
+{
+    struct error error;
+    for (struct text lines; conversation_next_lines(&session->conversation, &lines);) {
+        if (memchr(lines.data, 0, lines.size)) {
+            complain(session,
+                     "standard input holds NUL bytes; give addresses as UTF-8 text, not UTF-16");
+            return;
+        }
+        if (session->settings->process && !process_read(&session->process, &error)) {
+            complain(session, error.message);
+            return;
+        }
+        ask_each_word(session, lines);
+        answer_all(session);
+    }
+}
+
+static void session_deinit(struct session *session)
+{
+    for (size_t i = 0; i < MAX_THREADS; i++) {
+        wording_deinit(&session->writers[i].wording);
+        frames_deinit(&session->writers[i].frames);
+    }
+    VECTOR_EACH (answers, &session->answers)
+        buffer_deinit(answers);
+    vector_deinit(&session->answers);
+    vector_deinit(&session->questions);
+    pool_destroy(session->pool);
+    process_deinit(&session->process);
+}
+
+bool lookup_run(struct modules *modules, const struct lookup_settings *settings, char *const *words,
+                size_t count)
+{
+    CLEANUP(session_deinit)
+    struct session session = {.settings = settings,
+                              .process = {.modules = modules, .number = settings->process},
+                              .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO}};
+    struct error error;
+    for (size_t i = 0; i < MAX_THREADS; i++)
+        session.writers[i].wording =
+            (struct wording){.demangles = settings->demangles, .is_json = settings->is_json};
+    if (!settings->process)
+        session.module = modules_get(modules, &settings->module, &error);
+    if (settings->process ? !process_read(&session.process, &error) : !session.module) {
+        complain(&session, error.message);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++)
+        ask(&session, text_of(words[i]));
+    if (count)
+        answer_all(&session);
+    else
+        answer_input(&session);
+    if (!conversation_end(&session.conversation, &error))
+        complain(&session, error.message);
+    return !session.has_complained;
+}

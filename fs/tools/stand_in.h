@@ -1,0 +1,34 @@
+/* What the stand-ins for addr2line and llvm-symbolizer share. */
+#pragma once
+
+#include "fs/symbolize/modules.h"
+#include "fs/tools/wording.h"
+
+/* Which parts of an answer are printed, and how. */
+struct answer_form {
+    bool has_address, has_function, has_inlines;
+    bool demangles, strips_directories, is_pretty;
+};
+
+/* The first section of this name, or NULL. */
+const struct module_section *module_section_named(struct module *module, const char *name);
+
+/*
+ * Turns an address as those tools take it into one as linked. It counts from `section`, unless that
+ * is NULL. In an object file it then counts from the first section of code that is long enough.
+ * False if it lies outside.
+ */
+bool module_address_as_given(struct module *module, const struct module_section *section,
+                             uint64_t given, uint64_t *linked);
+
+/* The reverse, with no section. */
+uint64_t module_address_as_shown(struct module *module, uint64_t linked);
+
+/* For a frame that has a file. */
+void append_file(struct buffer *out, struct wording *wording, const struct answer_form *form,
+                 const struct gsym_frame *frame);
+
+/* Whether it is ELF or Mach-O, with or without anything to tell. */
+bool is_binary(const char *path);
+
+struct text text_trimmed(struct text text);

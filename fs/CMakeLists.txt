@@ -29,6 +29,7 @@ set_target_properties(gsymfs_library PROPERTIES OUTPUT_NAME gsymfs VERSION ${PRO
                       SOVERSION 0 PUBLIC_HEADER ${CMAKE_CURRENT_SOURCE_DIR}/library/gsymfs.h)
 
 gsymfs_part(gsymfs_keeper mount/keeper)
+target_link_libraries(gsymfs_keeper PRIVATE gsymfs_base)
 gsymfs_part(gsymfs-keeper PROGRAM mount/keeper/program)
 target_link_libraries(gsymfs-keeper PRIVATE gsymfs_keeper)
 

@@ -97,10 +97,23 @@ void error_prefix(struct error *error, const char *context)
     join_message(error, context, cause);
 }
 
+struct span error_bytes(const struct error *error)
+{
+    return (struct span){(const uint8_t *)error,
+                         offsetof(struct error, message) + strlen(error->message) + 1};
+}
+
+bool error_of_bytes(struct span bytes, struct error *error)
+{
+    if (bytes.size)
+        memcpy(error, bytes.data, MIN(bytes.size, sizeof *error));
+    return bytes.size != 0;
+}
+
 const char *error_kind_name(enum error_kind kind)
 {
-    static const char *const names[ERROR_KIND_COUNT] = {"none",    "not_found",   "denied",
-                                                        "damaged", "unreachable", "limit",
-                                                        "system",  "crashed",     "busy"};
+    static const char *const names[ERROR_KIND_COUNT] = {
+        "none",   "not_found", "denied", "damaged", "unreachable", "limit",
+        "system", "crashed",   "busy",   "invalid", "ambiguous"};
     return names[kind];
 }

@@ -13,6 +13,8 @@ enum error_kind {
     ERROR_SYSTEM,      /* the system refused memory, a descriptor or a write */
     ERROR_CRASHED,     /* a worker died or ran out of time */
     ERROR_BUSY,        /* a queue is full, or another process holds the resource */
+    ERROR_INVALID,     /* a flag, an argument or a question cannot be right */
+    ERROR_AMBIGUOUS,   /* a name or an ID stands for several things */
     ERROR_KIND_COUNT
 };
 
@@ -37,6 +39,11 @@ void error_reword(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
 /* Puts "CONTEXT: " in front of the message, and keeps the kind and the number. */
 void error_prefix(struct error *error, const char *context);
+
+/* An error as few bytes, which point into it, and back. False, changing nothing, if there are none.
+ */
+struct span error_bytes(const struct error *error);
+bool error_of_bytes(struct span bytes, struct error *error);
 
 /* A lowercase identifier, as used in JSON and metrics. */
 const char *error_kind_name(enum error_kind kind);

@@ -1,5 +1,6 @@
 #include "discovery/net/downloads.h"
 
+#include "convert/base/expiring.h"
 #include "convert/base/system.h"
 #include "convert/base/table.h"
 #include "convert/base/text.h"
@@ -10,12 +11,6 @@
 #include <xxhash.h>
 
 enum { MISS_SLOTS = 1 << 14, MAX_HELD = 8, HOLD_SECONDS = 60 };
-
-/* A new miss takes the place of any other with the same slot, which bounds the memory. */
-struct miss {
-    uint64_t hash;
-    double until;
-};
 
 struct entry {
     TAILQ_ENTRY(entry) link;
@@ -34,7 +29,7 @@ struct downloads {
     pthread_mutex_t lock;
     pthread_cond_t fetched;
     TAILQ_HEAD(, entry) entries; /* newest first */
-    struct miss misses[MISS_SLOTS];
+    struct expiring misses;
 };
 
 struct downloads *downloads_create(double miss_seconds)
@@ -45,6 +40,7 @@ struct downloads *downloads_create(double miss_seconds)
         return NULL;
     }
     downloads->miss_seconds = miss_seconds;
+    downloads->misses = EXPIRING_INITIAL(MISS_SLOTS);
     pthread_mutex_init(&downloads->lock, NULL);
     pthread_cond_init(&downloads->fetched, NULL);
     TAILQ_INIT(&downloads->entries);
@@ -70,8 +66,10 @@ static void sweep(struct downloads *downloads, uint32_t keep)
 
 void downloads_destroy(struct downloads *downloads)
 {
-    if (downloads)
-        sweep(downloads, 0);
+    if (!downloads)
+        return;
+    sweep(downloads, 0);
+    expiring_clear(&downloads->misses);
     free(downloads);
 }
 
@@ -131,8 +129,7 @@ static void fetch(struct downloads *downloads, struct download_request *request,
     if (is_fetched)
         entry->until = clock_seconds() + HOLD_SECONDS;
     else if (entry->error.kind == ERROR_NOT_FOUND)
-        downloads->misses[entry->hash % MISS_SLOTS] =
-            (struct miss){entry->hash, clock_seconds() + downloads->miss_seconds};
+        expiring_add(&downloads->misses, entry->hash, downloads->miss_seconds, (struct span){0});
     pthread_cond_broadcast(&downloads->fetched);
 }
 
@@ -159,11 +156,11 @@ static struct entry *use_entry(struct downloads *downloads, struct download_requ
 }
 
 /* Needs the lock. True, with an error, if the servers lately said that they have no such file. */
-static bool recall_miss(const struct downloads *downloads, uint64_t hash, struct error *error)
+static bool recall_miss(struct downloads *downloads, uint64_t hash, struct error *error)
 {
-    const struct miss *miss = &downloads->misses[hash % MISS_SLOTS];
-    const double seconds_left = miss->until - clock_seconds();
-    if (miss->hash != hash || seconds_left <= 0)
+    const double seconds_left =
+        expiring_get(&downloads->misses, hash, NULL).until - clock_seconds();
+    if (seconds_left <= 0)
         return false;
     error_set(error, ERROR_NOT_FOUND,
               "not found (HTTP 404 or its like) a moment ago; "

@@ -1,5 +1,6 @@
 #include "discovery/net/server.h"
 
+#include "convert/base/backoff.h"
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 
@@ -8,22 +9,14 @@
 #include <xxhash.h>
 
 enum {
-    MAX_DOUBLINGS = 8,     /* a rest doubles from a second up to 256 seconds */
-    LONGEST_REST = 3600,   /* seconds, whatever a server asks for */
-    FAILURES_FOR_REST = 4, /* in a row; fewer may be the fault of the files */
+    LONGEST_BACK_OFF = 256, /* seconds */
+    LONGEST_REST = 3600,    /* seconds, whatever a server asks for */
+    FAILURES_FOR_REST = 4,  /* in a row; fewer may be the fault of the files */
     FAILED_FILE_SLOTS = 1024,
     JITTER_STEPS = 1000
 };
 
 #define MAX_JITTER 0.25
-
-/* A new one takes the place of any other with the same slot, which bounds the memory. */
-struct failed_file {
-    char *path, *message;
-    enum error_kind kind;
-    uint32_t rests; /* in a row */
-    double retry_at;
-};
 
 static bool has_scheme(const char *url, const char *scheme)
 {
@@ -32,11 +25,13 @@ static bool has_scheme(const char *url, const char *scheme)
 
 bool server_init(struct server *server, struct text url, struct error *error)
 {
-    *server = (struct server){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *server = (struct server){.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .failed_files = EXPIRING_INITIAL(FAILED_FILE_SLOTS)};
+    arc4random_buf(&server->seed, sizeof server->seed);
     const bool is_bare = !memmem(url.data, url.size, "://", strlen("://"));
     char *base = NULL;
     if (is_bare && url.size && (url.data[0] == '/' || url.data[0] == '.'))
-        return fail(error, ERROR_DAMAGED, "%.*s: it is not a URL; a folder is file:///PATH",
+        return fail(error, ERROR_INVALID, "%.*s: it is not a URL; a folder is file:///PATH",
                     TEXT_ARGUMENTS(url));
     if (asprintf(&base, "%s%.*s", is_bare ? "http://" : "", TEXT_ARGUMENTS(url)) < 0)
         return fail_memory(error);
@@ -55,21 +50,12 @@ bool server_init(struct server *server, struct text url, struct error *error)
     server->label = label;
     return has_scheme(base, "http://") || has_scheme(base, "https://") ||
            has_scheme(base, "file://") ||
-           fail(error, ERROR_DAMAGED, "%s: only http, https and file URLs are supported", label);
-}
-
-static void forget_file(struct failed_file *file)
-{
-    free(file->path);
-    free(file->message);
-    *file = (struct failed_file){0};
+           fail(error, ERROR_INVALID, "%s: only http, https and file URLs are supported", label);
 }
 
 void server_deinit(struct server *server)
 {
-    for (size_t i = 0; server->failed_files && i < FAILED_FILE_SLOTS; i++)
-        forget_file(&server->failed_files[i]);
-    free(server->failed_files);
+    expiring_clear(&server->failed_files);
     free(server->base);
     free(server->query);
     free(server->label);
@@ -88,73 +74,45 @@ double with_jitter(double seconds)
     return seconds * (1 + MAX_JITTER * arc4random_uniform(JITTER_STEPS) / JITTER_STEPS);
 }
 
-static double rest_after(uint32_t earlier_rests)
+static double rest_after(double last)
 {
-    return 1U << MIN(earlier_rests, MAX_DOUBLINGS);
+    return back_off(last, 1, LONGEST_BACK_OFF);
 }
 
-static uint64_t hash_of(const char *path)
+static uint64_t hash_of(const struct server *server, const char *path)
 {
-    return XXH3_64bits(path, strlen(path));
+    return XXH3_64bits_withSeed(path, strlen(path), server->seed);
 }
 
-static struct failed_file *slot_of(const struct server *server, const char *path)
-{
-    return &server->failed_files[hash_of(path) % FAILED_FILE_SLOTS];
-}
-
-static struct failed_file *find_failed_file(const struct server *server, const char *path)
-{
-    struct failed_file *file = path && server->failed_files ? slot_of(server, path) : NULL;
-    return file && file->path && strcmp(file->path, path) == 0 ? file : NULL;
-}
-
-/* Without memory, the file is simply asked for again. */
 static void rest_file(struct server *server, const char *path, const struct error *cause,
-                      uint32_t rests, double retry_at)
+                      struct expiry expiry)
 {
-    if (!server->failed_files)
-        server->failed_files = calloc(FAILED_FILE_SLOTS, sizeof *server->failed_files);
-    if (!server->failed_files)
-        return;
-    struct failed_file *file = slot_of(server, path);
-    forget_file(file);
-    *file = (struct failed_file){.path = strdup(path),
-                                 .message = strdup(cause->message),
-                                 .kind = cause->kind,
-                                 .rests = rests,
-                                 .retry_at = retry_at};
-    if (!file->path || !file->message)
-        forget_file(file);
-}
-
-static void record_file(struct server *server, const struct verdict *verdict, double now)
-{
-    struct failed_file *file = find_failed_file(server, verdict->path);
-    const uint32_t rests = file ? file->rests : 0;
-    if (file)
-        forget_file(file);
-    if (verdict->blame == BLAME_NONE || verdict->blame == BLAME_SERVER)
-        return;
-    const double rest = verdict->blame == BLAME_SIZE ? LONGEST_REST : rest_after(rests);
-    rest_file(server, verdict->path, verdict->error, rests + 1, now + with_jitter(rest));
+    expiring_put(&server->failed_files, hash_of(server, path), expiry, error_bytes(cause));
 }
 
 void server_rest_file(struct server *server, const char *path, const struct error *cause,
                       double seconds)
 {
-    pthread_mutex_lock(&server->lock);
-    rest_file(server, path, cause, 0, clock_seconds() + seconds);
-    pthread_mutex_unlock(&server->lock);
+    rest_file(server, path, cause, (struct expiry){.until = clock_seconds() + seconds});
 }
 
 void server_end_file_rest(struct server *server, const char *path)
 {
-    pthread_mutex_lock(&server->lock);
-    struct failed_file *file = find_failed_file(server, path);
-    if (file)
-        forget_file(file);
-    pthread_mutex_unlock(&server->lock);
+    expiring_put(&server->failed_files, hash_of(server, path), (struct expiry){0},
+                 (struct span){0});
+}
+
+static void record_file(struct server *server, const struct verdict *verdict, double now)
+{
+    if (verdict->blame == BLAME_NONE || verdict->blame == BLAME_SERVER) {
+        server_end_file_rest(server, verdict->path);
+        return;
+    }
+    const double pause =
+        rest_after(expiring_get(&server->failed_files, hash_of(server, verdict->path), NULL).pause);
+    const double rest = verdict->blame == BLAME_SIZE ? LONGEST_REST : pause;
+    rest_file(server, verdict->path, verdict->error,
+              (struct expiry){pause, now + with_jitter(rest)});
 }
 
 /* Requests that were under way together count as one, and none shortens a rest. */
@@ -165,15 +123,17 @@ static void begin_rest(struct server_health *health, const struct verdict *verdi
     const bool is_graver = health->may_be_slow && !verdict->was_hasty;
     if (!is_first && !is_graver && verdict->retry_after <= 0)
         return;
-    const double rest = MIN(MAX(least, rest_after(health->rests)), LONGEST_REST);
+    const double rest = MIN(MAX(least, rest_after(health->pause)), LONGEST_REST);
     health->retry_at = MAX(health->retry_at, now + with_jitter(rest));
-    health->rests += is_first || is_graver;
+    if (is_first || is_graver)
+        health->pause = rest_after(health->pause);
     health->may_be_slow = verdict->was_hasty;
     health->cause = *verdict->error;
 }
 
-static void record_health(struct server_health *health, const struct verdict *verdict, double now)
+static void record_health(struct server *server, const struct verdict *verdict, double now)
 {
+    struct server_health *health = &server->health;
     health->replies[verdict->reply]++;
     if (verdict->reply == REPLY_SILENCE) {
         health->silences++;
@@ -185,14 +145,14 @@ static void record_health(struct server_health *health, const struct verdict *ve
         health->retry_at = 0;
     health->silences = 0;
     if (verdict->blame == BLAME_SERVER || verdict->blame == BLAME_UNCLEAR) {
-        const uint64_t failed = verdict->path ? hash_of(verdict->path) : 0;
+        const uint64_t failed = verdict->path ? hash_of(server, verdict->path) : 0;
         health->failures += !health->failures || !failed || failed != health->last_failed;
         health->last_failed = failed;
         if (verdict->blame == BLAME_SERVER || health->failures >= FAILURES_FOR_REST)
             begin_rest(health, verdict, verdict->retry_after, now);
     } else if (now >= health->retry_at || health->may_be_slow) {
-        health->failures = health->rests = 0;
-        health->retry_at = 0;
+        health->failures = 0;
+        health->pause = health->retry_at = 0;
     }
 }
 
@@ -200,7 +160,7 @@ void server_record(struct server *server, const struct verdict *verdict)
 {
     const double now = clock_seconds();
     pthread_mutex_lock(&server->lock);
-    record_health(&server->health, verdict, now);
+    record_health(server, verdict, now);
     if (verdict->path)
         record_file(server, verdict, now);
     pthread_mutex_unlock(&server->lock);
@@ -212,12 +172,14 @@ bool server_may_be_asked(struct server *server, const char *path, bool has_fallb
     const struct server_health *health = &server->health;
     const double now = clock_seconds();
     pthread_mutex_lock(&server->lock);
-    const struct failed_file *file = find_failed_file(server, path);
+    CLEANUP(buffer_deinit) struct buffer cause = {0};
+    const double file_retry_at =
+        path ? expiring_get(&server->failed_files, hash_of(server, path), &cause).until : 0;
     const bool server_rests = now < health->retry_at && (has_fallback || !health->may_be_slow);
-    const bool file_rests = file && now < file->retry_at;
+    const bool file_rests = error_of_bytes(buffer_span(&cause), error);
     if (file_rests)
-        error_set(error, file->kind, "%s; this file is not asked for again for %.0f s",
-                  file->message, MAX(file->retry_at, health->retry_at) - now);
+        error_reword(error, "%s; this file is not asked for again for %.0f s", error->message,
+                     MAX(file_retry_at, health->retry_at) - now);
     else if (server_rests)
         error_set(error, health->cause.kind, "%s; the server is backed off for %.0f s more",
                   health->cause.message, health->retry_at - now);

@@ -3,6 +3,7 @@
 
 #include "convert/base/buffer.h"
 #include "convert/base/error.h"
+#include "convert/base/expiring.h"
 
 #include <pthread.h>
 
@@ -30,8 +31,9 @@ struct verdict {
 
 struct server_health {
     uint64_t replies[REPLY_COUNT];
-    uint32_t silences, failures, rests; /* in a row */
-    uint64_t last_failed;               /* a hash of the path; one file's failures count as one */
+    uint32_t silences, failures; /* in a row */
+    uint64_t last_failed;        /* a hash of the path; one file's failures count as one */
+    double pause;                /* of the last rest in a row, or 0 */
     double retry_at;
     bool may_be_slow;   /* only requests with a fallback gave up on it, so the others still ask */
     struct error cause; /* of the last rest */
@@ -43,8 +45,9 @@ struct server {
     char *label; /* `base` without a user name or password, fit to be shown */
     pthread_mutex_t lock;
     struct server_health health;
-    struct failed_file *failed_files; /* NULL until one fails */
-    _Atomic uint32_t requests;        /* under way */
+    struct expiring failed_files; /* with the error of each */
+    uint64_t seed; /* so that nobody can choose a path whose failure stands for another's */
+    _Atomic uint32_t requests; /* under way */
 };
 
 /* Takes an http, https or file URL; one with no scheme is http. Call server_deinit even if it

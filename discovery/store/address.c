@@ -79,10 +79,10 @@ bool aws_append_container_url(struct buffer *out, struct error *error)
     const char *relative = aws_variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
     const char *full = aws_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI");
     if (relative && relative[0] != '/')
-        return fail(error, ERROR_DAMAGED,
+        return fail(error, ERROR_INVALID,
                     "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI must start with a slash");
     if (!relative && full && !starts_with(full, "https://") && !is_local_http(full))
-        return fail(error, ERROR_DAMAGED,
+        return fail(error, ERROR_INVALID,
                     "AWS_CONTAINER_CREDENTIALS_FULL_URI must be https, or http on loopback or at "
                     "the agent of ECS or EKS");
     if (relative)

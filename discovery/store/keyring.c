@@ -1,5 +1,7 @@
 #include "discovery/store/keyring.h"
 
+#include "convert/base/backoff.h"
+
 /* Times are by the wall clock, as an expiry is. */
 enum { MARGIN_SECONDS = 300, REREAD_SECONDS = 60, REISSUE_SECONDS = 3600, RETRY_SECONDS = 10 };
 enum { LONGEST_RETRY_SECONDS = 160 };
@@ -34,7 +36,8 @@ static void renew(struct keyring *ring, const char *region)
     const bool is_found = keys_find(&keys, &ring->endpoints, region, &failure);
     pthread_mutex_lock(&ring->lock);
     ring->asked_at = time(NULL);
-    ring->pause = is_found ? 0 : MIN(MAX(2 * ring->pause, RETRY_SECONDS), LONGEST_RETRY_SECONDS);
+    ring->pause =
+        is_found ? 0 : (time_t)back_off((double)ring->pause, RETRY_SECONDS, LONGEST_RETRY_SECONDS);
     ring->renew_at =
         ring->asked_at + (is_found ? seconds_to_keep(&keys, ring->asked_at) : ring->pause);
     ring->failure = failure;

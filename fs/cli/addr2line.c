@@ -40,7 +40,7 @@ static bool check_target(const char *name, struct error *error)
 {
     return starts_with(name, "elf32-") || starts_with(name, "elf64-") ||
            starts_with(name, "mach-o-") || strcmp(name, "default") == 0 ||
-           fail(error, ERROR_DAMAGED, "the target \"%s\" is neither ELF nor Mach-O", name);
+           fail(error, ERROR_INVALID, "the target \"%s\" is neither ELF nor Mach-O", name);
 }
 
 static bool choose_style(struct choices *choices, const char *name, struct error *error)
@@ -49,7 +49,7 @@ static bool choose_style(struct choices *choices, const char *name, struct error
         choices->style = cplus_demangle_name_to_style(name);
     choices->settings.form.demangles = choices->style != no_demangling;
     return choices->style != unknown_demangling ||
-           fail(error, ERROR_DAMAGED, "unknown demangling style \"%s\"", name);
+           fail(error, ERROR_INVALID, "unknown demangling style \"%s\"", name);
 }
 
 static bool take_flag(struct choices *choices, int flag, const char *word, struct error *error)
@@ -97,11 +97,11 @@ static bool take_flag(struct choices *choices, int flag, const char *word, struc
         choices->mount = optarg;
         return true;
     case ':':
-        return fail(error, ERROR_DAMAGED, "%s needs a value", word);
+        return fail(error, ERROR_INVALID, "%s needs a value", word);
     default:
         return optopt && !starts_with(word, "--")
-                   ? fail(error, ERROR_DAMAGED, "unknown option -%c", optopt)
-                   : fail(error, ERROR_DAMAGED, "unknown or ambiguous option %s", word);
+                   ? fail(error, ERROR_INVALID, "unknown option -%c", optopt)
+                   : fail(error, ERROR_INVALID, "unknown or ambiguous option %s", word);
     }
 }
 

@@ -161,7 +161,7 @@ static enum status look_after(struct options *options, enum control_action actio
     struct control_request model = {.action = action, .size = settings->cache_size, .age = -1};
     struct error error;
     if (options->older_than && !parse_age(options->older_than, &model.age)) {
-        error_set(&error, ERROR_DAMAGED,
+        error_set(&error, ERROR_INVALID,
                   "--older-than needs a number and one of the units s, min, h, d and w, as in 90d, "
                   "not \"%s\"",
                   options->older_than);

@@ -22,13 +22,13 @@ static bool read_flags(const struct options *options, struct lookup_settings *se
                                          .complain = print_complaint};
     if (options->load_address &&
         !parse_address(text_of(options->load_address), &settings->load_address))
-        return fail(error, ERROR_DAMAGED, "--load-address needs a hexadecimal address, not \"%s\"",
+        return fail(error, ERROR_INVALID, "--load-address needs a hexadecimal address, not \"%s\"",
                     options->load_address);
     if (options->process) {
         char *end = NULL;
         const long number = strtol(options->process, &end, DECIMAL);
         if (*end || number <= 0 || number > INT32_MAX)
-            return fail(error, ERROR_DAMAGED, "--pid needs the number of a process, not \"%s\"",
+            return fail(error, ERROR_INVALID, "--pid needs the number of a process, not \"%s\"",
                         options->process);
         settings->process = (pid_t)number;
     }

@@ -109,16 +109,16 @@ static bool apply(struct options *options, uint32_t groups, const struct option_
     options->has_server_flags |= row->name && row->groups & FOR_SERVER && row->groups != UINT32_MAX;
     if (row->type == OPTION_SWITCH) {
         *(bool *)field = true;
-        return !value || fail(error, ERROR_DAMAGED, "--%s takes no value", row->name);
+        return !value || fail(error, ERROR_INVALID, "--%s takes no value", row->name);
     }
     if (!value)
-        return fail(error, ERROR_DAMAGED, "%s%s needs a value: %s", row->name ? "--" : "-o",
+        return fail(error, ERROR_INVALID, "%s%s needs a value: %s", row->name ? "--" : "-o",
                     row->name ?: "", row->argument);
     if (row->type == OPTION_MOUNT_LIST)
         return apply_mount_list(options, groups, value, error);
     const char *wanted = store(row, field, value);
     return !wanted ||
-           fail(error, ERROR_DAMAGED, "--%s needs %s, not \"%s\"", row->name, wanted, value);
+           fail(error, ERROR_INVALID, "--%s needs %s, not \"%s\"", row->name, wanted, value);
 }
 
 /* `word` is NAME or NAME=VALUE, and followed `dashes`. Mount options often have underscores. */
@@ -136,9 +136,9 @@ static const struct option_row *find_by_name(uint32_t groups, const char *dashes
         if (row->name)
             suggestion_consider(&suggestion, row->name);
     }
-    error_set(error, ERROR_DAMAGED, "unknown option %s%.*s", dashes, (int)strcspn(word, "="), word);
+    error_set(error, ERROR_INVALID, "unknown option %s%.*s", dashes, (int)strcspn(word, "="), word);
     if (suggestion.best)
-        error_set(error, ERROR_DAMAGED, "%s; did you mean %s%s?", error->message, dashes,
+        error_set(error, ERROR_INVALID, "%s; did you mean %s%s?", error->message, dashes,
                   suggestion.best);
     return NULL;
 }
@@ -185,7 +185,7 @@ static const struct option_row *find_by_letter(uint32_t groups, const char *word
     EACH_OPTION (row, groups)
         if (row->letter == *letter)
             return row;
-    error_set(error, ERROR_DAMAGED, "unknown option -%c in %s", *letter, word);
+    error_set(error, ERROR_INVALID, "unknown option -%c in %s", *letter, word);
     return NULL;
 }
 
@@ -197,7 +197,7 @@ static bool take_option(struct options *options, uint32_t groups, char *const **
     const bool is_long = word[1] == '-';
     /* LLVM's tools take long options with one dash. */
     if (!is_long && find_by_name(groups, "-", word + 1, error))
-        return fail(error, ERROR_DAMAGED, "unknown option %s; did you mean -%s?", word, word);
+        return fail(error, ERROR_INVALID, "unknown option %s; did you mean -%s?", word, word);
     for (const char *letter = word + 1; *letter; letter++) {
         const struct option_row *row = is_long ? find_by_name(groups, "--", word + 2, error)
                                                : find_by_letter(groups, word, letter, error);
@@ -238,10 +238,10 @@ bool options_parse(struct options *options, uint32_t groups, char *const *argume
     }
     const struct service_settings *service = &options->service;
     if (service->output.no_dwarf && service->output.no_symbols)
-        return fail(error, ERROR_DAMAGED,
+        return fail(error, ERROR_INVALID,
                     "--no-dwarf and --no-symbols together leave nothing to convert");
     return !service->remote_write || service->sources.remote ||
-           fail(error, ERROR_DAMAGED, "--remote-write needs --remote");
+           fail(error, ERROR_INVALID, "--remote-write needs --remote");
 }
 
 void options_deinit(struct options *options)

@@ -23,7 +23,7 @@ static bool find_links(char folder[static PATH_MAX], struct error *error)
         if (format_array(path, "%.*s/%s/bin", TEXT_ARGUMENTS(path_directory(self)), places[i]) &&
             realpath(path, folder))
             return !strpbrk(folder, ":,") ||
-                   fail(error, ERROR_DAMAGED,
+                   fail(error, ERROR_INVALID,
                         "%s: a folder with a colon or a comma cannot be in a tool's search path",
                         folder);
     return fail_errno(error, "gsymfs is not wholly installed: %s", path);

@@ -108,17 +108,17 @@ bool module_address_of_offset(struct module *module, uint64_t offset, uint64_t *
     if (!layout)
         return fail_memory(error);
     if (layout->is_relocatable)
-        return fail(error, ERROR_DENIED,
+        return fail(error, ERROR_INVALID,
                     "%s: an object file has no segments; give name+offset, or use addr2line -j",
                     module->name);
     if (!layout->has_segments)
-        return fail(error, ERROR_DENIED,
+        return fail(error, ERROR_INVALID,
                     "%s: its segments are not recorded, so file offsets cannot be used. Name the "
                     "binary, or give it to `gsymfs cache add`",
                     module->name);
     const struct segment *segment = segment_at(layout, offset);
     if (!segments_have_offsets(&layout->segments) && (!segment || !segment->is_code))
-        return fail(error, ERROR_DENIED,
+        return fail(error, ERROR_INVALID,
                     "%s: its debug file does not keep the file offsets. Name the binary, or give "
                     "it to `gsymfs cache add`",
                     module->name);

@@ -1,6 +1,7 @@
 /* From a live process's addresses to its modules'. */
 #pragma once
 
+#include "discovery/files/maps.h"
 #include "fs/symbolize/modules.h"
 
 /* Set the first two, and zero the rest. */
@@ -8,16 +9,8 @@ struct process {
     struct modules *modules;
     pid_t number;
 
-    struct buffer maps;
-    VECTOR(struct mapping) mappings;
-};
-
-struct mapping {
-    uint64_t start, end, offset;
-    dev_t device;
-    uint64_t inode;
-    const char *path; /* as the kernel gives it; empty if there is none */
-    struct module *module;
+    struct maps maps;
+    VECTOR(struct module *) opened; /* for each mapping, or NULL until it is needed */
 };
 
 void process_deinit(struct process *process);
@@ -25,9 +18,12 @@ void process_deinit(struct process *process);
 /* Reads its mappings, for the first time or again. */
 bool process_read(struct process *process, struct error *error);
 
-/*
- * Gives the address as linked, and its mapping, whose module is then open. `mapping` is NULL, and
- * that is no failure, where no file's code can be.
- */
-bool process_locate(struct process *process, uint64_t address, const struct mapping **mapping,
-                    uint64_t *linked, struct error *error);
+/* What an address in a process stands for. `module` is NULL where no file's code can be. */
+struct process_place {
+    struct module *module;
+    const char *path; /* of its mapping */
+    uint64_t linked;
+};
+
+bool process_locate(struct process *process, uint64_t address, struct process_place *place,
+                    struct error *error);

@@ -211,7 +211,7 @@ static bool fail_as_ambiguous(const struct module *module, struct text name,
     CLEANUP(buffer_deinit) struct buffer list = {0};
     for (size_t i = 0; i < MIN(places->count, MAX_PLACES_SHOWN); i++)
         buffer_printf(&list, "%s0x%" PRIx64, i ? ", " : "", places->items[i].start);
-    return fail(error, ERROR_DAMAGED, "%s: \"%.*s\" is ambiguous: %zu functions have it, at %s%s",
+    return fail(error, ERROR_AMBIGUOUS, "%s: \"%.*s\" is ambiguous: %zu functions have it, at %s%s",
                 module->name, TEXT_ARGUMENTS(name), places->count, buffer_string(&list),
                 places->count > MAX_PLACES_SHOWN ? " and more" : "");
 }

@@ -51,9 +51,9 @@ bool lookup_check_word(const struct lookup_settings *settings, struct text word,
     const bool is_name = plus && plus > word.data && plus + 1 < word.data + word.size &&
                          isxdigit((unsigned char)plus[1]);
     if (is_name && settings->process)
-        return fail(error, ERROR_DAMAGED, "\"%.*s\": a name needs a module, not --pid",
+        return fail(error, ERROR_INVALID, "\"%.*s\": a name needs a module, not --pid",
                     TEXT_ARGUMENTS(word));
-    return is_name || fail(error, ERROR_DAMAGED, "\"%.*s\" is not a hexadecimal address",
+    return is_name || fail(error, ERROR_INVALID, "\"%.*s\" is not a hexadecimal address",
                            TEXT_ARGUMENTS(word));
 }
 
@@ -75,11 +75,11 @@ static bool locate(struct session *session, struct question *question, struct er
     if (!question->is_number)
         return locate_name(session, question, error);
     if (settings->process) {
-        const struct mapping *mapping = NULL;
-        const bool is_known =
-            process_locate(&session->process, question->given, &mapping, &question->linked, error);
-        question->module = mapping ? mapping->module : NULL;
-        question->path = mapping ? mapping->path : NULL;
+        struct process_place place;
+        const bool is_known = process_locate(&session->process, question->given, &place, error);
+        question->module = place.module;
+        question->path = place.path;
+        question->linked = place.linked;
         return is_known;
     }
     if (settings->takes_offsets &&
@@ -115,14 +115,6 @@ static void ask(struct session *session, struct text word)
     session->conversation.out.failed = true;
 }
 
-static void append_json_text(struct buffer *out, const char *text)
-{
-    json_auto_t *json = json_of_text(text);
-    CLEANUP(free_string) char *spelt = json_dumps(json, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    out->failed |= !spelt;
-    append_text(out, spelt ?: "");
-}
-
 static void write_json_frames(struct buffer *out, struct writer *writer, uint64_t linked)
 {
     const struct frames *frames = &writer->frames;
@@ -153,11 +145,11 @@ static void write_json(struct buffer *out, struct writer *writer, const struct q
     } else {
         CLEANUP(buffer_deinit) struct buffer word = {0};
         append_escaped(&word, question->word);
-        append_json_text(out, buffer_string(&word));
+        append_json_string(out, buffer_string(&word));
     }
     if (question->path) {
         append_text(out, ", \"module\": ");
-        append_json_text(out, question->path);
+        append_json_string(out, question->path);
     }
     if (question->module &&
         (question->path || !question->is_number || question->linked != question->given)) {
@@ -170,7 +162,7 @@ static void write_json(struct buffer *out, struct writer *writer, const struct q
     append_text(out, "]");
     if (question->failure) {
         append_text(out, ", \"error\": ");
-        append_json_text(out, question->failure);
+        append_json_string(out, question->failure);
     }
     append_text(out, "}\n");
 }
@@ -187,13 +179,7 @@ static void write_text(struct buffer *out, struct writer *writer, const struct q
     if (writer->frames.list.count == 0)
         append_text(out, "not found\n");
     VECTOR_EACH (frame, &writer->frames.list) {
-        append_name(out, &writer->wording, frame->name);
-        if (frame_has_file(frame)) {
-            append_text(out, " at ");
-            append_path(out, &writer->wording, frame);
-            append_text(out, ":");
-            append_decimal(out, frame->line);
-        }
+        append_text_frame(out, &writer->wording, frame);
         if (frame == vector_last(&writer->frames.list)) {
             append_text(out, "\n");
             return;

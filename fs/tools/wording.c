@@ -60,17 +60,21 @@ static int append_json(const char *text, size_t size, void *out)
     return 0;
 }
 
+void append_json_string(struct buffer *out, const char *text)
+{
+    json_auto_t *json = json_of_text(text);
+    out->failed |=
+        json_dump_callback(json, append_json, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII) != 0;
+}
+
 static void learn(struct buffer *out, struct wording *wording, struct phrase phrase,
                   const char *text)
 {
     const size_t start = out->size;
-    if (wording->is_json) {
-        json_auto_t *json = json_of_text(text);
-        out->failed |=
-            json_dump_callback(json, append_json, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII) != 0;
-    } else {
+    if (wording->is_json)
+        append_json_string(out, text);
+    else
         append_escaped(out, text_of(text));
-    }
     if (wording->phrases.size > MAX_PHRASE_BYTES)
         wording_deinit(wording);
     phrase.size = out->size - start;

@@ -48,6 +48,22 @@ static inline void append_text(struct buffer *out, const char *text)
     out->size += size;
 }
 
+/* With its quotes. Bytes that are not UTF-8 are written \xNN. */
+void append_json_string(struct buffer *out, const char *text);
+
+/* "NAME at FILE:LINE", or the name alone. */
+static inline void append_text_frame(struct buffer *out, struct wording *wording,
+                                     const struct gsym_frame *frame)
+{
+    append_name(out, wording, frame->name);
+    if (!frame_has_file(frame))
+        return;
+    append_text(out, " at ");
+    append_path(out, wording, frame);
+    append_text(out, ":");
+    append_decimal(out, frame->line);
+}
+
 /* The function, file and line of a JSON object, which the caller adds to and closes. */
 static inline void open_json_frame(struct buffer *out, struct wording *wording,
                                    const struct gsym_frame *frame)

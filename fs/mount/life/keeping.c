@@ -71,7 +71,7 @@ static bool prepare(struct options *options, struct keeper_setup *setup, struct 
     }
     char socket[PATH_MAX];
     if (absolute_path(options->socket, socket) && path_is_within(socket, setup->mountpoint))
-        return fail(error, ERROR_DENIED, "%s: the socket must lie outside the mountpoint", socket);
+        return fail(error, ERROR_INVALID, "%s: the socket must lie outside the mountpoint", socket);
     setup->listeners[1] = keeper_listen_at(options->socket, error);
     return setup->listeners[1] >= 0;
 }

@@ -65,7 +65,7 @@ static bool prepare(struct serving *serving, const char *file, struct error *err
         return false;
     const struct keeper_facts *keeper = mount_keeper(serving->mount);
     if (serving->is_child && keeper->allows_other && !settings->sources.is_shared)
-        return fail(error, ERROR_DENIED,
+        return fail(error, ERROR_INVALID,
                     "--allow-other cannot change without a remount; the mount has it on");
     settings->sources.is_shared = keeper->allows_other;
     if (!mountpoint_hides_nothing(keeper->mountpoint, settings, error))

@@ -73,7 +73,7 @@ static void consider(struct hunt *hunt, const struct mapping *mapping)
         view_open(&hunt->view, path, &binary.file, &ignored) &&
         mapping_is_of(mapping, &binary.file);
     const bool is_partly_mapped =
-        is_checked && mapping->size < (uint64_t)binary.file.status.st_size;
+        is_checked && mapping->end - mapping->start < (uint64_t)binary.file.status.st_size;
     if (is_partly_mapped || (!is_checked && !has_the_name))
         return;
     const bool is_usable =
@@ -114,7 +114,7 @@ enum link_verdict find_caller_link(struct resolver *resolver, struct readers *re
                         .view = resolver->paths,
                         .basename = basename};
     hunt.view.caller = &caller->credentials;
-    maps_read(&maps, caller->thread);
+    maps_read_data(&maps, caller->thread);
     VECTOR_EACH (mapping, &maps.mappings)
         consider(&hunt, mapping);
     if (hunt.has_match && !hunt.is_ambiguous && could_equal_dwarf(resolver, &hunt.slice)) {

@@ -7,12 +7,17 @@
 #include "fs/mount/service/state.h"
 #include "fs/resolve/resolve.h"
 
+#include <xxhash.h>
+
 /* In seconds. An open that follows its lookup this closely is taken to have the same rights. */
 #define LOOKUP_TO_OPEN 0.01
 
-static struct looker *slot_for(struct service *service, const struct caller *caller)
+static uint64_t looker_key(const struct service *service, const struct caller *caller,
+                           uint64_t owner)
 {
-    return &service->lookers[(uint32_t)caller->thread % LOOKER_SLOTS];
+    const uint64_t parts[] = {(uint32_t)caller->thread, caller->credentials.uid,
+                              caller->credentials.gid, owner};
+    return XXH3_64bits_withSeed(parts, sizeof parts, service->resolver.seed);
 }
 
 enum error_kind service_lookup(struct service *service, struct caller *caller, const char *folder,
@@ -20,17 +25,10 @@ enum error_kind service_lookup(struct service *service, struct caller *caller, c
 {
     const enum error_kind failure =
         namespace_lookup(&service->resolver, &service->readers, caller, folder, name, entry);
-    if (failure || !entry->owner || !caller->process)
-        return failure;
-    pthread_mutex_lock(&service->lookers_lock);
-    *slot_for(service, caller) = (struct looker){.thread = caller->thread,
-                                                 .process = caller->process,
-                                                 .uid = caller->credentials.uid,
-                                                 .gid = caller->credentials.gid,
-                                                 .fingerprint = entry->owner,
-                                                 .until = clock_seconds() + LOOKUP_TO_OPEN};
-    pthread_mutex_unlock(&service->lookers_lock);
-    return ERROR_NONE;
+    if (!failure && entry->owner && caller->process)
+        expiring_add(&service->lookers, looker_key(service, caller, entry->owner), LOOKUP_TO_OPEN,
+                     (struct span){(const uint8_t *)&caller->process, sizeof caller->process});
+    return failure;
 }
 
 enum error_kind service_list(struct service *service, struct caller *caller, const char *folder,
@@ -73,14 +71,10 @@ enum error_kind service_describe(struct service *service, struct caller *caller,
 
 static bool has_just_looked(struct service *service, struct caller *caller, uint64_t owner)
 {
-    pthread_mutex_lock(&service->lookers_lock);
-    const struct looker looker = *slot_for(service, caller);
-    pthread_mutex_unlock(&service->lookers_lock);
-    const bool is_same = looker.thread == caller->thread && looker.uid == caller->credentials.uid &&
-                         looker.gid == caller->credentials.gid;
-    if (!is_same || looker.fingerprint != owner || clock_seconds() > looker.until)
+    CLEANUP(buffer_deinit) struct buffer process = {0};
+    if (!expiring_holds(&service->lookers, looker_key(service, caller, owner), &process))
         return false;
-    caller->process = looker.process;
+    memcpy(&caller->process, process.data, sizeof caller->process);
     return true;
 }
 

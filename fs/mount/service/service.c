@@ -8,6 +8,8 @@
 #include <malloc.h>
 #include <unistd.h>
 
+enum { LOOKER_SLOTS = 251 };
+
 struct service *service_create(const struct service_settings *settings, struct error *error)
 {
     struct service *service = calloc(1, sizeof *service);
@@ -15,7 +17,7 @@ struct service *service_create(const struct service_settings *settings, struct e
         fail_memory(error);
         return NULL;
     }
-    pthread_mutex_init(&service->lookers_lock, NULL);
+    service->lookers = EXPIRING_INITIAL(LOOKER_SLOTS);
     readers_init(&service->readers);
     if (resolver_init(&service->resolver, settings, error))
         return service;
@@ -57,6 +59,7 @@ void service_destroy(struct service *service)
 {
     resolver_deinit(&service->resolver);
     readers_deinit(&service->readers);
+    expiring_clear(&service->lookers);
     free(service);
 }
 

@@ -14,6 +14,8 @@ static inline int errno_of(enum error_kind kind)
         return EACCES;
     case ERROR_LIMIT:
         return EFBIG;
+    case ERROR_INVALID:
+        return EINVAL;
     case ERROR_BUSY:
         return EAGAIN;
     default:

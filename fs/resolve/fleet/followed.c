@@ -1,5 +1,6 @@
 #include "fs/resolve/fleet/followed.h"
 
+#include "convert/base/backoff.h"
 #include "convert/base/cursor.h"
 #include "convert/base/system.h"
 #include "convert/base/text.h"
@@ -132,18 +133,18 @@ static struct followed_id *find_due(struct followed *followed, double now)
 static double next_pause(const struct followed *followed, const struct followed_id *place,
                          enum visit_end end)
 {
-    const double longer = MAX(2 * place->pause, FIRST_PAUSE);
+
     if (place->errand.is_fetched)
-        return MAX(MIN(longer, HOUR), followed->first_look);
+        return back_off(place->pause, followed->first_look, HOUR);
     switch (end) {
     case VISIT_DONE:
         return FIRST_PAUSE;
     case VISIT_TOO_SOON:
-        return MIN(longer, LONGEST_PAUSE_WHILE_WRITTEN);
+        return back_off(place->pause, FIRST_PAUSE, LONGEST_PAUSE_WHILE_WRITTEN);
     case VISIT_FAILED:
-        return MAX(MIN(longer, HOUR), MINUTE);
+        return back_off(place->pause, MINUTE, HOUR);
     default:
-        return MIN(longer, MINUTE);
+        return back_off(place->pause, FIRST_PAUSE, MINUTE);
     }
 }
 

@@ -155,7 +155,7 @@ static bool send_files(const struct worker *worker, const void *data, size_t siz
         copy = reopen_descriptor(files[0], O_RDONLY | O_CLOEXEC);
         files[0] = copy;
     }
-    return packet_send(worker->socket, data, size, files, count);
+    return work_send(worker->socket, data, size, files, count);
 }
 
 /* Text is some twenty times the size of its GSYM file, and a package unpacks to gigabytes. */
@@ -219,7 +219,7 @@ static bool receive(const struct workers *workers, struct worker *worker, const 
         }
         poll(&event, 1, MEASURE_MILLISECONDS);
     }
-    return packet_receive(worker->socket, message, sizeof *message, NULL, 0) && make_safe(message);
+    return work_receive(worker->socket, message, sizeof *message, NULL, 0) && make_safe(message);
 }
 
 /* Waits until the budget has room for a worker that reads this file. */

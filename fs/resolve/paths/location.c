@@ -3,6 +3,7 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "discovery/files/live.h"
+#include "discovery/files/maps.h"
 #include "discovery/files/mounts.h"
 
 #include <fcntl.h>
@@ -10,7 +11,6 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
-#define DELETED " (deleted)"
 #define MAPPINGS "map_files"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
@@ -184,8 +184,8 @@ bool location_find_program(const struct location *location, struct found *found,
         return fail(error, ERROR_NOT_FOUND, "the path leads into a gsymfs mount");
     read_link(location->root, root);
     read_link(found->descriptor, path);
-    if (found->status.st_nlink == 0 && ends_with(path, DELETED))
-        path[strlen(path) - strlen(DELETED)] = 0;
+    if (found->status.st_nlink == 0 && ends_with(path, DELETED_MARK))
+        path[strlen(path) - strlen(DELETED_MARK)] = 0;
     const bool is_under_other_root = root[0] && root[1] && path_is_within(path, root);
     format_array(found->path, "%s", is_under_other_root ? path + strlen(root) : path);
     return true;

@@ -4,7 +4,10 @@
  */
 #pragma once
 
+#include "convert/base/packet.h"
 #include "convert/convert.h"
+
+#include <sys/socket.h>
 
 #define WORKER_NAME "gsymfs-worker"
 
@@ -41,7 +44,14 @@ struct work_message {
     uint64_t digest;
 };
 
-bool packet_send(int socket, const void *data, size_t size, const int *descriptors, size_t count);
+/* Each packet is answered before the next, so a full socket means a broken peer. */
+static inline bool work_send(int socket, const void *data, size_t size, const int *files,
+                             size_t count)
+{
+    return packet_send(socket, (struct span){data, size}, files, count, MSG_DONTWAIT);
+}
 
-/* Fails unless the packet has exactly this size. Descriptors that did not come are set to -1. */
-bool packet_receive(int socket, void *data, size_t size, int *descriptors, size_t count);
+static inline bool work_receive(int socket, void *data, size_t size, int *files, size_t count)
+{
+    return packet_receive(socket, data, size, files, count) == (ssize_t)size;
+}

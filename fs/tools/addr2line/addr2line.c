@@ -64,7 +64,7 @@ static struct question locate_name(struct session *session, const char *word)
     if (!module_functions_named(session->module, name, &session->places, &error)) {
         session->settings->complain(error.message);
     } else if (places->count > 1) {
-        error_set(&error, ERROR_DAMAGED, "%s: \"%.*s\" is ambiguous: %zu functions have it",
+        error_set(&error, ERROR_AMBIGUOUS, "%s: \"%.*s\" is ambiguous: %zu functions have it",
                   session->module->name, TEXT_ARGUMENTS(name), places->count);
         session->settings->complain(error.message);
     }

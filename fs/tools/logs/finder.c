@@ -139,7 +139,7 @@ static bool find_given(struct finder *finder, const struct log_frame *frame, con
             continue;
         if (*found && *found != module &&
             !(id_of(module)->size && build_id_equal(id_of(module), id_of(*found))))
-            return fail(error, ERROR_DAMAGED,
+            return fail(error, ERROR_AMBIGUOUS,
                         "the name is ambiguous: give only one of %s and %s to --module",
                         (*found)->name, module->name);
         *found = *found ?: module;

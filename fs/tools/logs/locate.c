@@ -45,7 +45,7 @@ static bool locate_symbol(struct module *module, const struct log_frame *frame, 
         }
     }
     if (count > 1)
-        return fail(error, ERROR_DAMAGED, "%.*s is ambiguous: %zu functions in %s fit the frame",
+        return fail(error, ERROR_AMBIGUOUS, "%.*s is ambiguous: %zu functions in %s fit the frame",
                     TEXT_ARGUMENTS(frame->symbol), count, module->name);
     return count == 1 ||
            fail(error, ERROR_NOT_FOUND, "%s has no function %.*s%s" OTHER_BUILD, module->name,
@@ -72,7 +72,7 @@ static bool locate_in_mapping(struct module *module, const struct log_frame *fra
     if (!layout)
         return fail_memory(error);
     if (!layout->has_segments)
-        return fail(error, ERROR_DENIED, "%s has no segments; give the binary with --module FILE",
+        return fail(error, ERROR_INVALID, "%s has no segments; give the binary with --module FILE",
                     module->name);
     size_t count = 0;
     uint64_t start = 0;
@@ -86,7 +86,7 @@ static bool locate_in_mapping(struct module *module, const struct log_frame *fra
         return true;
     /* A debug file may have lost the offsets. */
     *address = start + frame->offset_in_mapping;
-    return count == 1 || fail(error, ERROR_DAMAGED, "the mapping is ambiguous: %zu in %s fit it",
+    return count == 1 || fail(error, ERROR_AMBIGUOUS, "the mapping is ambiguous: %zu in %s fit it",
                               count, module->name);
 }
 

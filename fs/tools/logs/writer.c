@@ -67,10 +67,10 @@ static void write_string(struct buffer *out, const char *key, struct text value)
 {
     CLEANUP(buffer_deinit) struct buffer copy = {0};
     buffer_printf(&copy, "%.*s", TEXT_ARGUMENTS(value));
-    json_auto_t *json = json_of_text(buffer_string(&copy));
-    CLEANUP(free_string) char *spelt = json_dumps(json, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    out->failed |= copy.failed || !spelt;
-    buffer_printf(out, "\"%s\": %s, ", key, spelt ?: "");
+    out->failed |= copy.failed;
+    buffer_printf(out, "\"%s\": ", key);
+    append_json_string(out, buffer_string(&copy));
+    append_text(out, ", ");
 }
 
 /* `line` may be NULL. */
@@ -114,13 +114,7 @@ static void write_text_frames(struct log_writer *writer, const char *line_end)
     struct buffer *out = &writer->conversation.out;
     VECTOR_EACH (frame, &writer->frames.list) {
         append_text(out, MARK);
-        append_name(out, &writer->text_wording, frame->name);
-        if (frame_has_file(frame)) {
-            append_text(out, " at ");
-            append_path(out, &writer->text_wording, frame);
-            append_text(out, ":");
-            append_decimal(out, frame->line);
-        }
+        append_text_frame(out, &writer->text_wording, frame);
         if (frame != vector_last(&writer->frames.list))
             buffer_printf(out, " [inlined]%s" INDENT, line_end);
     }

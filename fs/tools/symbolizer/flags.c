@@ -158,15 +158,15 @@ static bool apply(struct symbolizer_flags *flags, const struct flag *flag, const
     const char *value = rest[0] ? rest + (rest[0] == '=') : NULL;
     if (!value && flag->type >= FLAG_TEXT) {
         if (!**next)
-            return fail(error, ERROR_DAMAGED, "--%s needs a value", flag->name);
+            return fail(error, ERROR_INVALID, "--%s needs a value", flag->name);
         value = *(*next)++;
     }
     if (store(flag, (uint8_t *)flags + flag->offset, value))
         return true;
     return flag->lacking
-               ? fail(error, ERROR_DAMAGED, "--%s cannot be honoured: %s", flag->name,
+               ? fail(error, ERROR_INVALID, "--%s cannot be honoured: %s", flag->name,
                       flag->lacking)
-               : fail(error, ERROR_DAMAGED, "--%s cannot be \"%s\"", flag->name, value ?: "");
+               : fail(error, ERROR_INVALID, "--%s cannot be \"%s\"", flag->name, value ?: "");
 }
 
 static bool take_flag(struct symbolizer_flags *flags, const char *word, char *const **next,
@@ -179,7 +179,7 @@ static bool take_flag(struct symbolizer_flags *flags, const char *word, char *co
     for (const char *letter = word + 1; *letter; letter++) {
         flag = flag_of_letter(*letter);
         if (!flag)
-            return fail(error, ERROR_DAMAGED, "unknown option %s", word);
+            return fail(error, ERROR_INVALID, "unknown option %s", word);
         if (flag->type >= FLAG_TEXT || letter[1] == '=')
             return apply(flags, flag, letter + 1, next, error);
         if (!apply(flags, flag, "", next, error))
@@ -219,7 +219,7 @@ bool symbolizer_flags_parse(struct symbolizer_flags *flags, bool is_addr2line,
     if ((flags->held && !take_all(flags, flags->held, error)) || !take_all(flags, arguments, error))
         return false;
     return !settings->path || !settings->id ||
-           fail(error, ERROR_DAMAGED, "give only one of --obj and --build-id");
+           fail(error, ERROR_INVALID, "give only one of --obj and --build-id");
 }
 
 void symbolizer_flags_deinit(struct symbolizer_flags *flags)

@@ -69,13 +69,13 @@ bool query_parse(char *line, bool names_module, bool is_addr2line, struct query 
         query->is_id = !take_prefix(&line, "FILE:") && take_prefix(&line, "BUILDID:");
         query->module = take_word(&line) ?: "";
         if (!query->module[0])
-            return fail(error, ERROR_DAMAGED, "it names no module");
+            return fail(error, ERROR_INVALID, "it names no module");
     }
     char *word = take_word(&line);
     if (!word || !word[0])
-        return fail(error, ERROR_DAMAGED, "it has no address");
+        return fail(error, ERROR_INVALID, "it has no address");
     if (!is_addr2line && line[strspn(line, BLANKS)])
-        return fail(error, ERROR_DAMAGED, "it has too many words; a path with spaces needs quotes");
+        return fail(error, ERROR_INVALID, "it has too many words; a path with spaces needs quotes");
     parse_place(word, is_addr2line, query);
     return true;
 }

@@ -53,7 +53,7 @@ static bool open_module(struct session *session, const char *name, bool is_id)
     if (!is_id)
         request = request_for_path(session, name, path);
     else if (!build_id_parse(&request.slice.id, text_of(name)))
-        return fail(&session->failure, ERROR_DAMAGED, "\"%s\" is not a build ID", name);
+        return fail(&session->failure, ERROR_INVALID, "\"%s\" is not a build ID", name);
     session->module = modules_get(session->modules, &request, &session->failure);
     return session->module || (session->modules->known.count == known && known < MAX_MODULES);
 }

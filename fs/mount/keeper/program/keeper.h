@@ -43,7 +43,7 @@ struct keeper {
     struct launch launch;
     struct guest asker;  /* the command for which the launch is, if any */
     int64_t launch_time; /* of the last */
-    uint32_t failures;   /* of launches, in a row */
+    int64_t pause;       /* before the next start, after failures in a row; else 0 */
     int final_status;    /* once the keeper is to end; else -1 */
 
     /* Once the mount has ended. */

@@ -1,5 +1,6 @@
 #include "fs/mount/keeper/program/starts.h"
 
+#include "convert/base/backoff.h"
 #include "fs/mount/keeper/program/basics.h"
 #include "fs/mount/keeper/readiness.h"
 
@@ -11,7 +12,7 @@
 #include <sys/wait.h>
 
 /* From one start to the next. It doubles with each failure. */
-enum { LEAST_PAUSE = 20, MOST_DOUBLINGS = 8 };
+enum { LEAST_PAUSE = 20, LONGEST_PAUSE = 5120 };
 
 /* For a new server to claim the mount. Opening the cache comes later, and may take any time. */
 enum { PREPARING_TIME = 30000 };
@@ -52,7 +53,7 @@ void start_has_worked(struct keeper *keeper)
 {
     char ignored[TROUBLE_SIZE];
     launch_finish(&keeper->launch, ignored);
-    keeper->failures = 0;
+    keeper->pause = 0;
     if (keeper->servers_so_far == 1)
         announce_mount(keeper);
     if (keeper->asker.recipe >= 0) {
@@ -75,7 +76,7 @@ static void note_failure(struct keeper *keeper, const char *reason, int final_st
         say("the new server cannot start, so the old one goes on");
     } else {
         snprintf(keeper->facts.trouble, TROUBLE_SIZE, "%s", reason);
-        keeper->failures++;
+        keeper->pause = (int64_t)back_off((double)keeper->pause, 2 * LEAST_PAUSE, LONGEST_PAUSE);
         say("the server cannot start, and will be tried again");
     }
 }
@@ -123,7 +124,7 @@ static int64_t next_start(const struct keeper *keeper)
 {
     if (keeper->setup.recipe < 0 || keeper->server.socket >= 0)
         return NEVER;
-    return keeper->launch_time + (LEAST_PAUSE << MIN(keeper->failures, MOST_DOUBLINGS));
+    return keeper->launch_time + MAX(keeper->pause, LEAST_PAUSE);
 }
 
 int64_t tend_starts(struct keeper *keeper)

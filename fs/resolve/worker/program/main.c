@@ -27,8 +27,8 @@ static bool ask_daemon(void *context, const struct companion_request *request,
     (void)context;
     const struct work_message message = {.news = NEWS_REQUEST, .request = *request};
     int descriptor = -1;
-    if (!packet_send(STDIN_FILENO, &message, sizeof message, NULL, 0) ||
-        !packet_receive(STDIN_FILENO, file, sizeof *file, &descriptor, 1))
+    if (!work_send(STDIN_FILENO, &message, sizeof message, NULL, 0) ||
+        !work_receive(STDIN_FILENO, file, sizeof *file, &descriptor, 1))
         _exit(EXIT_FAILURE);
     file->descriptor = descriptor;
     return descriptor >= 0;
@@ -120,8 +120,7 @@ int main(void)
     prctl(PR_SET_NAME, WORKER_NAME);
     closefrom(STDERR_FILENO + 1);
     errno = 0;
-    if (!packet_receive(STDIN_FILENO, &work.order, sizeof work.order, work.files,
-                        WORK_FILE_COUNT)) {
+    if (!work_receive(STDIN_FILENO, &work.order, sizeof work.order, work.files, WORK_FILE_COUNT)) {
         /* With a socket, the daemon died before it gave the order. */
         if (errno == ENOTSOCK)
             fputs(WORKER_NAME " is started by gsymfs, and is not for direct use\n", stderr);
@@ -134,6 +133,6 @@ int main(void)
         (work.order.kind == WORK_CONVERT ? convert(&work, error) : inspect(&work, error));
     work.outcome.news = is_done ? NEWS_DONE : NEWS_FAILED;
     /* Somebody is waiting, so memory is left for the kernel to free. */
-    _exit(packet_send(STDIN_FILENO, &work.outcome, sizeof work.outcome, NULL, 0) ? EXIT_SUCCESS
-                                                                                 : EXIT_FAILURE);
+    _exit(work_send(STDIN_FILENO, &work.outcome, sizeof work.outcome, NULL, 0) ? EXIT_SUCCESS
+                                                                               : EXIT_FAILURE);
 }

@@ -1,0 +1,28 @@
+/* What a process has mapped, as /proc/<pid>/maps lists it. */
+#pragma once
+
+#include "convert/base/buffer.h"
+#include "convert/base/vector.h"
+
+#include <sys/types.h>
+
+struct mapping {
+    uint64_t start, end, offset;
+    dev_t device;
+    uint64_t inode;
+    bool is_read_only; /* neither writable nor executable */
+    char *path;        /* as the kernel gives it; empty if there is none */
+};
+
+/* The kernel adds this to the path of a file that has no name any longer. */
+#define DELETED_MARK " (deleted)"
+
+/* All zeros is an empty one. */
+struct maps {
+    VECTOR(struct mapping) mappings; /* by address */
+    struct buffer text;
+};
+
+/* Replaces what it held. Sets errno on failure. */
+bool maps_read(struct maps *maps, pid_t thread);
+void maps_deinit(struct maps *maps);

@@ -40,6 +40,7 @@ struct cache_settings {
     uint64_t memory_limit; /* on results that wait to be stored, and again on those that cannot be;
                               0 for none but the usual */
     void (*log)(const char *message);
+    bool is_named; /* the user chose the file, so a guest logs why it keeps nothing */
     struct inheritance *inheritance; /* may be NULL; else it must outlive the cache */
 };
 
@@ -49,6 +50,13 @@ struct cache_settings {
  * its results are served from it until the writer has carried them into a new one.
  */
 struct cache *cache_open(const struct cache_settings *settings, struct error *error);
+
+/*
+ * A *guest* uses the file beside its owner, if it has one, and beside other guests, and waits for
+ * none of them. It leaves new results in an inbox, publishes no ID and saves no note. With no
+ * `path` it keeps nothing. It is for one thread, and NULL only if memory runs out.
+ */
+struct cache *cache_open_as_guest(const struct cache_settings *settings);
 
 /*
  * cache_open sets a damaged file aside, which must not befall a file that was named by a slip.
@@ -103,11 +111,14 @@ struct result *cache_put(struct cache *cache, const struct result_facts *facts, 
 /* The same, for bytes that are only to be read and never kept. Give no identity. */
 struct result *cache_wrap(struct cache *cache, const struct result_facts *facts, int descriptor);
 
+/* The higher quality, then the higher revision, then an upload. */
+bool facts_are_better(const struct result_facts *one, const struct result_facts *other);
+
 /*
  * In one step, makes the candidate the result of its ID and options unless the ID has a better one.
  * Gives a new reference to the result that the ID has afterwards.
  *
- * The higher quality wins, then the higher revision, then an upload, and then the candidate.
+
  * If the candidate is an upload, the winner is never evicted; `pin` pins it. Both pass to the ID's
  * later results. A stored result is removed only in the commit that stores its successor.
  */
@@ -147,6 +158,9 @@ void result_release(struct result **result);
 bool result_read(struct result *result, void *data, size_t size, uint64_t offset,
                  struct error *error);
 
+/* For a result from cache_wrap. The descriptor stays the result's. */
+int result_descriptor(const struct result *result);
+
 /* Appends the options for which the ID has a stored result. */
 void cache_list_options(struct cache *cache, const char *build_id, string_list *options);
 
@@ -171,6 +185,16 @@ void cache_survey(struct cache *cache, cache_source_check *has_source, void *con
 
 /* Whether storing this much more would probably evict, and a survey is due. It runs no SQL. */
 bool cache_wants_survey(struct cache *cache, uint64_t incoming_bytes);
+
+/* For the owner: whether guests may have left something, and storing that. */
+bool cache_has_inbox(const struct cache *cache);
+void cache_take_inbox(struct cache *cache, cache_source_check *has_source, void *context);
+
+/*
+ * For a guest that may be idle for long: lets go of the file. If it has left results and the cache
+ * has no owner, it stores the inbox itself, at its last rest or once that is half full.
+ */
+void cache_rest(struct cache *guest, bool is_last, cache_source_check *has_source, void *context);
 
 struct cache_stats {
     uint64_t results, ids, pinned;

@@ -1,5 +1,6 @@
 #include "cache/eviction.h"
 
+#include "cache/guest.h"
 #include "cache/memory.h"
 #include "cache/numbers.h"
 #include "cache/rows.h"
@@ -12,6 +13,10 @@ enum { MAX_TOUCHES = 1 << 18 };
 void cache_touch(struct result *result)
 {
     struct cache *cache = result->cache;
+    if (cache->is_guest) {
+        guest_touch(result);
+        return;
+    }
     pthread_mutex_lock(&cache->lock);
     result->used = now_in_microseconds();
     if (cache->touches.count < MAX_TOUCHES)

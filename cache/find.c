@@ -2,12 +2,11 @@
  * only after it has met damage, which may hide what a rescue will find. */
 #include "cache/chunks.h"
 #include "cache/errands.h"
+#include "cache/guest.h"
 #include "cache/losses.h"
 #include "cache/memory.h"
 #include "cache/rows.h"
 #include "convert/base/system.h"
-
-enum { MAX_RESULTS_OF_INPUT = 16 };
 
 /* In seconds. */
 #define RESCUE_PATIENCE 30.0
@@ -129,6 +128,8 @@ struct result *cache_find_number(struct cache *cache, int64_t number)
 
 struct result *cache_find_id(struct cache *cache, const char *build_id, const char *options)
 {
+    if (cache->is_guest)
+        return guest_find_id(cache, build_id, options);
     return find(cache, &(struct key){.build_id = build_id, .options = options});
 }
 
@@ -160,12 +161,7 @@ static bool load_input(struct cache *cache, const char *identity, const char *va
 {
     CLEANUP(number_list_deinit) number_list numbers = {0};
     struct database *reader = readers_take(&cache->readers);
-    query_numbers(reader,
-                  query(reader,
-                        "SELECT number FROM results WHERE identity = ? AND variant = ? ORDER BY "
-                        "number DESC LIMIT ?",
-                        "tti", identity, variant, (int64_t)MAX_RESULTS_OF_INPUT),
-                  &numbers);
+    rows_of_input(reader, identity, variant, &numbers);
     bool is_whole = end_reading(cache, reader, NULL);
     VECTOR_EACH (number, &numbers) {
         struct result *result = cache_find_number(cache, *number);
@@ -186,6 +182,10 @@ static int compare_newest_first(const void *left, const void *right)
 void cache_find(struct cache *cache, const char *identity, const char *variant,
                 result_list *results)
 {
+    if (cache->is_guest) {
+        guest_find(cache, identity, variant, results);
+        return;
+    }
     CLEANUP(result_list_deinit) result_list held = {0};
     const size_t first = results->count;
     bool is_whole = true;
@@ -296,6 +296,8 @@ static bool read_stored(struct result *result, void *data, size_t size, uint64_t
 bool result_read(struct result *result, void *data, size_t size, uint64_t offset,
                  struct error *error)
 {
+    if (result->guest_row)
+        return guest_read(result, data, size, offset, error);
     pthread_rwlock_rdlock(&result->descriptor_lock);
     if (result->descriptor < 0) {
         pthread_rwlock_unlock(&result->descriptor_lock);

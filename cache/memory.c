@@ -17,6 +17,11 @@ int64_t result_number(const struct result *result)
     return result->number;
 }
 
+int result_descriptor(const struct result *result)
+{
+    return result->descriptor;
+}
+
 /* One allocation holds the result and its strings. */
 struct result *result_create(struct cache *cache, const struct result_facts *facts, int descriptor)
 {

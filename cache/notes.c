@@ -1,5 +1,7 @@
 #include "cache/notes.h"
 
+#include "cache/guest.h"
+#include "cache/rows.h"
 #include "cache/schema.h"
 #include "cache/transaction.h"
 
@@ -24,13 +26,12 @@ void cache_save_note(struct cache *cache, const char *name, struct span data)
 
 void cache_load_note(struct cache *cache, const char *name, struct buffer *out)
 {
+    if (cache->is_guest) {
+        guest_load_note(cache, name, out);
+        return;
+    }
     struct database *reader = readers_take(&cache->readers);
-    sqlite3_stmt *row = query(reader, "SELECT data FROM notes WHERE name = ?", "t", name);
-    const bool is_there = query_next(reader, row);
-    const struct span data = is_there ? column_bytes(row, 0) : (struct span){0};
-    if (data.size)
-        buffer_append(out, data.data, data.size);
-    query_end(&row);
+    const bool is_there = note_read(reader, name, out);
     end_reading(cache, reader, NULL);
     if (!is_there)
         remains_note(&cache->remains, name, out);

@@ -2,6 +2,7 @@
 #include "cache/attach.h"
 #include "cache/chunks.h"
 #include "cache/errands.h"
+#include "cache/guest.h"
 #include "cache/memory.h"
 #include "cache/notes.h"
 #include "cache/rescue.h"
@@ -175,16 +176,15 @@ static bool attach_and_inherit(struct cache *cache, struct error *error)
     return true;
 }
 
-struct cache *cache_open(const struct cache_settings *settings, struct error *error)
+static struct cache *create(const struct cache_settings *settings)
 {
     struct cache *cache = malloc(sizeof *cache);
-    if (!cache) {
-        fail_memory(error);
+    if (!cache)
         return NULL;
-    }
     *cache = (struct cache){
         .settings = *settings,
         .readers = READERS_INITIALIZER,
+        .inbox_lock = PTHREAD_MUTEX_INITIALIZER,
         .publish_lock = PTHREAD_MUTEX_INITIALIZER,
         .write_lock = PTHREAD_MUTEX_INITIALIZER,
         .files = {.lock_file = -1,
@@ -201,6 +201,24 @@ struct cache *cache_open(const struct cache_settings *settings, struct error *er
         .pending = TAILQ_HEAD_INITIALIZER(cache->pending),
         .in_old_files = TAILQ_HEAD_INITIALIZER(cache->in_old_files),
     };
+    return cache;
+}
+
+struct cache *cache_open_as_guest(const struct cache_settings *settings)
+{
+    struct cache *cache = create(settings);
+    if (cache)
+        cache->is_guest = true;
+    return cache;
+}
+
+struct cache *cache_open(const struct cache_settings *settings, struct error *error)
+{
+    struct cache *cache = create(settings);
+    if (!cache) {
+        fail_memory(error);
+        return NULL;
+    }
     format_array(cache->files.owner, "%s", settings->owner);
     if (choose_path(cache, error) && attach_and_inherit(cache, error)) {
         notes_settle_limit(cache);
@@ -252,6 +270,7 @@ void cache_close(struct cache *cache)
         return;
     if (cache->has_thread)
         cache_secure(cache, NULL, NULL);
+    guest_disconnect(cache);
     writer_stop(cache);
     rescue_close(cache);
     memory_forget_idle(cache);

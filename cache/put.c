@@ -1,5 +1,6 @@
 /* The writing half of cache.h: taking in a result, giving it an ID, and waiting for the disk. */
 #include "cache/attach.h"
+#include "cache/guest.h"
 #include "cache/memory.h"
 #include "cache/numbers.h"
 #include "cache/rows.h"
@@ -29,8 +30,11 @@ struct result *cache_put(struct cache *cache, const struct result_facts *facts, 
            cache->queued_bytes >= memory_bound(cache, MAX_QUEUED_BYTES))
         pthread_cond_wait(&cache->did_work, &cache->lock);
     memory_add(result, numbers_next(cache));
-    writer_request(result);
+    if (!cache->is_guest)
+        writer_request(result);
     pthread_mutex_unlock(&cache->lock);
+    if (cache->is_guest)
+        guest_put(result);
     return result;
 }
 
@@ -42,7 +46,7 @@ struct result *cache_wrap(struct cache *cache, const struct result_facts *facts,
     result->facts.created = now_in_microseconds() / MICROSECONDS;
     pthread_mutex_lock(&cache->lock);
     memory_add(result, numbers_next(cache));
-    result->facts.digest = (uint64_t)result->number;
+    result->facts.digest = facts->digest ?: (uint64_t)result->number;
     pthread_mutex_unlock(&cache->lock);
     return result;
 }
@@ -104,6 +108,8 @@ static bool learn_rank(struct result *result)
 struct result *cache_publish_if_better(struct result *candidate, bool pin)
 {
     struct cache *cache = candidate->cache;
+    if (cache->is_guest)
+        return result_retain(candidate);
     pthread_mutex_lock(&cache->publish_lock);
     CLEANUP(result_release)
     struct result *current =
@@ -119,6 +125,8 @@ struct result *cache_publish_if_better(struct result *candidate, bool pin)
 
 bool cache_discard(struct result *result)
 {
+    if (result->cache->is_guest)
+        return false;
     const bool is_known = learn_rank(result);
     pthread_mutex_lock(&result->cache->lock);
     const bool may_drop = is_known && !is_entrusted(result->rank);

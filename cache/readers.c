@@ -91,6 +91,26 @@ static enum schema_state open_without_writing(struct database *reader, const cha
     return SCHEMA_EMPTY;
 }
 
+bool reader_open_beside_owner(struct database *reader, const char *path)
+{
+    bool is_damaged = false;
+    struct error ignored;
+    database_open(reader, path, SQLITE_OPEN_READONLY);
+    enum schema_state state = schema_inspect(reader);
+    if (state == SCHEMA_OLDER)
+        schema_adapt(reader);
+    const int code = reader->code & UINT8_MAX;
+    /* With no folder to write in there is no owner either, and checksums show any torn read. */
+    if (code == SQLITE_CANTOPEN || code == SQLITE_READONLY) {
+        database_abandon(reader);
+        state = open_without_writing(reader, path, &is_damaged);
+    }
+    const bool is_ours = code != SQLITE_NOTADB && schema_accept(state, &ignored);
+    if (!is_ours)
+        database_abandon(reader);
+    return is_ours;
+}
+
 bool readers_open_alone(struct readers *readers, const char *path, bool *is_damaged,
                         struct error *error)
 {

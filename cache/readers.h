@@ -42,3 +42,6 @@ bool readers_open(struct readers *readers, const char *path, struct error *error
 bool readers_open_alone(struct readers *readers, const char *path, bool *is_damaged,
                         struct error *error);
 void readers_close(struct readers *readers);
+
+/* One connection for a guest. False, leaving it closed, if the file is no cache of ours. */
+bool reader_open_beside_owner(struct database *reader, const char *path);

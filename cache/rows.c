@@ -137,6 +137,29 @@ void row_end(struct row *row)
     query_end(&row->statement);
 }
 
+void rows_of_input(struct database *database, const char *identity, const char *variant,
+                   number_list *numbers)
+{
+    enum { MAX_RESULTS_OF_INPUT = 16 };
+    query_numbers(database,
+                  query(database,
+                        "SELECT number FROM results WHERE identity = ? AND variant = ? "
+                        "ORDER BY number DESC LIMIT ?",
+                        "tti", identity, variant, (int64_t)MAX_RESULTS_OF_INPUT),
+                  numbers);
+}
+
+bool note_read(struct database *database, const char *name, struct buffer *out)
+{
+    CLEANUP(query_end)
+    sqlite3_stmt *row = query(database, "SELECT data FROM notes WHERE name = ?", "t", name);
+    if (!query_next(database, row))
+        return false;
+    const struct span data = column_bytes(row, 0);
+    buffer_append(out, data.data, data.size);
+    return true;
+}
+
 enum rank rank_of_number(struct database *database, int64_t number)
 {
     return (enum rank)execute(database, "SELECT standing FROM uses WHERE result = ?", "i", number);

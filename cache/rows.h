@@ -43,10 +43,8 @@ void rows_define_checksum(struct database *database);
 /* From the first FACT_COUNT columns. They point into the statement. */
 struct result_facts facts_of_columns(sqlite3_stmt *statement);
 
-/* Whether `one` takes an ID from `other`, or keeps it, whichever came first. */
-bool facts_are_better(const struct result_facts *one, const struct result_facts *other);
-
-/* The same between results of two files. Where neither is better, the later number wins. */
+/* facts_are_better, between results of two files. Where neither is better, the later number wins.
+ */
 bool facts_succeed(const struct result_facts *one, int64_t number, const struct result_facts *other,
                    int64_t other_number);
 
@@ -71,6 +69,13 @@ struct row row_of_number(struct database *database, int64_t number);
 /* If the ID leads to a result that is not its own, the database is marked as damaged. */
 struct row row_of_id(struct database *database, const char *build_id, const char *options);
 void row_end(struct row *row);
+
+/* Appends the numbers of the latest results of an input, newest first. */
+void rows_of_input(struct database *database, const char *identity, const char *variant,
+                   number_list *numbers);
+
+/* Appends a note. False if there is none. */
+bool note_read(struct database *database, const char *name, struct buffer *out);
 
 /* The lowest for a result that has no row. */
 enum rank rank_of_number(struct database *database, int64_t number);

@@ -22,6 +22,7 @@ struct result {
     int64_t number;
     struct result_facts facts;
     size_t memory_size;
+    int64_t guest_row; /* for a guest, its number in the file; 0 if it has a descriptor */
 
     pthread_rwlock_t descriptor_lock;
     int descriptor; /* has the bytes until they are stored; then -1 */
@@ -82,8 +83,16 @@ struct rescue {
     double due;      /* when the writer is to go on: 0 for at once, NEVER with no rescue */
 };
 
+struct guest_state {
+    struct database reader;
+    bool is_connected, is_foreign, has_left_files, has_complained;
+};
+
 struct cache {
     struct cache_settings settings;
+    bool is_guest;
+    struct guest_state guest;
+    pthread_mutex_t inbox_lock; /* taken before all others */
     struct readers readers;
     pthread_t thread;
     bool has_thread;

@@ -86,5 +86,6 @@ bool cache_wants_survey(struct cache *cache, uint64_t incoming_bytes)
     const uint64_t new_bytes = cache->queued_bytes + incoming_bytes;
     pthread_mutex_unlock(&cache->lock);
     const uint64_t expected = cache->bytes_in_use + with_page_overhead(new_bytes) + ROW_ALLOWANCE;
-    return expected > cache->settings.size_limit && clock_seconds() >= cache->next_survey;
+    return !cache->is_guest && expected > cache->settings.size_limit &&
+           clock_seconds() >= cache->next_survey;
 }

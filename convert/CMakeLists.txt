@@ -16,4 +16,4 @@ target_link_libraries(gsymfs_gsym PUBLIC gsymfs_base PRIVATE PkgConfig::libxxhas
 
 gsymfs_part(gsymfs_convert . apple go inputs merge report transform)
 target_link_libraries(gsymfs_convert PUBLIC gsymfs_object gsymfs_gsym PkgConfig::jansson
-                      PRIVATE gsymfs_dwarf PkgConfig::libplist PkgConfig::zlib)
+                      PRIVATE gsymfs_dwarf PkgConfig::libplist PkgConfig::libxxhash PkgConfig::zlib)

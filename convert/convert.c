@@ -4,7 +4,10 @@
 #include "convert/apple/bundle_info.h"
 #include "convert/apple/debug_map.h"
 #include "convert/base/text.h"
+#include "convert/belonging.h"
+#include "convert/go/names.h"
 #include "convert/go/pclntab.h"
+#include "convert/inputs/base.h"
 #include "convert/inputs/kallsyms.h"
 #include "convert/inputs/stubs.h"
 #include "convert/merge/merge.h"
@@ -34,33 +37,14 @@ static bool has_role(const struct conversion *conversion, enum input_role role)
     return conversion->job->given_roles >> role & 1;
 }
 
-/* How many of the two ends of the code are at other addresses. It is 0 if a file does not say. */
-static int count_moved_ends(const struct object *candidate, const struct object *image)
+static bool check_object(const struct object *image, const struct evidence *debug,
+                         struct error *refusal)
 {
-    CLEANUP(intervals_deinit) interval_list theirs = {0};
-    CLEANUP(intervals_deinit) interval_list ours = {0};
-    if (image->lacks_sections || !object_code_ranges(candidate, &theirs) ||
-        !object_code_ranges(image, &ours) || theirs.count == 0 || ours.count == 0)
-        return 0;
-    return (theirs.items[0].start != ours.items[0].start) +
-           (vector_last(&theirs)->end != vector_last(&ours)->end);
-}
-
-/* Prelinking moves all code and keeps the ID. Without two IDs, only addresses tell builds apart. */
-static bool check_addresses(const struct input *candidate, const struct object *image,
-                            struct error *refusal)
-{
-    const struct object *object = &candidate->object;
-    const int moved_ends = count_moved_ends(object, image);
-    if (candidate->origin == ORIGIN_USER && !(object->id.size && image->id.size) && moved_ends)
-        return fail(refusal, ERROR_DAMAGED,
-                    "there is no build ID to compare, and its code is at other addresses than the "
-                    "image's");
-    if (image->format == FORMAT_ELF && !image->is_relocatable && !object->lacks_sections &&
-        moved_ends == 2)
-        return fail(refusal, ERROR_DAMAGED,
-                    "its code is at other addresses than the image's, as after prelink");
-    return true;
+    CLEANUP(image_deinit) struct image record = {0};
+    CLEANUP(evidence_deinit) struct evidence evidence = {0};
+    return evidence_of_object(&evidence, &record, image)
+               ? check_belonging(&evidence, debug, refusal)
+               : fail_memory(refusal);
 }
 
 static bool check_debug_file(void *context, struct input *candidate, struct error *refusal)
@@ -72,8 +56,28 @@ static bool check_debug_file(void *context, struct input *candidate, struct erro
             return fail(refusal, ERROR_DAMAGED, "its CRC-32 is %08x, and the debug link wants %08x",
                         crc, image->debuglink_crc);
     }
-    return input_matches(candidate, image, &image->id, refusal) &&
-           check_addresses(candidate, image, refusal);
+    if (!input_matches(candidate, image, &image->id, refusal))
+        return false;
+    CLEANUP(image_deinit) struct image record = {0};
+    CLEANUP(evidence_deinit) struct evidence debug = {0};
+    return evidence_of_object(&debug, &record, &candidate->object)
+               ? check_object(image, &debug, refusal)
+               : fail_memory(refusal);
+}
+
+static bool check_base(const struct id_result *base, const struct input *image, struct error *error)
+{
+    CLEANUP(evidence_deinit) struct evidence debug = {.image = base->image};
+    struct gsym_reader reader;
+    if (!gsym_reader_init(&reader, base->gsym, error))
+        return false;
+    if (!evidence_of_gsym(&debug, &reader))
+        return fail_memory(error);
+    if (check_object(&image->object, &debug, error))
+        return true;
+    if (error->kind == ERROR_DAMAGED)
+        error->kind = ERROR_AMBIGUOUS;
+    return false;
 }
 
 static void find_companion(struct conversion *conversion, enum input_role role, struct input *image,
@@ -166,17 +170,30 @@ static void run_symbol_errand(void *context, size_t index, uint32_t thread)
     read_symbols(context);
 }
 
+static bool open_image(const struct convert_job *job, struct input *image, struct error *error)
+{
+    return (input_map(image, job->image, error) && input_parse(image, &job->slice, error) &&
+            (!job->base || check_base(job->base, image, error))) ||
+           fail_in(error, image->path);
+}
+
+bool convert_check_base(const struct convert_job *job, struct error *error)
+{
+    CLEANUP(input_close) struct input image = {0};
+    return open_image(job, &image, error);
+}
+
 static bool open_inputs(struct conversion *conversion, struct inputs *inputs)
 {
     const struct convert_job *job = conversion->job;
     struct input *image = &inputs->image;
     struct error error;
-    if (!input_map(image, job->image, &error) || !input_parse(image, &job->slice, &error)) {
-        error_prefix(&error, image->path);
+    if (!open_image(job, image, &error))
         return conversion_abort(conversion, &error);
-    }
     report_input(conversion->report, ROLE_IMAGE, image->path);
     report_describe(conversion->report, &image->object);
+    if (job->base)
+        return true;
     const bool is_enough =
         job->options.no_dwarf ? has_symbols(image) : object_has_dwarf(&image->object);
     if (!is_enough || has_role(conversion, ROLE_DEBUG))
@@ -209,6 +226,8 @@ static bool read_dwarf(struct conversion *conversion, const struct inputs *input
 
 static bool read_dwarf_and_symbols(struct conversion *conversion, struct inputs *inputs)
 {
+    if (conversion->job->base)
+        return read_base(conversion);
     struct symbol_errand errand = {.conversion = conversion, .inputs = inputs};
     if (!conversion->job->options.no_symbols)
         pool_start_errand(conversion->job->pool, run_symbol_errand, &errand);
@@ -241,6 +260,39 @@ static bool fail_without_functions(struct conversion *conversion, const struct i
     return fail_in(conversion->error, inputs->image.path);
 }
 
+/* Only a full table has every name that a stripped copy of the image can show. */
+static bool count_aliases(const struct conversion *conversion, const struct inputs *inputs,
+                          struct image *record)
+{
+    const struct gsym_model *model = conversion->model;
+    CLEANUP(symbols_deinit) symbol_list named = {0};
+    record->has_aliases = !conversion->job->base && !conversion->job->options.no_symbols &&
+                          (has_symbols(&inputs->image) || has_symbols(&inputs->debug));
+    if (!record->has_aliases)
+        return true;
+    if (!vector_reserve(&named, model->functions.count))
+        return false;
+    VECTOR_EACH (function, &model->functions)
+        named.items[named.count++] =
+            (struct symbol){.name = string_table_get(model->names, function->name).data,
+                            .start = function->start,
+                            .end = gsym_function_end(function),
+                            .has_size = true};
+    record->aliases = count_misnamed(&conversion->symbols, &named);
+    return true;
+}
+
+static bool record_image(struct conversion *conversion, const struct inputs *inputs)
+{
+    CLEANUP(image_deinit) struct image record = {0};
+    const struct object *image = &inputs->image.object;
+    if (!image_of_object(&record, image) || !go_describe(image, &record.go_digest, NULL) ||
+        !count_aliases(conversion, inputs, &record))
+        return conversion_out_of_memory(conversion);
+    report_image(conversion->report, &record);
+    return true;
+}
+
 static bool run_phases(struct conversion *conversion, struct inputs *inputs)
 {
     struct gsym_model *model = conversion->model;
@@ -259,7 +311,7 @@ static bool run_phases(struct conversion *conversion, struct inputs *inputs)
     model->id = image->id;
     model->big_endian = image->big_endian;
     model->base = MIN(image->base, model->functions.items[0].start);
-    return true;
+    return record_image(conversion, inputs);
 }
 
 static bool convert_kallsyms(struct conversion *conversion, struct input *image)

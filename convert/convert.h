@@ -12,6 +12,12 @@ enum { CONVERTER_REVISION = 2 };
 bool convert_to_model(const struct convert_job *job, struct gsym_model *model,
                       struct report *report, struct error *error);
 
+/*
+ * Whether the job's `base` belongs to its image. If not, this and any conversion of the job fail
+ * with ERROR_AMBIGUOUS.
+ */
+bool convert_check_base(const struct convert_job *job, struct error *error);
+
 enum byte_order { ORDER_OF_IMAGE, ORDER_LITTLE, ORDER_BIG };
 
 static inline struct gsym_encoding encoding_for(const struct gsym_model *model, uint32_t version,

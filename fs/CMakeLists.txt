@@ -4,10 +4,10 @@ file(RELATIVE_PATH helper_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FU
 add_compile_definitions(GSYMFS_HELPER_FOLDER="${helper_folder}")
 
 gsymfs_part(gsymfs_worker resolve/worker)
-target_link_libraries(gsymfs_worker PUBLIC gsymfs_convert PRIVATE PkgConfig::libseccomp)
+target_link_libraries(gsymfs_worker PUBLIC gsymfs_convert PRIVATE PkgConfig::libseccomp PkgConfig::libxxhash)
 
 gsymfs_part(gsymfs-worker PROGRAM resolve/worker/program)
-target_link_libraries(gsymfs-worker PRIVATE gsymfs_worker PkgConfig::libxxhash)
+target_link_libraries(gsymfs-worker PRIVATE gsymfs_worker)
 
 gsymfs_part(gsymfs_resolve resolve resolve/common resolve/control resolve/fleet resolve/ids
             resolve/jobs resolve/paths resolve/results)
@@ -22,7 +22,7 @@ gsymfs_part(gsymfs_tools tools tools/addr2line tools/batch tools/files tools/log
 target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize)
 
 gsymfs_part(gsymfs_library SHARED library)
-target_link_libraries(gsymfs_library PRIVATE gsymfs_tools)
+target_link_libraries(gsymfs_library PRIVATE gsymfs_symbolize)
 target_link_options(gsymfs_library PRIVATE LINKER:--exclude-libs,ALL)
 target_include_directories(gsymfs_library INTERFACE library)
 set_target_properties(gsymfs_library PROPERTIES OUTPUT_NAME gsymfs VERSION ${PROJECT_VERSION}

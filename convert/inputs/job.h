@@ -4,6 +4,7 @@
 #include "convert/base/pool.h"
 #include "convert/object/companion.h"
 #include "convert/object/container.h"
+#include "convert/object/image.h"
 
 #define DEFAULT_MAX_DEBUGDATA GIB
 
@@ -19,9 +20,16 @@ struct convert_options {
     bool merged_functions;
 };
 
+/* A result that was made for the image's ID, with the record from its report. */
+struct id_result {
+    struct span gsym;
+    const struct image *image;
+};
+
 struct convert_job {
     const struct input_file *image; /* stays the caller's */
     struct slice_selector slice;
+    const struct id_result *base; /* NULL, or what to use in place of any DWARF and symbols */
     struct convert_options options;
     uint32_t given_roles; /* a bit for each role that the user filled, wanted by the image or not */
     companion_finder *find;

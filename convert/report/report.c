@@ -2,16 +2,12 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "convert/object/elf.h"
-#include "convert/report/segments.h"
+#include "convert/report/image_json.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-
-/* Every section could name one huge string. */
-enum { MAX_SECTION_NAME = 1024 };
 
 struct warning {
     uint64_t count;
@@ -43,21 +39,6 @@ static const char *const count_names[COUNT_KIND_COUNT] = {
     "debug_map_objects", "line_rows",       "inline_nodes", "rejected_ranges", "stubs"};
 
 static const char *const phase_names[PHASE_COUNT] = {"open", "dwarf", "merge", "encode", "write"};
-
-json_t *json_of_text(const char *text)
-{
-    json_t *string = json_string(text);
-    if (string)
-        return string;
-    CLEANUP(buffer_deinit) struct buffer escaped = {0};
-    append_escaped(&escaped, text_of(text));
-    return json_string(buffer_string(&escaped));
-}
-
-const char *json_text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key)) ?: "";
-}
 
 struct report *report_create(void)
 {
@@ -121,25 +102,15 @@ void report_describe(struct report *report, const struct object *object)
 {
     json_object_set_new(report->facts, "build_id",
                         json_string(build_id_format(&object->id).digits));
-    json_object_set_new(report->facts, "arch", json_of_text(object->arch));
-    json_object_set_new(report->facts, "segments", segments_to_json(&object->segments));
     report_bundle(report, "platform", object->target.platform);
     report_bundle(report, "minimum_os", object->target.minimum_os);
     report_bundle(report, "sdk", object->target.sdk);
     report_bundle(report, "triple", object->target.triple);
-    if (object->format != FORMAT_ELF || !object->is_relocatable)
-        return;
-    json_t *bases = json_array();
-    VECTOR_EACH (header, &object->headers) {
-        if (!header->is_code)
-            continue;
-        char name[MAX_SECTION_NAME + 1];
-        format_array(name, "%.*s", MAX_SECTION_NAME, elf_section_name(object, header));
-        json_array_append_new(bases, json_pack("{so so sI}", "section", json_of_text(name), "base",
-                                               json_sprintf("0x%" PRIx64, header->address), "size",
-                                               (json_int_t)header->size));
-    }
-    json_object_set_new(report->facts, "section_bases", bases);
+}
+
+void report_image(struct report *report, const struct image *image)
+{
+    image_to_json(image, report->facts);
 }
 
 void report_end_phase(struct report *report, enum phase phase)
@@ -182,6 +153,14 @@ enum quality report_quality(const struct report *report)
 const char *quality_name(enum quality quality)
 {
     return quality == QUALITY_FULL ? "full" : quality == QUALITY_PARTIAL ? "partial" : "symbols";
+}
+
+enum quality quality_named(const char *name)
+{
+    enum quality quality = QUALITY_FULL;
+    while (quality > QUALITY_SYMBOLS && strcmp(quality_name(quality), name) != 0)
+        quality--;
+    return quality;
 }
 
 void report_json_warn(json_t *report, enum warning_kind kind, uint64_t count, const char *example)

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "convert/object/companion.h"
+#include "convert/object/image.h"
 #include "convert/object/object.h"
+#include "convert/report/json.h"
 
 #include <jansson.h>
 
@@ -58,7 +60,9 @@ void report_add(struct report *report, enum report_count count, uint64_t amount)
 
 void report_input(struct report *report, enum input_role role, const char *path);
 
-/* Records the ID, architecture and segments, an Apple target, and an object file's sections. */
+void report_image(struct report *report, const struct image *image);
+
+/* Records the ID and an Apple target. */
 void report_describe(struct report *report, const struct object *object);
 
 /* Records a fact about an Apple bundle. */
@@ -79,14 +83,11 @@ const char *report_first_warning(const struct report *report);
 enum quality report_quality(const struct report *report);
 const char *quality_name(enum quality quality);
 
+/* The lowest for an unknown name. */
+enum quality quality_named(const char *name);
+
 /* A new reference; NULL if memory runs out. */
 json_t *report_to_json(const struct report *report);
 
 /* Adds to a report's JSON form. Does nothing if `count` is 0. */
 void report_json_warn(json_t *report, enum warning_kind kind, uint64_t count, const char *example);
-
-/* A JSON string of any bytes: if they are not UTF-8, the offending ones are written \xNN. */
-json_t *json_of_text(const char *text);
-
-/* A member's string, or "" if it has none. */
-const char *json_text_at(const json_t *object, const char *key);

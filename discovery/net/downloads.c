@@ -73,6 +73,13 @@ void downloads_destroy(struct downloads *downloads)
     free(downloads);
 }
 
+void downloads_drop_all(struct downloads *downloads)
+{
+    pthread_mutex_lock(&downloads->lock);
+    sweep(downloads, 0);
+    pthread_mutex_unlock(&downloads->lock);
+}
+
 void downloads_expire(struct downloads *downloads)
 {
     pthread_mutex_lock(&downloads->lock);

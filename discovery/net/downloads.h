@@ -36,5 +36,8 @@ bool downloads_get(struct downloads *downloads, struct download_request *request
 /* Lets go of a download that is no longer needed. */
 void downloads_drop(struct downloads *downloads, const char *name);
 
+/* Lets go of all. */
+void downloads_drop_all(struct downloads *downloads);
+
 /* Lets go of what has expired. */
 void downloads_expire(struct downloads *downloads);

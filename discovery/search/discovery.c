@@ -3,6 +3,9 @@
 #include "convert/base/text.h"
 #include "discovery/search/layouts.h"
 
+#include <inttypes.h>
+#include <xxhash.h>
+
 void discovery_settings_deinit(struct discovery_settings *settings)
 {
     string_list_deinit(&settings->debug_dirs);
@@ -103,6 +106,19 @@ void discovery_destroy(struct discovery *discovery)
     string_list_deinit(&discovery->scan_dirs);
     string_list_deinit(&discovery->all_dirs);
     free(discovery);
+}
+
+void discovery_name_download(const struct discovery *discovery, const struct build_id *id,
+                             const char *kind, char identity[IDENTITY_SIZE])
+{
+    char mark[32] = "";
+    uint64_t servers = 0;
+    VECTOR_EACH (server, &discovery->debuginfod.servers)
+        servers += XXH3_64bits(server->label, strlen(server->label));
+    if (discovery->settings->marks_downloads)
+        format_array(mark, ":%016" PRIx64, servers);
+    format_into(identity, IDENTITY_SIZE, "debuginfod:%s:%s%s", build_id_format(id).digits, kind,
+                mark);
 }
 
 void discovery_list_ids(struct discovery *discovery, string_list *ids)

@@ -20,6 +20,7 @@ struct discovery_settings {
     double fallback_wait; /* for a server's first byte, if there is a lesser result without it */
     char *remote;
     const char *mountpoint; /* of a mount that may not be answering yet, or NULL */
+    bool marks_downloads;   /* their identities name the servers, for a cache that others use too */
     bool is_shared; /* other users see what an ID yields, so its files must be in a source */
 };
 
@@ -50,6 +51,10 @@ void discovery_destroy(struct discovery *discovery);
 /* view_find for the folder of a source, which never waits for the mount. */
 bool discovery_find_source(const struct discovery *discovery, const char *path, struct found *found,
                            struct error *error);
+
+/* The identity of what the servers have for an ID. `kind` is "debuginfo" or "executable". */
+void discovery_name_download(const struct discovery *discovery, const struct build_id *id,
+                             const char *kind, char identity[IDENTITY_SIZE]);
 
 /* Appends the IDs that local sources have. There may be repeats. */
 void discovery_list_ids(struct discovery *discovery, string_list *ids);

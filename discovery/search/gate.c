@@ -232,8 +232,7 @@ bool gate_try_servers(struct gate *gate, const char *kind)
         return false;
     *candidate = BINARY_NOTHING;
     candidate->is_filed_by_id = candidate->is_download = true;
-    format_array(candidate->identity, "debuginfod:%s:%s",
-                 build_id_format(&gate->request->id).digits, kind);
+    discovery_name_download(query->discovery, &gate->request->id, kind, candidate->identity);
     if (query->assumed && strcmp(query->assumed, candidate->identity) == 0) {
         format_array(candidate->file.path, "%s", candidate->identity);
         return offer(gate);

@@ -249,7 +249,7 @@ static bool find_in_order(struct gate *gate)
         return false;
     switch (request->role) {
     case ROLE_IMAGE:
-        return try_layouts(gate) || gate_try_scan(gate) || gate_try_servers(gate, "executable");
+        return try_layouts(gate) || gate_try_scan(gate);
     case ROLE_DEBUG:
         return find_debug(gate);
     case ROLE_SUPPLEMENTARY:
@@ -310,4 +310,20 @@ bool search_find(const struct search_query *query, const struct companion_reques
     if (request->role == ROLE_DEBUG)
         format_array(outcome->debug_file, "%s", is_found ? out->file.path : "");
     return is_found;
+}
+
+bool search_download_executable(const struct search_query *query, const struct build_id *id,
+                                struct binary *out)
+{
+    CLEANUP(search_outcome_deinit) struct search_outcome outcome;
+    search_outcome_init(&outcome);
+    const struct companion_request request = {.role = ROLE_IMAGE, .id = *id};
+    struct binary fallback = BINARY_NOTHING;
+    struct gate gate = {.query = query,
+                        .request = &request,
+                        .outcome = &outcome,
+                        .out = out,
+                        .fallback = &fallback};
+    *out = BINARY_NOTHING;
+    return gate_try_servers(&gate, "executable");
 }

@@ -6,10 +6,14 @@
 /*
  * Opens the candidate that follows the `attempt` refused ones. For ROLE_DEBUG, files with DWARF
  * come before those with symbols only; with no image, that finds the files of an ID. ROLE_IMAGE
- * gives every file that a source has under the ID, for the caller to check.
+ * gives every file that a local source has under the ID, for the caller to check.
  */
 bool search_find(const struct search_query *query, const struct companion_request *request,
                  struct binary *out, struct search_outcome *outcome);
+
+/* Asks the servers alone for an ID's binary. */
+bool search_download_executable(const struct search_query *query, const struct build_id *id,
+                                struct binary *out);
 
 /* The search for an image's DWARF, as the converter will ask for it. */
 struct companion_request debug_request_for(const struct binary *image);

@@ -1,134 +1,20 @@
-#include "fs/tools/addr2line/addr2line.h"
-#include "convert/base/text.h"
 #include "fs/cli/command.h"
-
-#include <getopt.h>
-#include <libiberty/demangle.h>
-
-/* Values for the flags that have no letter. */
-enum { FLAG_MOUNT = UINT8_MAX + 1 };
-
-static const struct option flags[] = {
-    {"addresses", no_argument, NULL, 'a'},
-    {"basenames", no_argument, NULL, 's'},
-    {"demangle", optional_argument, NULL, 'C'},
-    {"exe", required_argument, NULL, 'e'},
-    {"functions", no_argument, NULL, 'f'},
-    {"help", no_argument, NULL, 'h'},
-    {"inlines", no_argument, NULL, 'i'},
-    {"mount", required_argument, NULL, FLAG_MOUNT},
-    {"no-recurse-limit", no_argument, NULL, 'r'},
-    {"no-recursion-limit", no_argument, NULL, 'r'},
-    {"pretty-print", no_argument, NULL, 'p'},
-    {"recurse-limit", no_argument, NULL, 'R'},
-    {"recursion-limit", no_argument, NULL, 'R'},
-    {"section", required_argument, NULL, 'j'},
-    {"target", required_argument, NULL, 'b'},
-    {"version", no_argument, NULL, 'v'},
-    {0},
-};
-
-struct choices {
-    struct addr2line_settings settings;
-    const char *mount;
-    enum demangling_styles style;
-    bool lifts_limit, wants_help, wants_version;
-};
-
-/* A file says itself which of these it is. */
-static bool check_target(const char *name, struct error *error)
-{
-    return starts_with(name, "elf32-") || starts_with(name, "elf64-") ||
-           starts_with(name, "mach-o-") || strcmp(name, "default") == 0 ||
-           fail(error, ERROR_INVALID, "the target \"%s\" is neither ELF nor Mach-O", name);
-}
-
-static bool choose_style(struct choices *choices, const char *name, struct error *error)
-{
-    if (name)
-        choices->style = cplus_demangle_name_to_style(name);
-    choices->settings.form.demangles = choices->style != no_demangling;
-    return choices->style != unknown_demangling ||
-           fail(error, ERROR_INVALID, "unknown demangling style \"%s\"", name);
-}
-
-static bool take_flag(struct choices *choices, int flag, const char *word, struct error *error)
-{
-    struct answer_form *form = &choices->settings.form;
-    switch (flag) {
-    case 'a':
-        form->has_address = true;
-        return true;
-    case 'b':
-        return check_target(optarg, error);
-    case 'C':
-        return choose_style(choices, optarg, error);
-    case 'e':
-        choices->settings.module = optarg;
-        return true;
-    case 'f':
-        form->has_function = true;
-        return true;
-    case 'h':
-    case 'H':
-        choices->wants_help = true;
-        return true;
-    case 'i':
-        form->has_inlines = true;
-        return true;
-    case 'j':
-        choices->settings.section = optarg;
-        return true;
-    case 'p':
-        form->is_pretty = true;
-        return true;
-    case 'r':
-    case 'R':
-        choices->lifts_limit = flag == 'r';
-        return true;
-    case 's':
-        form->strips_directories = true;
-        return true;
-    case 'v':
-    case 'V':
-        choices->wants_version = true;
-        return true;
-    case FLAG_MOUNT:
-        choices->mount = optarg;
-        return true;
-    case ':':
-        return fail(error, ERROR_INVALID, "%s needs a value", word);
-    default:
-        return optopt && !starts_with(word, "--")
-                   ? fail(error, ERROR_INVALID, "unknown option -%c", optopt)
-                   : fail(error, ERROR_INVALID, "unknown or ambiguous option %s", word);
-    }
-}
+#include "fs/tools/addr2line/flags.h"
 
 static enum status run(struct options *options, char **arguments)
 {
-    struct choices choices = {.settings = {.module = "a.out", .complain = print_complaint},
-                              .style = auto_demangling};
+    struct addr2line_flags flags = {.settings.complain = print_complaint};
     struct error error;
-    const int count = countargv(arguments);
-    for (int flag;
-         (flag = getopt_long(count, arguments, ":ab:Ce:fHhij:pRrsVv", flags, NULL)) >= 0;) {
-        if (!take_flag(&choices, flag, arguments[optind - 1], &error)) {
-            complain_of_usage(&addr2line_command, error.message);
-            return STATUS_FAILED;
-        }
-        if (choices.wants_help)
-            return print_help(&addr2line_command);
-        if (choices.wants_version)
-            return print_version();
+    if (!addr2line_flags_parse(&flags, arguments, &error)) {
+        complain_of_usage(&addr2line_command, error.message);
+        return STATUS_FAILED;
     }
-    if (choices.style != auto_demangling || choices.lifts_limit)
-        choices.settings.demangling =
-            (int)choices.style | DMGL_PARAMS | (choices.lifts_limit ? DMGL_NO_RECURSE_LIMIT : 0);
-    CLEANUP(modules_deinit) struct modules modules = {.sources = module_sources_of(options)};
-    modules.sources.mount = choices.mount;
-    return addr2line_run(&modules, &choices.settings, arguments + optind, (size_t)(count - optind),
-                         &error)
+    if (flags.wants_help)
+        return print_help(&addr2line_command);
+    if (flags.wants_version)
+        return print_version();
+    CLEANUP(modules_deinit) struct modules modules = modules_for(options, flags.word_count == 0);
+    return addr2line_run(&modules, &flags.settings, flags.words, flags.word_count, &error)
                ? STATUS_DONE
                : complain(error.message);
 }
@@ -156,6 +42,6 @@ const struct command addr2line_command = {
         "  -b, --target NAME         any ELF or Mach-O target; the file's own is used\n"
         "  -v, --version             print the version\n"
         "  @FILE                     take more arguments from this file\n",
-    .groups = FOR_MODULES,
+    .groups = FOR_GUEST,
     .run_with_own_flags = run,
 };

@@ -1,6 +1,8 @@
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
+#include "fs/cli/command.h"
 #include "fs/cli/suggest.h"
+#include "fs/resolve/common/log.h"
 #include "fs/resolve/common/name.h"
 #include "fs/tools/batch/filling.h"
 
@@ -10,21 +12,16 @@ static const char *const action_names[] = {
     [CONTROL_ADD] = "add",       [CONTROL_LIST] = "list",   [CONTROL_STATS] = "stats",
     [CONTROL_REMOVE] = "remove", [CONTROL_PRUNE] = "prune", [CONTROL_CHECK] = "check"};
 
-static uint64_t number_at(const json_t *object, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(object, key));
-}
-
 static void append_entry(struct buffer *out, const json_t *entry)
 {
     CLEANUP(buffer_deinit) struct buffer size = {0};
-    const time_t used = (time_t)number_at(entry, "used");
+    const time_t used = (time_t)json_number_at(entry, "used");
     const char *id = json_text_at(entry, "build_id");
     char date[32] = "";
     struct tm parts;
     if (localtime_r(&used, &parts))
         strftime(date, sizeof date, "%F %R", &parts);
-    append_size(&size, number_at(entry, "size"));
+    append_size(&size, json_number_at(entry, "size"));
     buffer_printf(out, "%-40s  %-6s  %-7s  %9s  %s  ", id[0] ? id : "-",
                   json_is_true(json_object_get(entry, "pinned"))      ? "pinned"
                   : json_is_true(json_object_get(entry, "published")) ? "ID"
@@ -43,7 +40,7 @@ static void append_stats(struct buffer *out, json_t *stats)
         if (json_is_array(value))
             buffer_printf(&text, "%zu", json_array_size(value));
         else if (ends_with(key, "_bytes"))
-            append_size(&text, number_at(stats, key));
+            append_size(&text, json_number_at(stats, key));
         else if (json_is_integer(value))
             buffer_printf(&text, "%lld", json_integer_value(value));
         else
@@ -100,11 +97,11 @@ static enum status complain_of_damage(const char *cache, const json_t *outcome,
                   json_array_size(entries));
         status = complain(error.message);
     }
-    if (number_at(outcome, "rescuing")) {
+    if (json_number_at(outcome, "rescuing")) {
         error_set(&error, ERROR_DAMAGED,
                   "%s: its rescue waits, with %ju results still in the old file. The log says why; "
                   "if the disk is full, free some",
-                  cache, (uintmax_t)number_at(outcome, "rescuing"));
+                  cache, (uintmax_t)json_number_at(outcome, "rescuing"));
         status = complain(error.message);
     }
     return status;
@@ -118,9 +115,9 @@ static void explain_excess(struct client *client, uint64_t size)
     struct error error;
     request_init(&request, CONTROL_STATS, "", &error);
     json_auto_t *stats = client_ask(client, &request, NULL, &error);
-    if (number_at(stats, "upload_bytes") <= (size ?: number_at(stats, "limit_bytes")))
+    if (json_number_at(stats, "upload_bytes") <= (size ?: json_number_at(stats, "limit_bytes")))
         return;
-    append_size(&uploads, number_at(stats, "upload_bytes"));
+    append_size(&uploads, json_number_at(stats, "upload_bytes"));
     log_line("the cache stays larger than that, as uploads take %s. --older-than AGE removes those "
              "that are not pinned",
              buffer_string(&uploads));
@@ -145,7 +142,8 @@ static enum status ask(struct client *client, const struct options *options,
         return complain_of_damage(options->service.cache, outcome, entries);
     if (request.action == CONTROL_PRUNE && !request.is_dry_run)
         explain_excess(client, request.size);
-    if (!subject[0] || number_at(outcome, "removed") || number_at(outcome, "would_remove"))
+    if (!subject[0] || json_number_at(outcome, "removed") ||
+        json_number_at(outcome, "would_remove"))
         return STATUS_DONE;
     error_set(&error, ERROR_NOT_FOUND, "%s: the cache has nothing for it%s", subject,
               is_path_subject(request.subject)
@@ -180,6 +178,13 @@ static enum status look_after(struct options *options, enum control_action actio
     return status;
 }
 
+static enum status add(struct options *options, size_t count)
+{
+    const struct fill_settings settings = {&options->service, CONTROL_ADD,   options->pin,
+                                           options->publish,  options->json, options->quiet};
+    return fill_cache(&settings, options->operands.items + 1, count) ? STATUS_DONE : STATUS_FAILED;
+}
+
 static enum status run(struct options *options)
 {
     const char *name = options->operands.items[0];
@@ -205,7 +210,7 @@ static enum status run(struct options *options)
         return complain_of_usage(
             &cache_command, "--older-than goes with prune, and --dry-run with prune or remove");
     if (action == CONTROL_ADD)
-        return count ? fill_cache(options, action, options->operands.items + 1, count)
+        return count ? add(options, count)
                      : complain_of_usage(&cache_command, "name the files to add");
     if (action == CONTROL_REMOVE &&
         (options->all == (count != 0) || string_list_contains(&options->operands, "")))

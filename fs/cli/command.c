@@ -1,13 +1,9 @@
 #include "fs/cli/command.h"
 
 #include "convert/base/text.h"
+#include "fs/resolve/common/log.h"
 
-void print_complaint(const char *message)
-{
-    CLEANUP(buffer_deinit) struct buffer line = {0};
-    append_escaped(&line, text_of(message));
-    fprintf(stderr, "gsymfs: %s\n", buffer_string(&line));
-}
+#include <signal.h>
 
 enum status complain(const char *message)
 {
@@ -36,26 +32,38 @@ enum status print_version(void)
     return STATUS_DONE;
 }
 
-void print_json(const json_t *json)
+/* A parent may have left these signals so that a worker's end, or a full disk, is misread. */
+struct modules modules_for(struct options *options, bool reads_input)
 {
-    flockfile(stdout);
-    json_dumpf(json, stdout, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
-    putchar('\n');
-    funlockfile(stdout);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGXFSZ, SIG_IGN);
+    log_without_outcomes();
+    return (struct modules){.guest.settings = &options->service,
+                            .holding = reads_input ? GSYM_SAFE_FROM_WRITERS : GSYM_MAPPED};
 }
 
-void print_buffer(struct buffer *text, FILE *out)
+bool plan_mount(struct options *options, struct buffer *flags, struct mount_plan *plan,
+                struct error *error)
 {
-    fputs(buffer_string(text), out);
+    if (!options->socket && !settle_paths(&options->service, error))
+        return false;
+    options_spell(options, FOR_SERVER, flags);
+    *plan = (struct mount_plan){.settings = &options->service,
+                                .flags = buffer_span(flags),
+                                .mountpoint = options->operands.count ? options->operands.items[0]
+                                                                      : DEFAULT_MOUNTPOINT,
+                                .socket = options->socket,
+                                .makes_mountpoint = options->makes_mountpoint,
+                                .stays_in_foreground = options->foreground};
+    return !flags->failed || fail_memory(error);
 }
 
-uint32_t job_count(const struct options *options)
+enum status start_keeping(struct options *options)
 {
-    return job_limit(&options->service);
-}
-
-struct module_sources module_sources_of(const struct options *options)
-{
-    return (struct module_sources){
-        .mount = options->mount, .settings = &options->service.sources, .may_tune_heap = true};
+    CLEANUP(buffer_deinit) struct buffer flags = {0};
+    struct mount_plan plan;
+    struct error error;
+    if (plan_mount(options, &flags, &plan, &error))
+        become_keeper(&plan, &error);
+    return complain(error.message);
 }

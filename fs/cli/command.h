@@ -2,7 +2,9 @@
 #pragma once
 
 #include "fs/cli/options.h"
-#include "fs/symbolize/module.h"
+#include "fs/mount/life/keeping.h"
+#include "fs/symbolize/modules.h"
+#include "fs/tools/printing.h"
 
 enum status {
     STATUS_DONE,
@@ -31,21 +33,20 @@ extern const struct command mount_command, keep_command, restart_command, health
     transcode_command, segment_command, warm_command, cache_command;
 
 /* Each prints to standard error, escaping what a terminal would obey, and returns the status. */
-void print_complaint(const char *message);
+
 enum status complain(const char *message);
 enum status complain_of_usage(const struct command *command, const char *message);
 
 enum status print_help(const struct command *command);
 enum status print_version(void);
 
-/* Prints a line of JSON. */
-void print_json(const json_t *json);
+/* For a command with the flags of FOR_GUEST. One that reads its input may run for weeks. */
+struct modules modules_for(struct options *options, bool reads_input);
 
-/* Prints text that is already escaped. */
-void print_buffer(struct buffer *text, FILE *out);
+/* For `mount`, `keep` and `restart`. It settles the paths, unless there is a socket. The plan
+ * points into `flags`. */
+bool plan_mount(struct options *options, struct buffer *flags, struct mount_plan *plan,
+                struct error *error);
 
-/* How many inputs are worked on at once. */
-uint32_t job_count(const struct options *options);
-
-/* For a command with the flags of FOR_MODULES and FOR_SOURCES. */
-struct module_sources module_sources_of(const struct options *options);
+/* Mounts and becomes the keeper, or else complains. */
+enum status start_keeping(struct options *options);

@@ -157,7 +157,7 @@ static enum status run_batch(struct batch *batch)
 {
     const struct options *options = batch->options;
     const size_t count = batch->inputs.count;
-    const uint32_t jobs = (uint32_t)MIN(job_count(options), count);
+    const uint32_t jobs = (uint32_t)MIN(job_limit(&options->service), count);
     if (count == 0)
         return complain("there is no binary to convert");
     struct pool *pool = pool_create(jobs);

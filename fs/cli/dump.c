@@ -9,7 +9,7 @@ static enum status run(struct options *options)
     const char *path = options->operands.items[0];
     CLEANUP(gsym_file_close) struct gsym_file file;
     struct error error;
-    const bool dumped = gsym_file_open(&file, path, &error) &&
+    const bool dumped = gsym_file_open(&file, path, GSYM_MAPPED, &error) &&
                         (gsym_dump(&file.reader, STDOUT_FILENO, &error) || fail_in(&error, path));
     return dumped ? STATUS_DONE : complain(error.message);
 }

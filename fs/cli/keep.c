@@ -1,10 +1,10 @@
-#include "fs/mount/life/keeping.h"
+#include "fs/cli/command.h"
 
 static enum status run(struct options *options)
 {
     if (!options->socket)
         return complain_of_usage(&keep_command, "--socket is missing");
-    return become_keeper(options);
+    return start_keeping(options);
 }
 
 const struct command keep_command = {

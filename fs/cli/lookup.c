@@ -51,7 +51,8 @@ static enum status run(struct options *options)
         settings.module = module_request_for(options->operands.items[0]);
         format_array(settings.module.slice.arch, "%s", options->arch ?: "");
     }
-    CLEANUP(modules_deinit) struct modules modules = {.sources = module_sources_of(options)};
+    CLEANUP(modules_deinit)
+    struct modules modules = modules_for(options, options->operands.count == first);
     const bool is_sound = lookup_run(&modules, &settings, options->operands.items + first,
                                      options->operands.count - first);
     return is_sound ? STATUS_DONE : STATUS_FAILED;
@@ -70,7 +71,7 @@ const struct command lookup_command = {
         "  gsymfs lookup /usr/lib/x86_64-linux-gnu/libc.so.6 0x98930 malloc+0x18\n"
         "  gsymfs lookup --offset 93ac61ec5a8eb1396f9fbd350e3169a558528a40 0x98930\n"
         "  echo 7f3a1c898930 | gsymfs lookup --pid 1234 --json --demangle\n",
-    .groups = FOR_LOOKUP | FOR_MODULES | FOR_SOURCES | FOR_JSON,
+    .groups = FOR_LOOKUP | FOR_GUEST | FOR_JSON,
     .most_operands = SIZE_MAX,
     .run = run,
 };

@@ -70,16 +70,37 @@ static enum status run(const struct command *command, char *const *arguments)
     return command->run(&options);
 }
 
+/* Moves gsymfs's own flags from the words after the first to `own`, which has room for all. */
+static void part_words(uint32_t groups, char **words, char **own)
+{
+    char **kept = words + 1;
+    bool are_flags_over = false;
+    for (char **next = words + 1; *next;) {
+        are_flags_over |= strcmp(*next, "--") == 0;
+        size_t count = are_flags_over ? 0 : options_count_own_words(groups, next);
+        if (count == 0)
+            *kept++ = *next++;
+        for (; count > 0; count--)
+            *own++ = *next++;
+    }
+    *kept = *own = NULL;
+}
+
 /* An argument @FILE stands for the words in that file. */
 static enum status run_stand_in(const struct command *command, int count, char **arguments)
 {
-    CLEANUP(options_deinit) struct options options;
-    struct error error;
     char **expanded = arguments;
     expandargv(&count, &expanded);
-    const enum status status = options_parse(&options, command->groups, expanded + count, &error)
-                                   ? command->run_with_own_flags(&options, expanded)
+    const size_t room = (size_t)count + 1;
+    char **words = xcalloc(2 * room, sizeof *words);
+    memcpy(words, expanded, room * sizeof *words);
+    part_words(command->groups, words, words + room);
+    CLEANUP(options_deinit) struct options options;
+    struct error error;
+    const enum status status = options_parse(&options, command->groups, words + room, &error)
+                                   ? command->run_with_own_flags(&options, words)
                                    : complain(error.message);
+    free(words);
     if (expanded != arguments)
         freeargv(expanded);
     return status;

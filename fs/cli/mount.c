@@ -1,14 +1,15 @@
-#include "fs/mount/life/keeping.h"
+#include "fs/cli/command.h"
 #include "fs/mount/life/mountpoint.h"
 #include "fs/mount/life/serving.h"
 
 static enum status run(struct options *options)
 {
     if (!options->socket)
-        return become_keeper(options);
+        return start_keeping(options);
     if (options->operands.count || options->makes_mountpoint)
         return complain_of_usage(&mount_command, "with --attach, the keeper has the mountpoint");
-    return become_server(options);
+    return become_server(&options->service, options->socket, options->foreground) ? STATUS_DONE
+                                                                                  : STATUS_FAILED;
 }
 
 const struct command mount_command = {

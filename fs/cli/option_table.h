@@ -27,6 +27,7 @@ enum option_group {
     FOR_LOGS = 1 << 19,
     FOR_RUN = 1 << 20, /* the first operand ends the flags */
 
+    FOR_GUEST = FOR_MODULES | FOR_SOURCES,
     FOR_SERVER = FOR_MOUNT | FOR_SHARING | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT,
 };
 
@@ -38,7 +39,7 @@ struct options {
     char *output;
     char *output_dir;
     char *socket;
-    char *mount, *process, *load_address, *older_than;
+    char *process, *load_address, *older_than;
     bool takes_offsets, is_dry_run;
     uint32_t endian; /* an enum byte_order */
     uint64_t segment_size;

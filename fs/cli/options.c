@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <libiberty/libiberty.h>
 #include <strings.h>
 
 enum { MAX_COUNT = 4096, MAX_SECONDS = 1000000000, HELP_COLUMN = 28 };
@@ -215,14 +216,9 @@ static bool take_option(struct options *options, uint32_t groups, char *const **
     return true;
 }
 
-bool options_parse(struct options *options, uint32_t groups, char *const *arguments,
-                   struct error *error)
+static bool take_arguments(struct options *options, uint32_t groups, char *const *arguments,
+                           struct error *error)
 {
-    *options = (struct options){
-        .service = {.sources.miss_ttl = DEFAULT_MISS_TTL,
-                    .sources.fallback_wait = groups & FOR_MOUNT ? DEFAULT_FALLBACK_WAIT : 0,
-                    .max_wait = DEFAULT_MAX_WAIT,
-                    .max_job_time = DEFAULT_JOB_TIME}};
     for (bool are_options_over = false; *arguments;) {
         const char *word = *arguments;
         if (are_options_over || word[0] != '-' || !word[1]) {
@@ -236,6 +232,53 @@ bool options_parse(struct options *options, uint32_t groups, char *const *argume
             return false;
         }
     }
+    return true;
+}
+
+static bool take_handed_on(struct options *options, uint32_t groups, struct error *error)
+{
+    const char *variable = groups & FOR_MODULES ? getenv(OPTIONS_VARIABLE) : NULL;
+    if (!variable || !variable[strspn(variable, " \t\n")])
+        return true;
+    char **words = buildargv(variable);
+    const bool is_taken = take_arguments(options, FOR_GUEST, words, error);
+    freeargv(words);
+    return (is_taken && (options->operands.count == 0 ||
+                         fail(error, ERROR_INVALID, "it takes only options"))) ||
+           fail_in(error, OPTIONS_VARIABLE);
+}
+
+/* LLVM's --debuginfod is a switch, which a flag or a query may follow. */
+static bool names_server(char *const *arguments)
+{
+    const char *value = value_in(arguments[0]) ?: arguments[1] ?: "";
+    return strcmp(value, "system") == 0 ||
+           (strpbrk(value, ":.") && value[0] != '-' && !strchr(value, ' '));
+}
+
+size_t options_count_own_words(uint32_t groups, char *const *arguments)
+{
+    struct error ignored;
+    const char *word = arguments[0];
+    const struct option_row *row =
+        starts_with(word, "--") ? find_by_name(groups, "--", word + 2, &ignored) : NULL;
+    if (!row || row->groups == UINT32_MAX ||
+        (strcmp(row->name, "debuginfod") == 0 && !names_server(arguments)))
+        return 0;
+    return row->type == OPTION_SWITCH || value_in(word) || !arguments[1] ? 1 : 2;
+}
+
+bool options_parse(struct options *options, uint32_t groups, char *const *arguments,
+                   struct error *error)
+{
+    *options = (struct options){
+        .service = {.sources.miss_ttl = DEFAULT_MISS_TTL,
+                    .sources.fallback_wait = groups & FOR_MOUNT ? DEFAULT_FALLBACK_WAIT : 0,
+                    .max_wait = DEFAULT_MAX_WAIT,
+                    .max_job_time = DEFAULT_JOB_TIME}};
+    if (!take_handed_on(options, groups, error) ||
+        !take_arguments(options, groups, arguments, error))
+        return false;
     const struct service_settings *service = &options->service;
     if (service->output.no_dwarf && service->output.no_symbols)
         return fail(error, ERROR_INVALID,

@@ -5,6 +5,12 @@
 
 #include <stdio.h>
 
+/* `run` hands its flags on in this. Commands that take FOR_GUEST read it before their own. */
+#define OPTIONS_VARIABLE "GSYMFS_OPTIONS"
+
+/* For a stand-in: how many words, from the first, make up a long flag of these groups. */
+size_t options_count_own_words(uint32_t groups, char *const *arguments);
+
 /* Call options_deinit even if it fails. */
 bool options_parse(struct options *options, uint32_t groups, char *const *arguments,
                    struct error *error);

@@ -1,4 +1,5 @@
 #include "convert/base/system.h"
+#include "fs/cli/command.h"
 #include "fs/mount/life/keeper_socket.h"
 #include "fs/mount/life/keeping.h"
 #include "fs/mount/life/mountpoint.h"
@@ -21,7 +22,10 @@ static bool restart(struct options *options, const char *mountpoint, struct erro
             "%s: its keeper heeds only those in its own container who have its capabilities",
             mountpoint);
     CLEANUP(close_descriptor) int recipe = -1;
-    if (options->reconfigures && (recipe = make_recipe(options, mountpoint, error)) < 0)
+    CLEANUP(buffer_deinit) struct buffer flags = {0};
+    struct mount_plan plan;
+    if (options->reconfigures && (!plan_mount(options, &flags, &plan, error) ||
+                                  (recipe = make_recipe(&plan, mountpoint, error)) < 0))
         return false;
     message_send(keeper, MESSAGE_RESTART, 0, recipe);
     CLEANUP(close_descriptor) int none = -1;

@@ -34,9 +34,11 @@ static enum status run(struct options *options)
         return complain_of_usage(&segment_command, "give --size SIZE and --output-dir DIR");
     CLEANUP(decoded_file_close) struct decoded_file decoded;
     struct error error;
-    bool is_sound = decoded_file_open(&decoded, options->operands.items[0], options, &error) &&
-                    (make_directories(options->output_dir, ACCESSPERMS) ||
-                     fail_errno(&error, "%s: cannot create", options->output_dir));
+    bool is_sound =
+        decoded_file_open(&decoded, options->operands.items[0],
+                          options->service.output.gsym_version, options->endian, &error) &&
+        (make_directories(options->output_dir, ACCESSPERMS) ||
+         fail_errno(&error, "%s: cannot create", options->output_dir));
     struct gsym_segmenter segmenter = {.model = &decoded.model,
                                        .encoding = decoded.encoding,
                                        .pool = decoded.pool,

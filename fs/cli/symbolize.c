@@ -48,7 +48,7 @@ static bool symbolize_file(struct finder *finder, const char *path, bool is_json
 
 static enum status run(struct options *options)
 {
-    CLEANUP(modules_deinit) struct modules modules = {.sources = module_sources_of(options)};
+    CLEANUP(modules_deinit) struct modules modules = modules_for(options, true);
     CLEANUP(finder_deinit) struct finder finder = {.modules = &modules};
     struct error error;
     VECTOR_EACH (word, &options->modules)
@@ -78,7 +78,7 @@ const struct command symbolize_command = {
         "  ASAN_OPTIONS=symbolize=0 ./test 2>&1 | gsymfs symbolize\n"
         "  dmesg -w | gsymfs symbolize --module vmlinux --module xfs.ko.xz\n"
         "  gsymfs symbolize --module App.dSYM --json App.ips\n",
-    .groups = FOR_LOGS | FOR_MODULES | FOR_SOURCES | FOR_JSON,
+    .groups = FOR_LOGS | FOR_GUEST | FOR_JSON,
     .most_operands = SIZE_MAX,
     .run = run,
 };

@@ -7,7 +7,8 @@ static enum status run(struct options *options, char **arguments)
     const bool is_addr2line = strstr(path_basename(arguments[0]), "addr2line") != NULL;
     CLEANUP(symbolizer_flags_deinit)
     struct symbolizer_flags flags = {.settings.complain = print_complaint,
-                                     .sources.miss_ttl = options->service.sources.miss_ttl};
+                                     .sources = options->service.sources};
+    options->service.sources = (struct discovery_settings){0};
     struct error error;
     if (!symbolizer_flags_parse(&flags, is_addr2line, arguments + 1, &error)) {
         complain_of_usage(&symbolizer_command, error.message);
@@ -17,8 +18,9 @@ static enum status run(struct options *options, char **arguments)
         return print_help(&symbolizer_command);
     if (flags.wants_version)
         return print_version();
-    CLEANUP(modules_deinit)
-    struct modules modules = {.sources = {.mount = flags.mount, .settings = &flags.sources}};
+    options->service.sources = flags.sources;
+    flags.sources = (struct discovery_settings){0};
+    CLEANUP(modules_deinit) struct modules modules = modules_for(options, flags.words.count == 0);
     return symbolizer_run(&modules, &flags.settings, flags.words.items, flags.words.count, &error)
                ? STATUS_DONE
                : complain(error.message);
@@ -46,8 +48,7 @@ const struct command symbolizer_command = {
         "  --adjust-vma OFFSET       the module lies this much above its linked addresses\n"
         "  --default-arch NAME       the slice of a universal Mach-O file\n"
         "  --debug-file-directory DIR, --dsym-hint DIR, --gsym-file-directory DIR\n"
-        "                            where else to look; each may repeat\n"
-        "  --no-debuginfod           ask no server\n",
-    .groups = FOR_MODULES,
+        "                            where else to look; each may repeat\n",
+    .groups = FOR_GUEST,
     .run_with_own_flags = run,
 };

@@ -10,7 +10,8 @@ static enum status run(struct options *options)
     CLEANUP(decoded_file_close) struct decoded_file decoded;
     CLEANUP(gsym_output_deinit) struct gsym_output output = {0};
     struct error error;
-    const bool written = decoded_file_open(&decoded, path, options, &error) &&
+    const bool written = decoded_file_open(&decoded, path, options->service.output.gsym_version,
+                                           options->endian, &error) &&
                          (gsym_encode(&decoded.model, 0, decoded.model.functions.count,
                                       decoded.encoding, decoded.pool, &output, &error) ||
                           fail_in(&error, path)) &&

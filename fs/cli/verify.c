@@ -10,7 +10,8 @@ static enum status run(struct options *options)
         CLEANUP(buffer_deinit) struct buffer name = {0};
         struct error error;
         append_escaped(&name, text_of(*path));
-        if (!decoded_file_open(&decoded, *path, options, &error))
+        if (!decoded_file_open(&decoded, *path, options->service.output.gsym_version,
+                               options->endian, &error))
             status = complain(error.message);
         else if (!options->quiet)
             printf("%s: sound, version %u, %zu functions\n", buffer_string(&name),

@@ -1,8 +1,12 @@
+#include "fs/cli/command.h"
 #include "fs/tools/batch/filling.h"
 
 static enum status run(struct options *options)
 {
-    return fill_cache(options, CONTROL_WARM, options->operands.items, options->operands.count);
+    const struct fill_settings settings = {&options->service, CONTROL_WARM, .json = options->json,
+                                           .quiet = options->quiet};
+    return fill_cache(&settings, options->operands.items, options->operands.count) ? STATUS_DONE
+                                                                                   : STATUS_FAILED;
 }
 
 const struct command warm_command = {

@@ -42,6 +42,9 @@ struct gsymfs_options {
     const char *const *debug_dirs;
     const char *const *scan_dirs;
     const char *const *debuginfod_urls;
+    /* For gsymfs_reader_open_module, as --cache and --remote. With no cache, nothing is kept. */
+    const char *cache;
+    const char *remote;
 };
 
 /* Functions in order of address, each with its lines and inlined calls. */
@@ -111,9 +114,10 @@ struct gsymfs_reader *gsymfs_reader_open(const char *path, struct gsymfs_error *
 struct gsymfs_reader *gsymfs_reader_open_memory(const void *data, size_t size,
                                                 struct gsymfs_error *error);
 /*
- * Opens a module: the path of a GSYM file, binary, debug file or dSYM, or else an ID. It goes
- * through the mount at `mount`; if that is NULL, at $GSYMFS_MOUNT or /var/lib/gsym. What no mount
- * has is converted in memory. Of `options`, which may be NULL, the slice and the sources count.
+ * Opens a module: the path of a GSYM file, binary, debug file or dSYM, or else an ID. It gives what
+ * `gsymfs lookup` would, but converts in this process. The mount at `mount` is asked first; if that
+ * is NULL, the one at $GSYMFS_MOUNT or /var/lib/gsym. Of `options`, which may be NULL, the flags
+ * for the output do not count.
  */
 struct gsymfs_reader *gsymfs_reader_open_module(const char *module, const char *mount,
                                                 const struct gsymfs_options *options,

@@ -1,14 +1,25 @@
 #include "fs/library/options.h"
-#include "fs/symbolize/modules.h"
-#include "fs/tools/wording.h"
+#include "fs/resolve/common/log.h"
+#include "fs/symbolize/demangle.h"
+#include "fs/symbolize/layout.h"
+
+#include <pthread.h>
 
 _Static_assert(sizeof(struct gsymfs_frame) == sizeof(struct gsym_frame) &&
                    offsetof(struct gsymfs_frame, line) == offsetof(struct gsym_frame, line),
                "the public frame is the reader's");
 
+/* Its resolver runs only during a call, and again if file offsets have to be sought. */
+struct opened_module {
+    struct service_settings settings;
+    struct guest guest;
+    struct module *module;
+    pthread_mutex_t lock;
+};
+
 struct gsymfs_reader {
     struct gsym_file file; /* with a module, only a copy of that one's reader */
-    struct module *module;
+    struct opened_module *opened;
 };
 
 static struct gsymfs_reader *open_reader(const char *path, struct span bytes,
@@ -18,7 +29,7 @@ static struct gsymfs_reader *open_reader(const char *path, struct span bytes,
     struct error error;
     if (!reader)
         fail_memory(&error);
-    else if (path ? gsym_file_open(&reader->file, path, &error)
+    else if (path ? gsym_file_open(&reader->file, path, GSYM_MAPPED, &error)
                   : gsym_reader_init(&reader->file.reader, bytes, &error))
         return reader;
     gsymfs_reader_close(reader);
@@ -39,21 +50,46 @@ struct gsymfs_reader *gsymfs_reader_open_memory(const void *data, size_t size,
     return open_reader(NULL, (struct span){data, size}, error);
 }
 
-/* The layout is read now, so that threads can share the reader, and the sources can go. */
+static bool copy_text(char **copy, const char *text)
+{
+    return !text || (*copy = strdup(text));
+}
+
 static bool open_module(struct gsymfs_reader *reader, const struct module_request *request,
                         const char *mount, const struct gsymfs_options *options,
                         struct error *error)
 {
-    CLEANUP(discovery_settings_deinit) struct discovery_settings settings;
-    CLEANUP(module_sources_deinit)
-    struct module_sources sources = {.mount = mount, .settings = &settings};
-    if (read_sources(options, &settings, error))
-        reader->module = module_open(&sources, request, error);
-    if (!reader->module)
+    struct opened_module *opened = reader->opened = malloc(sizeof *opened);
+    if (!opened)
+        return fail_memory(error);
+    struct service_settings *settings = &opened->settings;
+    *opened = (struct opened_module){.settings = {.output.threads = options->threads,
+                                                  .no_cache = !options->cache,
+                                                  .is_unconfined = true},
+                                     .guest.settings = settings,
+                                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!read_sources(options, &settings->sources, error))
         return false;
-    reader->module->sources = NULL;
-    reader->file.reader = reader->module->gsym.reader;
-    return module_layout(reader->module) || fail_memory(error);
+    if (!copy_text(&settings->mount, mount) || !copy_text(&settings->cache, options->cache) ||
+        !copy_text(&settings->sources.remote, options->remote))
+        return fail_memory(error);
+    log_nothing();
+    opened->module = module_open(&opened->guest, request, GSYM_SAFE_FROM_WRITERS, error);
+    guest_close(&opened->guest);
+    if (opened->module)
+        reader->file.reader = opened->module->gsym.reader;
+    return opened->module != NULL;
+}
+
+static void close_module(struct opened_module *opened)
+{
+    if (!opened)
+        return;
+    module_close(opened->module);
+    discovery_settings_deinit(&opened->settings.sources);
+    free(opened->settings.mount);
+    free(opened->settings.cache);
+    free(opened);
 }
 
 struct gsymfs_reader *gsymfs_reader_open_module(const char *module, const char *mount,
@@ -81,7 +117,7 @@ void gsymfs_reader_close(struct gsymfs_reader *reader)
     if (!reader)
         return;
     gsym_file_close(&reader->file);
-    module_close(reader->module);
+    close_module(reader->opened);
     free(reader);
 }
 
@@ -108,9 +144,14 @@ bool gsymfs_address_of_offset(const struct gsymfs_reader *reader, uint64_t offse
                               uint64_t *address, struct gsymfs_error *error)
 {
     struct error failure;
-    if (!reader->module)
+    struct opened_module *opened = reader->opened;
+    if (!opened)
         return refuse(error, EINVAL, "offsets need a reader from gsymfs_reader_open_module");
-    return module_address_of_offset(reader->module, offset, address, &failure) ||
+    pthread_mutex_lock(&opened->lock);
+    const bool is_found = module_address_of_offset(opened->module, offset, address, &failure);
+    guest_close(&opened->guest);
+    pthread_mutex_unlock(&opened->lock);
+    return is_found ||
            refuse(error, failure.kind == ERROR_NOT_FOUND ? ENOENT : EINVAL, failure.message);
 }
 

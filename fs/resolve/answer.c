@@ -5,6 +5,7 @@
 #include "fs/resolve/common/log.h"
 
 #include <sys/mman.h>
+#include <xxhash.h>
 
 enum { COPY_SIZE = 1 << 16 };
 
@@ -29,8 +30,7 @@ void answer_deinit(struct answer *answer)
 {
     result_release(&answer->result);
     buffer_deinit(&answer->log);
-    json_decref(answer->image);
-    answer->image = NULL;
+    image_deinit(&answer->image);
 }
 
 void answer_take(struct answer *answer, struct result *result)
@@ -76,4 +76,23 @@ int copy_result(struct result *result, struct error *error)
             close_descriptor(&file);
     }
     return file;
+}
+
+bool load_result(struct result *result, struct buffer *bytes, struct error *error)
+{
+    const uint64_t size = result_facts(result)->size;
+    bytes->size = 0;
+    if (!buffer_reserve(bytes, size))
+        return fail_memory(error);
+    if (!result_read(result, bytes->data, size, 0, error))
+        return false;
+    bytes->size = size;
+    return true;
+}
+
+uint64_t result_key(const struct result *result)
+{
+    const struct result_facts *facts = result_facts(result);
+    return XXH3_64bits_withSeed(facts->identity, strlen(facts->identity),
+                                facts->digest + (uint64_t)facts->created);
 }

@@ -6,11 +6,14 @@
 #include "fs/resolve/resolver.h"
 
 /* How the identities of results begin that were not made from a local file. */
-#define DOWNLOAD_IDENTITY "debuginfod:"
+
 #define REMOTE_IDENTITY "remote:"
+#define MOUNT_IDENTITY "mount:"
 
 /* The maker of results that are made for an ID, with the daemon's own rights. */
 #define OPERATOR UINT32_MAX
+/* That of all a guest's results, which so never replace a mount's. */
+#define GUEST (UINT32_MAX - 1)
 
 enum goal {
     GOAL_PEEK,    /* what is known without waiting */
@@ -19,20 +22,23 @@ enum goal {
 };
 
 /* How far to look for the file offsets that an ID's result lacks. */
-enum offset_effort { OFFSETS_AT_HAND, OFFSETS_AFTER_SCAN, OFFSETS_ANYWHERE };
+enum offset_effort { OFFSETS_AT_HAND, OFFSETS_AFTER_SCAN, OFFSETS_ANYWHERE, OFFSETS_NOT_SOUGHT };
 
 struct query {
     struct resolver *resolver;
     const char *subject;
     const char *origin; /* what to record as the source of an upload from a temporary file */
     const char *binary; /* NULL, or the image of an upload whose subject is its debug file */
+    struct slice_selector slice; /* which object of the file at a path; all zeros if it has one */
     enum goal goal;
     const struct caller *caller; /* identified, if the subject is a path */
     struct job *job;             /* in which it waits; NULL for GOAL_PEEK */
     enum offset_effort offset_effort;
     bool awaits_settling; /* a conversion counts only once its files have stopped changing */
     bool wants_log;
-    bool wants_report; /* so that a path's answer describes its image */
+    bool wants_image;
+    bool wants_tables; /* the result is then the file's, as convert/tables.h has them */
+    bool skips_mount;  /* a guest has asked it already */
 };
 
 /* The search that goes with a query, in a view. It has no image yet. */
@@ -46,9 +52,10 @@ struct answer {
     bool is_live;   /* it may differ from one moment to the next, so no two requests share it */
     uint64_t input; /* a hash of the identity of the file that was found, or 0 */
     struct build_id id;
-    uint32_t quality;  /* as expected, until it is converted; 0 if that is unknown */
-    struct buffer log; /* the places tried, if the query wanted them */
-    json_t *image;     /* what a report says of the file at the path, if the query wanted one */
+    uint32_t quality;   /* as expected, until it is converted; 0 if that is unknown */
+    struct buffer log;  /* the places tried, if the query wanted them */
+    struct image image; /* the result's record, if the query wanted it */
+    struct stat file;   /* and then, for a path, the file that it led to */
     char source[PATH_MAX];
     char link[PATH_MAX]; /* where the path leads, if its last name is a symbolic link */
     struct error error;
@@ -69,6 +76,12 @@ void answer_log_failure(const struct query *query, struct answer *answer);
 /* Copies a result into a new file, and gives its descriptor or -1. */
 int copy_result(struct result *result, struct error *error);
 
+/* Replaces `bytes` with those of a result. */
+bool load_result(struct result *result, struct buffer *bytes, struct error *error);
+
+/* A key for memos. A guest finds one result again and again, each time with a new number. */
+uint64_t result_key(const struct result *result);
+
 /* The result may be NULL. */
 static inline bool is_full(const struct result *result)
 {
@@ -85,5 +98,5 @@ static inline bool is_complete(const struct result *result)
 static inline bool exists_despite(const struct error *error)
 {
     return error->kind == ERROR_DAMAGED || error->kind == ERROR_LIMIT ||
-           error->kind == ERROR_CRASHED;
+           error->kind == ERROR_CRASHED || error->kind == ERROR_AMBIGUOUS;
 }

@@ -1,6 +1,7 @@
 #include "fs/resolve/resolve.h"
 
 #include "fs/resolve/ids/by_id.h"
+#include "fs/resolve/ids/rivals.h"
 #include "fs/resolve/paths/by_path.h"
 
 static bool resolve_digits(const struct query *query, struct answer *answer)
@@ -12,7 +13,13 @@ static bool resolve_digits(const struct query *query, struct answer *answer)
     search_outcome_init(&outcome);
     const bool is_found = resolve_id(query, &id, NULL, &outcome, answer);
     answer_take_log(answer, &outcome);
-    return is_found;
+    if (!is_found || !answer->result)
+        return is_found;
+    if (!query->wants_tables && !check_rivals(query, answer))
+        return false;
+    if (query->wants_image || query->goal == GOAL_CONVERT)
+        describe_id(query, answer, false);
+    return true;
 }
 
 bool resolve(const struct query *query, struct answer *answer)

@@ -1,4 +1,4 @@
-/* From a name to a result: cache, discovery, worker, cache. */
+/* The one way from a subject to a result, for every front end. */
 #pragma once
 
 #include "fs/resolve/answer.h"

@@ -2,15 +2,14 @@
 #pragma once
 
 #include "cache/cache.h"
+#include "convert/base/expiring.h"
 #include "discovery/files/spellings.h"
 #include "fs/resolve/common/caller.h"
-#include "fs/resolve/fleet/followed.h"
-#include "fs/resolve/ids/misses.h"
+#include "fs/resolve/followed.h"
 #include "fs/resolve/jobs/workers.h"
-#include "fs/resolve/results/failures.h"
+#include "fs/resolve/misses.h"
 
-enum { OPTIONS_SIZE = 64, SOURCELESS_SLOTS = 1024, EXAMINED_SLOTS = 4096, DEVICE_SLOTS = 251 };
-enum { RENEWAL_SLOTS = 16384 };
+enum { OPTIONS_SIZE = 64, DEVICE_SLOTS = 251 };
 
 struct counters {
     _Atomic uint64_t hits, misses, not_found, conversions, conversion_microseconds;
@@ -18,23 +17,15 @@ struct counters {
     _Atomic uint64_t fetches, uploads, failed_uploads;
 };
 
-/* An ID's result for which no local source was found lately. */
-struct sourceless {
-    _Atomic int64_t result;
-    _Atomic double until;
-};
-
-/* An earlier converter's result, for which nothing newer was found lately. */
-struct renewal {
-    _Atomic int64_t result;
-    _Atomic double seconds, due;
-};
-
-/* What IDs have learned of their segments. */
-struct offsets {
-    pthread_mutex_t lock, saving;
-    json_t *unsaved; /* by ID: the text of a note that is not in the cache yet */
-    _Atomic uint64_t examined[EXAMINED_SLOTS]; /* hashes of a result, a path's image and a user */
+/* What was found out lately. Each belongs to the file of its name. */
+enum memo {
+    MEMO_PRODUCE,
+    MEMO_RENEWAL,
+    MEMO_FRESHNESS,
+    MEMO_RIVALS,
+    MEMO_RECORD,
+    MEMO_TRUST,
+    MEMO_COUNT
 };
 
 struct resolver {
@@ -51,17 +42,13 @@ struct resolver {
     struct discovery *discovery;
     struct watches *watches;
     struct spellings *spellings;
-    struct failures failures;
+    struct expiring memos[MEMO_COUNT];
     struct counters counters;
     struct misses misses;
     struct followed followed;
     pthread_mutex_t sending; /* one upload at a time: each holds a copy of its result in memory */
-    struct offsets offsets;
-
-    struct sourceless sourceless[SOURCELESS_SLOTS]; /* by result; a new one replaces an old */
-    struct renewal renewals[RENEWAL_SLOTS];         /* likewise */
-    _Atomic uint32_t overdue_checks[DEVICE_SLOTS];  /* by the device of the input */
-    _Atomic uint32_t overdue_surveys;
+    _Atomic uint32_t overdue_checks[DEVICE_SLOTS]; /* by the device of the input */
+    _Atomic uint32_t overdue_surveys, overdue_rival_searches;
     _Atomic uint64_t live_requests;
     _Atomic double listed_until; /* the kernel may still hold what a listing said of some ID */
 
@@ -71,3 +58,14 @@ struct resolver {
     struct workers workers;
     pthread_mutex_t listing_lock; /* for the one worker that looks into zips for listings */
 };
+
+/*
+ * In seconds: the first and the longest pause before what has failed is tried again. The first lets
+ * those who shared the job learn how it ended.
+ */
+static inline double first_retry(const struct resolver *resolver)
+{
+    return MAX(resolver->settings->sources.miss_ttl, 1);
+}
+
+#define LAST_RETRY 86400.0

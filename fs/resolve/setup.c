@@ -3,8 +3,8 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/resolve/common/log.h"
-#include "fs/resolve/results/offsets.h"
 #include "fs/resolve/results/packed.h"
+#include "fs/resolve/results/survey.h"
 
 #include <fcntl.h>
 
@@ -15,6 +15,10 @@
  * results. */
 enum { KEPT_BACK_DIVISOR = 4, UNSTORED_DIVISOR = 16 };
 #define MOST_KEPT_BACK GIB
+
+static const uint32_t memo_slots[MEMO_COUNT] = {
+    [MEMO_PRODUCE] = 512,  [MEMO_RENEWAL] = 16384, [MEMO_FRESHNESS] = 1024,
+    [MEMO_RIVALS] = 16384, [MEMO_RECORD] = 1024,   [MEMO_TRUST] = 4096};
 
 static void log_for_cache(const char *message)
 {
@@ -65,6 +69,8 @@ static bool is_cache_file(void *context, dev_t device, ino_t inode)
 
 static bool open_views(struct resolver *resolver, struct error *error)
 {
+    if (resolver->settings->is_guest)
+        return true;
     const char *root = resolver->settings->root ?: "/";
     resolver->system = (struct view){.is_guarded = true,
                                      .root = open("/", O_PATH | O_CLOEXEC),
@@ -110,6 +116,28 @@ bool resolver_open_cache(struct resolver *resolver, const char *owner,
            discovery_start_scan(resolver->discovery, &services, error);
 }
 
+bool resolver_open_cache_as_guest(struct resolver *resolver, const char *owner, bool is_named,
+                                  struct error *error)
+{
+    const struct cache_settings settings = {
+        .path = resolver->settings->no_cache ? NULL : resolver->settings->cache,
+        .default_limit = DEFAULT_CACHE_SIZE,
+        .owner = owner,
+        .log = log_for_cache,
+        .is_named = is_named};
+    resolver->cache = cache_open_as_guest(&settings);
+    if (!resolver->cache)
+        return fail_memory(error);
+    return discovery_start_scan(
+        resolver->discovery,
+        &(struct scan_services){.context = resolver, .list_packed = list_for_scan}, error);
+}
+
+void resolver_take_inbox(struct resolver *resolver)
+{
+    cache_take_inbox(resolver->cache, result_has_source, resolver);
+}
+
 static bool open_sources(struct resolver *resolver, struct error *error)
 {
     resolver->discovery =
@@ -117,7 +145,8 @@ static bool open_sources(struct resolver *resolver, struct error *error)
     if (!resolver->discovery)
         return false;
     resolver->discovery->remote.log = log_line;
-    warn_of_sources(resolver);
+    if (!resolver->settings->is_guest)
+        warn_of_sources(resolver);
     return true;
 }
 
@@ -144,17 +173,17 @@ bool resolver_init(struct resolver *resolver, const struct service_settings *set
     resolver->started = clock_seconds();
     resolver->system.root = resolver->paths.root = -1;
     resolver->threads = THREADS_INITIAL;
-    pthread_mutex_init(&resolver->failures.lock, NULL);
+    for (enum memo memo = 0; memo < MEMO_COUNT; memo++)
+        resolver->memos[memo] = EXPIRING_INITIAL(memo_slots[memo]);
     pthread_mutex_init(&resolver->misses.lock, NULL);
     followed_init(&resolver->followed);
     pthread_mutex_init(&resolver->sending, NULL);
-    pthread_mutex_init(&resolver->offsets.lock, NULL);
-    pthread_mutex_init(&resolver->offsets.saving, NULL);
-    resolver->offsets.unsaved = json_object();
     pthread_mutex_init(&resolver->listing_lock, NULL);
     describe_options(&settings->output, resolver->options);
     credentials_of_process(&resolver->own);
-    surroundings_init(&resolver->surroundings);
+    resolver->surroundings = NO_SURROUNDINGS;
+    if (!settings->is_guest)
+        surroundings_init(&resolver->surroundings);
     budget_init(&resolver->budget, job_limit(settings), available_processors(),
                 memory_for_workers());
     jobs_init(&resolver->jobs, &resolver->budget, &resolver->threads);
@@ -175,8 +204,7 @@ bool resolver_stop(struct resolver *resolver, double deadline)
     const bool has_ended =
         threads_close(&resolver->threads, MIN(clock_seconds() + STOP_GRACE, deadline));
     cache_flush(resolver->cache, deadline);
-    if (clock_seconds() < deadline)
-        offsets_save(resolver);
+
     if (clock_seconds() < deadline)
         followed_save(&resolver->followed);
     return has_ended && clock_seconds() < deadline;
@@ -188,9 +216,10 @@ void resolver_deinit(struct resolver *resolver)
     cache_close(resolver->cache);
     watches_destroy(resolver->watches);
     spellings_destroy(resolver->spellings);
-    failures_clear(&resolver->failures);
+    for (enum memo memo = 0; memo < MEMO_COUNT; memo++)
+        expiring_clear(&resolver->memos[memo]);
     followed_deinit(&resolver->followed);
-    json_decref(resolver->offsets.unsaved);
+
     surroundings_deinit(&resolver->surroundings);
     budget_deinit(&resolver->budget);
     workers_deinit(&resolver->workers);

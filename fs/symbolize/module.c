@@ -2,45 +2,14 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "discovery/files/live.h"
-#include "fs/resolve/local_job.h"
+#include "convert/report/image_json.h"
+#include "fs/resolve/results/loans.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
-#define MAX_REPORT_SIZE (64 * MIB)
-
 enum { USUAL_DEPTH = 64 };
-
-void module_sources_deinit(struct module_sources *sources)
-{
-    discovery_destroy(sources->discovery);
-}
-
-struct discovery *module_sources_discovery(struct module_sources *sources, struct error *error)
-{
-    if (!sources->discovery)
-        sources->discovery = discovery_create(sources->settings, &(struct view){0},
-                                              &(struct scan_services){0}, error);
-    return sources->discovery;
-}
-
-/* Only once there is much to do, because the first huge page costs more than a few lookups. */
-static void tune_heap(struct module_sources *sources)
-{
-    if (sources->may_tune_heap)
-        dedicate_heap_to_conversion();
-    sources->may_tune_heap = false;
-}
-
-static const char *mount_of(const struct module *module)
-{
-    const char *variable = getenv("GSYMFS_MOUNT");
-    return module->sources->mount ?: variable && variable[0] ? variable : DEFAULT_MOUNTPOINT;
-}
 
 struct module_request module_request_for(const char *name)
 {
@@ -50,238 +19,127 @@ struct module_request module_request_for(const char *name)
     return request;
 }
 
-const json_t *module_report(struct module *module)
+bool name_subject(const char *path, const struct build_id *id, char subject[PATH_MAX],
+                  struct error *error)
 {
-    char path[PATH_MAX];
-    CLEANUP(buffer_deinit) struct buffer text = {0};
-    if (module->report || !format_array(path, "%s.json", module->gsym_path) ||
-        !read_file(AT_FDCWD, path, MAX_REPORT_SIZE, &text))
-        return module->report;
-    json_auto_t *report = json_loads(buffer_string(&text), 0, NULL);
-    const struct build_id_text id = build_id_format(&module->gsym.reader.id);
-    if (strcmp(json_text_at(report, "build_id"), id.digits) == 0)
-        module->report = json_incref(report);
-    return module->report;
+    if (!path)
+        return format_into(subject, PATH_MAX, "%s", build_id_format(id).digits);
+    return format_into(subject, PATH_MAX, "%s%s", is_path_subject(path) ? "" : "./", path) ||
+           fail(error, ERROR_LIMIT, "%s: the path is too long", path);
 }
 
-const struct object *module_object(struct module *module)
+static void describe(struct module *module, const json_t *report)
 {
-    struct error ignored;
-    if (!module->object.is_open && module->image.file.descriptor >= 0)
-        mapped_object_open(&module->object, &module->image, &ignored);
-    return module->object.is_open ? &module->object.object : NULL;
+    module->inputs = json_incref(json_object_get(report, "inputs"));
+    module->is_described = true;
 }
 
-static void forget_gsym(struct module *module)
+const struct image *module_image(struct module *module)
 {
-    gsym_file_close(&module->gsym);
-    json_decref(module->report);
-    module->report = NULL;
-    module->gsym_path[0] = 0;
-}
-
-/* `id` may be empty. */
-static bool open_gsym(struct module *module, const char *path, const struct build_id *id,
-                      struct error *error)
-{
-    forget_gsym(module);
-    if (!gsym_file_open(&module->gsym, path, error))
-        return false;
-    const struct build_id *own = &module->gsym.reader.id;
-    if (id->size && !build_id_equal(id, own))
-        return fail(error, ERROR_NOT_FOUND, "%s: its ID is %s, not %s", path,
-                    own->size ? build_id_format(own).digits : "missing",
-                    build_id_format(id).digits);
-    return format_array(module->gsym_path, "%s", path);
-}
-
-static bool open_in_mount(struct module *module, const char *subject, const char *arch,
-                          const struct build_id *id, struct error *error)
-{
-    char path[PATH_MAX];
-    if (!format_array(path, "%s/%s%s%s.gsym", mount_of(module), subject + (subject[0] == '/'),
-                      arch[0] ? "." : "", arch))
-        return fail(error, ERROR_LIMIT, "%s: the path is too long", subject);
-    return open_gsym(module, path, id, error);
-}
-
-/* With no ID to compare, this tells whether the mount has the same file at that path. */
-static bool is_made_from_image(struct module *module)
-{
-    const struct stat *status = &module->image.file.status;
-    const json_t *file = json_object_get(module_report(module), "file");
-    return file &&
-           json_integer_value(json_object_get(file, "inode")) == (json_int_t)status->st_ino &&
-           json_integer_value(json_object_get(file, "size")) == status->st_size &&
-           json_integer_value(json_object_get(file, "modified")) == status->st_mtime;
-}
-
-static bool open_image_in_mount(struct module *module)
-{
-    const char *path = module->image.file.path;
-    const struct slice_summary *slice = &module->image.slice;
-    struct error error;
-    const bool is_open =
-        open_in_mount(module, path, "", &slice->id, &error) ||
-        (slice->is_macho && open_in_mount(module, path, slice->arch, &slice->id, &error));
-    return is_open && (slice->id.size || is_made_from_image(module));
-}
-
-static bool open_id_in_mount(struct module *module, const struct build_id *id, struct error *error)
-{
-    return open_in_mount(module, build_id_format(id).digits, "", id, error);
-}
-
-static bool has_full_quality(const struct module *module)
-{
-    char quality[16] = "";
-    getxattr(module->gsym_path, "user.gsymfs.quality", quality, sizeof quality - 1);
-    return strcmp(quality, quality_name(QUALITY_FULL)) == 0;
-}
-
-static bool convert_image(struct module *module, const struct slice_selector *slice,
-                          struct error *error)
-{
-    tune_heap(module->sources);
-    struct discovery *discovery = module_sources_discovery(module->sources, error);
-    struct report *report = discovery ? report_create() : NULL;
-    if (!report)
-        return discovery && fail_memory(error);
-    /* Version 2 holds any ID, and gives the same answers. */
-    const bool has_long_id =
-        module->image.is_packed || module->image.slice.id.size > GSYM_V1_MAX_ID_SIZE;
-    struct convert_job job = {.slice = *slice, .options.gsym_version = has_long_id ? 2 : 1};
-    CLEANUP(gsym_output_deinit) struct gsym_output output = {0};
-    struct local_job local = {.image = BINARY_NOTHING};
-    forget_gsym(module);
-    local_job_begin(&local, discovery, &module->image, NULL, &job);
-    const bool is_converted = local_job_judge(
-        &local, convert_to_bytes(job, ORDER_OF_IMAGE, &output, report, error), error);
-    if (is_converted) {
-        module->report = local_job_report(&local, report);
-        module->converted = gsym_output_join(&output);
+    if (!module->is_described) {
+        json_auto_t *report = report_beside(module->name, &module->gsym.reader.id);
+        image_from_json(&module->image, report);
+        describe(module, report);
     }
-    local_job_deinit(&local);
-    report_destroy(report);
-    if (!module->converted)
-        return is_converted && fail_memory(error);
-    return gsym_reader_init(&module->gsym.reader, (struct span){module->converted, output.size},
-                            error);
+    return &module->image;
 }
 
-/* A mount that cannot see the image may still have its ID, as a sidecar does. */
-static bool open_image(struct module *module, const struct slice_selector *slice,
-                       struct error *error)
+const char *module_input(struct module *module, const char *role)
 {
-    const struct build_id *id = &module->image.slice.id;
-    struct error ignored;
-    const struct discovery_settings *settings = module->sources->settings;
-    const bool has_own_sources = settings->debug_dirs.count || settings->scan_dirs.count;
-    if (open_image_in_mount(module) && (!has_own_sources || has_full_quality(module)))
-        return true;
-    const bool has_id = id->size && open_id_in_mount(module, id, &ignored);
-    if (has_id && has_full_quality(module))
-        return true;
-    const bool is_converted = convert_image(module, slice, error);
-    const bool has_lines = is_converted && strcmp(json_text_at(module->report, "quality"),
-                                                  quality_name(QUALITY_SYMBOLS)) != 0;
-    return !has_id || has_lines ? is_converted : open_id_in_mount(module, id, error);
-}
-
-static bool open_id(struct module *module, const struct slice_selector *slice, struct error *error)
-{
-    struct error in_mount;
-    if (open_id_in_mount(module, &slice->id, &in_mount))
-        return true;
-    binary_close(&module->image);
-    if (find_debug_file(module_sources_discovery(module->sources, error), NULL, &slice->id,
-                        &module->image))
-        return convert_image(module, slice, error);
-    if (!module->sources->discovery)
-        return false;
-    if (in_mount.kind != ERROR_NOT_FOUND && in_mount.number != ENOTCONN)
-        return fail(error, in_mount.kind, "%s; that name with .info says why", in_mount.message);
-    return fail(error, ERROR_NOT_FOUND, "%s: neither a mount at %s nor a local source has this ID",
-                build_id_format(&slice->id).digits, mount_of(module));
+    module_image(module);
+    return json_text_at(module->inputs, role);
 }
 
 static bool is_gsym_file(const char *path)
 {
-    uint32_t magic = 0;
-    CLEANUP(close_descriptor) int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    return read_all_at(file, &magic, sizeof magic, 0) &&
-           (magic == GSYM_MAGIC || magic == __builtin_bswap32(GSYM_MAGIC));
-}
-
-static bool open_live(struct module *module, const struct module_request *request,
-                      struct error *error)
-{
-    struct error ignored;
-    if (open_in_mount(module, request->path, "", &request->slice.id, &ignored))
-        return true;
-    if (!live_open(request->path, &module->image, error))
-        return fail_in(error, request->path);
-    if (request->slice.id.size && !build_id_equal(&request->slice.id, &module->image.slice.id))
-        return fail(error, ERROR_NOT_FOUND, "%s: its ID is not %s", request->path,
-                    build_id_format(&request->slice.id).digits);
-    return convert_image(module, &request->slice, error);
-}
-
-static bool open_path(struct module *module, const struct module_request *request,
-                      struct error *error)
-{
-    const char *path = request->path;
-    struct error ignored;
+    struct stat status;
     if (ends_with_any_case(path, ".gsym"))
-        return open_gsym(module, path, &request->slice.id, error);
-    if (is_live_path(path))
-        return open_live(module, request, error);
-    if (binary_open(&(struct view){0}, path, &request->slice, &module->image, error))
-        return open_image(module, &request->slice, error);
-    binary_close(&module->image);
-    if (is_gsym_file(path))
-        return open_gsym(module, path, &request->slice.id, error);
-    /* The mount's server may be able to open a mapping that its caller cannot. */
-    if (starts_with(path, "/proc/") &&
-        open_in_mount(module, path, "", &request->slice.id, &ignored))
         return true;
-    return fail_in(error, path);
+    CLEANUP(close_descriptor)
+    int file = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size
+                   ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                   : -1;
+    return file >= 0 && has_gsym_magic(file);
 }
 
-static bool open_request(struct module *module, const struct module_request *request,
-                         struct error *error)
+static bool open_gsym(struct module *module, const struct build_id *wanted,
+                      enum gsym_holding holding, struct error *error)
 {
-    if (!request->path)
-        return open_id(module, &request->slice, error);
-    struct error ignored;
-    return open_path(module, request, error) ||
-           (request->slice.id.size && open_id(module, &request->slice, &ignored));
+    const struct build_id *id = &module->gsym.reader.id;
+    module->kind = MODULE_OF_GSYM;
+    module->is_full = true;
+    if (!gsym_file_open(&module->gsym, module->name, holding, error))
+        return false;
+    return !wanted->size || build_id_equal(wanted, id) ||
+           fail(error, ERROR_NOT_FOUND, "%s: its ID is %s, not %s", module->name,
+                id->size ? build_id_format(id).digits : "missing", build_id_format(wanted).digits);
 }
 
-struct module *module_open(struct module_sources *sources, const struct module_request *request,
-                           struct error *error)
+static bool open_subject(struct module *module, const struct module_request *request,
+                         enum gsym_holding holding, struct error *error)
 {
-    struct module *module = malloc(sizeof *module);
-    if (!module) {
-        fail_memory(error);
-        return NULL;
+    char subject[PATH_MAX];
+    if (!name_subject(request->path, &request->slice.id, subject, error))
+        return false;
+    struct gsym_file *gsym = &module->gsym;
+    CLEANUP(answer_deinit) struct answer answer;
+    if (!guest_resolve(module->guest, (struct query){.subject = subject, .slice = request->slice},
+                       &answer, &gsym->copy)) {
+        *error = answer.error;
+        return false;
     }
-    *module = (struct module){.sources = sources, .image = BINARY_NOTHING};
-    format_array(module->name, "%s", request->path ?: build_id_format(&request->slice.id).digits);
-    if (open_request(module, request, error))
+    module->kind = request->path ? MODULE_OF_BINARY : MODULE_OF_ID;
+    module->is_full = is_full(answer.result);
+    module->file = answer.file;
+    module->image = answer.image;
+    answer.image = (struct image){0};
+    json_auto_t *report = json_loads(result_facts(answer.result)->report, 0, NULL);
+    describe(module, report);
+    return (gsym->copy.data
+                ? gsym_reader_init(&gsym->reader, gsym_file_bytes(gsym), error)
+                : gsym_file_take(gsym, result_descriptor(answer.result), holding, error)) ||
+           fail_in(error, module->name);
+}
+
+struct module *module_open(struct guest *guest, const struct module_request *request,
+                           enum gsym_holding holding, struct error *error)
+{
+    struct module *module = calloc(1, sizeof *module);
+    if (module)
+        *module = (struct module){
+            .guest = guest,
+            .name = strdup(request->path ?: build_id_format(&request->slice.id).digits)};
+    if (!module || !module->name)
+        error_set_memory(error);
+    else if (request->path && is_gsym_file(request->path)
+                 ? open_gsym(module, &request->slice.id, holding, error)
+                 : open_subject(module, request, holding, error))
         return module;
-    module_free(module);
+    module_close(module);
     return NULL;
 }
 
-void module_free(struct module *module)
+void module_close(struct module *module)
 {
+    if (!module)
+        return;
+    buffer_deinit(&module->symbols.own);
+    buffer_deinit(&module->symbols.other);
+    place_list_deinit(&module->symbols.functions);
+    place_list_deinit(&module->symbols.variables);
     gsym_unpacked_destroy(module->unpacked);
-    forget_gsym(module);
-    mapped_object_close(&module->object);
-    binary_close(&module->image);
-    free(module->converted);
+    json_decref(module->inputs);
+    image_deinit(&module->image);
+    gsym_file_close(&module->gsym);
+    free(module->name);
     free(module);
+}
+
+size_t module_size(const struct module *module)
+{
+    const struct module_symbols *symbols = &module->symbols;
+    return module->gsym.copy.size + symbols->own.size + symbols->other.size +
+           (symbols->functions.count + symbols->variables.count) * sizeof(struct named_place);
 }
 
 void frames_deinit(struct frames *frames)
@@ -291,7 +149,6 @@ void frames_deinit(struct frames *frames)
 
 void module_expect_many(struct module *module)
 {
-    tune_heap(module->sources);
     module->unpacked = module->unpacked ?: gsym_unpacked_create(&module->gsym.reader);
 }
 

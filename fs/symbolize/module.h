@@ -1,29 +1,13 @@
 /*
- * A module is a GSYM file, a binary, a debug file, a dSYM or an ID. It is opened through a mount,
- * and is converted in memory if none has it. One thread at a time may use it.
+ * A module is a GSYM file, or what the resolver gives for a binary, a debug file, a dSYM or an ID.
+ * It keeps no descriptor. One thread at a time may use it.
  */
 #pragma once
 
 #include "convert/gsym/unpacked.h"
+#include "convert/tables.h"
+#include "fs/resolve/guest.h"
 #include "fs/symbolize/gsym_file.h"
-#include "fs/symbolize/mapped_object.h"
-
-#include <jansson.h>
-
-#define DEFAULT_MOUNTPOINT "/var/lib/gsym"
-
-/* Where modules come from. */
-struct module_sources {
-    const char *mount; /* NULL for $GSYMFS_MOUNT, or else the usual place */
-    const struct discovery_settings *settings;
-    struct discovery *discovery; /* made on first need */
-    bool may_tune_heap;          /* as a command may, and a library may not */
-};
-
-void module_sources_deinit(struct module_sources *sources);
-
-/* NULL on failure. */
-struct discovery *module_sources_discovery(struct module_sources *sources, struct error *error);
 
 struct module_request {
     const char *path;            /* NULL if only the ID is known */
@@ -33,34 +17,55 @@ struct module_request {
 /* For what a user typed: a path if it exists or spells no ID. `name` must outlive the request. */
 struct module_request module_request_for(const char *name);
 
-struct module {
-    struct module_sources *sources;
-    char name[PATH_MAX];   /* for messages */
-    struct gsym_file gsym; /* its reader has the ID */
+enum module_kind { MODULE_OF_ID, MODULE_OF_BINARY, MODULE_OF_GSYM };
 
-    /* The rest is for this folder's core. */
-    char gsym_path[PATH_MAX];    /* empty if it was converted in memory */
-    uint8_t *converted;          /* and then these are the bytes */
-    struct binary image;         /* closed if the module was not named by its binary */
-    struct mapped_object object; /* of the image, once needed */
-    json_t *report;              /* once needed */
-    struct gsym_unpacked *unpacked;
-    struct layout *layout; /* these two belong to layout.c and symbols.c */
-    struct symbols *symbols;
+/* What symbols.c has read. */
+struct module_symbols {
+    struct buffer own,
+        other; /* the tables of the binary, and of a file with a full one if it has none */
+    place_list functions; /* by name */
+    place_list variables; /* by address */
+    bool is_read, has_full_table;
 };
 
-/* Errors name the module. NULL on failure. modules.h has module_close. */
-struct module *module_open(struct module_sources *sources, const struct module_request *request,
-                           struct error *error);
+struct module {
+    struct guest *guest;
+    char *name; /* its path, or its ID */
+    enum module_kind kind;
+    struct gsym_file gsym; /* its reader has the ID */
+    bool is_full;
 
-/* Frees all but `layout` and `symbols`. */
-void module_free(struct module *module);
+    /* The rest is for this folder. */
+    struct stat file; /* of a binary */
+    struct image image;
+    json_t *inputs;    /* as in its report */
+    bool is_described; /* those two are read */
+    double next_offset_search;
+    struct gsym_unpacked *unpacked;
+    struct module_symbols symbols;
+    double renew_at;
+    bool is_pinned;
+};
 
-/* The image's object, or NULL if there is none. */
-const struct object *module_object(struct module *module);
+/* Errors name the module. NULL on failure. */
+struct module *module_open(struct guest *guest, const struct module_request *request,
+                           enum gsym_holding holding, struct error *error);
 
-/* The report that goes with the GSYM file, or NULL. The module owns it. */
-const json_t *module_report(struct module *module);
+/* It may be NULL. */
+void module_close(struct module *module);
+
+/* The memory that it holds, but for what the kernel can take back. */
+size_t module_size(const struct module *module);
+
+/* For a GSYM file, this and the next are what "<path>.json" says, if there is one. */
+const struct image *module_image(struct module *module);
+
+/* The path that its conversion had for a role, such as "debug", or "". */
+const char *module_input(struct module *module, const char *role);
+
+/* A path or an ID, as the resolver takes it. */
+bool name_subject(const char *path, const struct build_id *id, char subject[PATH_MAX],
+                  struct error *error);
 
 /* What is at an address. All zeros is an empty one, and it may be used again and again. */
 struct frames {

@@ -1,85 +1,216 @@
 #include "fs/symbolize/modules.h"
 
+#include "convert/base/backoff.h"
 #include "convert/base/system.h"
 
+#include <math.h>
 #include <xxhash.h>
 
-/* In seconds. */
-#define FAILURE_MEMORY 60.0
+/* The last few stay whatever their size, since one stack may need them all. */
+#define MAX_MODULE_BYTES (256 * MIB)
+enum { MAX_MODULES = 4096, ALWAYS_KEPT = 8 };
+
+/* In seconds. A try that took long, as with a silent server, is put off for many times that. */
+#define FIRST_RETRY 1.0
+#define LONGEST_RETRY 60.0
+#define RETRY_COST_FACTOR 10
 
 struct known_module {
+    uint64_t key;
+    uint64_t name_key; /* of the path and ID that it was first opened by, or 0 */
+    uint64_t used;
     struct module *module;
-    double failed_at;
-    struct error failure;
+    struct error failure; /* if that is NULL */
+    double pause, retry_at;
 };
 
-void module_close(struct module *module)
+static void forget(struct known_module *known)
 {
-    if (!module)
-        return;
-    layout_destroy(module->layout);
-    symbols_destroy(module->symbols);
-    module_free(module);
+    module_close(known->module);
+    free(known);
 }
 
 void modules_deinit(struct modules *modules)
 {
-    VECTOR_EACH (known, &modules->known) {
-        module_close((*known)->module);
-        free(*known);
-    }
+    VECTOR_EACH (known, &modules->known)
+        forget(*known);
     vector_deinit(&modules->known);
     table_deinit(&modules->places);
-    module_sources_deinit(&modules->sources);
+    guest_close(&modules->guest);
 }
 
-/* An ID says which file is meant. A path alone means whatever is there now. */
-static uint64_t key_of(const struct module_request *request)
+static uint64_t key_of_name(const struct module_request *request)
 {
     const struct slice_selector *slice = &request->slice;
-    const char *path = request->path ?: "";
-    struct stat status = {0};
-    if (!slice->id.size)
-        stat(path, &status);
-    const uint64_t parts[] = {XXH3_64bits(path, strlen(path)),
-                              XXH3_64bits(slice->id.bytes, slice->id.size),
-                              XXH3_64bits(slice->arch, strlen(slice->arch)),
-                              status.st_ino,
-                              (uint64_t)status.st_mtim.tv_sec,
-                              (uint64_t)status.st_mtim.tv_nsec};
-    return XXH3_64bits(parts, sizeof parts);
+    const uint64_t seed = XXH3_64bits_withSeed(slice->id.bytes, slice->id.size,
+                                               XXH3_64bits(slice->arch, strlen(slice->arch)));
+    return request->path ? XXH3_64bits_withSeed(request->path, strlen(request->path), seed) : seed;
 }
 
-static struct known_module *add(struct modules *modules, uint64_t key, struct error *error)
+/* A path means whatever is there now, however it is spelt. */
+static uint64_t key_of(const struct module_request *request)
 {
-    if (modules->known.count == MAX_MODULES) {
-        error_set(error, ERROR_LIMIT, "more modules than the limit of %d", MAX_MODULES);
+    struct stat status;
+    if (!request->path || stat(request->path, &status) != 0)
+        return ~key_of_name(request);
+    const uint64_t parts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                              (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec};
+    return XXH3_64bits_withSeed(parts, sizeof parts,
+                                key_of_name(&(struct module_request){.slice = request->slice}));
+}
+
+static struct known_module *find(struct modules *modules, uint64_t key)
+{
+    const uint64_t place = table_get(&modules->places, key);
+    struct known_module *known = place ? modules->known.items[place - 1] : NULL;
+    if (known)
+        known->used = ++modules->uses;
+    return known;
+}
+
+/* A module that cannot be listed is only opened again. */
+static void list(struct modules *modules, size_t index)
+{
+    const struct known_module *known = modules->known.items[index];
+    table_set(&modules->places, known->key, index + 1);
+    if (known->name_key)
+        table_set(&modules->places, known->name_key, index + 1);
+}
+
+/* Whoever holds the module gets the better one. */
+static void renew(struct modules *modules, struct module *module, struct module *better)
+{
+    const struct module old = *module;
+    *module = *better;
+    module->is_pinned = old.is_pinned;
+    *better = old;
+    modules->generation++;
+}
+
+static void try_to_open(struct modules *modules, struct known_module *known,
+                        const struct module_request *request)
+{
+    const double start = clock_seconds();
+    struct module *module =
+        module_open(&modules->guest, request, modules->holding, &known->failure);
+    const double now = clock_seconds();
+    if (!known->module) {
+        known->module = module;
+    } else if (module) {
+        if (module->is_full ||
+            gsym_file_bytes(&module->gsym).size > gsym_file_bytes(&known->module->gsym).size)
+            renew(modules, known->module, module);
+        module_close(module);
+    }
+    known->pause =
+        back_off(known->pause, MAX(FIRST_RETRY, RETRY_COST_FACTOR * (now - start)), LONGEST_RETRY);
+    known->retry_at = known->module && known->module->is_full ? INFINITY : now + known->pause;
+    if (known->module)
+        known->module->renew_at = known->retry_at;
+}
+
+static struct known_module *add(struct modules *modules, uint64_t key,
+                                const struct module_request *request)
+{
+    struct known_module *known = malloc(sizeof *known);
+    if (!known || !vector_push(&modules->known, known)) {
+        free(known);
         return NULL;
     }
-    struct known_module *known = calloc(1, sizeof *known);
-    if (known && vector_reserve(&modules->known, 1) &&
-        table_set(&modules->places, key, modules->known.count + 1)) {
-        modules->known.items[modules->known.count++] = known;
-        return known;
-    }
-    free(known);
-    fail_memory(error);
-    return NULL;
+    *known = (struct known_module){.key = key, .used = ++modules->uses};
+    try_to_open(modules, known, request);
+    if (known->module && request->path && request->slice.id.size)
+        known->name_key = key_of_name(request);
+    modules->failures += !known->module;
+    list(modules, modules->known.count - 1);
+    return known;
 }
 
-struct module *modules_get(struct modules *modules, const struct module_request *request,
-                           struct error *error)
+static struct module *get(struct modules *modules, const struct module_request *request,
+                          struct error *error)
 {
     const uint64_t key = key_of(request);
-    const uint64_t place = table_get(&modules->places, key);
-    struct known_module *known = place ? modules->known.items[place - 1] : add(modules, key, error);
-    if (!known)
+    struct known_module *known = find(modules, key) ?: add(modules, key, request);
+    if (!known) {
+        error_set_memory(error);
         return NULL;
-    if (!known->module && (!place || clock_seconds() > known->failed_at + FAILURE_MEMORY)) {
-        known->module = module_open(&modules->sources, request, &known->failure);
-        known->failed_at = clock_seconds();
     }
+    if (known->retry_at != INFINITY && clock_seconds() >= known->retry_at)
+        try_to_open(modules, known, request);
     if (!known->module)
         *error = known->failure;
     return known->module;
+}
+
+/* A program that is still running may have been replaced on the disk. */
+struct module *modules_get(struct modules *modules, const struct module_request *request,
+                           struct error *error)
+{
+    struct module *module = get(modules, request, error);
+    if (module || !request->path || !request->slice.id.size)
+        return module;
+    const struct known_module *earlier = find(modules, key_of_name(request));
+    struct error ignored;
+    return earlier ? earlier->module
+                   : get(modules, &(struct module_request){.slice = request->slice}, &ignored);
+}
+
+struct module *modules_hold(struct modules *modules, const struct module_request *request,
+                            struct module *held, struct error *error)
+{
+    if (held && (held->is_full || clock_seconds() < held->renew_at))
+        return held;
+    struct module *module = modules_get(modules, request, error);
+    if (held && module != held)
+        held->renew_at = INFINITY;
+    if (!held && module)
+        module->is_pinned = true;
+    return held ?: module;
+}
+
+static int compare_latest_first(const void *left, const void *right)
+{
+    return compare_numbers((*(struct known_module *const *)right)->used,
+                           (*(struct known_module *const *)left)->used);
+}
+
+static size_t size_of(const struct known_module *known)
+{
+    return known->module ? module_size(known->module) : 0;
+}
+
+/* It leaves a quarter of the room free, so that it is seldom needed. */
+static void close_least_used(struct modules *modules)
+{
+    size_t count = 0;
+    size_t bytes = 0;
+    vector_sort(&modules->known, compare_latest_first);
+    table_deinit(&modules->places);
+    VECTOR_EACH (known, &modules->known) {
+        bytes += size_of(*known);
+        const bool has_room = count < MAX_MODULES - MAX_MODULES / 4 &&
+                              bytes <= MAX_MODULE_BYTES - MAX_MODULE_BYTES / 4;
+        if (has_room || count < ALWAYS_KEPT || ((*known)->module && (*known)->module->is_pinned))
+            modules->known.items[count++] = *known;
+        else
+            forget(*known);
+    }
+    modules->known.count = count;
+    /* Of two with one name, the later is listed last. */
+    while (count > 0)
+        list(modules, --count);
+    modules->generation++;
+}
+
+void modules_tidy(struct modules *modules)
+{
+    if (!modules->guest.is_busy && modules->tidied_count == modules->known.count)
+        return;
+    guest_rest(&modules->guest);
+    size_t bytes = 0;
+    VECTOR_EACH (known, &modules->known)
+        bytes += size_of(*known);
+    if (modules->known.count > MAX_MODULES || bytes > MAX_MODULE_BYTES)
+        close_least_used(modules);
+    modules->tidied_count = modules->known.count;
 }

@@ -1,27 +1,37 @@
-/* The modules that a command has opened, so that each is opened once. */
+/* The modules that a command has open: one for each ID or file, and only those used lately. */
 #pragma once
 
 #include "convert/base/table.h"
 #include "fs/symbolize/layout.h"
 #include "fs/symbolize/symbols.h"
 
-enum { MAX_MODULES = 4096 };
-
-/* Set `sources`, and zero the rest. */
+/* Set the guest's settings and `holding`, and zero the rest. */
 struct modules {
-    struct module_sources sources;
+    struct guest guest;
+    enum gsym_holding holding;
     VECTOR(struct known_module *) known;
-    struct table places; /* from the hash of a request to its place in `known`, plus 1 */
+    struct table places; /* from a key to its place in `known`, plus 1 */
+    size_t tidied_count;
+    uint64_t uses;
+    uint64_t failures;   /* of first tries, so that a caller can tell of each once */
+    uint32_t generation; /* it changes when a module's strings go */
 };
 
 void modules_deinit(struct modules *modules);
 
 /*
- * The module lives as long as the set, or is NULL. A file that has changed is opened again, and so
- * after a while is one that failed.
+ * The module lives until modules_tidy, or is NULL. A file that has changed is another module. One
+ * that failed, or that lacks lines, is tried again after a while.
  */
 struct module *modules_get(struct modules *modules, const struct module_request *request,
                            struct error *error);
 
-/* For one from module_open. It may be NULL. */
-void module_close(struct module *module);
+/*
+ * The same for a module that is to live as long as the set, and to stay the same build. `held` is
+ * what the last such call gave, or NULL.
+ */
+struct module *modules_hold(struct modules *modules, const struct module_request *request,
+                            struct module *held, struct error *error);
+
+/* Call it between questions, and before waiting for the next. It may close modules. */
+void modules_tidy(struct modules *modules);

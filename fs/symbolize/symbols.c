@@ -1,8 +1,8 @@
 #include "fs/symbolize/symbols.h"
 
 #include "convert/base/text.h"
-#include "convert/object/formats.h"
-#include "convert/report/report.h"
+#include "convert/belonging.h"
+#include "discovery/files/live.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -13,116 +13,50 @@ enum { HEXADECIMAL = 16, MAX_PLACES_SHOWN = 4 };
 /* Names are compared up to this length, because many symbols could share one huge string. */
 enum { MAX_NAME_SIZE = 64 * 1024 };
 
-struct symbols {
-    struct mapped_object other; /* a file with a full table, if the image has none */
-    place_list functions;       /* by name */
-    place_list variables;       /* by address */
-    bool has_functions, has_variables;
-};
-
-void place_list_deinit(place_list *places)
+/* `path` is NULL for any file of the module's ID. It leaves `tables` empty unless they are the
+ * module's. */
+static void read_tables(struct module *module, const char *path, struct buffer *tables)
 {
-    vector_deinit(places);
-}
-
-void symbols_destroy(struct symbols *symbols)
-{
-    if (!symbols)
-        return;
-    mapped_object_close(&symbols->other);
-    vector_deinit(&symbols->functions);
-    vector_deinit(&symbols->variables);
-    free(symbols);
-}
-
-/* Closes the binary. A file found by a name alone must have the module's ID. */
-static bool try_binary(const struct module *module, struct binary *binary,
-                       struct mapped_object *out)
-{
-    const struct build_id *id = &module->gsym.reader.id;
+    char subject[PATH_MAX];
+    struct query query = {
+        .subject = subject, .slice = {.id = module->gsym.reader.id}, .wants_tables = true};
     struct error ignored;
-    const bool is_open = mapped_object_open(out, binary, &ignored);
-    binary_close(binary);
-    if (is_open && out->object.symbols.entries.size && build_id_equal(id, &out->object.id))
-        return true;
-    mapped_object_close(out);
-    return false;
+    memcpy(query.slice.arch, module_image(module)->arch, sizeof query.slice.arch);
+    if (!name_subject(path, &query.slice.id, subject, &ignored))
+        return;
+    CLEANUP(answer_deinit) struct answer answer;
+    const bool is_read = guest_resolve(module->guest, query, &answer, tables);
+    const bool is_replaced = path == module->name && !status_is_same(&answer.file, &module->file);
+    if (!is_read || is_replaced ||
+        !check_belonging(&(struct evidence){.image = &module->image},
+                         &(struct evidence){.image = &answer.image}, &ignored))
+        buffer_deinit(tables);
 }
 
-static void open_other(struct module *module, struct mapped_object *other)
+static bool has_full_table(const struct buffer *tables)
+{
+    CLEANUP(place_list_deinit) place_list places = {0};
+    return tables_read(buffer_span(tables), PLACE_FUNCTION, &places) && places.count;
+}
+
+static void find_tables(struct module *module)
 {
     static const char *const roles[] = {"debug", "symbols", "image"};
-    const struct slice_selector slice = {.id = module->gsym.reader.id};
-    const bool has_image = module->image.file.descriptor >= 0;
-    const json_t *inputs = json_object_get(module_report(module), "inputs");
-    struct binary binary;
-    struct error ignored;
+    struct module_symbols *symbols = &module->symbols;
+    const bool has_id = module->gsym.reader.id.size;
+    if (module->kind == MODULE_OF_BINARY && strcmp(module->name, KALLSYMS_PATH) != 0)
+        read_tables(module, module->name, &symbols->own);
+    symbols->has_full_table = has_full_table(&symbols->own);
     /* With no ID, only the conversion has checked which debug file is the image's. */
-    for (size_t i = 0; (slice.id.size || has_image) && i < COUNT_OF(roles); i++) {
-        const char *path = json_text_at(inputs, roles[i]);
-        const bool is_open = binary_open(&(struct view){0}, path, &slice, &binary, &ignored);
-        if (is_open && try_binary(module, &binary, other))
-            return;
-        binary_close(&binary);
+    for (size_t i = 0;
+         i <= COUNT_OF(roles) && !symbols->has_full_table && (has_id || symbols->own.size); i++) {
+        const char *path = i < COUNT_OF(roles) ? module_input(module, roles[i]) : NULL;
+        if (path ? path[0] == '/' : has_id)
+            read_tables(module, path, &symbols->other);
+        symbols->has_full_table = has_full_table(&symbols->other);
     }
-    if (slice.id.size && find_debug_file(module_sources_discovery(module->sources, &ignored),
-                                         has_image ? &module->image : NULL, &slice.id, &binary))
-        try_binary(module, &binary, other);
-}
-
-static struct symbols *symbols_of(struct module *module)
-{
-    if (module->symbols)
-        return module->symbols;
-    module->symbols = calloc(1, sizeof *module->symbols);
-    const struct object *image = module_object(module);
-    if (module->symbols && (!image || !image->symbols.entries.size))
-        open_other(module, &module->symbols->other);
-    return module->symbols;
-}
-
-/* The object with the full table, or NULL. */
-static const struct object *full_object(struct module *module)
-{
-    const struct object *image = module_object(module);
-    if (module->symbols->other.is_open)
-        return &module->symbols->other.object;
-    return image && image->symbols.entries.size ? image : NULL;
-}
-
-static int compare_symbols(const void *left_pointer, const void *right_pointer)
-{
-    const struct symbol *left = left_pointer;
-    const struct symbol *right = right_pointer;
-    return compare_numbers(left->start, right->start)
-               ?: compare_numbers(left->end, right->end) ?: compare_numbers(left->strength, right->strength);
-}
-
-typedef bool table_reader(const struct object *, const struct symbol_table *, symbol_list *);
-
-/* Appends them by address. */
-static bool add_table(const struct object *object, const struct symbol_table *table,
-                      table_reader *read_table, place_list *places)
-{
-    symbol_list symbols = {0};
-    const bool is_read =
-        read_table(object, table, &symbols) && vector_reserve(places, symbols.count);
-    vector_sort(&symbols, compare_symbols);
-    for (size_t i = 0, next = 0; is_read && i < symbols.count; i++) {
-        const struct symbol *symbol = &symbols.items[i];
-        while (next < symbols.count && symbols.items[next].start <= symbol->start)
-            next++;
-        const uint64_t next_start = next < symbols.count ? symbols.items[next].start : symbol->end;
-        const uint64_t end = symbol->has_size ? next_start : MIN(next_start, symbol->end);
-        places->items[places->count++] =
-            (struct named_place){.name = symbol->name,
-                                 .start = symbol->start,
-                                 .size = symbol->has_size ? symbol->end - symbol->start : 0,
-                                 .room = end - symbol->start,
-                                 .is_exported = table == &object->dynamic_symbols};
-    }
-    vector_deinit(&symbols);
-    return is_read;
+    if (!symbols->has_full_table && symbols->own.size)
+        buffer_deinit(&symbols->other);
 }
 
 static bool add_gsym_names(const struct gsym_reader *reader, place_list *places)
@@ -135,8 +69,9 @@ static bool add_gsym_names(const struct gsym_reader *reader, place_list *places)
         const uint64_t start = gsym_reader_start(reader, i);
         const uint64_t end =
             i + 1 < reader->function_count ? gsym_reader_start(reader, i + 1) : start + record.size;
-        if (!vector_push(places, (struct named_place){span_name(reader->strings, record.name),
-                                                      start, record.size, end - start, false}))
+        if (!vector_push(places,
+                         (struct named_place){span_name(reader->strings, record.name), start,
+                                              record.size, end - start, PLACE_FUNCTION}))
             return false;
     }
     return true;
@@ -159,33 +94,34 @@ static int compare_by_name(const void *left_pointer, const void *right_pointer)
     const struct named_place *left = left_pointer;
     const struct named_place *right = right_pointer;
     return compare_names(left->name, right->name, SIZE_MAX)
-               ?: compare_numbers(left->start, right->start) ?: left->is_exported - right->is_exported;
+               ?: compare_numbers(left->start, right->start) ?: compare_numbers(left->kind, right->kind);
 }
 
-static bool read_functions(struct module *module)
+static bool read_symbols(struct module *module)
 {
-    struct symbols *symbols = symbols_of(module);
-    if (!symbols || symbols->has_functions)
-        return symbols != NULL;
-    const struct object *full = full_object(module);
-    const struct object *exporter = module_object(module) ?: full;
-    place_list *places = &symbols->functions;
-    places->count = 0;
-    symbols->has_functions =
-        (full ? add_table(full, &full->symbols, object_read_symbols, places)
-              : add_gsym_names(&module->gsym.reader, places)) &&
-        (!exporter || add_table(exporter, &exporter->dynamic_symbols, object_read_symbols, places));
-    vector_sort(places, compare_by_name);
-    return symbols->has_functions;
+    struct module_symbols *symbols = &module->symbols;
+    if (symbols->is_read)
+        return true;
+    symbols->is_read = true;
+    find_tables(module);
+    const struct span full = buffer_span(symbols->other.size ? &symbols->other : &symbols->own);
+    const struct span exporter = buffer_span(symbols->own.size ? &symbols->own : &symbols->other);
+    const bool is_read =
+        (symbols->has_full_table ? tables_read(full, PLACE_FUNCTION, &symbols->functions)
+                                 : add_gsym_names(&module->gsym.reader, &symbols->functions)) &&
+        tables_read(exporter, PLACE_EXPORT, &symbols->functions) &&
+        tables_read(full, PLACE_VARIABLE, &symbols->variables);
+    vector_sort(&symbols->functions, compare_by_name);
+    return is_read;
 }
 
 bool module_functions_named(struct module *module, struct text name, place_list *places,
                             struct error *error)
 {
     places->count = 0;
-    if (!read_functions(module))
+    if (!read_symbols(module))
         return fail_memory(error);
-    const place_list *all = &module->symbols->functions;
+    const place_list *all = &module->symbols.functions;
     size_t low = 0;
     for (size_t high = all->count; low < high;) {
         const size_t middle = low + (high - low) / 2;
@@ -198,7 +134,7 @@ bool module_functions_named(struct module *module, struct text name, place_list 
          low++) {
         const struct named_place *place = &all->items[low];
         if (places->count && vector_last(places)->start == place->start)
-            vector_last(places)->is_exported |= place->is_exported;
+            vector_last(places)->kind = place->kind;
         else if (!vector_push(places, *place))
             return fail_memory(error);
     }
@@ -250,8 +186,9 @@ bool module_address_of_name(struct module *module, const char *word, uint64_t *a
     if (places.count == 0)
         return fail(error, ERROR_NOT_FOUND, "%s: no function is named \"%.*s\"%s", module->name,
                     TEXT_ARGUMENTS(name),
-                    full_object(module) ? ""
-                                        : "; aliases need its symbol table, which is not here");
+                    module->symbols.has_full_table
+                        ? ""
+                        : "; aliases need its symbol table, which is not here");
     if (has_offset && size)
         keep_of_size(&places, size);
     if (places.count == 0)
@@ -266,22 +203,31 @@ bool module_address_of_name(struct module *module, const char *word, uint64_t *a
 
 const struct named_place *module_variable_at(struct module *module, uint64_t address)
 {
-    struct symbols *symbols = symbols_of(module);
-    if (!symbols)
-        return NULL;
-    place_list *places = &symbols->variables;
-    const struct object *full = full_object(module);
-    const struct object *object = full ?: module_object(module);
-    if (!object)
-        return NULL;
-    if (!symbols->has_variables)
-        add_table(object, full ? &object->symbols : &object->dynamic_symbols, object_read_variables,
-                  places);
-    symbols->has_variables = true;
+    read_symbols(module);
+    const place_list *places = &module->symbols.variables;
     const size_t count = count_up_to(places->items, places->count, start, address);
     const struct named_place *place = count ? &places->items[count - 1] : NULL;
-    if (!place)
-        return NULL;
-    const uint64_t size = object->format == FORMAT_MACHO ? place->room : MAX(place->size, 1);
-    return address - place->start < size ? place : NULL;
+    return place && address - place->start < place->room ? place : NULL;
+}
+
+/* The record has the sections of code, which spares the tables. */
+bool module_section_named(struct module *module, const char *name, struct image_section *section)
+{
+    VECTOR_EACH (known, &module_image(module)->sections) {
+        *section = (struct image_section){NULL, known->address, known->size, known->is_code};
+        if (strcmp(known->name, name) == 0)
+            return true;
+    }
+    read_symbols(module);
+    for (enum place_kind kind = PLACE_CODE_SECTION; kind <= PLACE_SECTION; kind++) {
+        CLEANUP(place_list_deinit) place_list places = {0};
+        tables_read(buffer_span(&module->symbols.own), kind, &places);
+        VECTOR_EACH (place, &places) {
+            *section =
+                (struct image_section){NULL, place->start, place->size, kind == PLACE_CODE_SECTION};
+            if (strcmp(place->name, name) == 0)
+                return true;
+        }
+    }
+    return false;
 }

@@ -3,18 +3,6 @@
 
 #include "fs/symbolize/module.h"
 
-struct named_place {
-    const char *name; /* it may end in a version, after "@" */
-    uint64_t start;
-    uint64_t size;    /* 0 if the table gives none */
-    uint64_t room;    /* up to the next symbol or the section's end, which is the size in an oops */
-    bool is_exported; /* it is in the dynamic symbol table */
-};
-
-typedef VECTOR(struct named_place) place_list;
-
-void place_list_deinit(place_list *places);
-
 /*
  * Replaces `places` with the functions of this name, one for each address. Where no full symbol
  * table can be had, the GSYM file's own names count too.
@@ -29,4 +17,5 @@ bool module_address_of_name(struct module *module, const char *word, uint64_t *a
 /* The variable that holds an address, or NULL. */
 const struct named_place *module_variable_at(struct module *module, uint64_t address);
 
-void symbols_destroy(struct symbols *symbols);
+/* The first section of an ELF file with this name. Its name is not set. */
+bool module_section_named(struct module *module, const char *name, struct image_section *section);

@@ -245,11 +245,13 @@ static void answer_all(struct session *session)
     const size_t count = batch_count(session->questions.count, BATCH_SIZE);
     while (session->answers.count < count && vector_push(&session->answers, (struct buffer){0})) {
     }
+    /* Only once there is much to do, because the first huge page costs more than a few lookups. */
     if (count > 2 && !session->pool) {
-        if (session->module)
-            module_expect_many(session->module);
+        dedicate_heap_to_conversion();
         session->pool = pool_create(MIN(available_processors(), MAX_THREADS));
     }
+    if (count > 2 && session->module)
+        module_expect_many(session->module);
     if (session->answers.count < count)
         conversation->out.failed = true;
     else if (session->pool)
@@ -288,6 +290,7 @@ static void ask_each_word(struct session *session, struct text lines)
 static void answer_input(struct session *session)
 {
     struct error error;
+    modules_tidy(session->process.modules);
     for (struct text lines; conversation_next_lines(&session->conversation, &lines);) {
         if (memchr(lines.data, 0, lines.size)) {
             complain(session,
@@ -298,8 +301,12 @@ static void answer_input(struct session *session)
             complain(session, error.message);
             return;
         }
+        if (session->module)
+            modules_hold(session->process.modules, &session->settings->module, session->module,
+                         &error);
         ask_each_word(session, lines);
         answer_all(session);
+        modules_tidy(session->process.modules);
     }
 }
 
@@ -326,10 +333,10 @@ bool lookup_run(struct modules *modules, const struct lookup_settings *settings,
                               .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO}};
     struct error error;
     for (size_t i = 0; i < MAX_THREADS; i++)
-        session.writers[i].wording =
-            (struct wording){.demangles = settings->demangles, .is_json = settings->is_json};
+        session.writers[i].wording = (struct wording){
+            .modules = modules, .demangles = settings->demangles, .is_json = settings->is_json};
     if (!settings->process)
-        session.module = modules_get(modules, &settings->module, &error);
+        session.module = modules_hold(modules, &settings->module, NULL, &error);
     if (settings->process ? !process_read(&session.process, &error) : !session.module) {
         complain(&session, error.message);
         return false;

@@ -4,43 +4,23 @@
 
 #include <ctype.h>
 
-const struct module_section *module_section_named(struct module *module, const char *name)
+static const struct image_section *first_code_reaching(const struct image *image, uint64_t offset)
 {
-    const struct layout *layout = module_layout(module);
-    if (!layout)
-        return NULL;
-    VECTOR_EACH (section, &layout->sections)
-        if (strcmp(section->name, name) == 0)
+    VECTOR_EACH (section, &image->sections)
+        if (offset < section->size)
             return section;
     return NULL;
 }
 
-/* NULL unless it is an object file. The layout of any other may cost the reading of a report. */
-static const struct layout *relocatable_layout(struct module *module)
-{
-    const struct object *object = module_object(module);
-    const struct layout *layout = !object || object->is_relocatable ? module_layout(module) : NULL;
-    return layout && layout->is_relocatable ? layout : NULL;
-}
-
-static const struct module_section *first_code_reaching(const struct layout *layout,
-                                                        uint64_t offset)
-{
-    VECTOR_EACH (section, &layout->sections)
-        if (section->is_code && offset < section->size)
-            return section;
-    return NULL;
-}
-
-bool module_address_as_given(struct module *module, const struct module_section *section,
+bool module_address_as_given(struct module *module, const struct image_section *section,
                              uint64_t given, uint64_t *linked)
 {
-    const struct layout *layout = relocatable_layout(module);
+    const struct image *image = module_image(module);
     *linked = given;
-    if (!section && !layout)
+    if (!section && !image->is_relocatable)
         return true;
-    section = section ?: first_code_reaching(layout, given);
-    if (!section || given >= section->size || (layout && !section->is_code))
+    section = section ?: first_code_reaching(image, given);
+    if (!section || given >= section->size || (image->is_relocatable && !section->is_code))
         return false;
     *linked += section->address;
     return true;
@@ -48,11 +28,11 @@ bool module_address_as_given(struct module *module, const struct module_section 
 
 uint64_t module_address_as_shown(struct module *module, uint64_t linked)
 {
-    const struct layout *layout = relocatable_layout(module);
-    if (!layout)
+    const struct image *image = module_image(module);
+    if (!image->is_relocatable)
         return linked;
-    VECTOR_EACH (section, &layout->sections)
-        if (section->is_code && linked - section->address < section->size)
+    VECTOR_EACH (section, &image->sections)
+        if (linked - section->address < section->size)
             return linked - section->address;
     return linked;
 }

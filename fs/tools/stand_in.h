@@ -10,15 +10,12 @@ struct answer_form {
     bool demangles, strips_directories, is_pretty;
 };
 
-/* The first section of this name, or NULL. */
-const struct module_section *module_section_named(struct module *module, const char *name);
-
 /*
  * Turns an address as those tools take it into one as linked. It counts from `section`, unless that
  * is NULL. In an object file it then counts from the first section of code that is long enough.
  * False if it lies outside.
  */
-bool module_address_as_given(struct module *module, const struct module_section *section,
+bool module_address_as_given(struct module *module, const struct image_section *section,
                              uint64_t given, uint64_t *linked);
 
 /* The reverse, with no section. */

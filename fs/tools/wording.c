@@ -3,11 +3,6 @@
 #include "convert/base/text.h"
 #include "convert/report/report.h"
 
-#include <libiberty/demangle.h>
-
-/* A mangled name can stand for a text that is exponentially longer. */
-enum { MAX_MANGLED_SIZE = 16 * 1024 };
-
 /* Past this it starts afresh. */
 #define MAX_PHRASE_BYTES (64 * MIB)
 
@@ -16,18 +11,6 @@ struct phrase {
     const char *first, *second;
     size_t size;
 };
-
-char *demangle_as(const char *name, int flags)
-{
-    if (strnlen(name, MAX_MANGLED_SIZE + 1) > MAX_MANGLED_SIZE)
-        return NULL;
-    return cplus_demangle(name, flags | DMGL_ANSI);
-}
-
-char *demangle(const char *name)
-{
-    return demangle_as(name, DMGL_AUTO | DMGL_PARAMS);
-}
 
 void wording_deinit(struct wording *wording)
 {
@@ -40,9 +23,13 @@ static uint64_t key_of(const char *first, const char *second)
     return scramble((uintptr_t)first) + (uintptr_t)second;
 }
 
-static bool recall(struct buffer *out, const struct wording *wording, const char *first,
+static bool recall(struct buffer *out, struct wording *wording, const char *first,
                    const char *second)
 {
+    if (wording->generation != wording->modules->generation) {
+        wording_deinit(wording);
+        wording->generation = wording->modules->generation;
+    }
     const uint64_t place = table_get(&wording->known, key_of(first, second));
     if (!place)
         return false;

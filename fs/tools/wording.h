@@ -1,23 +1,21 @@
-/* Turns a frame's strings into what is printed, once for each. Their modules must outlive it. */
+/* Turns a frame's strings into what is printed, once for each.  */
 #pragma once
 
 #include "convert/base/buffer.h"
 #include "convert/base/table.h"
 #include "convert/gsym/reader.h"
+#include "fs/symbolize/demangle.h"
+#include "fs/symbolize/modules.h"
 
-/* A C++ or Rust name as people write it, from malloc; or NULL if it is none. */
-char *demangle(const char *name);
-
-/* The same as libiberty's flags choose. */
-char *demangle_as(const char *name, int flags);
-
-/* Set the first two, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct wording {
+    const struct modules *modules; /* whose strings it is given */
     bool demangles;
     bool is_json; /* a JSON string, with its quotes; else text with its control codes escaped */
 
     struct table known; /* from a hash of where the strings are to a place in `phrases`, plus 1 */
     struct buffer phrases;
+    uint32_t generation; /* of the modules, when those were learned */
 };
 
 void wording_deinit(struct wording *wording);

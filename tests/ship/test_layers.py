@@ -29,11 +29,11 @@ SOUND = {"convert/base/a.h": "", "convert/base/a.c": includes("convert/base/a.h"
          "cache/open.c": includes("cache/c.h") + function("open_cache", "start_writer", "a"),
          "cache/writer.c": includes("cache/c.h") + function("start_writer"),
          "discovery/net/d.h": includes("convert/base/a.h", "<curl/curl.h>"),
-         "fs/service/jobs/j.h": includes("cache/c.h", "discovery/net/d.h"), "fs/service/jobs/j.c": function("j"),
-         "fs/mount/service/service.h": "", "fs/mount/service/service.c": includes("fs/mount/service/service.h", "fs/service/jobs/j.h"),
-         "fs/mount/m.h": includes("fs/mount/service/service.h", "convert/base/a.h", "<fuse_lowlevel.h>"),
-         "fs/mount/m.c": function("m", "j"),
-         "fs/cli/main.c": includes("fs/mount/m.h"), "fs/keeper/k.c": includes("<unistd.h>")}
+         "fs/resolve/jobs/j.h": includes("cache/c.h", "discovery/net/d.h"), "fs/resolve/jobs/j.c": function("j"),
+         "fs/mount/service/service.h": "", "fs/mount/service/service.c": includes("fs/mount/service/service.h", "fs/resolve/jobs/j.h"),
+         "fs/mount/fuse/m.h": includes("fs/mount/service/service.h", "convert/base/a.h", "<fuse_lowlevel.h>"),
+         "fs/mount/fuse/m.c": function("m", "a"),
+         "fs/cli/main.c": includes("fs/mount/fuse/m.h"), "fs/mount/keeper/k.c": includes("<unistd.h>")}
 
 
 class Layers(base.TestCase):
@@ -65,7 +65,7 @@ class Layers(base.TestCase):
                 ({"convert/base/z.h": includes("a.h"), "convert/base/a.h": includes("convert/base/z.h")}, "convert/base/z"),
                 ({"convert/base/z.c": includes("convert/gsym/b.h")}, "convert/gsym/"),
                 ({"convert/gsym/z.c": includes("convert/convert.h")}, "convert/convert"),
-                ({"fs/service/jobs/z.c": includes("fs/mount/service/service.h")}, "fs/service/jobs/")):
+                ({"fs/mount/service/z.c": includes("fs/mount/fuse/m.h")}, "fs/mount/service/")):
             with self.subTest(member):
                 self.assertRegex(self.check(changes, 1), f"^circle: .*{member} ->")
 
@@ -86,16 +86,17 @@ class Layers(base.TestCase):
 
     def test_forbidden_includes_fail(self):
         forbidden = (("convert/z.h", "cache/c.h"), ("cache/z.h", "discovery/net/d.h"), ("discovery/z.h", "cache/c.h"),
-                     ("fs/mount/z.h", "fs/service/jobs/j.h"), ("fs/mount/z.h", "convert/gsym/b.h"),
-                     ("fs/local/z.h", "fs/mount/m.h"), ("fs/keeper/z.h", "convert/base/a.h"),
-                     ("fs/cli/z.h", "<fuse_lowlevel.h>"), ("fs/service/z.h", "<sqlite3.h>"),
+                     ("fs/mount/fuse/z.h", "fs/resolve/jobs/j.h"), ("fs/mount/fuse/z.h", "convert/gsym/b.h"),
+                     ("fs/tools/z.h", "fs/mount/fuse/m.h"), ("fs/mount/keeper/z.h", "cache/c.h"),
+                     ("fs/resolve/z.h", "fs/mount/service/service.h"),
+                     ("fs/cli/z.h", "<fuse_lowlevel.h>"), ("fs/resolve/z.h", "<sqlite3.h>"),
                      ("discovery/z.h", "<curl/curl.h>"))
         for source, target in forbidden:
             with self.subTest(source=source, target=target):
                 self.assertIn(f"{source} may not include {target.strip('<>')}", self.check({source: includes(target)}, 1))
 
     def test_forbidden_calls_fail(self):
-        for source, symbol in ("discovery/z.c", "open_cache"), ("fs/mount/z.c", "b"), ("fs/local/z.c", "m"):
+        for source, symbol in ("discovery/z.c", "open_cache"), ("fs/mount/fuse/z.c", "b"), ("fs/tools/z.c", "m"):
             with self.subTest(source):
                 self.assertIn(f"{source} may not use {symbol} of", self.check({source: function("z", symbol)}, 1))
 

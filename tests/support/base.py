@@ -23,6 +23,10 @@ for variable in list(os.environ):
     if variable.startswith(("DEBUGINFOD_", "AWS_")) or variable.lower().endswith("_proxy"):
         del os.environ[variable]
 os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
+# Nor may it use this machine's cache or mount.
+scratch = tempfile.TemporaryDirectory(prefix="gsymfs-test-")
+os.environ.update(GSYMFS_CACHE=f"{scratch.name}/cache.db", GSYMFS_MOUNT=f"{scratch.name}/none")
+os.environ.pop("GSYMFS_OPTIONS", None)
 # A sanitizer's report must not pass for the status 1 of an expected failure.
 for variable in "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS":
     os.environ.setdefault(variable, "exitcode=99:halt_on_error=1")

@@ -8,7 +8,6 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#define ATTRIBUTE_PREFIX "user.gsymfs."
 #define SETTLED_TIMEOUT 86400.0
 #define FOLDER_TIMEOUT 1.0
 
@@ -278,23 +277,6 @@ static void on_statfs(fuse_req_t req, fuse_ino_t node)
         &(struct statvfs){.f_bsize = PAGE_BYTES, .f_frsize = PAGE_BYTES, .f_namemax = NAME_MAX});
 }
 
-/* An empty name asks for the list. */
-static void append_attribute(const struct description *description, const char *wanted,
-                             struct buffer *reply)
-{
-    const char *const attributes[][2] = {{ATTRIBUTE_PREFIX "build_id", description->id.digits},
-                                         {ATTRIBUTE_PREFIX "source", description->source},
-                                         {ATTRIBUTE_PREFIX "quality", description->quality}};
-    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
-        const char *name = attributes[i][0];
-        const char *value = attributes[i][1];
-        if (value[0] && !wanted[0])
-            buffer_append(reply, name, strlen(name) + 1);
-        if (value[0] && strcmp(wanted, name) == 0)
-            buffer_append(reply, value, strlen(value));
-    }
-}
-
 static void reply_xattr(fuse_req_t req, const char *name, size_t size, const struct buffer *value)
 {
     if (name[0] && value->size == 0)
@@ -313,14 +295,14 @@ static void answer_own_xattr(fuse_req_t req, fuse_ino_t node, const char *name, 
     if (!request)
         return;
     CLEANUP(buffer_deinit) struct buffer value = {0};
-    struct description description;
+
     const enum error_kind failure = service_describe(request->mount->service, &request->caller,
-                                                     request->node.subject, &description);
+                                                     request->node.subject, name, &value);
     if (failure) {
         request_fail(request, errno_of(failure));
         return;
     }
-    append_attribute(&description, name, &value);
+
     if (request_claim(request))
         reply_xattr(req, name, size, &value);
 }

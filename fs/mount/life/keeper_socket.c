@@ -205,7 +205,7 @@ int keeper_find(const char *mountpoint, struct keeper_facts *facts, uint32_t *us
         error_set(error, ERROR_UNREACHABLE, "%s: the mount does not answer", mountpoint);
     else if (peer < 0)
         error_set(error, ERROR_NOT_FOUND,
-                  "%s: its keeper is not to be found. The mount is dead, or older than keepers, or "
+                  "%s: its keeper is not to be found. The mount is dead, or "
                   "kept in another container",
                   mountpoint);
     return peer;

@@ -25,13 +25,12 @@ static int file_of(const void *data, size_t size, struct error *error)
     return file;
 }
 
-int make_recipe(struct options *options, const char *mountpoint, struct error *error)
+int make_recipe(const struct mount_plan *plan, const char *mountpoint, struct error *error)
 {
-    if (!settle_paths(&options->service, error) ||
-        !mountpoint_hides_nothing(mountpoint, &options->service, error))
+    if (!mountpoint_hides_nothing(mountpoint, plan->settings, error))
         return -1;
     CLEANUP(buffer_deinit) struct buffer recipe = {0};
-    options_spell(options, FOR_SERVER, &recipe);
+    buffer_append(&recipe, plan->flags.data, plan->flags.size);
     buffer_append(&recipe, "", 1);
     for (char **variable = environ; *variable; variable++)
         buffer_append(&recipe, *variable, strlen(*variable) + 1);
@@ -55,24 +54,23 @@ static bool find_own_program(char path[PATH_MAX], struct error *error)
     return format_into(path, PATH_MAX, "%s", given);
 }
 
-static bool prepare(struct options *options, struct keeper_setup *setup, struct error *error)
+static bool prepare(const struct mount_plan *plan, struct keeper_setup *setup, struct error *error)
 {
-    const char *given = options->operands.count ? options->operands.items[0] : DEFAULT_MOUNTPOINT;
-    if (!mountpoint_prepare(given, options->makes_mountpoint, setup->mountpoint, error) ||
+    if (!mountpoint_prepare(plan->mountpoint, plan->makes_mountpoint, setup->mountpoint, error) ||
         !mountpoint_check_rights(setup->mountpoint, setup->allows_other, error))
         return false;
     CLEANUP(buffer_deinit) struct buffer label = {0};
     append_escaped(&label, text_of(setup->mountpoint));
     format_array(setup->label, "%s", buffer_string(&label));
     setup->must_unmount = !is_mounted_descriptor(setup->mountpoint);
-    if (!options->socket) {
-        setup->recipe = make_recipe(options, setup->mountpoint, error);
+    if (!plan->socket) {
+        setup->recipe = make_recipe(plan, setup->mountpoint, error);
         return setup->recipe >= 0 && find_own_program(setup->program, error);
     }
     char socket[PATH_MAX];
-    if (absolute_path(options->socket, socket) && path_is_within(socket, setup->mountpoint))
+    if (absolute_path(plan->socket, socket) && path_is_within(socket, setup->mountpoint))
         return fail(error, ERROR_INVALID, "%s: the socket must lie outside the mountpoint", socket);
-    setup->listeners[1] = keeper_listen_at(options->socket, error);
+    setup->listeners[1] = keeper_listen_at(plan->socket, error);
     return setup->listeners[1] >= 0;
 }
 
@@ -93,24 +91,23 @@ static void run_keeper(int program, struct keeper_setup *setup, struct error *er
     error_set_errno(error, "cannot run " KEEPER_NAME);
 }
 
-enum status become_keeper(struct options *options)
+void become_keeper(const struct mount_plan *plan, struct error *error)
 {
-    const double max_wait = keeper_max_wait(kernel_timeout_now(), options->service.max_wait);
+    const double max_wait = keeper_max_wait(kernel_timeout_now(), plan->settings->max_wait);
     struct keeper_setup setup = {.listeners = {-1, -1},
                                  .recipe = -1,
                                  .max_wait = keeper_milliseconds(max_wait),
-                                 .allows_other = options->service.sources.is_shared};
-    struct error error;
+                                 .allows_other = plan->settings->sources.is_shared};
+
     daemon_fill_standard_descriptors();
-    CLEANUP(close_descriptor) int program = open_helper(KEEPER_NAME, &error);
-    if (program < 0 || !prepare(options, &setup, &error) ||
-        !daemon_start(options->foreground, &setup.ready, &error))
-        return complain(error.message);
-    setup.device = session_mount(setup.mountpoint, setup.allows_other, &error);
+    CLEANUP(close_descriptor) int program = open_helper(KEEPER_NAME, error);
+    if (program < 0 || !prepare(plan, &setup, error) ||
+        !daemon_start(plan->stays_in_foreground, &setup.ready, error))
+        return;
+    setup.device = session_mount(setup.mountpoint, setup.allows_other, error);
     if (setup.device < 0)
-        return complain(error.message);
-    run_keeper(program, &setup, &error);
+        return;
+    run_keeper(program, &setup, error);
     if (setup.must_unmount)
         mountpoint_detach(setup.mountpoint);
-    return complain(error.message);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "fs/resolve/common/settings.h"
-#include "fs/symbolize/module.h"
 
 /* Whether it is /dev/fd/N: a descriptor of /dev/fuse that somebody else has mounted. */
 bool is_mounted_descriptor(const char *mountpoint);

@@ -12,6 +12,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* In seconds. A mount that was just unmounted holds its cache while it stores its last results. */
@@ -130,46 +132,51 @@ static void announce(const struct serving *serving)
 }
 
 /* What is left at any _exit here is as safe to abandon as it is when the process is killed. */
-static enum status serve(struct serving *serving)
+static bool serve(struct serving *serving)
 {
     struct error error;
     if (!take_over(serving, &error)) {
         if (mount_has_ended(serving->mount))
-            _exit(mount_secure(serving->mount) ? STATUS_DONE : STATUS_FAILED);
+            _exit(mount_secure(serving->mount) ? EXIT_SUCCESS : EXIT_FAILURE);
         log_line("%s", error.message);
-        _exit(STATUS_FAILED);
+        _exit(EXIT_FAILURE);
     }
     announce(serving);
     const enum mount_end end = mount_serve(serving->mount, &error);
     if (end == MOUNT_FAILED)
         log_line("%s", error.message);
     if (end == MOUNT_YIELDED)
-        _exit(STATUS_DONE);
-    const enum status status =
-        mount_secure(serving->mount) && end == MOUNT_ENDED ? STATUS_DONE : STATUS_FAILED;
-    daemon_end_within(ENDING_TIME, (int)status);
+        _exit(EXIT_SUCCESS);
+    const int status =
+        mount_secure(serving->mount) && end == MOUNT_ENDED ? EXIT_SUCCESS : EXIT_FAILURE;
+    daemon_end_within(ENDING_TIME, status);
     if (end == MOUNT_FAILED || !service_stop(serving->service, clock_seconds() + FLUSH_TIME))
-        _exit((int)status);
+        _exit(status);
     mount_destroy(serving->mount);
-    return status;
+    return status == EXIT_SUCCESS;
 }
 
-enum status become_server(struct options *options)
+static bool refuse(const struct error *error)
 {
-    struct serving serving = {.settings = &options->service,
-                              .is_child = strcmp(options->socket, SERVER_SOCKET) == 0};
+    log_line("%s", error->message);
+    return false;
+}
+
+bool become_server(struct service_settings *settings, const char *socket, bool stays_in_foreground)
+{
+    struct serving serving = {.settings = settings, .is_child = strcmp(socket, SERVER_SOCKET) == 0};
     struct error error;
     daemon_fill_standard_descriptors();
     /* A child's paths are settled. To follow them again could mean waiting for the mount. */
     if ((!serving.is_child && !settle_paths(serving.settings, &error)) ||
-        !daemon_start(options->foreground, &serving.ready, &error))
-        return complain(error.message);
-    if (prepare(&serving, options->socket, &error) &&
+        !daemon_start(stays_in_foreground, &serving.ready, &error))
+        return refuse(&error);
+    if (prepare(&serving, socket, &error) &&
         (chdir("/") == 0 || fail_errno(&error, "cannot leave the working folder")))
         return serve(&serving);
     if (serving.service)
         service_destroy(serving.service);
     if (serving.mount)
         mount_destroy(serving.mount);
-    return complain(error.message);
+    return refuse(&error);
 }

@@ -1,6 +1,7 @@
 /* The life of a server: `gsymfs mount --attach`, which is also what a keeper starts. */
 #pragma once
 
-#include "fs/cli/command.h"
+#include "fs/resolve/common/settings.h"
 
-enum status become_server(struct options *options);
+/* Logs why it fails. */
+bool become_server(struct service_settings *settings, const char *socket, bool stays_in_foreground);

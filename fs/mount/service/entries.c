@@ -6,6 +6,8 @@
 #include "fs/mount/names/namespace.h"
 #include "fs/mount/service/state.h"
 #include "fs/resolve/resolve.h"
+#include "fs/resolve/results/loans.h"
+#include "fs/resolve/results/record.h"
 
 #include <xxhash.h>
 
@@ -57,15 +59,40 @@ bool service_find_listed(struct service *service, const char *name, struct entry
     return format_array(entry->subject, "%s", id.digits);
 }
 
-enum error_kind service_describe(struct service *service, struct caller *caller,
-                                 const char *subject, struct description *description)
+/* It is not listed, so that a copy of the file does not carry it along. */
+static void append_report(const struct answer *answer, struct buffer *value)
 {
+    json_auto_t *report = answer->result ? report_of_answer(answer) : NULL;
+    CLEANUP(free_string) char *text = json_dumps(report, JSON_COMPACT);
+    buffer_printf(value, "%s", text ?: "");
+}
+
+enum error_kind service_describe(struct service *service, struct caller *caller,
+                                 const char *subject, const char *name, struct buffer *value)
+{
+    const struct query query = {.resolver = &service->resolver,
+                                .subject = subject,
+                                .caller = caller,
+                                .wants_image = strcmp(name, REPORT_ATTRIBUTE) == 0};
     CLEANUP(answer_deinit) struct answer answer;
-    if (!peek(&service->resolver, caller, subject, &answer) && !exists_despite(&answer.error))
+    if (is_path_subject(subject))
+        caller_identify(caller);
+    if (!resolve(&query, &answer) && !exists_despite(&answer.error))
         return answer.error.kind;
-    description->id = build_id_format(&answer.id);
-    description->quality = answer.quality ? quality_name(answer.quality) : "";
-    format_array(description->source, "%s", answer.source);
+    if (query.wants_image)
+        append_report(&answer, value);
+    const struct build_id_text id = build_id_format(&answer.id);
+    const char *const attributes[][2] = {
+        {ATTRIBUTE_PREFIX "build_id", id.digits},
+        {ATTRIBUTE_PREFIX "source", answer.source},
+        {ATTRIBUTE_PREFIX "quality", answer.quality ? quality_name(answer.quality) : ""}};
+    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
+        const char *text = attributes[i][1];
+        if (text[0] && !name[0])
+            buffer_append(value, attributes[i][0], strlen(attributes[i][0]) + 1);
+        if (strcmp(name, attributes[i][0]) == 0)
+            buffer_append(value, text, strlen(text));
+    }
     return ERROR_NONE;
 }
 

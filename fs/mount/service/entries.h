@@ -21,15 +21,14 @@ enum error_kind service_list(struct service *service, struct caller *caller, con
  */
 bool service_find_listed(struct service *service, const char *name, struct entry *entry);
 
-/* What is known of a GSYM file without converting it. What is not is empty. */
-struct description {
-    struct build_id_text id;
-    const char *quality;
-    char source[PATH_MAX];
-};
+#define ATTRIBUTE_PREFIX "user.gsymfs."
 
+/*
+ * Appends an extended attribute of a GSYM file, if that is known without converting it. An empty
+ * name asks for the list of names.
+ */
 enum error_kind service_describe(struct service *service, struct caller *caller,
-                                 const char *subject, struct description *description);
+                                 const char *subject, const char *name, struct buffer *value);
 
 /* Whether an entry with this owner is for the caller. */
 bool service_is_owner(struct service *service, struct caller *caller, uint64_t owner);

@@ -8,7 +8,7 @@
 #include "fs/mount/texts/explain.h"
 #include "fs/mount/texts/status.h"
 #include "fs/resolve/resolve.h"
-#include "fs/resolve/results/offsets.h"
+#include "fs/resolve/results/record.h"
 #include "fs/resolve/visits.h"
 
 #include <sys/mman.h>
@@ -52,7 +52,7 @@ static struct outcome outcome_of_text(struct resolver *resolver, const struct bu
 
 static struct outcome outcome_of_report(const struct query *query, const struct answer *answer)
 {
-    json_auto_t *report = report_of_answer(query, answer);
+    json_auto_t *report = report_of_answer(answer);
     fleet_offer(query->resolver, query->subject, answer->result, answer->has_waited);
     if (!is_path_subject(query->subject))
         fleet_describe(query->resolver, answer->result, report);
@@ -161,7 +161,7 @@ static void run_task(struct job *job)
                                 .job = job,
                                 .offset_effort = effort_for(task->kind),
                                 .wants_log = task->kind == ENTRY_INFO,
-                                .wants_report =
+                                .wants_image =
                                     task->kind == ENTRY_INFO || task->kind == ENTRY_REPORT};
     CLEANUP(answer_deinit) struct answer answer;
     const bool is_found = resolve(&query, &answer);

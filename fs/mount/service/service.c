@@ -63,8 +63,20 @@ void service_destroy(struct service *service)
     free(service);
 }
 
+static void take_inbox(void *context)
+{
+    struct service *service = context;
+    resolver_take_inbox(&service->resolver);
+    service->is_taking_inbox = false;
+}
+
 void service_tidy(struct service *service)
 {
+    if (!service->is_taking_inbox && cache_has_inbox(service->resolver.cache)) {
+        service->is_taking_inbox = true;
+        if (!service_run(service, take_inbox, service))
+            service->is_taking_inbox = false;
+    }
     readers_expire(&service->readers);
     downloads_expire(service->resolver.discovery->downloads);
     http_expire(service->resolver.discovery->http);
@@ -90,21 +102,6 @@ bool service_listen(struct service *service, struct error *error)
 void service_follow_store(struct service *service)
 {
     fleet_start(&service->resolver);
-}
-
-void service_command(struct service *service, const struct control_request *request,
-                     struct buffer *reply)
-{
-    struct caller caller;
-    service_meet(service, &caller, geteuid(), getegid(), getpid());
-    caller_identify(&caller);
-    caller.is_this_daemon = false;
-    control_handle(&service->resolver, &caller, request, reply);
-}
-
-void service_show_progress(struct service *service, struct wait_hooks hooks)
-{
-    service->resolver.jobs.progress = hooks;
 }
 
 bool service_run(struct service *service, void (*run)(void *context), void *context)

@@ -1,14 +1,12 @@
-/* All that a mount or a command needs, behind one handle. Any thread may call any of this. */
+/* All that a mount needs, behind one handle. Any thread may call any of this. */
 #pragma once
 
 #include "cache/inheritance.h"
-#include "convert/base/waiting.h"
 #include "fs/resolve/common/caller.h"
 #include "fs/resolve/common/log.h"
 #include "fs/resolve/common/settings.h"
 
 struct service;
-struct control_request;
 
 /* Does all that can fail for a mistake in the settings, whose paths must be settled. */
 struct service *service_create(const struct service_settings *settings, struct error *error);
@@ -48,13 +46,6 @@ bool service_listen(struct service *service, struct error *error);
 
 /* Keeps in step with the fleet's store in the background, until the service stops. */
 void service_follow_store(struct service *service);
-
-/* Carries out a command of this very process. */
-void service_command(struct service *service, const struct control_request *request,
-                     struct buffer *reply);
-
-/* Tells a command of the progress of downloads. Call it before any job. */
-void service_show_progress(struct service *service, struct wait_hooks hooks);
 
 /* Gives a task a thread, which service_stop waits for. False if none can be had. */
 bool service_run(struct service *service, void (*run)(void *context), void *context);

@@ -10,5 +10,6 @@ struct service {
     struct readers readers;
     struct control_socket *control;
     bool takes_commands;
+    atomic_bool is_taking_inbox;
     struct expiring lookers; /* threads that have just looked up a file, each with its process */
 };

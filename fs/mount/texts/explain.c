@@ -3,8 +3,7 @@
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
 #include "discovery/files/live.h"
-#include "fs/resolve/results/facts.h"
-#include "fs/resolve/results/offsets.h"
+#include "fs/resolve/results/record.h"
 
 static void advise(struct buffer *out, const char *advice)
 {
@@ -55,6 +54,9 @@ static const char *advice_for(enum error_kind kind)
                "by its build ID.";
     case ERROR_DAMAGED:
         return "Copy, reinstall or rebuild the file. It is read again as soon as it changes.";
+    case ERROR_AMBIGUOUS:
+        return "Ask for each binary by its path, which finds its own debug file. To mend the ID, "
+               "link each build with an ID of its own, or keep only one of them in the sources.";
     case ERROR_UNREACHABLE:
         return "Try again later: this is not remembered as a miss. /.gsymfs/status in the mount "
                "shows each server's state.";
@@ -89,14 +91,15 @@ static void append_advice(const struct resolver *resolver, const char *subject,
         advise(out, advice_for(answer->error.kind));
 }
 
-static void explain_offsets(const struct query *query, const json_t *report, struct buffer *out)
+static void explain_offsets(const struct query *query, const struct image *image,
+                            struct buffer *out)
 {
-    if (!facts_lack_offsets(report) || strcmp(query->subject, KALLSYMS_PATH) == 0)
+    if (!image_lacks_offsets(image) || strcmp(query->subject, KALLSYMS_PATH) == 0)
         return;
     char line[ERROR_MESSAGE_SIZE];
     format_array(line, "not known, so `gsymfs lookup --offset` cannot be used: %s. %s",
-                 json_object_get(report, "segments") ? "the debug file does not keep them"
-                                                     : "an older release recorded no segments",
+                 image->has_segments ? "the debug file does not keep them"
+                                     : "an older release recorded no segments",
                  is_path_subject(query->subject) ? "Name the binary itself."
                                                  : "Give the binary to `gsymfs cache add`.");
     append_field(out, "file offsets", line);
@@ -106,12 +109,12 @@ void explain(const struct query *query, const struct answer *answer, struct buff
 {
     append_field(out, "name", query->subject);
     if (answer->result) {
-        json_auto_t *report = report_of_answer(query, answer);
+        json_auto_t *report = report_of_answer(answer);
         char size[32];
         format_array(size, "%ju bytes", (uintmax_t)result_facts(answer->result)->size);
         append_field(out, "size", size);
         append_report(out, report);
-        explain_offsets(query, report, out);
+        explain_offsets(query, &answer->image, out);
     } else {
         append_field(out, "quality", "none: there is no GSYM file");
         if (answer->id.size)

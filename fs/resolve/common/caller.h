@@ -16,6 +16,8 @@ struct surroundings {
                         */
 };
 
+#define NO_SURROUNDINGS ((struct surroundings){.namespaces = {-1, -1}})
+
 /* Those of this process. */
 void surroundings_init(struct surroundings *surroundings);
 void surroundings_deinit(struct surroundings *surroundings);

@@ -10,7 +10,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
-static atomic_bool uses_syslog, omits_outcomes;
+static atomic_bool uses_syslog, omits_outcomes, is_silent;
 
 void log_to_syslog(int32_t process)
 {
@@ -25,8 +25,15 @@ void log_without_outcomes(void)
     omits_outcomes = true;
 }
 
+void log_nothing(void)
+{
+    is_silent = true;
+}
+
 static void write_line(int priority, const char *format, va_list arguments)
 {
+    if (is_silent)
+        return;
     char message[PATH_MAX + ERROR_MESSAGE_SIZE];
     CLEANUP(buffer_deinit) struct buffer line = {0};
     const bool is_syslog = uses_syslog;

@@ -13,3 +13,6 @@ void log_without_outcomes(void);
 
 /* A line about one conversion or failure. */
 void log_outcome(const char *format, ...) PRINTF_LIKE(1);
+
+/* For the library, whose caller owns standard error. */
+void log_nothing(void);

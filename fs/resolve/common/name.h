@@ -22,5 +22,5 @@ size_t name_split_arch(const char *stem, char arch[ARCH_NAME_SIZE]);
 /* A subject is what a GSYM file is for: an ID in lowercase hex, or a path without ".gsym". */
 static inline bool is_path_subject(const char *subject)
 {
-    return subject[0] == '/';
+    return strchr(subject, '/') != NULL;
 }

@@ -37,12 +37,17 @@ static bool settle(char **path, struct error *error)
     return *path || fail_memory(error);
 }
 
-static bool choose_cache(struct service_settings *settings, struct error *error)
+bool choose_cache(struct service_settings *settings, struct error *error)
 {
+    if (settings->cache)
+        return true;
+    const char *named = getenv("GSYMFS_CACHE");
     const char *folder = getenv("XDG_CACHE_HOME");
     const char *home = getenv("HOME");
     char path[PATH_MAX] = SYSTEM_CACHE;
-    if (geteuid() != 0 && folder && folder[0] == '/') {
+    if (named && named[0]) {
+        format_array(path, "%s", named);
+    } else if (geteuid() != 0 && folder && folder[0] == '/') {
         format_array(path, "%s/gsymfs/cache.db", folder);
     } else if (geteuid() != 0) {
         const struct passwd *user = home && home[0] ? NULL : getpwuid(geteuid());
@@ -64,7 +69,7 @@ static void settle_variable(const char *name)
         setenv(name, absolute, true);
 }
 
-bool settle_paths(struct service_settings *settings, struct error *error)
+bool settle_given_paths(struct service_settings *settings, struct error *error)
 {
     settle_variable("DEBUGINFOD_CACHE_PATH");
     settle_variable("TMPDIR");
@@ -74,6 +79,11 @@ bool settle_paths(struct service_settings *settings, struct error *error)
     VECTOR_EACH (folder, &settings->sources.scan_dirs)
         if (!settle(folder, error))
             return false;
-    return (settings->cache || choose_cache(settings, error)) && settle(&settings->cache, error) &&
+    return settle(&settings->cache, error) && settle(&settings->mount, error) &&
            settle(&settings->root, error);
+}
+
+bool settle_paths(struct service_settings *settings, struct error *error)
+{
+    return choose_cache(settings, error) && settle_given_paths(settings, error);
 }

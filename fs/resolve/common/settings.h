@@ -4,6 +4,7 @@
 #include "convert/convert.h"
 #include "discovery/search/discovery.h"
 
+#define DEFAULT_MOUNTPOINT "/var/lib/gsym"
 #define DEFAULT_CACHE_SIZE (10 * GIB)
 
 enum {
@@ -28,6 +29,15 @@ struct service_settings {
     double max_job_time;
     uint64_t max_job_memory;
 
+    /*
+     * A guest answers one user's own questions, as `lookup` and the library do. It opens files as
+     * the process would, uses the cache beside its owner, and decides no ID for anybody else.
+     */
+    bool is_guest;
+    bool no_cache;
+    bool is_unconfined; /* it converts in this process */
+    char *mount;        /* that it asks first; NULL for $GSYMFS_MOUNT, or else the usual place */
+
     /* From a mount's keeper. */
     uint64_t seed; /* for hashes of what other users choose */
     uint64_t restarts;
@@ -39,6 +49,11 @@ uint32_t job_limit(const struct service_settings *settings);
 /* Like realpath, but the last names need not exist. */
 bool absolute_path(const char *path, char out[PATH_MAX]);
 
-/* Makes the paths absolute, so that the working folder may change, and chooses the default cache.
- */
+/* Unless one is set: $GSYMFS_CACHE, or else the user's. */
+bool choose_cache(struct service_settings *settings, struct error *error);
+
+/* Makes the paths absolute, so that the working folder may change. */
+bool settle_given_paths(struct service_settings *settings, struct error *error);
+
+/* Both of those. */
 bool settle_paths(struct service_settings *settings, struct error *error);

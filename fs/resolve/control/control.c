@@ -3,9 +3,10 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/resolve/common/log.h"
-#include "fs/resolve/ids/by_id.h"
+#include "fs/resolve/ids/upload.h"
 #include "fs/resolve/resolve.h"
 #include "fs/resolve/results/survey.h"
+#include "fs/resolve/setup.h"
 #include "fs/resolve/visits.h"
 
 #include <time.h>
@@ -61,20 +62,19 @@ static bool warm(struct query query, const struct control_request *request, stru
     return cache_await(answer->result, &answer->error) || fail_in(&answer->error, subject);
 }
 
-static bool add(const struct query *query, const struct control_request *request,
-                struct answer *answer)
+static bool add(struct query query, const struct control_request *request, struct answer *answer)
 {
-    const bool publishes = request->action == CONTROL_PUBLISH;
-    if (publishes && !query->resolver->discovery->remote.is_configured)
+    if (request->publishes && !query.resolver->discovery->remote.is_configured)
         return fail(&answer->error, ERROR_NOT_FOUND,
                     "%s: there is no store to publish to: give --remote, to the mount if one has "
                     "this cache",
                     request->subject);
-    if (!add_upload(query, &request->slice, request->pin, answer))
+    query.slice = request->slice;
+    if (!add_upload(&query, request->pin, answer))
         return false;
-    if (!publishes)
+    if (!request->publishes)
         return true;
-    if (!fleet_publish(query->resolver, answer->result, &answer->error))
+    if (!fleet_publish(query.resolver, answer->result, &answer->error))
         return fail_in(&answer->error, request->subject);
     cache_note_shared(answer->result);
     return true;
@@ -84,7 +84,7 @@ static json_t *describe_made(const struct resolver *resolver, const struct contr
                              const struct result *result)
 {
     json_t *outcome = json_of_facts(result_facts(result));
-    if (request->action == CONTROL_PUBLISH)
+    if (request->publishes)
         json_object_set_new(outcome, "sent_to",
                             json_of_text(resolver->discovery->remote.server.label));
     else if (resolver->settings->remote_write &&
@@ -106,13 +106,13 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
                                 .binary = request->binary[0] ? request->binary : NULL,
                                 .goal = GOAL_CONVERT,
                                 .offset_effort = OFFSETS_AFTER_SCAN,
-                                .awaits_settling = request->action == CONTROL_PUBLISH,
+                                .awaits_settling = request->publishes,
                                 .caller = caller,
                                 .job = &job};
     answer_init(&answer);
     job_begin(&resolver->jobs, &job);
     const bool is_made = request->action == CONTROL_WARM ? warm(query, request, &answer)
-                                                         : add(&query, request, &answer);
+                                                         : add(query, request, &answer);
     job_end(&job);
     if (!is_made) {
         *error = answer.error;
@@ -157,7 +157,7 @@ static json_t *remove_or_prune(struct resolver *resolver, const struct control_r
     struct cache_removal removal = {
         .is_dry_run = request->is_dry_run, request->is_dry_run ? append_entry : log_removal, reply};
     if (!request->is_dry_run)
-        failures_clear(&resolver->failures);
+        expiring_clear(&resolver->memos[MEMO_PRODUCE]);
     const bool is_done = request->action == CONTROL_PRUNE
                              ? prune(resolver, request, &removal, error)
                              : cache_remove(resolver->cache, subject[0] && !path ? subject : NULL,
@@ -208,10 +208,11 @@ static json_t *carry_out(struct resolver *resolver, const struct caller *caller,
 {
     enum { FLUSH_SECONDS = 30 };
     struct cache *cache = resolver->cache;
+    resolver_take_inbox(resolver);
     switch (request->action) {
     case CONTROL_WARM:
     case CONTROL_ADD:
-    case CONTROL_PUBLISH:
+
         return make_result(resolver, caller, request, error);
     case CONTROL_LIST:
         return cache_list(cache, append_entry, reply, error) ? json_object() : NULL;

@@ -14,12 +14,12 @@ enum control_action {
     CONTROL_REMOVE,
     CONTROL_PRUNE,
     CONTROL_CHECK,
-    CONTROL_PUBLISH, /* an add that also sends the result to the store */
+
     CONTROL_ACTION_COUNT
 };
 
 /* A command may meet the mount of another release, so raise this when the layout changes. */
-enum { CONTROL_VERSION = 2 };
+enum { CONTROL_VERSION = 3 };
 
 struct control_request {
     uint32_t version;
@@ -27,6 +27,7 @@ struct control_request {
     uint64_t size;
     double age; /* of the uploads to prune, in seconds; negative for none */
     uint32_t pin, is_dry_run;
+    uint32_t publishes; /* an add also sends its result to the store */
     struct slice_selector slice;
     char subject[PATH_MAX]; /* an ID, an absolute path, or empty */
     char origin[PATH_MAX];  /* for an upload from a temporary file: where that came from */

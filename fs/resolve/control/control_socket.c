@@ -61,7 +61,7 @@ static void serve(void *context)
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0 ||
         (peer.uid != 0 && peer.uid != geteuid()) ||
-        recv(socket, &request, sizeof request, MSG_WAITALL) <= 0)
+        recv(socket, &request, sizeof request, MSG_WAITALL) != sizeof request)
         return;
     request.subject[PATH_MAX - 1] = request.slice.arch[ARCH_NAME_SIZE - 1] = 0;
     request.origin[PATH_MAX - 1] = request.binary[PATH_MAX - 1] = 0;
@@ -163,7 +163,7 @@ bool control_send(const char *cache, const struct control_request *request, stru
             read(peer, reply->data + reply->size, reply->capacity - reply->size));
         reply->size += (size_t)MAX(size, 0);
     }
-    /* A mount of another release may leave a part unread, and so reset the connection. */
-    const bool has_ended = size == 0 || (errno == ECONNRESET && reply->size);
-    return has_ended || fail(error, ERROR_SYSTEM, "%s: the mount broke off: %m", cache);
+    return size == 0 ||
+           fail(error, ERROR_SYSTEM,
+                "%s: the mount broke off (%m); after an upgrade, run `gsymfs restart`", cache);
 }

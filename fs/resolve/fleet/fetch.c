@@ -4,9 +4,10 @@
 #include "convert/base/text.h"
 #include "fs/resolve/common/log.h"
 #include "fs/resolve/fleet/checksums.h"
+#include "fs/resolve/fleet/facts.h"
 #include "fs/resolve/fleet/files.h"
 #include "fs/resolve/results/conversion.h"
-#include "fs/resolve/results/facts.h"
+#include "fs/resolve/results/record.h"
 #include "fs/resolve/results/survey.h"
 
 #include <xxhash.h>
@@ -51,10 +52,10 @@ json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, 
     if (!discovery->remote.is_configured ||
         !downloads_get(discovery->downloads, &request, &file, &ignored))
         return NULL;
-    json_auto_t *facts = fleet_read_facts(file.descriptor, digits.digits);
+    json_t *facts = fleet_read_facts(file.descriptor, digits.digits);
     close_descriptor(&file.descriptor);
     downloads_drop(discovery->downloads, key);
-    return facts ? facts_to_share(facts) : NULL;
+    return facts;
 }
 
 /* Also gives the stored facts. A checksum that may exist but cannot be had fails the file. */
@@ -70,16 +71,28 @@ static bool check_checksum(const struct query *query, const char *digits, uint32
            fail(error, ERROR_DAMAGED, "it does not match its checksum");
 }
 
-/* A store that an older release wrote has no facts. */
+/* The store's facts count only if their segments cover the file's functions. Revision 1 has none.
+ */
 static char *report_for(const struct build_id *id, json_t *stored, const struct download *file)
 {
     json_auto_t *report = json_pack("{ss ss s{so} s[]}", "quality", quality_name(QUALITY_FULL),
                                     "build_id", build_id_format(id).digits, "inputs", "remote",
                                     json_of_text(file->url), "warnings");
-    json_auto_t *facts = facts_to_share(stored);
-    if (facts_cover(facts, file->descriptor))
-        json_object_update_missing(report, facts);
+    CLEANUP(source_unmap) struct source gsym = {0};
+    CLEANUP(image_deinit) struct image offered = {0};
+    CLEANUP(image_deinit) struct image known = {0};
+    struct error ignored;
+    image_from_json(&offered, stored);
+    if (source_map(&gsym, file->descriptor, &ignored) &&
+        record_learn(&known, (struct span){gsym.memory, gsym.size}, &offered))
+        json_object_update_missing_new(report, facts_to_share(stored, &offered));
     return json_dumps(report, JSON_COMPACT);
+}
+
+/* No ID leads to what a guest has fetched, and it is found again only through the same store. */
+static const char *variant_of(const struct resolver *resolver)
+{
+    return resolver->settings->is_guest ? resolver->discovery->remote.server.label : "";
 }
 
 static bool accept_file(const struct query *query, const struct build_id *id, uint32_t revision,
@@ -95,7 +108,8 @@ static bool accept_file(const struct query *query, const struct build_id *id, ui
         return false;
     if (fstat(file->descriptor, &status) != 0)
         return fail_errno(&answer->error, "%s: cannot read", file->url);
-    if (!check_gsym(resolver, file->descriptor, &found, &answer->error))
+    if (!check_gsym(file->descriptor, resolver->settings->output.gsym_version ?: 1, &found,
+                    &answer->error))
         return fail_in(&answer->error, file->url);
     const struct build_id_text digits = build_id_format(&found);
     if (!build_id_equal(&found, id))
@@ -106,11 +120,12 @@ static bool accept_file(const struct query *query, const struct build_id *id, ui
         return fail_in(&answer->error, file->url);
     CLEANUP(free_string) char *report = report_for(id, stored, file);
     const struct result_facts facts = {.identity = name,
+                                       .variant = variant_of(resolver),
                                        .options = resolver->options,
                                        .build_id = digits.digits,
                                        .source = file->url,
                                        .report = report,
-                                       .maker = OPERATOR,
+                                       .maker = resolver->settings->is_guest ? GUEST : OPERATOR,
                                        .revision = revision,
                                        .quality = QUALITY_FULL,
                                        .size = (uint64_t)status.st_size,
@@ -152,15 +167,12 @@ static void refuse_file(struct remote *remote, const char *key, const struct err
         server_rest_file(&remote->server, key, cause, REFUSED_FILE_SECONDS);
 }
 
-bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t revision,
-                 const struct search_query *search, struct search_outcome *outcome,
-                 struct answer *answer)
+static bool download(const struct query *query, const struct build_id *id, uint32_t revision,
+                     const char *name, const struct search_query *search,
+                     struct search_outcome *outcome, struct answer *answer)
 {
     struct discovery *discovery = search->discovery;
-    char key[FLEET_KEY_SIZE];
-    char name[FLEET_KEY_SIZE + sizeof REMOTE_IDENTITY];
-    fleet_key(query->resolver, build_id_format(id).digits, revision, GSYM_SUFFIX, key);
-    format_array(name, REMOTE_IDENTITY "%s", key);
+    const char *key = name + strlen(REMOTE_IDENTITY);
     struct buffer *log = search->wants_log ? &outcome->log : NULL;
     struct remote_query question = {
         &discovery->remote, discovery->http, {.path = key, .hooks = &search->hooks, .log = log}};
@@ -195,6 +207,27 @@ bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t 
     search_record_failure(outcome, &answer->error);
     answer->quality = 0;
     return false;
+}
+
+/* A guest follows no ID, so it learns of a corrected file by fetching it again. */
+bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t revision,
+                 const struct search_query *search, struct search_outcome *outcome,
+                 struct answer *answer)
+{
+    enum { GUEST_SECONDS = 86400 };
+    struct resolver *resolver = query->resolver;
+    char name[FLEET_KEY_SIZE + sizeof REMOTE_IDENTITY] = REMOTE_IDENTITY;
+    fleet_key(resolver, build_id_format(id).digits, revision, GSYM_SUFFIX, name + strlen(name));
+    CLEANUP(result_list_deinit) result_list kept = {0};
+    if (resolver->settings->is_guest)
+        cache_find(resolver->cache, name, variant_of(resolver), &kept);
+    const bool is_recent =
+        kept.count && time(NULL) - result_facts(kept.items[0])->created < GUEST_SECONDS;
+    if (!is_recent && download(query, id, revision, name, search, outcome, answer))
+        return true;
+    if (kept.count)
+        answer_take(answer, result_retain(kept.items[0]));
+    return kept.count != 0;
 }
 
 /* For a result whose successor cannot be kept. It would be served again once that is forgotten. */

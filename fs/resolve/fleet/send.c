@@ -3,9 +3,9 @@
 #include "convert/base/system.h"
 #include "fs/resolve/common/log.h"
 #include "fs/resolve/fleet/checksums.h"
+#include "fs/resolve/fleet/facts.h"
 #include "fs/resolve/fleet/files.h"
-#include "fs/resolve/results/facts.h"
-#include "fs/resolve/results/offsets.h"
+#include "fs/resolve/results/record.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -29,14 +29,14 @@ static bool send_result(struct resolver *resolver, const struct remote_query *qu
     return is_sent || (resolver->jobs.is_closed && fail(error, ERROR_SYSTEM, "gsymfs is stopping"));
 }
 
-/* Whether the store's facts say as much as these. */
-static bool store_knows(const json_t *stored, const json_t *facts)
+/* Whether the store's record says as much as this node's. */
+static bool store_knows(const struct image *stored, const struct image *own)
 {
-    if (!json_object_get(facts, "segments"))
-        return stored != NULL;
-    if (facts_lack_offsets(facts))
-        return facts_agree(facts, stored);
-    return facts_agree(stored, facts) && !facts_lack_offsets(stored);
+    if (!own->has_segments)
+        return true;
+    if (image_lacks_offsets(own))
+        return image_has_segments_of(own, stored);
+    return image_has_segments_of(stored, own) && !image_lacks_offsets(stored);
 }
 
 /* `*stored` is a new reference, or NULL if the store has nothing that can be used. */
@@ -62,12 +62,17 @@ static bool send_facts(struct resolver *resolver, struct remote_query query, str
     char key[FLEET_KEY_SIZE];
     fleet_key(resolver, result_facts(result)->build_id, CONVERTER_REVISION, FACTS_SUFFIX, key);
     query.request.path = key;
-    json_auto_t *report = offsets_report(resolver, result);
-    json_auto_t *own = facts_to_share(report);
-    const bool is_known = store_knows(stored, own);
+    CLEANUP(id_record_deinit) struct id_record own;
+    CLEANUP(image_deinit) struct image theirs = {0};
+    id_record_init(&own, resolver, result);
+    image_from_json(&theirs, stored);
+    const bool is_known = stored && store_knows(&theirs, &own.image);
     if (is_known && checksums_begin_with(stored, digest))
         return true;
-    json_auto_t *facts = facts_to_share(is_known && facts_lack_offsets(own) ? stored : own);
+    json_auto_t *report = json_loads(result_facts(result)->report, 0, NULL);
+    json_auto_t *facts = is_known && image_lacks_offsets(&own.image)
+                             ? facts_to_share(stored, &theirs)
+                             : facts_to_share(report, &own.image);
     json_object_set_new(facts, "build_id", json_string(result_facts(result)->build_id));
     checksums_set(facts, digest, stored);
     CLEANUP(close_descriptor) int file = memfd_create("facts", MFD_CLOEXEC);

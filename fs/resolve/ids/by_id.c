@@ -1,17 +1,19 @@
 #include "fs/resolve/ids/by_id.h"
 
 #include "convert/base/text.h"
+#include "convert/report/image_json.h"
 #include "fs/resolve/fleet/fetch.h"
+#include "fs/resolve/ids/binaries.h"
 #include "fs/resolve/ids/freshness.h"
-#include "fs/resolve/ids/offset_search.h"
-#include "fs/resolve/ids/stubs.h"
-#include "fs/resolve/results/offsets.h"
+#include "fs/resolve/results/loans.h"
 #include "fs/resolve/results/produce.h"
+#include "fs/resolve/results/rank.h"
+#include "fs/resolve/results/record.h"
 #include "fs/resolve/results/renewal.h"
 
 #include <xxhash.h>
 
-/* One attempt to find something better than the ID has. */
+/* The search for one ID's result. */
 struct attempt {
     const struct query *query;
     const struct build_id *id;
@@ -20,7 +22,7 @@ struct attempt {
     struct search_query search;
     struct search_outcome *outcome;
     struct binary source;
-    bool may_ask_store_again; /* it was asked, and could be reached */
+    struct error mount_failure;
 };
 
 /* A download that a cached result was made from is not fetched just to be looked at. */
@@ -55,24 +57,16 @@ static bool has_local_dwarf(struct attempt *attempt)
     return find_source(attempt, &local) && attempt->source.slice.has_dwarf;
 }
 
-/* The remote store comes after local DWARF and before the servers. */
-static bool fetch_from_store(struct attempt *attempt, struct answer *answer)
+static bool may_ask_store(struct attempt *attempt)
 {
-    const bool has_store = attempt->query->resolver->discovery->remote.is_configured;
-    if (!has_store || !attempt->search.uses_servers || has_local_dwarf(attempt))
-        return false;
-    if (fleet_fetch(attempt->query, attempt->id, CONVERTER_REVISION, &attempt->search,
-                    attempt->outcome, answer))
-        return true;
-    attempt->may_ask_store_again = answer->error.kind != ERROR_UNREACHABLE;
-    return false;
+    return attempt->query->resolver->discovery->remote.is_configured &&
+           attempt->search.uses_servers && !has_local_dwarf(attempt);
 }
 
-/* What earlier converters left in the store comes last. A miss leaves the answer as it is. */
+/* A miss leaves the answer as it is. */
 static bool fetch_older_from_store(const struct attempt *attempt, struct answer *answer)
 {
-    if (!attempt->may_ask_store_again || is_full(attempt->published))
-        return false;
+
     CLEANUP(answer_deinit) struct answer older;
     answer_init(&older);
     for (uint32_t revision = CONVERTER_REVISION - 1; revision > 0; revision--) {
@@ -100,49 +94,45 @@ static bool could_improve(const struct attempt *attempt)
 
 static bool fail_for_no_source(const struct attempt *attempt, struct error *error)
 {
+    const struct resolver *resolver = attempt->query->resolver;
     const struct build_id_text id = build_id_format(attempt->id);
     if (attempt->source.file.descriptor >= 0)
         error_set(error, ERROR_NOT_FOUND,
                   "the file with ID %s has no DWARF for code and no function names", id.digits);
     else if (attempt->outcome->failure.kind != ERROR_NONE)
         error_set(error, ERROR_NOT_FOUND, "ID %s could not be had", id.digits);
+    else if (attempt->mount_failure.kind != ERROR_NONE)
+        *error = attempt->mount_failure;
+    else if (resolver->settings->is_guest)
+        error_set(error, ERROR_NOT_FOUND,
+                  "%s: neither the cache, a mount at %s nor a source has this ID", id.digits,
+                  mount_to_ask(resolver));
     else
         error_set(error, ERROR_NOT_FOUND, "no source has ID %s", id.digits);
     search_blame(attempt->outcome, error);
     return false;
 }
 
-/*
- * When a complete result's inputs have changed, either state of them may be the half-written one,
- * whatever its quality says. That one gives fewer bytes, so the ID keeps the larger result.
- */
 static void publish(const struct attempt *attempt, struct answer *answer)
 {
-    if (is_complete(attempt->published)) {
-        const struct result_facts *old = result_facts(attempt->published);
-        const struct result_facts *new = result_facts(answer->result);
-        /* It is still served, for as long as its source is there. */
-        if (new->size < old->size &&new->quality == old->quality)
-            return;
-        if (new->size > old->size &&new->quality < old->quality)
-            cache_discard(attempt->published);
-    }
-    answer_take(answer, cache_publish_if_better(answer->result, false));
-}
-
-static bool offers_stubs(const struct query *query, const struct binary *stripped)
-{
-    return stripped && adds_stubs(query, stripped) && is_trusted_for_id(query, &stripped->file);
+    struct result *held = attempt->published;
+    const enum winner winner =
+        held ? rank_results(result_facts(held), result_facts(answer->result), is_complete(held))
+             : WINNER_NEW;
+    if (winner == WINNER_NEW_ANYWAY)
+        cache_discard(held);
+    if (winner == WINNER_HELD)
+        answer_take(answer, result_retain(held));
+    else if (winner != WINNER_NEW_FOR_NOW)
+        answer_take(answer, cache_publish_if_better(answer->result, false));
 }
 
 /* The source, or else a binary with stubs, whose conversion finds the source as its debug file. */
 static const struct binary *choose_image(const struct attempt *attempt, struct binary *found)
 {
     const struct binary *source = &attempt->source;
-    if (source->slice.has_stubs || !source->slice.has_dwarf)
+    if (source->slice.has_stubs || !source->slice.has_dwarf || attempt->query->wants_tables)
         return source;
-    if (offers_stubs(attempt->query, attempt->stripped))
-        return attempt->stripped;
     return find_binary_with_stubs(attempt->query, attempt->id, found) ? found : source;
 }
 
@@ -161,26 +151,44 @@ static enum production produce_from_source(struct attempt *attempt, struct answe
         answer->quality = has_lines ? QUALITY_FULL : QUALITY_SYMBOLS;
         format_array(answer->source, "%s", source->file.path);
     }
-    if (answer->result && answer->result != attempt->published)
+    if (answer->result && answer->result != attempt->published && !attempt->query->wants_tables)
         publish(attempt, answer);
-    if (source->is_download && is_complete(answer->result))
+    /* A guest may yet want its tables. */
+    if (source->is_download && is_complete(answer->result) &&
+        !attempt->query->resolver->settings->is_guest)
         downloads_drop(attempt->search.discovery->downloads, source->identity);
     return production;
 }
 
+/* The downloads that the cache may have a result of, so that they need not be fetched again. */
+static size_t list_assumptions(const struct attempt *attempt, char identities[2][IDENTITY_SIZE])
+{
+    const struct resolver *resolver = attempt->query->resolver;
+    if (resolver->settings->is_guest) {
+        discovery_name_download(resolver->discovery, attempt->id, "debuginfo", identities[0]);
+        discovery_name_download(resolver->discovery, attempt->id, "executable", identities[1]);
+        return 2;
+    }
+    if (attempt->published)
+        format_array(identities[0], "%s", result_facts(attempt->published)->identity);
+    return attempt->published != NULL;
+}
+
+/* Local DWARF, the servers' DWARF, and then either's symbols, in the order of search.c. */
 static bool make_from_sources(struct attempt *attempt, struct answer *answer)
 {
     const size_t log_size = attempt->outcome->log.size;
+    char assumptions[2][IDENTITY_SIZE];
+    const size_t count = list_assumptions(attempt, assumptions);
     struct search_query search = attempt->search;
-    search.assumed = attempt->published ? result_facts(attempt->published)->identity : NULL;
-    for (uint32_t tries = 1;; tries++) {
+    for (uint32_t tries = 0;; tries++) {
+        search.assumed = tries < count ? assumptions[tries] : NULL;
         if (!find_source(attempt, &search) || !could_improve(attempt))
             return fail_for_no_source(attempt, &answer->error);
         const enum production production = produce_from_source(attempt, answer);
         const bool needs_file = production == PRODUCTION_NOT_YET && is_assumed(&attempt->source);
-        if (tries == MAX_PRODUCTION_TRIES || (production != PRODUCTION_AGAIN && !needs_file))
+        if (!needs_file && (production != PRODUCTION_AGAIN || tries + 1 >= MAX_PRODUCTION_TRIES))
             return production == PRODUCTION_DONE || production == PRODUCTION_NOT_YET;
-        search.assumed = NULL;
         attempt->outcome->log.size = log_size;
     }
 }
@@ -201,122 +209,93 @@ static struct search_query search_for_id(const struct attempt *attempt)
     return search;
 }
 
-static bool improve(struct attempt *attempt, struct answer *answer)
+static bool take(struct answer *answer, struct result *result)
 {
-    struct result *published = attempt->published;
+    answer_take(answer, result_retain(result));
+    return true;
+}
+
+/* An ID's candidates, in order. The first that is complete ends the search. */
+static bool try_candidates(struct attempt *attempt, struct answer *answer)
+{
+    const struct query *query = attempt->query;
+    struct resolver *resolver = query->resolver;
+
+    /* 1. For a guest, what a mount has. */
+    CLEANUP(result_release)
+    struct result *loan = borrow_id(query, attempt->id, &attempt->mount_failure);
+    if (is_complete(loan))
+        return take(answer, loan);
+
+    /* 2. What the cache has published: an upload, or what was made of sources that are unchanged.
+     */
+    struct result *published =
+        cache_find_id(resolver->cache, build_id_format(attempt->id).digits, resolver->options);
+    attempt->published = published;
+    if (is_complete(published) && !is_outdated(resolver, published))
+        return take(answer, published);
     attempt->search = search_for_id(attempt);
-    const bool is_put_off = renewal_is_put_off(attempt->query->resolver, published);
+    const bool is_put_off = renewal_is_put_off(resolver, published);
     if (is_put_off)
         attempt->search.uses_servers = attempt->search.may_wait = false;
-    bool is_found = fetch_from_store(attempt, answer) || make_from_sources(attempt, answer);
-    if (!is_found || answer->quality != QUALITY_FULL)
+
+    /* 3. The fleet's store, unless a local source has DWARF. */
+    const bool asks_store = may_ask_store(attempt);
+    bool is_found = asks_store && fleet_fetch(query, attempt->id, CONVERTER_REVISION,
+                                              &attempt->search, attempt->outcome, answer);
+    const bool store_missed = asks_store && !is_found && answer->error.kind != ERROR_UNREACHABLE;
+
+    /* 4. A conversion of what the sources have. */
+    is_found = is_found || make_from_sources(attempt, answer);
+
+    /* 5. What an earlier converter left in the store. */
+    if (store_missed && !is_full(published) && (!is_found || answer->quality != QUALITY_FULL))
         is_found |= fetch_older_from_store(attempt, answer);
+
+    /* 6. The lesser results that 2 and 1 gave. */
     if (!is_found && published)
-        answer_take(answer, result_retain(published));
+        is_found = take(answer, published);
+    is_found |= prefer_loan(query, loan, answer);
+
     if (is_full(answer->result) && !is_complete(answer->result))
-        renewal_put_off(attempt->query, answer->result);
+        renewal_put_off(query, answer->result);
     const bool is_settled = is_complete(answer->result) || (is_put_off && answer->result);
     answer->is_provisional = attempt->outcome->is_unsure && !is_settled;
-    return is_found || published || answer->is_provisional;
-}
-
-static bool could_gain_stubs(const struct query *query, const struct binary *stripped,
-                             const struct result *published)
-{
-    return stripped && adds_stubs(query, stripped) && lacks_stubs(published) &&
-           is_trusted_for_id(query, &stripped->file);
-}
-
-static bool find_result(const struct query *query, const struct build_id *id,
-                        const struct binary *stripped, struct search_outcome *outcome,
-                        struct answer *answer)
-{
-    struct resolver *resolver = query->resolver;
-    CLEANUP(result_release)
-    struct result *published =
-        cache_find_id(resolver->cache, build_id_format(id).digits, resolver->options);
-    answer->id = *id;
-    if (is_complete(published) && !is_outdated(resolver, published) &&
-        !could_gain_stubs(query, stripped, published)) {
-        answer_take(answer, result_retain(published));
-        return true;
-    }
-    struct attempt attempt = {.query = query,
-                              .id = id,
-                              .stripped = stripped,
-                              .published = published,
-                              .outcome = outcome,
-                              .source = BINARY_NOTHING};
-    const bool is_found = improve(&attempt, answer);
-    binary_close(&attempt.source);
-    if (answer->result)
-        offsets_inherit(resolver, answer->result, published);
-    return is_found;
+    return is_found || answer->is_provisional;
 }
 
 bool resolve_id(const struct query *query, const struct build_id *id, const struct binary *stripped,
                 struct search_outcome *outcome, struct answer *answer)
 {
-    if (!find_result(query, id, stripped, outcome, answer))
-        return false;
-    if (answer->result && query->goal == GOAL_CONVERT)
-        seek_offsets(query, id, answer->result);
-    if (answer->result && stripped)
-        offsets_learn_from_path(query, answer->result, stripped);
-    return true;
+    struct attempt attempt = {.query = query,
+                              .id = id,
+                              .stripped = stripped,
+                              .outcome = outcome,
+                              .source = BINARY_NOTHING};
+    answer->id = *id;
+    if (query->wants_tables)
+        attempt.search = search_for_id(&attempt);
+    const bool is_found = query->wants_tables ? make_from_sources(&attempt, answer)
+                                              : try_candidates(&attempt, answer);
+    if (answer->result)
+        record_inherit(query->resolver, answer->result, attempt.published, false);
+    binary_close(&attempt.source);
+    result_release(&attempt.published);
+    return is_found;
 }
 
-static enum production produce_upload(const struct query *query, const struct slice_selector *slice,
-                                      struct answer *answer)
+void describe_id(const struct query *query, struct answer *answer, bool waits)
 {
-    const struct view *view = &query->resolver->system;
-    CLEANUP(binary_close) struct binary image;
-    CLEANUP(search_outcome_deinit) struct search_outcome outcome;
-    search_outcome_init(&outcome);
-    const char *path = query->binary ?: query->subject;
-    if (!binary_open(view, path, slice, &image, &answer->error)) {
-        error_prefix(&answer->error, path);
-        return PRODUCTION_FAILED;
+    const struct result_facts *facts = result_facts(answer->result);
+    if (query->offset_effort == OFFSETS_NOT_SOUGHT) {
+        image_from_text(&answer->image, facts->report);
+        return;
     }
-    if (image.slice.id.size * 2 < BUILD_ID_MIN_DIGITS) {
-        error_set(&answer->error, ERROR_NOT_FOUND,
-                  "%s: it has no build ID or UUID to be published under", path);
-        return PRODUCTION_FAILED;
-    }
-    struct recipe recipe = {.query = query, .search = search_for(query, view), .is_upload = true};
-    char *const given[ROLE_COUNT] = {[ROLE_DEBUG] = query->binary ? (char *)query->subject : NULL};
-    recipe.search.image = &image;
-    recipe.search.given = given;
-    return produce(&recipe, &outcome, answer);
-}
-
-/* Whichever result loses the ID leaves it its offsets. */
-static void publish_upload(const struct query *query, bool pin, struct answer *answer)
-{
-    struct resolver *resolver = query->resolver;
-    CLEANUP(result_release) struct result *upload = result_retain(answer->result);
-    CLEANUP(result_release)
-    struct result *earlier =
-        cache_find_id(resolver->cache, result_facts(upload)->build_id, resolver->options);
-    answer_take(answer, cache_publish_if_better(upload, pin));
-    offsets_inherit(resolver, answer->result, earlier);
-    offsets_inherit(resolver, answer->result, upload);
-    seek_offsets(query, &answer->id, answer->result);
-    offsets_save(resolver);
-}
-
-bool add_upload(const struct query *query, const struct slice_selector *slice, bool pin,
-                struct answer *answer)
-{
-    enum production production = PRODUCTION_AGAIN;
-    for (uint32_t tries = 0; production == PRODUCTION_AGAIN && tries < MAX_PRODUCTION_TRIES;
-         tries++)
-        production = produce_upload(query, slice, answer);
-    if (production != PRODUCTION_DONE)
-        return false;
-    publish_upload(query, pin, answer);
-    if (cache_await(answer->result, &answer->error))
-        return true;
-    cache_withdraw(answer->result);
-    return fail_in(&answer->error, query->subject);
+    CLEANUP(id_record_deinit) struct id_record record;
+    id_record_init(&record, query->resolver, answer->result);
+    if (query->goal == GOAL_CONVERT &&
+        seek_offsets(query, &answer->id, facts->revision, &record.image, buffer_span(&record.gsym)))
+        record_save(query->resolver, facts->build_id, &record.image, waits);
+    answer->image = record.image;
+    record.image = (struct image){0};
 }

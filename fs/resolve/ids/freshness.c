@@ -1,6 +1,5 @@
 #include "fs/resolve/ids/freshness.h"
 
-#include "convert/base/system.h"
 #include "fs/resolve/results/trace.h"
 
 #include <time.h>
@@ -55,11 +54,6 @@ static bool inputs_are_unchanged(const struct check *check)
     return is_unchanged;
 }
 
-static struct sourceless *note_for(struct resolver *resolver, const struct result *result)
-{
-    return &resolver->sourceless[(uint64_t)result_number(result) % SOURCELESS_SLOTS];
-}
-
 static bool is_scan_wanted(void *context, uint64_t done, uint64_t total)
 {
     const struct resolver *resolver = context;
@@ -73,12 +67,12 @@ static bool has_local_source(const struct check *check)
 {
     struct resolver *resolver = check->resolver;
     const struct result_facts *facts = result_facts(check->result);
-    struct sourceless *note = note_for(resolver, check->result);
+    struct expiring *sourceless = &resolver->memos[MEMO_FRESHNESS];
+    const bool was_sought = expiring_get(sourceless, result_key(check->result), NULL).until != 0;
     const bool is_young = time(NULL) - facts->created < YOUNG_SECONDS;
     const struct search_query search = {.discovery = resolver->discovery,
                                         .view = resolver->system,
-                                        .may_wait = is_young &&
-                                                    note->result != result_number(check->result),
+                                        .may_wait = is_young && !was_sought,
                                         .is_confined = resolver->settings->sources.is_shared,
                                         .hooks = {.context = resolver, .progress = is_scan_wanted}};
     struct companion_request request = {.role = ROLE_DEBUG};
@@ -88,8 +82,7 @@ static bool has_local_source(const struct check *check)
     build_id_parse(&request.id, text_of(facts->build_id));
     if (search_find(&search, &request, &source, &outcome) && source.slice.has_dwarf)
         return true;
-    note->until = clock_seconds() + SOURCELESS_SECONDS;
-    note->result = result_number(check->result);
+    expiring_add(sourceless, result_key(check->result), SOURCELESS_SECONDS, (struct span){0});
     return false;
 }
 
@@ -130,12 +123,12 @@ static bool ask_the_disk(struct resolver *resolver, struct result *result)
 
 bool is_outdated(struct resolver *resolver, struct result *result)
 {
-    const bool is_upload = result_facts(result)->identity[0] == 0;
-    const struct sourceless *note = note_for(resolver, result);
-    if (is_upload || (note->result == result_number(result) && clock_seconds() < note->until))
+    if (result_facts(result)->identity[0] == 0)
         return false;
     const bool is_unchanged = has_many_inputs(result)
                                   ? watches_hold(resolver->watches, watch_key(result))
                                   : is_unchanged_at_a_glance(resolver, result);
-    return !is_unchanged && ask_the_disk(resolver, result);
+    return !is_unchanged &&
+           !expiring_holds(&resolver->memos[MEMO_FRESHNESS], result_key(result), NULL) &&
+           ask_the_disk(resolver, result);
 }

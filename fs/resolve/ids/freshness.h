@@ -1,7 +1,7 @@
 /* Whether the files that an ID's result was made from are still as they were then. */
 #pragma once
 
-#include "fs/resolve/resolver.h"
+#include "fs/resolve/answer.h"
 
 /*
  * True if one has changed or gone, and so may have been half written, and a local source has DWARF

@@ -3,6 +3,7 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/resolve/common/helpers.h"
+#include "fs/resolve/worker/work.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,11 +37,12 @@ struct worker {
 bool workers_init(struct workers *workers, const struct service_settings *settings,
                   struct budget *budget, struct error *error)
 {
-    *workers = (struct workers){.settings = settings,
-                                .budget = budget,
-                                .program = open_helper(WORKER_NAME, error),
-                                .lock = PTHREAD_MUTEX_INITIALIZER};
-    return workers->program >= 0;
+    *workers = (struct workers){
+        .settings = settings, .budget = budget, .program = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    /* A guest may find all that it needs in a mount or in the cache. */
+    if (!settings->is_guest)
+        workers->program = open_helper(WORKER_NAME, error);
+    return settings->is_guest || workers->program >= 0;
 }
 
 void workers_deinit(struct workers *workers)
@@ -80,7 +82,7 @@ void work_init(struct work *work, enum work_kind kind, int input, const char *pa
     memset(work, 0, sizeof *work);
     work->order.kind = kind;
     work->order.input.descriptor = input;
-    work->output = -1;
+    work->output = work->base = -1;
     format_array(work->order.input.path, "%s", path);
 }
 
@@ -116,6 +118,15 @@ static int spawn(const struct workers *workers, int socket, pid_t *process)
 static bool start(struct workers *workers, struct worker *worker, struct error *error)
 {
     int pair[2];
+    pthread_mutex_lock(&workers->lock);
+    if (workers->program < 0)
+        workers->program = open_helper(WORKER_NAME, error);
+    const bool is_installed = workers->program >= 0;
+    pthread_mutex_unlock(&workers->lock);
+    if (!is_installed) {
+        error->kind = ERROR_SYSTEM;
+        return false;
+    }
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
         return fail(error, ERROR_SYSTEM, "cannot start a worker: %m");
     pthread_mutex_lock(&workers->lock);
@@ -257,10 +268,9 @@ static bool answer(const struct workers *workers, const struct work *work, struc
 
 /* False if the worker broke off, or broke the protocol. */
 static bool converse(const struct workers *workers, struct worker *worker, const struct work *work,
-                     int report, struct work_message *message)
+                     int *files, struct work_message *message)
 {
-    if (!send_files(worker, &work->order, sizeof work->order,
-                    (int[]){work->order.input.descriptor, work->output, report}, WORK_FILE_COUNT))
+    if (!send_files(worker, &work->order, sizeof work->order, files, WORK_FILE_COUNT))
         return false;
     for (uint32_t count = 0; count < MAX_REQUESTS && receive(workers, worker, work, message);
          count++) {
@@ -315,7 +325,7 @@ static bool collect(struct work *work, int report, const struct work_message *me
     work->size = (uint64_t)output.st_size;
     work->digest = message->digest;
     work->quality = message->quality;
-    if (work->order.kind != WORK_CONVERT)
+    if (work->order.kind != WORK_CONVERT && work->order.kind != WORK_TABLES)
         return true;
     CLEANUP(buffer_deinit) struct buffer storage = {0};
     const struct source source =
@@ -328,28 +338,40 @@ static bool collect(struct work *work, int report, const struct work_message *me
            fail(error, ERROR_CRASHED, "the worker's report is malformed");
 }
 
-static bool run(struct workers *workers, struct work *work, struct error *error)
+/* False if it gave no last message. Its files are read only once it can no longer change them. */
+static bool run_confined(struct workers *workers, struct work *work, int *files,
+                         struct work_message *message, struct error *error)
 {
     struct worker worker = {0};
-    struct work_message message;
+    if (!start(workers, &worker, error))
+        return false;
+    const bool has_ended_well = converse(workers, &worker, work, files, message);
+    const siginfo_t end = finish(workers, &worker);
+    work->was_crowded_out = worker.memory == MEMORY_CROWDED;
+    if (has_ended_well)
+        return true;
+    if (work->job && !job_goes_on(work->job, error))
+        return false;
+    return fail_for_loss(workers, &worker, &end, error);
+}
+
+static bool run(struct workers *workers, struct work *work, struct error *error)
+{
+    struct work_message message = {0};
     CLEANUP(close_descriptor) int report = memfd_create("report", MFD_CLOEXEC);
     work->output =
         writes_to_disk(work) ? open_temporary_file() : memfd_create("result", MFD_CLOEXEC);
     work->order.max_memory = workers->settings->max_job_memory ?: DEFAULT_JOB_MEMORY;
     if (report < 0 || work->output < 0)
         return fail(error, ERROR_SYSTEM, "cannot make a temporary file: %m");
-    if (!start(workers, &worker, error))
+    int files[WORK_FILE_COUNT] = {work->order.input.descriptor, work->output, report,
+                                  work->base >= 0 ? work->base : report};
+    if (workers->settings->is_unconfined)
+        carry_out_order(&work->order, files, work->find, work->find_context, &message);
+    else if (!run_confined(workers, work, files, &message, error))
         return false;
-    const bool has_ended_well = converse(workers, &worker, work, report, &message);
-    /* Its files are read only once it is dead, and so can no longer change them. */
-    const siginfo_t end = finish(workers, &worker);
-    work->was_crowded_out = worker.memory == MEMORY_CROWDED;
-    if (has_ended_well)
-        return message.news == NEWS_FAILED ? fail_as_told(&message, error)
-                                           : collect(work, report, &message, error);
-    if (work->job && !job_goes_on(work->job, error))
-        return false;
-    return fail_for_loss(workers, &worker, &end, error);
+    return message.news == NEWS_FAILED ? fail_as_told(&message, error)
+                                       : collect(work, report, &message, error);
 }
 
 bool workers_run(struct workers *workers, struct work *work, struct error *error)

@@ -29,6 +29,7 @@ void workers_reap_strays(struct workers *workers);
 
 struct work {
     struct work_order order; /* its input's descriptor stays the caller's */
+    int base;                /* as worker/protocol.h says, or -1; it stays the caller's too */
     companion_finder *find;
     void *find_context;
     struct job *job; /* whose share of the budget it runs in; NULL to run outside the budget */

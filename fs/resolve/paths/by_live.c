@@ -30,6 +30,9 @@ bool resolve_live(const struct query *query, const struct location *location, st
     answer->is_live = true;
     if (!open_image(query, location, &image, &answer->error))
         return fail_in(&answer->error, query->subject);
+    if (query->slice.id.size && !build_id_equal(&query->slice.id, &image.slice.id))
+        return fail(&answer->error, ERROR_NOT_FOUND, "%s: its ID is not %s", query->subject,
+                    build_id_format(&query->slice.id).digits);
     answer->id = image.slice.id;
     answer->quality = QUALITY_SYMBOLS;
     format_array(answer->source, "%s", query->subject);

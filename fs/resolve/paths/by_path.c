@@ -1,15 +1,15 @@
 #include "fs/resolve/paths/by_path.h"
 
 #include "convert/base/text.h"
+#include "convert/report/image_json.h"
 #include "fs/resolve/common/name.h"
-#include "fs/resolve/ids/by_id.h"
-#include "fs/resolve/ids/stubs.h"
 #include "fs/resolve/paths/by_live.h"
 #include "fs/resolve/paths/location.h"
-#include "fs/resolve/results/facts.h"
-#include "fs/resolve/results/offsets.h"
+#include "fs/resolve/paths/sharing.h"
+#include "fs/resolve/results/loans.h"
 #include "fs/resolve/results/packed.h"
 #include "fs/resolve/results/produce.h"
+#include "fs/resolve/results/record.h"
 
 #include <xxhash.h>
 
@@ -31,9 +31,9 @@ static bool find_image(const struct location *location, struct found *found,
            view_find(&location->view, path, found, error);
 }
 
-static bool open_image(const struct location *location, struct binary *image, struct answer *answer)
+static bool open_image(const struct location *location, struct slice_selector slice,
+                       struct binary *image, struct answer *answer)
 {
-    struct slice_selector slice = {0};
     if (!find_image(location, &image->file, &slice, &answer->error))
         return false;
     if (image->file.is_link)
@@ -44,74 +44,6 @@ static bool open_image(const struct location *location, struct binary *image, st
     answer->input = XXH3_64bits(image->identity, strlen(image->identity));
     answer->id = image->slice.id;
     return image->slice.has_code || fail(&answer->error, ERROR_NOT_FOUND, "it has no code");
-}
-
-/* Whether the image would add nothing to what its ID gives, and the caller could make the same. */
-static bool could_share(const struct recipe *recipe)
-{
-    const struct service_settings *settings = recipe->query->resolver->settings;
-    const struct binary *image = recipe->search.image;
-    if (image->slice.has_dwarf || image->slice.id.size * 2 < BUILD_ID_MIN_DIGITS)
-        return false;
-    if (settings->output.no_dwarf || settings->sources.no_discovery)
-        return false;
-    struct search_query local = recipe->search;
-    local.uses_servers = local.may_wait = local.wants_log = false;
-    const struct companion_request request = debug_request_for(image);
-    CLEANUP(binary_close) struct binary debug;
-    CLEANUP(search_outcome_deinit) struct search_outcome outcome;
-    search_outcome_init(&outcome);
-    rights_begin_series();
-    const bool is_found = search_find(&local, &request, &debug, &outcome);
-    rights_end_series();
-    if (outcome.was_denied)
-        return false;
-    if (is_found && adds_stubs(recipe->query, image) &&
-        !is_trusted_for_id(recipe->query, &image->file))
-        return false;
-    return !is_found || (debug.is_filed_by_id && (debug.slice.has_symbols || debug.is_packed));
-}
-
-/* A result with parts missing may be whole with the files beside the image. */
-static bool stands_for_image(const struct answer *answer, const struct binary *image)
-{
-    if (answer->quality != QUALITY_FULL)
-        return false;
-    if (!answer->result)
-        return true;
-    json_auto_t *report = json_loads(result_facts(answer->result)->report, 0, NULL);
-    const char *arch = json_text_at(report, "arch");
-    return !arch[0] || strcmp(arch, image->slice.arch) == 0;
-}
-
-/* True if the ID's answer stands for the path. Otherwise `outcome` learns what the servers said. */
-static bool share_with_id(const struct recipe *recipe, struct search_outcome *outcome,
-                          struct answer *answer)
-{
-    const struct binary *image = recipe->search.image;
-    const struct build_id_text digits = build_id_format(&image->slice.id);
-    const uint64_t input = answer->input;
-    struct query query = *recipe->query;
-    query.subject = digits.digits;
-    query.wants_log = false;
-    query.offset_effort = OFFSETS_AT_HAND;
-    if (query.goal == GOAL_EXISTS && image->slice.has_some_names)
-        query.goal = GOAL_PEEK;
-    CLEANUP(search_outcome_deinit) struct search_outcome of_id;
-    search_outcome_init(&of_id);
-    const bool is_found = resolve_id(&query, &image->slice.id, image, &of_id, answer);
-    answer->input = input;
-    if (is_found && stands_for_image(answer, image))
-        return true;
-    outcome->is_unsure = of_id.is_unsure;
-    outcome->has_waited_for_scan = of_id.has_waited_for_scan;
-    outcome->failed_requests = of_id.failed_requests;
-    search_record_failure(outcome, &of_id.failure);
-    if (of_id.failed_requests)
-        search_note(&recipe->search, outcome, "servers", of_id.failure.message);
-    result_release(&answer->result);
-    answer->is_logged = answer->is_provisional = false;
-    return false;
 }
 
 /* A name such as "libfoo.so.xz" is believed. Anything else must be unpacked to be known. */
@@ -164,11 +96,9 @@ static bool predict(const struct recipe *recipe, struct search_outcome *outcome,
     return answer->is_provisional;
 }
 
-static enum production resolve_image(struct recipe recipe, struct search_outcome *outcome,
+static enum production produce_alone(struct recipe recipe, struct search_outcome *outcome,
                                      struct answer *answer)
 {
-    if (could_share(&recipe) && share_with_id(&recipe, outcome, answer))
-        return PRODUCTION_DONE;
     /* Servers that have just failed the ID are not waited for a second time. */
     if (outcome->failure.kind != ERROR_NONE)
         recipe.search.may_wait = false;
@@ -183,34 +113,124 @@ static enum production resolve_image(struct recipe recipe, struct search_outcome
     return exists ? production : PRODUCTION_FAILED;
 }
 
-bool resolve_path(const struct query *query, struct answer *answer)
+/* A file's exports are the least that a result can have. */
+static bool is_outdone_by(const struct result *lesser, const struct recipe *recipe,
+                          const struct search_outcome *outcome, const struct answer *answer)
 {
-    const struct resolver *resolver = query->resolver;
-    CLEANUP(location_close) struct location location;
-    if (!location_open(&location, resolver, query->caller, query->subject, &answer->error))
-        return fail_in(&answer->error, query->subject);
-    if (location_is_live(&location))
-        return resolve_live(query, &location, answer);
+    const bool has_only_exports = answer->quality == QUALITY_SYMBOLS &&
+                                  !recipe->search.image->slice.has_symbols &&
+                                  !outcome->debug_file[0];
+    return !answer->result || has_only_exports || result_facts(lesser)->quality > answer->quality;
+}
+
+static enum production improve_by_base(const struct recipe *recipe, struct result *base,
+                                       enum production production, struct answer *answer)
+{
+    CLEANUP(answer_deinit) struct answer other;
+    answer_init(&other);
+    const enum production improved = produce_from_base(*recipe, base, &other);
+    if (improved == PRODUCTION_FAILED)
+        return production;
+    answer_take(answer, other.result ? result_retain(other.result) : NULL);
+    answer->has_waited |= other.has_waited;
+    return improved;
+}
+
+/* A path's candidates, in order. */
+static enum production try_candidates(struct recipe recipe, struct search_outcome *outcome,
+                                      struct answer *answer)
+{
+    struct query query = *recipe.query;
+    recipe.query = &query;
+
+    /* 1. For a guest, what a mount makes of the same file. */
+    CLEANUP(result_release) struct result *loan = borrow_path(&query, recipe.search.image);
+    if (is_complete(loan) && prefer_loan(&query, loan, answer))
+        return PRODUCTION_DONE;
+    query.skips_mount = loan != NULL;
+
+    /* 2. The full result of its ID, if that belongs to it. */
+    CLEANUP(result_release) struct result *lesser = NULL;
+    if (ask_id_of_image(&recipe, outcome, answer, &lesser)) {
+        CLEANUP(result_release) struct result *base = answer->result;
+        answer->result = NULL;
+        const enum production production =
+            base ? produce_from_base(recipe, base, answer) : PRODUCTION_NOT_YET;
+        if (production != PRODUCTION_FAILED)
+            return production;
+        recipe.has_refused_base = answer->error.kind == ERROR_AMBIGUOUS;
+        search_note(&recipe.search, outcome, "the result of its ID", answer->error.message);
+        answer->is_logged = answer->is_provisional = false;
+    }
+
+    /* 3. A conversion of the image, with any debug file that belongs to it. */
+    enum production production = produce_alone(recipe, outcome, answer);
+    if (production == PRODUCTION_AGAIN || production == PRODUCTION_NOT_YET)
+        return production;
+
+    /* 4. The lesser results that 2 and 1 gave. */
+    if (lesser && is_outdone_by(lesser, &recipe, outcome, answer))
+        production = improve_by_base(&recipe, lesser, production, answer);
+    return prefer_loan(&query, loan, answer) ? PRODUCTION_DONE : production;
+}
+
+/* The mount's server may be able to open a mapping that its caller cannot. */
+static bool borrow_unopened(const struct query *query, struct answer *answer)
+{
+    if (query->wants_tables || !path_is_within(query->subject, PROC_FOLDER))
+        return false;
+    CLEANUP(result_release) struct result *loan = borrow_path(query, NULL);
+    return prefer_loan(query, loan, answer);
+}
+
+static enum production resolve_once(const struct query *query, const struct location *location,
+                                    bool is_last, struct answer *answer)
+{
+    CLEANUP(binary_close) struct binary image = BINARY_NOTHING;
+    CLEANUP(search_outcome_deinit) struct search_outcome outcome;
+    search_outcome_init(&outcome);
+    rights_begin_series();
+    const bool is_open = open_image(location, query->slice, &image, answer);
+    rights_end_series();
+    if (!is_open) {
+        error_prefix(&answer->error, query->subject);
+        return borrow_unopened(query, answer) ? PRODUCTION_DONE : PRODUCTION_FAILED;
+    }
+    struct recipe recipe = {.query = query,
+                            .search = search_for(query, &location->view),
+                            .owner = caller_fingerprint(query->caller, query->resolver->seed),
+                            .may_be_unlinked = is_last};
+    recipe.search.image = &image;
+    const enum production production = query->wants_tables
+                                           ? produce(&recipe, &outcome, answer)
+                                           : try_candidates(recipe, &outcome, answer);
+    answer_take_log(answer, &outcome);
+    answer->file = image.file.status;
+    /* An older release recorded no segments. */
+    if (production == PRODUCTION_DONE && query->wants_image &&
+        result_facts(answer->result)->revision < CONVERTER_REVISION)
+        record_of_binary(&answer->image, &image);
+    return production;
+}
+
+static bool resolve_file(const struct query *query, const struct location *location,
+                         struct answer *answer)
+{
     enum production production = PRODUCTION_AGAIN;
     for (uint32_t tries = 1; production == PRODUCTION_AGAIN && tries <= MAX_PRODUCTION_TRIES;
-         tries++) {
-        CLEANUP(binary_close) struct binary image = BINARY_NOTHING;
-        CLEANUP(search_outcome_deinit) struct search_outcome outcome;
-        search_outcome_init(&outcome);
-        rights_begin_series();
-        const bool is_open = open_image(&location, &image, answer);
-        rights_end_series();
-        if (!is_open)
-            return fail_in(&answer->error, query->subject);
-        struct recipe recipe = {.query = query,
-                                .search = search_for(query, &location.view),
-                                .owner = caller_fingerprint(query->caller, resolver->seed),
-                                .may_be_unlinked = tries == MAX_PRODUCTION_TRIES};
-        recipe.search.image = &image;
-        production = resolve_image(recipe, &outcome, answer);
-        answer_take_log(answer, &outcome);
-        if (production == PRODUCTION_DONE && query->wants_report)
-            answer->image = facts_of_path(&image);
-    }
+         tries++)
+        production = resolve_once(query, location, tries == MAX_PRODUCTION_TRIES, answer);
     return production == PRODUCTION_DONE || production == PRODUCTION_NOT_YET;
+}
+
+bool resolve_path(const struct query *query, struct answer *answer)
+{
+    CLEANUP(location_close) struct location location;
+    if (!location_open(&location, query->resolver, query->caller, query->subject, &answer->error))
+        return fail_in(&answer->error, query->subject);
+    const bool is_found =
+        (location_is_live(&location) ? resolve_live : resolve_file)(query, &location, answer);
+    if (is_found && answer->result && query->wants_image && !answer->image.has_segments)
+        image_from_text(&answer->image, result_facts(answer->result)->report);
+    return is_found;
 }

@@ -132,10 +132,24 @@ static bool open_in_proc(struct location *location, const struct resolver *resol
     return enter_process(location, resolver, number, error);
 }
 
+/* The kernel resolves a guest's paths, those in /proc too. */
+static bool open_as_guest(struct location *location, struct error *error)
+{
+    char folder[PATH_MAX];
+    if (!is_live_path(location->path))
+        return true;
+    location->kind = strcmp(location->path, KALLSYMS_PATH) == 0 ? LOCATION_KERNEL : LOCATION_VDSO;
+    format_array(folder, "%.*s", TEXT_ARGUMENTS(path_directory(location->path)));
+    location->process = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return location->process >= 0 || fail_errno(error, "cannot open");
+}
+
 bool location_open(struct location *location, const struct resolver *resolver,
                    const struct caller *caller, const char *path, struct error *error)
 {
     *location = (struct location){.view = resolver->paths, .path = path, .process = -1, .root = -1};
+    if (resolver->settings->is_guest)
+        return open_as_guest(location, error);
     location->view.caller = &caller->credentials;
     return may_use_paths(resolver, caller, error) &&
            (!path_is_within(path, PROC_FOLDER) ||

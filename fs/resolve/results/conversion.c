@@ -3,6 +3,7 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "convert/gsym/reader.h"
+#include "convert/report/image_json.h"
 #include "fs/resolve/common/log.h"
 #include "fs/resolve/results/settling.h"
 #include "fs/resolve/results/survey.h"
@@ -21,8 +22,14 @@ struct companions {
     struct buffer *trace;
 };
 
-bool check_gsym(const struct resolver *resolver, int descriptor, struct build_id *id,
-                struct error *error)
+/* Version 2 holds any ID, and gives the same answers. Nobody else reads a guest's bytes. */
+uint32_t version_for(const struct resolver *resolver, const struct binary *image)
+{
+    const bool may_have_long_id = image->is_packed || image->slice.id.size > GSYM_V1_MAX_ID_SIZE;
+    return resolver->settings->is_guest && may_have_long_id ? 2 : resolver->settings->output.gsym_version ?: 1;
+}
+
+bool check_gsym(int descriptor, uint32_t version, struct build_id *id, struct error *error)
 {
     CLEANUP(source_unmap) struct source source = {0};
     struct gsym_reader reader;
@@ -30,7 +37,7 @@ bool check_gsym(const struct resolver *resolver, int descriptor, struct build_id
         !gsym_reader_init(&reader, (struct span){source.memory, source.size}, error))
         return false;
     *id = reader.id;
-    const uint32_t version = resolver->settings->output.gsym_version ?: 1;
+
     return (reader.function_count && reader.version == version) ||
            fail(error, ERROR_DAMAGED, "it is not a version %u GSYM file with functions", version);
 }
@@ -96,20 +103,77 @@ static bool await_settling(const struct recipe *recipe, const struct buffer *tra
     return false;
 }
 
-static void prepare(const struct recipe *recipe, struct work *work)
+/* `file` gets the descriptor, which must outlive the work. */
+static bool give_base(struct work *work, struct result *base, int *file, struct error *error)
 {
-    const struct resolver *resolver = recipe->query->resolver;
-    const struct binary *image = recipe->search.image;
+    const struct result_facts *facts = result_facts(base);
+    work->base = *file = copy_result(base, error);
+    work->order.base_size = facts->size;
+    return *file >= 0 && (write_all(*file, facts->report, strlen(facts->report)) ||
+                          fail_errno(error, "cannot copy a result"));
+}
+
+static void prepare(const struct query *query, enum work_kind kind, const struct binary *image,
+                    struct work *work)
+{
+    const struct resolver *resolver = query->resolver;
     const struct slice_summary *slice = &image->slice;
-    work_init(work, WORK_CONVERT, image->file.descriptor, image->file.path);
-    work->job = recipe->query->job;
+    work_init(work, kind, image->file.descriptor, image->file.path);
+    work->job = query->job;
     work->order.options = resolver->settings->output;
+    work->order.options.gsym_version = version_for(resolver, image);
     work->order.input.modified = image->file.status.st_mtime;
     work->order.input.origin = image->origin;
     work->order.slice.id.size = slice->id.size;
     memcpy(work->order.slice.id.bytes, slice->id.bytes, slice->id.size);
     format_array(work->order.slice.arch, "%s", slice->arch);
+    work->order.slice.only_among_several = image->is_packed && query->slice.only_among_several;
     work->order.may_meet_zip = !slice->has_dwarf && resolver->discovery->scan;
+}
+
+bool check_in_worker(const struct query *query, struct result *result, const struct binary *image,
+                     struct error *error)
+{
+    CLEANUP(work_deinit) struct work work;
+    CLEANUP(close_descriptor) int base = -1;
+    prepare(query, WORK_CHECK, image, &work);
+    return give_base(&work, result, &base, error) &&
+           workers_run(&query->resolver->workers, &work, error);
+}
+
+/* What the base's conversion read and left out still holds. The image and its stubs are new. */
+static void inherit_report(const struct result *base, struct work *work)
+{
+    json_t *report = json_loads(result_facts(base)->report, 0, NULL);
+    if (!report)
+        return;
+    CLEANUP(image_deinit) struct image image = {0};
+    image_from_json(&image, work->report);
+    image_to_json(&image, report);
+    json_t *inputs = json_object_get(report, "inputs");
+    if (!json_object_get(inputs, "debug"))
+        json_object_set(inputs, "debug", json_object_get(inputs, "image"));
+    json_object_update(inputs, json_object_get(work->report, "inputs"));
+    json_object_set(json_object_get(report, "counts"), "stubs",
+                    json_object_get(json_object_get(work->report, "counts"), "stubs"));
+    json_decref(work->report);
+    work->report = report;
+}
+
+static uint32_t maker_of(const struct recipe *recipe)
+{
+    if (recipe->query->resolver->settings->is_guest)
+        return GUEST;
+    return recipe->owner ? recipe->query->caller->credentials.uid : OPERATOR;
+}
+
+static bool is_well_formed(const struct work *work, const struct binary *image, struct build_id *id,
+                           struct error *error)
+{
+    *id = image->slice.id;
+    return work->order.kind == WORK_TABLES ||
+           (check_gsym(work->output, work->order.options.gsym_version, id, error) &&
+            (!image->slice.id.size || build_id_equal(id, &image->slice.id)));
 }
 
 static bool store(const struct recipe *recipe, const char *variant,
@@ -119,10 +183,11 @@ static bool store(const struct recipe *recipe, const char *variant,
     const struct binary *image = recipe->search.image;
     struct build_id id;
     char source[PATH_MAX];
-    if (!check_gsym(resolver, work->output, &id, &answer->error) ||
-        (image->slice.id.size && !build_id_equal(&id, &image->slice.id)))
+    if (!is_well_formed(work, image, &id, &answer->error))
         return fail(&answer->error, ERROR_CRASHED, "%s: the worker's result is malformed",
                     image->file.path);
+    if (recipe->base)
+        inherit_report(recipe->base, work);
     /* Refused candidates stay out: they are not in the trace, so another reader may not see them.
      */
     report_json_warn(work->report, WARNING_FAILED_REQUEST, companions->outcome->failed_requests,
@@ -140,9 +205,9 @@ static bool store(const struct recipe *recipe, const char *variant,
         .build_id = digits.digits,
         .source = recipe->query->origin ?: source,
         .report = report,
-        .maker = recipe->owner ? recipe->query->caller->credentials.uid : OPERATOR,
-        .revision = CONVERTER_REVISION,
-        .quality = work->quality,
+        .maker = maker_of(recipe),
+        .revision = recipe->base ? result_facts(recipe->base)->revision : CONVERTER_REVISION,
+        .quality = recipe->base ? result_facts(recipe->base)->quality : work->quality,
         .size = work->size,
         .digest = work->digest};
     if (recipe->is_live) {
@@ -174,7 +239,11 @@ enum production convert_in_worker(const struct recipe *recipe, const char *varia
     struct resolver *resolver = recipe->query->resolver;
     struct companions companions = {&recipe->search, outcome, trace};
     CLEANUP(work_deinit) struct work work;
-    prepare(recipe, &work);
+    prepare(recipe->query, recipe->query->wants_tables ? WORK_TABLES : WORK_CONVERT,
+            recipe->search.image, &work);
+    CLEANUP(close_descriptor) int base = -1;
+    if (recipe->base && !give_base(&work, recipe->base, &base, &answer->error))
+        return PRODUCTION_FAILED;
     work.find = find_companion;
     work.find_context = &companions;
     if (!recipe->is_live)
@@ -195,8 +264,11 @@ enum production convert_in_worker(const struct recipe *recipe, const char *varia
         answer->error = outcome->failure;
         return PRODUCTION_FAILED;
     }
+    if (recipe->base)
+        trace_of_base(trace, recipe->base);
     if (!is_done || !store(recipe, variant, &companions, &work, answer))
         return PRODUCTION_FAILED;
-    log_conversion(recipe, outcome, &work);
+    if (!recipe->base)
+        log_conversion(recipe, outcome, &work);
     return PRODUCTION_DONE;
 }

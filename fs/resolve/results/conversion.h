@@ -8,6 +8,13 @@ enum production convert_in_worker(const struct recipe *recipe, const char *varia
                                   struct buffer *trace, struct search_outcome *outcome,
                                   struct answer *answer);
 
+/* The version of the GSYM file that it makes of an image. */
+uint32_t version_for(const struct resolver *resolver, const struct binary *image);
+
+/* Has a worker apply the rule of convert/belonging.h. Fails with ERROR_AMBIGUOUS if that says no.
+ */
+bool check_in_worker(const struct query *query, struct result *result, const struct binary *image,
+                     struct error *error);
+
 /* Checks the header and tables of a GSYM file that nobody can change, and gives its ID. */
-bool check_gsym(const struct resolver *resolver, int descriptor, struct build_id *id,
-                struct error *error);
+bool check_gsym(int descriptor, uint32_t version, struct build_id *id, struct error *error);

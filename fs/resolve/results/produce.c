@@ -9,6 +9,9 @@
 
 enum { VARIANT_SIZE = 320 };
 
+/* A longer trace is not kept with a failure, which then stands until it expires. */
+#define MAX_FAILED_TRACE (16 * KIB)
+
 struct production_state {
     const struct recipe *recipe;
     struct search_outcome *outcome;
@@ -17,15 +20,27 @@ struct production_state {
     uint64_t key; /* equal where the outcome is, failures included */
 };
 
+/* Older releases kept results with another build's DWARF, so one made alone is kept apart. */
+static const char *kind_of(const struct recipe *recipe)
+{
+    const struct resolver *resolver = recipe->query->resolver;
+    if (recipe->query->wants_tables)
+        return " tables";
+    if (version_for(resolver, recipe->search.image) !=
+        (resolver->settings->output.gsym_version ?: 1))
+        return " widened";
+    return recipe->base ? " stubs" : recipe->has_refused_base ? " alone" : "";
+}
+
 /* A download's architecture is not known until it is fetched, and its ID says enough. */
 static void describe(struct production_state *state, uint32_t revision)
 {
     const struct resolver *resolver = state->recipe->query->resolver;
     const struct binary *image = state->recipe->search.image;
-    format_array(state->variant, "r%u %s %s %s %jx", revision, resolver->options,
+    format_array(state->variant, "r%u %s %s %s %jx%s", revision, resolver->options,
                  build_id_format(&image->slice.id).digits,
                  image->is_download ? "" : image->slice.arch,
-                 (uintmax_t)resolver->settings->output.max_debugdata);
+                 (uintmax_t)resolver->settings->output.max_debugdata, kind_of(state->recipe));
     const uint64_t seed = XXH3_64bits_withSeed(state->variant, strlen(state->variant),
                                                resolver->seed ^ state->recipe->owner);
     state->key = XXH3_64bits_withSeed(image->identity, strlen(image->identity), seed) | 1;
@@ -43,6 +58,12 @@ static bool still_holds(const struct production_state *state, struct span trace,
 {
     const struct recipe *recipe = state->recipe;
     struct resolver *resolver = recipe->query->resolver;
+    if (recipe->base) {
+        CLEANUP(buffer_deinit) struct buffer expected = {0};
+        trace_of_base(&expected, recipe->base);
+        return expected.size && trace.size == expected.size &&
+               memcmp(trace.data, expected.data, trace.size) == 0;
+    }
     struct replay replay = {.trace = trace, .search = recipe->search};
     replay.search.may_wait &= recipe->query->goal == GOAL_CONVERT;
     /* A watch does not see what is mounted in another process's namespace, and it keeps no log. */
@@ -56,15 +77,6 @@ static bool still_holds(const struct production_state *state, struct span trace,
     return trace_holds(&replay, state->outcome);
 }
 
-/* Only a conversion reads a packed file's segments, and those of older releases kept none. */
-static bool lacks_wanted_segments(const struct recipe *recipe, const struct result *result)
-{
-    if (!recipe->search.image->is_packed || recipe->query->offset_effort != OFFSETS_ANYWHERE)
-        return false;
-    json_auto_t *report = json_loads(result_facts(result)->report, 0, NULL);
-    return !json_object_get(report, "segments");
-}
-
 /* A new reference, or NULL. */
 static struct result *find_cached(const struct production_state *state)
 {
@@ -72,23 +84,47 @@ static struct result *find_cached(const struct production_state *state)
     CLEANUP(result_list_deinit) result_list results = {0};
     cache_find(resolver->cache, state->recipe->search.image->identity, state->variant, &results);
     VECTOR_EACH (result, &results) {
-        if (!lacks_wanted_segments(state->recipe, *result) &&
-            still_holds(state, result_facts(*result)->trace, *result))
+        if (still_holds(state, result_facts(*result)->trace, *result))
             return result_retain(*result);
     }
     return NULL;
 }
 
+static void remember_failure(const struct production_state *state, struct span trace,
+                             const struct error *error)
+{
+    struct resolver *resolver = state->recipe->query->resolver;
+    CLEANUP(buffer_deinit) struct buffer memo = {0};
+    buffer_append(&memo, error, sizeof *error);
+    if (trace.size > MAX_FAILED_TRACE) {
+        expiring_add(&resolver->memos[MEMO_PRODUCE], state->key, first_retry(resolver),
+                     buffer_span(&memo));
+        return;
+    }
+    buffer_append(&memo, trace.data, trace.size);
+    if (!memo.failed)
+        expiring_back_off(&resolver->memos[MEMO_PRODUCE], state->key, first_retry(resolver),
+                          LAST_RETRY, buffer_span(&memo));
+}
+
+static bool recall_failure(const struct production_state *state, struct error *error)
+{
+    CLEANUP(buffer_deinit) struct buffer memo = {0};
+    if (!expiring_holds(&state->recipe->query->resolver->memos[MEMO_PRODUCE], state->key, &memo) ||
+        memo.size < sizeof *error)
+        return false;
+    memcpy(error, memo.data, sizeof *error);
+    return still_holds(state, (struct span){memo.data + sizeof *error, memo.size - sizeof *error},
+                       NULL);
+}
+
 /* PRODUCTION_NOT_YET unless a result is cached, or a failure remembered. */
 static enum production recall(const struct production_state *state, struct answer *answer)
 {
-    struct resolver *resolver = state->recipe->query->resolver;
-    CLEANUP(buffer_deinit) struct buffer trace = {0};
     answer_take(answer, find_cached(state));
     if (answer->result)
         return PRODUCTION_DONE;
-    if (failures_find(&resolver->failures, state->key, &trace, &answer->error) &&
-        still_holds(state, buffer_span(&trace), NULL)) {
+    if (recall_failure(state, &answer->error)) {
         answer->is_logged = true;
         return PRODUCTION_FAILED;
     }
@@ -99,17 +135,16 @@ static enum production recall(const struct production_state *state, struct answe
 static enum production convert(const struct production_state *state, struct answer *answer)
 {
     const struct query *query = state->recipe->query;
-    struct resolver *resolver = query->resolver;
     CLEANUP(buffer_deinit) struct buffer trace = {0};
     const enum production production =
         convert_in_worker(state->recipe, state->variant, &trace, state->outcome, answer);
     if (production != PRODUCTION_FAILED)
         return production;
     if (answer->error.kind != ERROR_SYSTEM && !state->recipe->is_upload)
-        failures_add(&resolver->failures, state->key, buffer_span(&trace), &answer->error,
-                     resolver->settings->sources.miss_ttl);
+        remember_failure(state, buffer_span(&trace), &answer->error);
     answer->is_logged = false;
-    answer_log_failure(query, answer);
+    if (!state->recipe->base)
+        answer_log_failure(query, answer);
     return production;
 }
 
@@ -156,7 +191,8 @@ static bool fall_back(const struct production_state *state, enum production prod
                       struct answer *answer)
 {
     const struct query *query = state->recipe->query;
-    if (!state->recipe->owner || production == PRODUCTION_AGAIN || is_full(answer->result))
+    if (!state->recipe->owner || state->recipe->base || query->wants_tables ||
+        production == PRODUCTION_AGAIN || is_full(answer->result))
         return false;
     CLEANUP(result_release) struct result *older = find_older(state->recipe);
     if (!older || (answer->result && answer->quality >= result_facts(older)->quality))

@@ -6,7 +6,9 @@
 struct recipe {
     const struct query *query;
     struct search_query search; /* with the image */
-    uint64_t owner; /* the fingerprint of its caller's credentials; 0 for the daemon's */
+    uint64_t owner;        /* the fingerprint of its caller's credentials; 0 for the daemon's */
+    struct result *base;   /* NULL, or the ID's result, to which the image only adds its stubs */
+    bool has_refused_base; /* its ID's result is another build's */
     bool is_upload; /* its result is made afresh, and does not depend on its file afterwards */
     bool is_live;   /* its image is a copy of memory, and its result is not kept */
     bool may_be_unlinked; /* the image, while it is read; a new change time then proves nothing */

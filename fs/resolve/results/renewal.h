@@ -4,7 +4,7 @@
 #include "fs/resolve/answer.h"
 
 /* Whether a search for its successor failed lately. The result may be NULL. */
-bool renewal_is_put_off(const struct resolver *resolver, const struct result *result);
+bool renewal_is_put_off(struct resolver *resolver, const struct result *result);
 
 /*
  * Notes that the query found nothing newer, if it could wait for that. The next search is due after

@@ -4,7 +4,7 @@
 #define SURVEY_PATIENCE 0.1
 
 /* `source` is the file's path for the daemon. The one in the identity may be under another root. */
-static bool has_source(void *context, const char *identity, const char *source)
+bool result_has_source(void *context, const char *identity, const char *source)
 {
     const struct resolver *resolver = context;
     const bool is_upload = identity[0] == 0;
@@ -19,7 +19,7 @@ static bool has_source(void *context, const char *identity, const char *source)
 
 void survey_now(struct resolver *resolver)
 {
-    cache_survey(resolver->cache, has_source, resolver);
+    cache_survey(resolver->cache, result_has_source, resolver);
 }
 
 static void run_survey(void *resolver)

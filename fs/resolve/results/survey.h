@@ -3,6 +3,9 @@
 
 #include "fs/resolve/resolver.h"
 
+/* A cache_source_check, whose context is the resolver. */
+bool result_has_source(void *context, const char *identity, const char *source);
+
 void survey_now(struct resolver *resolver);
 
 /* The same, if storing this much more would evict something. It waits only briefly for the end. */

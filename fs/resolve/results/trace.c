@@ -2,6 +2,8 @@
 
 #include "convert/base/text.h"
 
+#include <xxhash.h>
+
 /* A step is a row of strings, each ended by NUL. */
 enum step_field {
     STEP_ROLE,
@@ -27,6 +29,14 @@ void trace_add(struct buffer *trace, const struct companion_request *request, co
         role, attempt, id.digits, request->arch, request->name, request->directory, identity};
     for (size_t i = 0; i < STEP_FIELD_COUNT; i++)
         buffer_append(trace, fields[i], strlen(fields[i]) + 1);
+}
+
+/* The report counts too, because it passes to the result, with the paths in it. */
+void trace_of_base(struct buffer *trace, const struct result *base)
+{
+    const struct result_facts *facts = result_facts(base);
+    buffer_uint(trace, sizeof(uint64_t),
+                XXH3_64bits_withSeed(facts->report, strlen(facts->report), facts->digest));
 }
 
 /* Unlike an ID in a name, this one may be empty or very short. */

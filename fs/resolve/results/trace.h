@@ -14,6 +14,9 @@
 /* `identity` is empty if nothing was found. Traces are stored in caches. */
 void trace_add(struct buffer *trace, const struct companion_request *request, const char *identity);
 
+/* Appends the whole trace of a result that is made from a base, which stands for that base. */
+void trace_of_base(struct buffer *trace, const struct result *base);
+
 /* The files of this machine that a conversion read: its image, and then its companions. */
 struct local_inputs {
     const char *next; /* an identity; at first the image's */

@@ -13,6 +13,8 @@
 
 enum work_kind {
     WORK_CONVERT, /* writes a GSYM file, and a report as JSON */
+    WORK_TABLES,  /* writes a file's tables, and a report */
+    WORK_CHECK,   /* fails unless the base belongs to the input */
     WORK_LIST,    /* writes the slice summaries of a packed file */
     WORK_VERIFY,  /* checks every record of a GSYM file */
     WORK_DUMP,    /* writes a GSYM file as text */
@@ -21,7 +23,8 @@ enum work_kind {
 
 #define MAX_WORK_OUTPUT (16 * GIB)
 
-enum work_file { WORK_INPUT, WORK_OUTPUT, WORK_REPORT, WORK_FILE_COUNT };
+/* A base is an ID's GSYM file, followed by its report. */
+enum work_file { WORK_INPUT, WORK_OUTPUT, WORK_REPORT, WORK_BASE, WORK_FILE_COUNT };
 
 /* The first packet. It carries a descriptor for each work_file. */
 struct work_order {
@@ -29,7 +32,8 @@ struct work_order {
     struct convert_options options;
     struct slice_selector slice;
     uint64_t max_memory;
-    bool may_meet_zip; /* as a companion */
+    uint64_t base_size; /* of that GSYM file; 0 if there is no base */
+    bool may_meet_zip;  /* as a companion */
     struct input_file input;
 };
 

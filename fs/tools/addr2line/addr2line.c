@@ -11,8 +11,10 @@ enum { HEXADECIMAL = 16 };
 
 struct session {
     const struct addr2line_settings *settings;
+    struct modules *modules;
+    struct module_request request;
     struct module *module; /* NULL for a binary with nothing to tell */
-    const struct module_section *section;
+    struct image_section section;
     bool is_32_bit;
     struct conversation conversation;
     struct wording wording;
@@ -47,8 +49,10 @@ static struct question locate_number(struct session *session, const char *word)
     if (session->is_32_bit)
         question.shown &= UINT32_MAX;
     question.is_located =
-        session->module && module_address_as_given(session->module, session->section,
-                                                   question.shown, &question.linked);
+        session->module &&
+        module_address_as_given(session->module,
+                                session->settings->section ? &session->section : NULL,
+                                question.shown, &question.linked);
     return question;
 }
 
@@ -140,39 +144,57 @@ static void answer(struct session *session, struct text line)
     }
 }
 
-/* GNU's ends at once if the file is no binary, and otherwise answers, whatever the file lacks. */
-static bool open_module(struct session *session, struct modules *modules, struct error *error)
+/* False if the module is there, but its section is not. */
+static bool hold_module(struct session *session, struct error *error)
 {
     const struct addr2line_settings *settings = session->settings;
-    const struct module_request request = module_request_for(settings->module);
-    session->module = modules_get(modules, &request, error);
-    if (!session->module) {
-        if (!is_binary(settings->module))
+    const bool was_open = session->module != NULL;
+    session->module = modules_hold(session->modules, &session->request, session->module, error);
+    if (was_open || !session->module)
+        return true;
+    session->is_32_bit = module_image(session->module)->address_size == sizeof(uint32_t);
+    return !settings->section ||
+           module_section_named(session->module, settings->section, &session->section) ||
+           fail(error, ERROR_NOT_FOUND, "%s: cannot find section %s", settings->module,
+                settings->section);
+}
+
+/* GNU's ends at once if the file is no binary, and otherwise answers, whatever the file lacks. */
+static bool open_module(struct session *session, struct error *error)
+{
+    if (!hold_module(session, error) || (!session->module && !is_binary(session->settings->module)))
+        return false;
+    if (!session->module)
+        session->settings->complain(error->message);
+    modules_tidy(session->modules);
+    return true;
+}
+
+static bool answer_input(struct session *session, struct error *error)
+{
+    for (struct text line; conversation_next_line(&session->conversation, &line);) {
+        if (!hold_module(session, error))
             return false;
-        settings->complain(error->message);
-        return true;
+        answer(session, line);
+        modules_tidy(session->modules);
     }
-    const struct object *object = module_object(session->module);
-    session->is_32_bit = object && object->address_size == sizeof(uint32_t);
-    if (!settings->section)
-        return true;
-    session->section = module_section_named(session->module, settings->section);
-    return session->section || fail(error, ERROR_NOT_FOUND, "%s: cannot find section %s",
-                                    settings->module, settings->section);
+    return true;
 }
 
 bool addr2line_run(struct modules *modules, const struct addr2line_settings *settings,
                    char *const *words, size_t count, struct error *error)
 {
     CLEANUP(session_deinit)
-    struct session session = {.settings = settings,
-                              .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
-                              .wording.demangles = settings->form.demangles};
-    if (!open_module(&session, modules, error))
+    struct session session = {
+        .settings = settings,
+        .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
+        .modules = modules,
+        .request = module_request_for(settings->module),
+        .wording = {.modules = modules, .demangles = settings->form.demangles}};
+    if (!open_module(&session, error))
         return false;
     for (size_t i = 0; i < count; i++)
         answer(&session, text_of(words[i]));
-    for (struct text line; count == 0 && conversation_next_line(&session.conversation, &line);)
-        answer(&session, line);
-    return conversation_end(&session.conversation, error);
+    const bool is_answered = count || answer_input(&session, error);
+    return conversation_end(&session.conversation, error) && is_answered;
 }

@@ -4,6 +4,7 @@
 #include "convert/base/text.h"
 #include "fs/resolve/common/log.h"
 #include "fs/resolve/common/name.h"
+#include "fs/resolve/setup.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -25,14 +26,33 @@ static bool has_own_sources(const struct service_settings *settings)
            output->merged_functions;
 }
 
-static bool open_own_service(struct client *client, struct error *error)
+static void destroy_resolver(struct resolver *resolver)
 {
-    struct service *service = service_create(client->settings, error);
-    if (service && service_open_cache(service, client->owner, NULL, error))
-        client->service = service;
-    else if (service)
-        service_destroy(service);
-    return client->service != NULL;
+    resolver_deinit(resolver);
+    free(resolver);
+}
+
+static bool open_own_resolver(struct client *client, struct error *error)
+{
+    struct resolver *resolver = calloc(1, sizeof *resolver);
+    if (!resolver)
+        return fail_memory(error);
+    if (resolver_init(resolver, client->settings, error) &&
+        resolver_open_cache(resolver, client->owner, NULL, error))
+        client->resolver = resolver;
+    else
+        destroy_resolver(resolver);
+    return client->resolver != NULL;
+}
+
+static void ask_own_resolver(struct resolver *resolver, const struct control_request *request,
+                             struct buffer *reply)
+{
+    struct caller caller;
+    caller_init(&caller, &resolver->surroundings, geteuid(), getegid(), getpid());
+    caller_identify(&caller);
+    caller.is_this_daemon = false;
+    control_handle(resolver, &caller, request, reply);
 }
 
 bool client_open(struct client *client, struct service_settings *settings, struct error *error)
@@ -52,7 +72,7 @@ bool client_open(struct client *client, struct service_settings *settings, struc
                          "given here");
             return true;
         }
-        if (error->kind == ERROR_NOT_FOUND && open_own_service(client, error))
+        if (error->kind == ERROR_NOT_FOUND && open_own_resolver(client, error))
             return true;
         const double waited = clock_seconds() - start;
         if (error->kind != ERROR_BUSY || waited > CACHE_PATIENCE)
@@ -65,8 +85,8 @@ bool client_open(struct client *client, struct service_settings *settings, struc
 
 void client_close(struct client *client)
 {
-    if (client->service && service_stop(client->service, clock_seconds() + ENDING_TIME))
-        service_destroy(client->service);
+    if (client->resolver && resolver_stop(client->resolver, clock_seconds() + ENDING_TIME))
+        destroy_resolver(client->resolver);
 }
 
 static void take_error(const json_t *failure, struct error *error)
@@ -112,8 +132,8 @@ json_t *client_ask(struct client *client, const struct control_request *request,
                    struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer reply = {0};
-    if (client->service) {
-        service_command(client->service, request, &reply);
+    if (client->resolver) {
+        ask_own_resolver(client->resolver, request, &reply);
     } else if (!ask_mount(client, request, &reply, error)) {
         return NULL;
     }

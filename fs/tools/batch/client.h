@@ -1,13 +1,12 @@
 /* A command's way to the cache: through the mount that has it, or else by opening it. */
 #pragma once
 
-#include "fs/cli/command.h"
-#include "fs/mount/service/service.h"
+#include "fs/resolve/control/control.h"
 #include "fs/resolve/control/control_socket.h"
 
 struct client {
     const struct service_settings *settings;
-    struct service *service; /* NULL if a mount is asked */
+    struct resolver *resolver; /* NULL if a mount is asked */
     char owner[64];
     atomic_bool has_lost_mount; /* it went, and no next server came in time */
 };

@@ -1,14 +1,15 @@
 #include "fs/tools/batch/filling.h"
 
 #include "convert/base/text.h"
+#include "fs/resolve/common/log.h"
 #include "fs/resolve/common/name.h"
 #include "fs/tools/batch/packages.h"
 #include "fs/tools/batch/pairing.h"
 #include "fs/tools/batch/progress.h"
+#include "fs/tools/printing.h"
 
 struct filling {
-    const struct options *options;
-    enum control_action action;
+    const struct fill_settings *settings;
     struct client client;
     input_list inputs;
     struct progress progress;
@@ -22,11 +23,10 @@ static json_t *fill_one(struct filling *filling, const struct input_item *item, 
         *error = *item->fault;
         return NULL;
     }
-    if (!request_init(&request, filling->action, item->path, error))
+    if (!request_init(&request, filling->settings->action, item->path, error))
         return NULL;
-    if (filling->options->publish)
-        request.action = CONTROL_PUBLISH;
-    request.pin = filling->options->pin;
+    request.publishes = filling->settings->publish;
+    request.pin = filling->settings->pin;
     const struct input_item *binary = binary_for(item);
     if (binary && !absolute_path(binary->path, request.binary)) {
         error_set_errno(error, "%s", binary->path);
@@ -34,24 +34,21 @@ static json_t *fill_one(struct filling *filling, const struct input_item *item, 
     }
     format_array(request.origin, "%s", (binary ?: item)->origin ?: "");
     /* In the mount, a slice is named only where a file has several. */
-    if (filling->action == CONTROL_ADD || !ends_with(item->path, item->name))
+    if (filling->settings->action == CONTROL_ADD || !ends_with(item->path, item->name))
         request.slice = item->slice;
     json_t *outcome = client_ask(&filling->client, &request, NULL, error);
     if (!outcome && item->origin && starts_with(error->message, item->path))
         error_reword(error, "%s%s", item->origin, error->message + strlen(item->path));
-    /* A mount that does not write, or an older one, does not say so itself. */
-    const bool is_unsent_path = filling->options->service.remote_write &&
-                                !filling->options->publish && is_path_subject(request.subject);
-    if (outcome && (is_unsent_path || json_object_get(outcome, "withheld")))
+    if (json_object_get(outcome, "withheld"))
         filling->withheld++;
     return outcome;
 }
 
-static void print_outcome(const struct options *options, const struct input_item *item,
+static void print_outcome(const struct fill_settings *settings, const struct input_item *item,
                           json_t *outcome)
 {
     CLEANUP(buffer_deinit) struct buffer line = {0};
-    if (options->json) {
+    if (settings->json) {
         json_object_set_new(outcome, "input", json_of_text(item->origin ?: item->path));
         print_json(outcome);
         return;
@@ -66,7 +63,7 @@ static void print_outcome(const struct options *options, const struct input_item
         append_escaped(&line, text_of(json_text_at(outcome, "sent_to")));
     }
     buffer_printf(&line, "\n");
-    if (!options->quiet)
+    if (!settings->quiet)
         print_buffer(&line, stdout);
 }
 
@@ -75,14 +72,14 @@ static void report(struct filling *filling, const struct input_item *item, json_
 {
     progress_pause(&filling->progress);
     if (outcome) {
-        print_outcome(filling->options, item, outcome);
+        print_outcome(filling->settings, item, outcome);
     } else {
         json_auto_t *failure =
             json_pack("{s{ss so}}", "error", "kind", error_kind_name(error->kind), "message",
                       json_of_text(error->message));
-        complain(error->message);
-        if (filling->options->json)
-            print_outcome(filling->options, item, failure);
+        print_complaint(error->message);
+        if (filling->settings->json)
+            print_outcome(filling->settings, item, failure);
     }
     progress_count(&filling->progress, outcome != NULL);
 }
@@ -115,53 +112,59 @@ static void run_task(void *context, size_t index, uint32_t thread)
     }
 }
 
-static enum status fill_all(struct filling *filling)
+static bool refuse(const char *message)
+{
+    print_complaint(message);
+    return false;
+}
+
+static bool fill_all(struct filling *filling)
 {
     const size_t count = filling->inputs.count;
     if (count == 0)
-        return complain("there is no binary to convert");
-    if (filling->action == CONTROL_ADD && !pair_inputs(&filling->inputs))
-        return complain("out of memory");
+        return refuse("there is no binary to convert");
+    if (filling->settings->action == CONTROL_ADD && !pair_inputs(&filling->inputs))
+        return refuse("out of memory");
     /* Twice the jobs, so that the next is ready when a download or a write holds one up. */
-    struct pool *pool =
-        pool_create((uint32_t)MIN(MIN(2 * job_count(filling->options), POOL_MAX_THREADS), count));
+    struct pool *pool = pool_create(
+        (uint32_t)MIN(MIN(2 * job_limit(filling->settings->service), POOL_MAX_THREADS), count));
     if (!pool)
-        return complain("out of memory");
-    progress_init(&filling->progress, count, filling->options->quiet);
-    if (filling->client.service)
-        service_show_progress(filling->client.service, progress_hooks(&filling->progress));
+        return refuse("out of memory");
+    progress_init(&filling->progress, count, filling->settings->quiet);
+    if (filling->client.resolver)
+        filling->client.resolver->jobs.progress = progress_hooks(&filling->progress);
     pool_for(pool, 0, count, run_task, filling);
     progress_deinit(&filling->progress);
     pool_destroy(pool);
     const size_t failed = filling->progress.failed;
-    if (count > 1 && (failed || !filling->options->quiet))
+    if (count > 1 && (failed || !filling->settings->quiet))
         fprintf(stderr, "%zu %s, %zu failed\n", count - failed,
-                filling->options->publish ? "published" : "cached", failed);
+                filling->settings->publish ? "published" : "cached", failed);
     if (filling->withheld)
         log_line(
             "results not sent to the store: %zu. --remote-write sends only the full results of IDs "
             "that are found in a source; to send a file's, use `gsymfs cache add --publish`",
             (size_t)filling->withheld);
-    return failed ? STATUS_FAILED : STATUS_DONE;
+    return failed == 0;
 }
 
-enum status fill_cache(struct options *options, enum control_action action, char *const *operands,
-                       size_t count)
+bool fill_cache(const struct fill_settings *settings, char *const *operands, size_t count)
 {
-    struct filling filling = {.options = options, .action = action};
+    struct filling filling = {.settings = settings};
     struct error error;
-    CLEANUP(packages_deinit) struct packages packages = {.settings = &options->service};
+    CLEANUP(packages_deinit) struct packages packages = {.settings = settings->service};
     for (size_t i = 0; i < count; i++)
-        if (action != CONTROL_ADD || !packages_take(&packages, operands[i], &filling.inputs))
+        if (settings->action != CONTROL_ADD ||
+            !packages_take(&packages, operands[i], &filling.inputs))
             input_list_add(&filling.inputs, operands[i], true, NULL);
     packages_list(&packages, &filling.inputs);
     if (packages.without_id)
         log_line("binaries in the packages that have no build ID, and are left out: %zu",
                  packages.without_id);
-    const enum status status = client_open(&filling.client, &options->service, &error)
-                                   ? fill_all(&filling)
-                                   : complain(error.message);
+    const bool is_done = client_open(&filling.client, settings->service, &error)
+                             ? fill_all(&filling)
+                             : refuse(error.message);
     client_close(&filling.client);
     input_list_deinit(&filling.inputs);
-    return status;
+    return is_done;
 }

@@ -3,6 +3,11 @@
 
 #include "fs/tools/batch/client.h"
 
-/* Carries on past failures, and sums them up. */
-enum status fill_cache(struct options *options, enum control_action action, char *const *operands,
-                       size_t count);
+struct fill_settings {
+    struct service_settings *service;
+    enum control_action action;
+    bool pin, publish, json, quiet;
+};
+
+/* Carries on past failures, and sums them up. False if there was one. */
+bool fill_cache(const struct fill_settings *settings, char *const *operands, size_t count);

@@ -1,7 +1,7 @@
 /* A GSYM file read back into a model, for the commands that check or rewrite one. */
 #pragma once
 
-#include "fs/cli/options.h"
+#include "convert/convert.h"
 #include "fs/symbolize/gsym_file.h"
 
 struct decoded_file {
@@ -12,6 +12,6 @@ struct decoded_file {
 };
 
 /* Errors name the file. Call decoded_file_close even if it fails. */
-bool decoded_file_open(struct decoded_file *decoded, const char *path,
-                       const struct options *options, struct error *error);
+bool decoded_file_open(struct decoded_file *decoded, const char *path, uint32_t version,
+                       enum byte_order order, struct error *error);
 void decoded_file_close(struct decoded_file *decoded);

@@ -1,7 +1,5 @@
 #include "fs/tools/logs/finder.h"
 
-#include "convert/report/report.h"
-
 #include <ctype.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -47,13 +45,12 @@ static void plain_name(const char *path, char name[NAME_MAX + 1])
 static bool add_request(struct finder *finder, const struct module_request *request,
                         const char *name, struct error *error)
 {
-    struct given_module given = {.module = modules_get(finder->modules, request, error),
+    struct given_module given = {.module = modules_hold(finder->modules, request, NULL, error),
                                  .is_id = !name};
     if (!given.module)
         return false;
-    const json_t *inputs = name ? NULL : json_object_get(module_report(given.module), "inputs");
-    const char *image = json_text_at(inputs, "image");
-    plain_name(name ?: image[0] ? image : json_text_at(inputs, "debug"), given.name);
+    const char *image = name ?: module_input(given.module, "image");
+    plain_name(image[0] ? image : module_input(given.module, "debug"), given.name);
     return vector_push(&finder->given, given) || fail_memory(error);
 }
 
@@ -104,13 +101,11 @@ static bool is_kernel_part(const struct given_module *given, const struct log_fr
 {
     if (is_same_kernel_name(given->name, name))
         return true;
-    const struct layout *layout = module_layout(given->module);
-    if (!layout)
-        return false;
+    const struct image *image = module_image(given->module);
     if (strcmp(name, KERNEL_NAME) != 0)
-        return given->is_id && layout->is_relocatable && has_function(given->module, frame->symbol);
-    return !layout->is_relocatable && (starts_with(given->name, KERNEL_NAME) ||
-                                       has_function(given->module, text_of("start_kernel")));
+        return given->is_id && image->is_relocatable && has_function(given->module, frame->symbol);
+    return !image->is_relocatable && (starts_with(given->name, KERNEL_NAME) ||
+                                      has_function(given->module, text_of("start_kernel")));
 }
 
 /* A loader says libx.so.1 where the kernel says libx.so.1.2.3. */

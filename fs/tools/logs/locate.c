@@ -8,10 +8,10 @@
 /* The kernel measures such a function up to whatever it has loaded next, often a page's end. */
 static bool ends_loaded_section(struct module *module, const struct named_place *place)
 {
-    const struct layout *layout = module_layout(module);
-    if (!layout || !layout->is_relocatable)
+    const struct image *image = module_image(module);
+    if (!image->is_relocatable)
         return false;
-    VECTOR_EACH (section, &layout->sections)
+    VECTOR_EACH (section, &image->sections)
         if (section->is_code && place->start - section->address < section->size)
             return place->start + place->room >= section->address + section->size;
     return false;
@@ -36,10 +36,10 @@ static bool locate_symbol(struct module *module, const struct log_frame *frame, 
         return false;
     bool wants_export = false;
     VECTOR_EACH (place, &places)
-        wants_export |= frame->basis == BASIS_EXPORT && place->is_exported;
+        wants_export |= frame->basis == BASIS_EXPORT && place->kind == PLACE_EXPORT;
     size_t count = 0;
     VECTOR_EACH (place, &places) {
-        if (place_fits(module, place, frame) && (place->is_exported || !wants_export)) {
+        if (place_fits(module, place, frame) && (place->kind == PLACE_EXPORT || !wants_export)) {
             *address = place->start + frame->number;
             count++;
         }
@@ -68,15 +68,13 @@ static bool is_mapped_as(const struct segment *segment, uint64_t size, uint64_t 
 static bool locate_in_mapping(struct module *module, const struct log_frame *frame,
                               uint64_t *address, struct error *error)
 {
-    const struct layout *layout = module_layout(module);
-    if (!layout)
-        return fail_memory(error);
-    if (!layout->has_segments)
+    const struct image *image = module_segments(module);
+    if (!image->has_segments)
         return fail(error, ERROR_INVALID, "%s has no segments; give the binary with --module FILE",
                     module->name);
     size_t count = 0;
     uint64_t start = 0;
-    VECTOR_EACH (segment, &layout->segments)
+    VECTOR_EACH (segment, &image->segments)
         count += is_mapped_as(segment, frame->size, &start);
     if (count == 0)
         return fail(error, ERROR_NOT_FOUND, "%s has no code of the mapping's size" OTHER_BUILD,

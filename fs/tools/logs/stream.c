@@ -158,17 +158,21 @@ static void release_if_overdue(struct stream *stream)
 
 bool symbolize_log(struct finder *finder, int input, bool is_json, struct error *error)
 {
-    struct stream stream = {.writer = {.finder = finder,
-                                       .is_json = is_json,
-                                       .conversation = {.input = input,
-                                                        .output = STDOUT_FILENO,
-                                                        .longest_line = LONGEST_PIECE},
-                                       .text_wording = {.demangles = true},
-                                       .json_wording = {.demangles = true, .is_json = true}}};
+    struct stream stream = {
+        .writer = {
+            .finder = finder,
+            .is_json = is_json,
+            .conversation = {.input = input,
+                             .output = STDOUT_FILENO,
+                             .longest_line = LONGEST_PIECE},
+            .text_wording = {.modules = finder->modules, .demangles = true},
+            .json_wording = {.modules = finder->modules, .demangles = true, .is_json = true}}};
+    modules_tidy(finder->modules);
     for (struct text lines; conversation_next_lines(&stream.writer.conversation, &lines);) {
         take_lines(&stream, lines);
         if (stream.holding != HOLDING_NOTHING)
             release_if_overdue(&stream);
+        modules_tidy(finder->modules);
     }
     release(&stream);
     stream.writer.conversation.out.failed |= stream.plain.failed;

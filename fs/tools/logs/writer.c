@@ -10,7 +10,7 @@
 /* Text of this size is written from where it was read. */
 #define LARGE_TEXT (16 * KIB)
 
-struct answer {
+struct finding {
     const struct module *module; /* NULL unless the address is known */
     uint64_t address;
     struct error error; /* if there are no frames */
@@ -34,9 +34,11 @@ void write_unchanged(struct log_writer *writer, struct text text)
                           &(struct buffer){.data = (uint8_t *)text.data, .size = text.size});
 }
 
-static bool look_up(struct log_writer *writer, const struct log_frame *frame, struct answer *answer)
+static bool look_up(struct log_writer *writer, const struct log_frame *frame,
+                    struct finding *answer)
 {
     struct error *error = &answer->error;
+    modules_tidy(writer->finder->modules);
     struct module *module = finder_get(writer->finder, frame, error);
     writer->frames.list.count = 0;
     answer->module = module && locate_frame(module, frame, &answer->address, error) ? module : NULL;
@@ -77,7 +79,7 @@ static void write_string(struct buffer *out, const char *key, struct text value)
 static void write_record(struct log_writer *writer, const char *line, const struct log_frame *frame)
 {
     struct buffer *out = &writer->conversation.out;
-    struct answer answer;
+    struct finding answer;
     const bool is_found = look_up(writer, frame, &answer);
     if (!is_found && frame->is_doubtful)
         return;
@@ -127,7 +129,7 @@ void write_frame_line(struct log_writer *writer, struct text line, const char *p
         write_record(writer, plain, frame);
         return;
     }
-    struct answer answer;
+    struct finding answer;
     if (strstr(frame->end, MARK) || !look_up(writer, frame, &answer)) {
         write_unchanged(writer, line);
         return;
@@ -143,7 +145,7 @@ void write_frame_line(struct log_writer *writer, struct text line, const char *p
 
 void write_frame_member(struct log_writer *writer, const struct log_frame *frame, bool has_member)
 {
-    struct answer answer;
+    struct finding answer;
     if (writer->is_json) {
         write_record(writer, NULL, frame);
     } else if (!has_member && look_up(writer, frame, &answer)) {

@@ -85,7 +85,7 @@ static void append_frames(struct buffer *out, struct wording *wording,
 void append_text_answer(struct buffer *out, struct wording *wording,
                         const struct symbolizer_form *form, const struct symbolizer_answer *answer)
 {
-    const struct query *query = &answer->query;
+    const struct symbolizer_query *query = &answer->query;
     const struct named_place *variable = &answer->variable;
     if (form->parts.has_address && query->has_address) {
         append_hex(out, query->address);
@@ -146,7 +146,7 @@ static json_t *json_variable(struct wording *wording, const struct named_place *
 json_t *json_answer(struct wording *wording, const struct symbolizer_form *form,
                     const struct symbolizer_answer *answer)
 {
-    const struct query *query = &answer->query;
+    const struct symbolizer_query *query = &answer->query;
     json_t *json = json_pack("{so}", "ModuleName", json_of_text(query->module));
     if (query->has_address)
         json_object_set_new(json, "Address", json_hex(query->address));

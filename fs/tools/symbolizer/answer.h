@@ -19,7 +19,7 @@ struct answer_frame {
 };
 
 struct symbolizer_answer {
-    struct query query;
+    struct symbolizer_query query;
     VECTOR(struct answer_frame) frames; /* innermost first; for a symbol, one for each function */
     struct named_place variable;        /* all zeros if there is none */
     const char *failure;                /* why the module could not be opened, or NULL */

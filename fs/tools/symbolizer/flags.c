@@ -56,7 +56,7 @@ static const struct flag table[] = {
     {"dsym-hint", 0, FLAG_LIST, AT(sources.scan_dirs)},
     {"debuginfod", 0, FLAG_OFF, AT(sources.no_debuginfod)},
     {"no-debuginfod", 0, FLAG_ON, AT(sources.no_debuginfod)},
-    {"mount", 0, FLAG_TEXT, AT(mount)},
+
     {"help", 'h', FLAG_ON, AT(wants_help)},
     {"version", 'v', FLAG_ON, AT(wants_version)},
 

@@ -8,7 +8,7 @@ struct symbolizer_flags {
     struct symbolizer_settings settings;
     struct discovery_settings sources;
     VECTOR(char *) words;
-    const char *mount;
+
     bool wants_help, wants_version;
     char **held; /* the words of the tool's variable */
 };

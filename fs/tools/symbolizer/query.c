@@ -41,7 +41,7 @@ static char *take_word(char **rest)
     return word + is_quoted;
 }
 
-static void parse_place(char *word, bool is_addr2line, struct query *query)
+static void parse_place(char *word, bool is_addr2line, struct symbolizer_query *query)
 {
     query->has_address = is_addr2line ? parse_address(text_of(word), &query->address)
                                       : parse_llvm_number(word, &query->address);
@@ -55,10 +55,10 @@ static void parse_place(char *word, bool is_addr2line, struct query *query)
     query->symbol = word;
 }
 
-bool query_parse(char *line, bool names_module, bool is_addr2line, struct query *query,
+bool query_parse(char *line, bool names_module, bool is_addr2line, struct symbolizer_query *query,
                  struct error *error)
 {
-    *query = (struct query){.module = ""};
+    *query = (struct symbolizer_query){.module = ""};
     if (take_prefix(&line, "DATA "))
         query->kind = QUERY_DATA;
     else if (take_prefix(&line, "FRAME "))

@@ -6,7 +6,7 @@
 enum query_kind { QUERY_CODE, QUERY_DATA, QUERY_FRAME };
 
 /* The strings point into the line. */
-struct query {
+struct symbolizer_query {
     enum query_kind kind;
     const char *module; /* as it was written, or empty */
     bool is_id;
@@ -17,7 +17,7 @@ struct query {
 };
 
 /* It changes the line. llvm-addr2line takes all numbers as hexadecimal. */
-bool query_parse(char *line, bool names_module, bool is_addr2line, struct query *query,
+bool query_parse(char *line, bool names_module, bool is_addr2line, struct symbolizer_query *query,
                  struct error *error);
 
 /* Decimal, or else with the prefix 0x, 0b, 0o or 0. */

@@ -47,15 +47,21 @@ static struct module_request request_for_path(const struct session *session, con
 static bool open_module(struct session *session, const char *name, bool is_id)
 {
     char path[PATH_MAX];
+    struct modules *modules = session->modules;
     struct module_request request = {0};
-    const size_t known = session->modules->known.count;
+    const uint64_t failures = modules->failures;
+    const bool is_fixed = session->settings->path || session->settings->id;
+    if (is_fixed && session->module && session->module->is_full)
+        return true;
+    struct module *held = session->module;
     session->module = NULL;
     if (!is_id)
         request = request_for_path(session, name, path);
     else if (!build_id_parse(&request.slice.id, text_of(name)))
         return fail(&session->failure, ERROR_INVALID, "\"%s\" is not a build ID", name);
-    session->module = modules_get(session->modules, &request, &session->failure);
-    return session->module || (session->modules->known.count == known && known < MAX_MODULES);
+    session->module = is_fixed ? modules_hold(modules, &request, held, &session->failure)
+                               : modules_get(modules, &request, &session->failure);
+    return session->module || modules->failures == failures;
 }
 
 static bool has_line(const struct frames *frames)
@@ -104,7 +110,7 @@ static void add_frames(struct session *session, uint64_t linked)
     }
 }
 
-static void add_symbol(struct session *session, const struct query *query)
+static void add_symbol(struct session *session, const struct symbolizer_query *query)
 {
     struct error error;
     if (!module_functions_named(session->module, text_of(query->symbol), &session->places, &error))
@@ -114,7 +120,7 @@ static void add_symbol(struct session *session, const struct query *query)
             add_frames(session, place->start + query->offset);
 }
 
-static void look_up(struct session *session, const struct query *query)
+static void look_up(struct session *session, const struct symbolizer_query *query)
 {
     uint64_t address = query->address - session->settings->adjustment;
     if (query->kind == QUERY_DATA && query->has_address) {
@@ -134,7 +140,7 @@ static void ask(struct session *session, struct text line)
     const struct symbolizer_settings *settings = session->settings;
     const char *fixed = settings->path ?: settings->id;
     struct symbolizer_answer *answer = &session->answer;
-    struct query *query = &answer->query;
+    struct symbolizer_query *query = &answer->query;
     struct error error;
     *answer = (struct symbolizer_answer){.frames = answer->frames};
     answer->frames.count = 0;
@@ -155,7 +161,8 @@ static void ask(struct session *session, struct text line)
     /* perf ends each question with a comma, which is not worth reading a symbol table for. */
     if (!is_parsed || (query->symbol && query->symbol[0] == ','))
         return;
-    if (!fixed && !open_module(session, query->module, query->is_id))
+    const bool is_id = fixed ? !settings->path : query->is_id;
+    if (!open_module(session, query->module, is_id) && !fixed)
         settings->complain(session->failure.message);
     if (session->module)
         look_up(session, query);
@@ -206,10 +213,11 @@ bool symbolizer_run(struct modules *modules, const struct symbolizer_settings *s
                     char *const *words, size_t count, struct error *error)
 {
     CLEANUP(session_deinit)
-    struct session session = {.settings = settings,
-                              .modules = modules,
-                              .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
-                              .wording.demangles = settings->form.parts.demangles};
+    struct session session = {
+        .settings = settings,
+        .modules = modules,
+        .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
+        .wording = {.modules = modules, .demangles = settings->form.parts.demangles}};
     if (!open_fixed_module(&session, error))
         return false;
     json_auto_t *list = count && settings->form.style == STYLE_JSON ? json_array() : NULL;
@@ -217,7 +225,10 @@ bool symbolizer_run(struct modules *modules, const struct symbolizer_settings *s
         answer_line(&session, text_of(words[i]), list);
     if (list)
         write_json(&session, list);
-    for (struct text line; count == 0 && conversation_next_line(&session.conversation, &line);)
+    modules_tidy(modules);
+    for (struct text line; count == 0 && conversation_next_line(&session.conversation, &line);) {
         answer_line(&session, line, NULL);
+        modules_tidy(modules);
+    }
     return conversation_end(&session.conversation, error);
 }

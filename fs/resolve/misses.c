@@ -1,4 +1,4 @@
-#include "fs/resolve/ids/misses.h"
+#include "fs/resolve/misses.h"
 
 #include "convert/base/vector.h"
 

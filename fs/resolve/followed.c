@@ -1,4 +1,4 @@
-#include "fs/resolve/fleet/followed.h"
+#include "fs/resolve/followed.h"
 
 #include "convert/base/backoff.h"
 #include "convert/base/cursor.h"
@@ -55,9 +55,11 @@ static struct followed_id *find(const struct followed *followed, const struct bu
     return NULL;
 }
 
-/* NULL if every place of its group is being visited. */
+/* NULL if every place of its group is being visited, or if nothing is followed. */
 static struct followed_id *find_or_add(struct followed *followed, const struct build_id *id)
 {
+    if (!followed->ids)
+        return NULL;
     struct followed_id *chosen = find(followed, id);
     if (!chosen) {
         struct followed_id *group = group_of(followed, id);

@@ -1,0 +1,17 @@
+/* The values that reports are made of. */
+#pragma once
+
+#include "convert/base/common.h"
+
+#include <jansson.h>
+
+/* A JSON string of any bytes: if they are not UTF-8, the offending ones are written \xNN. */
+json_t *json_of_text(const char *text);
+
+/* "0x...", since not every reader of JSON has integers of 64 bits. */
+json_t *json_of_hex(uint64_t number);
+
+/* A member's value. If it has none, these give "", 0 and false. */
+const char *json_text_at(const json_t *object, const char *key);
+uint64_t json_number_at(const json_t *object, const char *key);
+bool json_hex_at(const json_t *object, const char *key, uint64_t *number);

@@ -1,0 +1,122 @@
+#include "fs/resolve/guest.h"
+
+#include "convert/base/system.h"
+#include "convert/base/text.h"
+#include "fs/resolve/ids/binaries.h"
+#include "fs/resolve/resolve.h"
+#include "fs/resolve/results/record.h"
+#include "fs/resolve/results/survey.h"
+#include "fs/resolve/setup.h"
+
+#include <unistd.h>
+
+/* In seconds. */
+#define ENDING_TIME 2.0
+
+static bool start(struct guest *guest, struct error *error)
+{
+    struct service_settings *settings = guest->settings;
+    struct error ignored;
+    guest->is_busy = true;
+    if (guest->resolver)
+        return true;
+    guest->is_cache_named = settings->cache || getenv("GSYMFS_CACHE");
+    settings->is_guest = settings->sources.marks_downloads = true;
+    settings->no_cache = settings->no_cache || !choose_cache(settings, &ignored);
+    arc4random_buf(&settings->seed, sizeof settings->seed);
+    format_array(guest->owner, "a gsymfs command (process %d)", getpid());
+    struct resolver *resolver = calloc(1, sizeof *resolver);
+    if (!resolver)
+        return fail_memory(error);
+    if (!resolver_init(resolver, settings, error) ||
+        !resolver_open_cache_as_guest(resolver, guest->owner, guest->is_cache_named, error)) {
+        resolver_deinit(resolver);
+        free(resolver);
+        return false;
+    }
+    caller_init(&guest->caller, &resolver->surroundings, geteuid(), getegid(), 0);
+    guest->resolver = resolver;
+    return true;
+}
+
+void guest_rest(struct guest *guest)
+{
+    struct resolver *resolver = guest->resolver;
+    if (!resolver || !guest->is_busy)
+        return;
+    guest->is_busy = false;
+    downloads_drop_all(resolver->discovery->downloads);
+    http_expire(resolver->discovery->http);
+    cache_rest(resolver->cache, false, result_has_source, resolver);
+}
+
+/* A thread that hangs on a disk still uses the resolver, which is then left as it is. */
+void guest_close(struct guest *guest)
+{
+    struct resolver *resolver = guest->resolver;
+    if (!resolver)
+        return;
+    guest->resolver = NULL;
+    cache_rest(resolver->cache, true, result_has_source, resolver);
+    if (!resolver_stop(resolver, clock_seconds() + ENDING_TIME))
+        return;
+    resolver_deinit(resolver);
+    free(resolver);
+}
+
+static void begin(struct guest *guest, struct query *query, struct job *job)
+{
+    *job = (struct job){.uid = guest->caller.credentials.uid, .subject = query->subject};
+    query->resolver = guest->resolver;
+    query->caller = &guest->caller;
+    query->goal = GOAL_CONVERT;
+    query->job = job;
+    job_begin(&guest->resolver->jobs, job);
+}
+
+static bool fetch_bytes(const struct query *query, struct answer *answer, struct buffer *bytes,
+                        bool *is_resolved)
+{
+    *is_resolved = resolve(query, answer);
+    if (!*is_resolved)
+        return false;
+    cache_touch(answer->result);
+    return strcmp(result_facts(answer->result)->identity, MOUNT_IDENTITY) == 0 ||
+           load_result(answer->result, bytes, &answer->error);
+}
+
+bool guest_resolve(struct guest *guest, struct query query, struct answer *answer,
+                   struct buffer *bytes)
+{
+    struct job job;
+    answer_init(answer);
+    if (!start(guest, &answer->error))
+        return false;
+    query.wants_image = true;
+    query.offset_effort = OFFSETS_NOT_SOUGHT;
+    begin(guest, &query, &job);
+    bool is_resolved = false;
+    bool is_done = fetch_bytes(&query, answer, bytes, &is_resolved);
+    /* The cache's owner has just evicted the result, or it is damaged. It is not found again. */
+    if (is_resolved && !is_done) {
+        answer_deinit(answer);
+        is_done = fetch_bytes(&query, answer, bytes, &is_resolved);
+    }
+    job_end(&job);
+    return is_done;
+}
+
+void guest_seek_offsets(struct guest *guest, const struct build_id *id, struct image *record,
+                        struct span gsym)
+{
+    const struct build_id_text digits = build_id_format(id);
+    struct query query = {.subject = digits.digits, .offset_effort = OFFSETS_ANYWHERE};
+    struct job job;
+    struct error ignored;
+    if (!start(guest, &ignored))
+        return;
+    begin(guest, &query, &job);
+    record_recall(guest->resolver, digits.digits, record, gsym);
+    seek_offsets(&query, id, CONVERTER_REVISION, record, gsym);
+    job_end(&job);
+}

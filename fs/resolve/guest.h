@@ -1,0 +1,31 @@
+/* The resolver of a command or of the library, which starts when it is first asked. For one thread.
+ */
+#pragma once
+
+#include "fs/resolve/answer.h"
+
+/* Set the first, and zero the rest. */
+struct guest {
+    struct service_settings *settings;
+    struct resolver *resolver;
+    struct caller caller;
+    char owner[64];
+    bool is_cache_named, is_busy;
+};
+
+/* Stores its new results. It may be asked again afterwards. */
+void guest_close(struct guest *guest);
+
+/* For before a wait for input: it keeps no download or file of the cache open. */
+void guest_rest(struct guest *guest);
+
+/*
+ * resolve, for the query's subject, slice and wish for tables. The answer has its image, and its
+ * result is also in `bytes`, unless it is borrowed. Call answer_deinit whether or not it succeeds.
+ */
+bool guest_resolve(struct guest *guest, struct query query, struct answer *answer,
+                   struct buffer *bytes);
+
+/* Looks everywhere for the file offsets that the record of an ID's GSYM file lacks. */
+void guest_seek_offsets(struct guest *guest, const struct build_id *id, struct image *record,
+                        struct span gsym);

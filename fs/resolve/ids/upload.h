@@ -1,0 +1,7 @@
+/* What `cache add` gives an ID. */
+#pragma once
+
+#include "fs/resolve/answer.h"
+
+/* Converts one object of a file, and publishes it under its ID unless a better result is there. */
+bool add_upload(const struct query *query, bool pin, struct answer *answer);

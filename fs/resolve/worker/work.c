@@ -1,0 +1,128 @@
+#include "fs/resolve/worker/work.h"
+
+#include "convert/base/system.h"
+#include "convert/base/text.h"
+#include "convert/gsym/decoder.h"
+#include "convert/gsym/dump.h"
+#include "convert/object/package.h"
+#include "convert/report/image_json.h"
+#include "convert/tables.h"
+
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
+
+struct task {
+    const struct work_order *order;
+    const int *files;
+    struct convert_job job;
+    struct report *report;
+    struct work_message *message;
+};
+
+static bool write_result(const struct task *task, const struct gsym_output *output,
+                         struct error *error)
+{
+    XXH3_state_t state = {0};
+    XXH3_64bits_reset(&state);
+    VECTOR_EACH (piece, &output->pieces)
+        XXH3_64bits_update(&state, piece->data, piece->size);
+    task->message->digest = XXH3_64bits_digest(&state);
+    task->message->quality = report_quality(task->report);
+    if (!gsym_output_write(output, task->files[WORK_OUTPUT]))
+        return fail_errno(error, "cannot write the result");
+    report_end_phase(task->report, PHASE_WRITE);
+    json_auto_t *report = report_to_json(task->report);
+    CLEANUP(free_string) char *text = json_dumps(report, JSON_COMPACT);
+    return (text && write_all(task->files[WORK_REPORT], text, strlen(text))) || fail_memory(error);
+}
+
+static bool convert(struct task *task, struct error *error)
+{
+    CLEANUP(source_unmap) struct source file = {0};
+    CLEANUP(image_deinit) struct image record = {0};
+    const uint64_t size = task->order->base_size;
+    if (size && !source_map(&file, task->files[WORK_BASE], error))
+        return false;
+    json_auto_t *report =
+        size ? json_loadb((const char *)file.memory + size, file.size - size, 0, NULL) : NULL;
+    image_from_json(&record, report);
+    const struct id_result base = {{file.memory, size}, &record};
+    struct convert_job job = task->job;
+    job.base = size ? &base : NULL;
+    if (task->order->kind == WORK_CHECK)
+        return convert_check_base(&job, error);
+    CLEANUP(gsym_output_deinit) struct gsym_output output = {0};
+    return convert_to_bytes(job, ORDER_OF_IMAGE, &output, task->report, error) &&
+           write_result(task, &output, error);
+}
+
+static bool write_tables(const struct task *task, struct error *error)
+{
+    CLEANUP(buffer_deinit) struct buffer tables = {0};
+    if (!tables_write(&task->job, &tables, task->report, error))
+        return false;
+    struct span whole = buffer_span(&tables);
+    return write_result(task, &(struct gsym_output){.pieces = {&whole, 1, 1}, .size = whole.size},
+                        error);
+}
+
+static bool list(const struct source *source, int output, struct error *error)
+{
+    CLEANUP(slice_list_deinit) slice_list slices = {0};
+    return container_list(source, &slices, NULL, error) &&
+           (write_all(output, slices.items, slices.count * sizeof *slices.items) ||
+            fail_errno(error, "cannot write the list"));
+}
+
+static bool inspect(const struct task *task, struct error *error)
+{
+    const int output = task->files[WORK_OUTPUT];
+    CLEANUP(source_unmap) struct source source = {0};
+    struct gsym_reader reader;
+    if (!source_map(&source, task->files[WORK_INPUT], error))
+        return false;
+    const struct span bytes = {source.memory, source.size};
+    if (task->order->kind == WORK_LIST)
+        return list(&source, output, error);
+    if (task->order->kind == WORK_UNPACK)
+        return package_unpack(bytes, output, error);
+    if (!gsym_reader_init(&reader, bytes, error))
+        return false;
+    if (task->order->kind == WORK_DUMP)
+        return gsym_dump(&reader, output, error);
+    task->message->digest = XXH3_64bits(bytes.data, bytes.size);
+    CLEANUP(gsym_model_deinit) struct gsym_model model;
+    return (gsym_model_init(&model) || fail_memory(error)) && gsym_decode(&reader, &model, error);
+}
+
+static bool run(struct task *task, struct error *error)
+{
+    switch (task->order->kind) {
+    case WORK_CONVERT:
+    case WORK_CHECK:
+        return convert(task, error);
+    case WORK_TABLES:
+        return write_tables(task, error);
+    default:
+        return inspect(task, error);
+    }
+}
+
+void carry_out_order(const struct work_order *order, const int files[WORK_FILE_COUNT],
+                     companion_finder *find, void *find_context, struct work_message *message)
+{
+    struct input_file input = order->input;
+    input.descriptor = files[WORK_INPUT];
+    struct task task = {.order = order,
+                        .files = files,
+                        .job = {.image = &input,
+                                .slice = order->slice,
+                                .options = order->options,
+                                .find = find,
+                                .find_context = find_context},
+                        .report = report_create(),
+                        .message = message};
+    const bool is_done = task.report ? run(&task, &message->error) : fail_memory(&message->error);
+    message->news = is_done ? NEWS_DONE : NEWS_FAILED;
+    report_destroy(task.report);
+}

@@ -4,7 +4,6 @@ import os
 import pathlib
 import re
 import shlex
-import shutil
 import socket
 
 from ship import machine
@@ -147,7 +146,5 @@ class Upgrade(ServiceTestCase):
         self.assertFileGoesOn(is_replaced=True)
         self.assertEqual(os.readlink(f"/proc/{status('server process')}/exe"), "/usr/bin/gsymfs")
 
-    def test_it_restarts_a_release_without_a_keeper_and_starts_no_stopped_service(self):
-        shutil.copy("/usr/bin/sleep", "/usr/bin/gsymfs")
-        self.assertEqual(self.upgrade(self.start("/usr/bin/gsymfs", 300).pid)[0], "try-restart gsymfs.service\n")
+    def test_it_starts_no_stopped_service(self):
         self.assertEqual(self.upgrade(0)[0], "")

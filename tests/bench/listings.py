@@ -1,12 +1,11 @@
 """The time and memory that `ls -l` takes."""
 import collections
-import shutil
 import time
 
+from bench.large_cache import fill_cache
 from bench.measuring import medians, mounted, row, timed
-from bench.old_release import RELEASE, fill_cache
 from support.apple import build_program, uuids
-from support.base import GSYMFS, run
+from support.base import run
 from support.mount import read
 from support.samples import mark, sample, sample_id
 
@@ -20,39 +19,34 @@ def list_long(fs, path, count):
     listed = sum(line.endswith(".gsym") for line in lines)
     if listed != count:
         raise RuntimeError(f"{path} lists {listed} files, not {count}")
-    # The old release has no server to measure.
-    return Listing(elapsed, fs.mebibytes("VmHWM") if fs.process.args[0] == str(GSYMFS) else None)
+    return Listing(elapsed, fs.mebibytes("VmHWM"))
 
 
-def compare(what, measure, small, large, settings, target):
-    """`measure` lists a number of things in a fresh mount of a program."""
-    def measure_all():
-        return *measure(GSYMFS, large), *measure(GSYMFS, small), measure(settings.old_program(), large).time
-    large_time, large_memory, small_time, small_memory, old_time = medians(measure_all, settings.rounds)
-    row(f"`ls -l` of {large:,} {what}; against {RELEASE}", large_time, old_time, target)
-    row(f"The same; against {small:,}", large_time, small_time, "12")
+def compare(what, measure, small, large, settings):
+    """`measure` lists a number of things in a fresh mount."""
+    large_time, large_memory, small_time, small_memory = medians(lambda: (*measure(large), *measure(small)), settings.rounds)
+    row(f"`ls -l` of {large:,} {what}; against {small:,}", large_time, small_time, "12")
     row("The daemon's peak memory in the same", large_memory, small_memory, "12", "MiB")
 
 
-def upgraded_cache(folder, settings, count):
-    """Makes old-COUNT.db, and a copy that the program under test has opened once. Returns the copy's name."""
-    fill_cache(settings.old_program(), folder / f"old-{count}.db", count)
-    copy = shutil.copy(folder / f"old-{count}.db", folder / f"new-{count}.db")
-    with mounted(folder, cache=copy) as fs:
+def large_cache(folder, count):
+    """Makes a cache of so many IDs, which a mount has opened once. Returns its name."""
+    cache = folder / f"{count}.db"
+    fill_cache(cache, count)
+    with mounted(folder, cache=cache) as fs:
         if mark(count - 1) not in read(fs.gsym(sample_id(count - 1))):
-            raise RuntimeError(f"{copy} gives the wrong file")
-    return copy
+            raise RuntimeError(f"{cache} gives the wrong file")
+    return cache
 
 
 def cached_ids(folder, settings):
     small, large = 10000, 100000
-    caches = {count: upgraded_cache(folder, settings, count) for count in (small, large)}
+    caches = {count: large_cache(folder, count) for count in (small, large)}
 
-    def measure(program, count):
-        cache = caches[count] if program == GSYMFS else f"old-{count}.db"
-        with mounted(folder, cache=cache, program=(program,)) as fs:
+    def measure(count):
+        with mounted(folder, cache=caches[count]) as fs:
             return list_long(fs, fs.point, count)
-    compare("cached IDs", measure, small, large, settings, "0.20")
+    compare("cached IDs", measure, small, large, settings)
 
 
 def binaries(folder, settings):
@@ -62,10 +56,10 @@ def binaries(folder, settings):
         for number in range(count):
             (folder / f"{count}/{number}").write_bytes(sample(number))
 
-    def measure(program, count):
-        with mounted(folder, cache="new.db" if program == GSYMFS else "old.db", program=(program,)) as fs:
+    def measure(count):
+        with mounted(folder) as fs:
             return list_long(fs, fs / folder / str(count), count)
-    compare("binaries in a folder", measure, small, large, settings, "0.33")
+    compare("binaries in a folder", measure, small, large, settings)
 
 
 def mach_o_files(folder, settings):
@@ -86,7 +80,7 @@ def mach_o_files(folder, settings):
 
 def idle_memory(folder, settings):
     count, large = 100000, settings.inputs()["ceph-osd"]
-    with mounted(folder, cache=upgraded_cache(folder, settings, count)) as fs:
+    with mounted(folder, cache=large_cache(folder, count)) as fs:
         list_long(fs, fs.point, count)
         time.sleep(4)
         row(f"The idle daemon with {count:,} entries, all listed; against the limit", fs.mebibytes("VmRSS"), IDLE_MEBIBYTES, "1.00", "MiB")

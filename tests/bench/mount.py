@@ -9,7 +9,6 @@ sys.dont_write_bytecode = True
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
 from bench import listings, opens, pauses, reads
 from bench.measuring import HEADING, LEGEND
-from bench.old_release import RELEASE, build_release
 
 NAMES = "libc", "python", "libstdcxx", "vmlinux", "ceph-common", "libjvm", "ceph-osd"
 GROUPS = {"cold": reads.cold_opens, "warm": reads.warm_reads,
@@ -19,7 +18,7 @@ GROUPS = {"cold": reads.cold_opens, "warm": reads.warm_reads,
 
 
 class Settings(argparse.Namespace):
-    """The command line. Only a group that needs the corpus or the old release asks for it."""
+    """The command line. Only a group that needs the corpus asks for it."""
 
     def corpus_folder(self):
         if not self.corpus:
@@ -29,16 +28,12 @@ class Settings(argparse.Namespace):
     def inputs(self):
         return {name: (self.corpus_folder() / "debug" / name).resolve(strict=True) for name in NAMES}
 
-    def old_program(self):
-        return self.old or build_release(self.corpus_folder() / RELEASE)
-
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="?", type=pathlib.Path, metavar="CORPUS",
                         help="a folder with debug/NAME, for the groups cold, warm and idle")
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS), help="the groups of rows to measure")
-    parser.add_argument("--old", metavar="PROGRAM", help=f"gsymfs of {RELEASE}, for ids, binaries, idle and pause (built in CORPUS)")
     parser.add_argument("--rounds", type=int, default=3, help="how often each listing is timed (3)")
     settings = parser.parse_args(namespace=Settings())
     print(HEADING)

@@ -6,7 +6,7 @@ import resource
 import threading
 import time
 
-from bench.listings import list_long, upgraded_cache
+from bench.listings import large_cache, list_long
 from bench.measuring import medians, mounted, row, timed
 from support.keeper import kill_server, restart, uncached
 from support.samples import mark, sample_id
@@ -39,7 +39,7 @@ def longest_call(fs, replace):
 def replaced_server(folder, settings):
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    with mounted(folder, cache=upgraded_cache(folder, settings, ENTRIES)) as fs, contextlib.ExitStack() as stack:
+    with mounted(folder, cache=large_cache(folder, ENTRIES)) as fs, contextlib.ExitStack() as stack:
         list_long(fs, fs.point, ENTRIES)
         files = {number: stack.enter_context(open(fs.gsym(sample_id(number)), "rb", buffering=0))
                  for number in range(0, ENTRIES, ENTRIES // OPEN_FILES)}

@@ -1,25 +1,14 @@
-"""The first release, as a peer and as the maker of large caches in the format that every later one must open."""
+"""Caches with more entries than there is time to convert."""
 import contextlib
 import ctypes
 import shutil
 import sqlite3
 
-from support.base import SOURCE, run
+from fixtures.formats import back_to_format_1
+from support.base import gsymfs
 from support.samples import install_sample, renumber, sample_id
 
-RELEASE = "2ab5773"
 CHUNK_KEY_BITS = 24
-
-
-def build_release(folder):
-    """Returns its program, which is built in `folder` unless it is there."""
-    program = folder / "build/gsymfs"
-    if not program.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        run("tar", "-x", "-C", folder, input=run("git", "-C", SOURCE, "archive", RELEASE, text=False).stdout, text=False)
-        run("cmake", "-S", folder, "-B", program.parent, "-G", "Ninja")
-        run("cmake", "--build", program.parent, timeout=1800)
-    return program
 
 
 def copy_rows(database, count):
@@ -45,11 +34,13 @@ def copy_rows(database, count):
         database.execute("INSERT INTO chunks VALUES (?, ?, ?)", (key << CHUNK_KEY_BITS, checksum, content))
 
 
-def fill_cache(program, cache, count):
+def fill_cache(cache, count):
     """Makes a sound cache of the samples below `count`, whose sources are gone."""
     sources = cache.with_suffix(".sources")
-    run(program, "warm", install_sample(sources, 0), "--debug-dir", sources, "--cache", cache)
+    gsymfs("warm", install_sample(sources, 0), "--debug-dir", sources, "--cache", cache)
     shutil.rmtree(sources)
     with contextlib.closing(sqlite3.connect(cache)) as database, database:
+        # That format has no checksums of rows, so the migration computes those of the copies.
+        back_to_format_1(database)
         copy_rows(database, count)
-    run(program, "cache", "check", "--cache", cache)
+    gsymfs("cache", "check", "--cache", cache)

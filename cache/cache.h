@@ -169,8 +169,11 @@ void cache_list_ids(struct cache *cache, const char *options, string_list *ids);
 
 /*
  * Small things that others keep from one run to the next. Losing one must be harmless. A note that
- * has a build ID for its name goes with the last result of that ID. Saving waits for the writer.
+ * has a build ID for its name, alone or with SECOND_NOTE after it, goes with the last result of
+ * that ID. Saving waits for the writer.
  */
+#define SECOND_NOTE "/2"
+
 void cache_save_note(struct cache *cache, const char *name, struct span data);
 void cache_load_note(struct cache *cache, const char *name, struct buffer *out);
 

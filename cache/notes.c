@@ -4,6 +4,7 @@
 #include "cache/rows.h"
 #include "cache/schema.h"
 #include "cache/transaction.h"
+#include "convert/base/text.h"
 
 #define LIMIT_NOTE "size limit"
 
@@ -37,12 +38,20 @@ void cache_load_note(struct cache *cache, const char *name, struct buffer *out)
         remains_note(&cache->remains, name, out);
 }
 
-void notes_carry(struct cache *cache, const char *name)
+static void carry(struct cache *cache, const char *name)
 {
     CLEANUP(buffer_deinit) struct buffer data = {0};
     if (remains_note(&cache->remains, name, &data) && !data.failed)
         execute(&cache->writer, "INSERT OR IGNORE INTO notes VALUES (?, ?)", "tb", name,
                 buffer_span(&data));
+}
+
+void notes_carry(struct cache *cache, const char *build_id)
+{
+    char second[NAME_MAX];
+    carry(cache, build_id);
+    if (format_array(second, "%s" SECOND_NOTE, build_id))
+        carry(cache, second);
 }
 
 bool check_cache_size(uint64_t size, struct error *error)

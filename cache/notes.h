@@ -10,7 +10,7 @@ void notes_settle_limit(struct cache *cache);
 void notes_save_limit(struct cache *cache);
 
 /* Inside a transaction, copies a note from the old files unless there is a newer one. */
-void notes_carry(struct cache *cache, const char *name);
+void notes_carry(struct cache *cache, const char *build_id);
 
 /* Fails for a size that no cache could keep to. */
 bool check_cache_size(uint64_t size, struct error *error);

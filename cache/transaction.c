@@ -108,10 +108,13 @@ void transaction_remove(struct cache *cache, int64_t number, enum removal remova
     pthread_mutex_unlock(&cache->lock);
     execute(writer, "DELETE FROM ids WHERE result = ?", "i", number);
     execute(writer, "DELETE FROM uses WHERE result = ?", "i", number);
-    execute(writer,
-            "DELETE FROM notes WHERE name = (SELECT build_id FROM results WHERE number = ?1) AND "
-            "NOT EXISTS (SELECT 1 FROM results WHERE build_id = name AND number != ?1)",
-            "i", number);
+    execute(
+        writer,
+        "WITH last AS (SELECT build_id FROM results r WHERE number = ?1 AND NOT EXISTS "
+        "(SELECT 1 FROM results WHERE build_id = r.build_id AND number != ?1)) DELETE FROM notes "
+        "WHERE name IN (SELECT build_id FROM last UNION SELECT build_id || '" SECOND_NOTE
+        "' FROM last)",
+        "i", number);
     execute(writer, "DELETE FROM spares WHERE number = ?", "i", number);
     execute(writer, "DELETE FROM results WHERE number = ?", "i", number);
     execute(writer, "INSERT OR IGNORE INTO orphans VALUES (?)", "i", number);

@@ -88,6 +88,12 @@ static inline bool is_full(const struct result *result)
     return result && result_facts(result)->quality == QUALITY_FULL;
 }
 
+/* Whether a guest has borrowed it from a mount. */
+static inline bool is_loan(const struct result *result)
+{
+    return strcmp(result_facts(result)->identity, MOUNT_IDENTITY) == 0;
+}
+
 /* Only a change in the files that it was made from can improve such a result. It may be NULL. */
 static inline bool is_complete(const struct result *result)
 {

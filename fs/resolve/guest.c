@@ -81,8 +81,7 @@ static bool fetch_bytes(const struct query *query, struct answer *answer, struct
     if (!*is_resolved)
         return false;
     cache_touch(answer->result);
-    return strcmp(result_facts(answer->result)->identity, MOUNT_IDENTITY) == 0 ||
-           load_result(answer->result, bytes, &answer->error);
+    return is_loan(answer->result) || load_result(answer->result, bytes, &answer->error);
 }
 
 bool guest_resolve(struct guest *guest, struct query query, struct answer *answer,

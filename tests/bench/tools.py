@@ -4,6 +4,7 @@ import argparse
 import pathlib
 import random
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -12,7 +13,6 @@ import tempfile
 sys.dont_write_bytecode = True
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
 from bench.measuring import medians, mounted, timed
-from bench.old_release import RELEASE, build_release
 from support import agree
 from support.base import GSYMFS, run
 
@@ -39,7 +39,8 @@ def show(milliseconds):
 
 
 def addresses(folder, settings):
-    print("| Input | Addresses | GNU | LLVM | gsymfs, cold | Warm | Cold speed-up | Warm speed-up |\n|---|" + "---:|" * 7)
+    print("| Input | Addresses | GNU | LLVM | gsymfs, first | Second | Through a mount | First speed-up | Second over first | Mount speed-up |\n|---|" + "---:|" * 9)
+    own = folder / "own"
     with mounted(folder) as fs:
         for name in NAMES:
             source = (settings.corpus / "debug" / name).resolve()
@@ -50,33 +51,22 @@ def addresses(folder, settings):
 
                 def ask(*program, mount="none", limit=None):
                     return time_command(*program, "-f", "-i", "-C", "-e", source, questions=questions, limit=limit,
-                                        env={"PATH": "/usr/bin", "GSYMFS_MOUNT": str(folder / mount)})
+                                        env={"PATH": "/usr/bin", "GSYMFS_MOUNT": str(folder / mount), "GSYMFS_CACHE": str(own / "cache.db")})
+
+                def ask_first():
+                    shutil.rmtree(own, ignore_errors=True)
+                    return ask(GSYMFS, "addr2line")
                 ask(GSYMFS, "addr2line", mount="mnt")
                 gnu = ask("addr2line", limit=PEER_SECONDS)
-                llvm, cold, warm = medians(lambda: (
-                    ask("llvm-addr2line-22"), ask(GSYMFS, "addr2line"),
+                llvm, cold, second, warm = medians(lambda: (
+                    ask("llvm-addr2line-22"), ask_first(), statistics.median(ask(GSYMFS, "addr2line") for _ in range(5)),
                     statistics.median(ask(GSYMFS, "addr2line", mount="mnt") for _ in range(5))), settings.rounds)
                 if gnu < 2 * llvm:
                     gnu = statistics.median(ask("addr2line") for _ in range(settings.rounds))
                 best = min(gnu, llvm)
-                print(f"| {name} | {count:,} | {' | '.join(map(show, (gnu, llvm, cold, warm)))} | {best / cold:.1f}x | {best / warm:.0f}x |", flush=True)
+                print(f"| {name} | {count:,} | {' | '.join(map(show, (gnu, llvm, cold, second, warm)))} | {best / cold:.1f}x | {cold / second:.0f}x | {best / warm:.0f}x |", flush=True)
         if fs.conversions != len(NAMES):
             raise RuntimeError("the warm runs did not go through the mount")
-
-
-def million(folder, settings):
-    source, gsym, questions = settings.corpus / "debug/vmlinux", folder / "vmlinux.gsym", folder / "questions"
-    run(GSYMFS, "convert", source, "-o", gsym)
-    starts, sizes = zip(*agree.function_spans(source))
-    generator = random.Random(1)
-    picks = generator.choices(range(len(starts)), sizes, k=10**6)
-    questions.write_text("".join(f"{starts[pick] + generator.randrange(sizes[pick]):#x}\n" for pick in picks))
-    old = settings.old or build_release(settings.corpus / RELEASE)
-    print(f"| A million addresses in vmlinux | gsymfs | {RELEASE} | Speed-up |\n|---|---:|---:|---:|")
-    for style, flags in ("Text", ()), ("JSON", ("--json",)):
-        ours, theirs = medians(lambda: [time_command(program, "lookup", *flags, gsym, questions=questions)
-                                        for program in (GSYMFS, old)], settings.rounds)
-        print(f"| {style} | {show(ours)} | {show(theirs)} | {theirs / ours:.1f}x |", flush=True)
 
 
 def addr2line_seconds(folder, command, env):
@@ -106,14 +96,13 @@ def profile(folder, settings):
     print(f"| Processor time in addr2line | {show(own_share)} | {show(stock_share)} | {stock_share / max(own_share, 1):.0f}x |")
 
 
-GROUPS = {"addresses": addresses, "million": million, "profile": profile}
+GROUPS = {"addresses": addresses, "profile": profile}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=lambda name: pathlib.Path(name).resolve(), metavar="CORPUS")
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS), help="the tables to measure")
-    parser.add_argument("--old", metavar="PROGRAM", help=f"gsymfs of {RELEASE} (built in CORPUS)")
     parser.add_argument("--rounds", type=int, default=3, help="how often each command is timed (3)")
     settings = parser.parse_args()
     for group in settings.only:

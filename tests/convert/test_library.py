@@ -12,10 +12,10 @@ class Library(TestCase):
         exported = run("llvm-nm-22", "-D", "--defined-only", "-j", LIBRARY).stdout.split()
         self.assertEqual(set(exported), set(re.findall(r"\b(gsymfs_\w+)\(", HEADER.read_text())))
 
-    def test_it_has_a_soname_and_needs_no_fuse_or_sqlite(self):
+    def test_it_has_a_soname_and_needs_no_fuse_or_seccomp(self):
         dynamic = run("llvm-readelf-22", "-d", LIBRARY).stdout
         self.assertIn("soname: [libgsymfs.so.0]", dynamic)
-        self.assertNotRegex(dynamic, "fuse|sqlite")
+        self.assertNotRegex(dynamic, "fuse|seccomp")
 
     def test_header_stands_alone_in_c99_and_cxx(self):
         for language, standard in ("c", "c99"), ("c++", "c++11"):

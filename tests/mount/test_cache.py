@@ -13,7 +13,7 @@ from support import mount
 from support.base import SOURCE, gsymfs, run, wait_until
 from support.mount import Mount, read
 from support.programs import objcopy
-from support.samples import id_path, install_sample, mark, sample, sample_id
+from support.samples import id_path, install_sample, mark, sample, sample_id, source_name
 
 KIB = 300  # so that a cache of 2 MiB holds five or six results
 
@@ -93,7 +93,7 @@ class Eviction(CacheCase):
         wanted = self.converted(id_path(self.debug, install_sample(self.debug, 1, KIB)))
         fs = self.mount("--cache-size", "2M")
         ways = (lambda: self.use(fs, *range(10, 18)), lambda: fs.command("cache", "remove", sample_id(1)),
-                lambda: fs.command("cache", "add", self.write("new", sample(1, marked=2))))
+                lambda: fs.command("cache", "add", self.write("new", sample(1, KIB, edition=2))))
         for way in ways:
             self.use(fs, 1)
             with open(fs.gsym(sample_id(1)), "rb", buffering=0) as file:
@@ -103,7 +103,7 @@ class Eviction(CacheCase):
             fs.command("cache", "prune")
             with view:
                 self.assertEqual(view[:], wanted)
-        self.assertIn(mark(2), read(fs.gsym(sample_id(1))))
+        self.assertIn(source_name(2), read(fs.gsym(sample_id(1))))
 
     def test_result_too_large_for_the_cache_is_still_served(self):
         fs = self.mount("--cache-size", "256K")

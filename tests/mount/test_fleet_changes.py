@@ -188,7 +188,7 @@ class Reader(Case):
         self.store.objects = {FILE: self.right}
         fs = self.mount("--remote", self.store.url, "--miss-ttl", "600")
         wait_until(lambda: read(fs.gsym(stripped)) == self.right)
-        self.assertEqual([entry["pinned"] for entry in fs.command("cache", "list")[0]], [True])
+        self.assertEqual([entry["pinned"] for entry in fs.command("cache", "list")[0] if entry["published"]], [True])
 
     def test_file_whose_successor_cannot_be_kept_is_dropped(self):
         larger = self.converted(self.write("model", sample(1, 300)))

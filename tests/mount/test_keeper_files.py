@@ -10,7 +10,7 @@ from support import keeper
 from support.base import GSYMFS, gsymfs, run, wait_until
 from support.keeper import descriptor_count, fresh_status, kill_server, restart, touch_pages, uncached
 from support.mount import read
-from support.samples import id_path, install_sample, mark, sample, sample_id
+from support.samples import id_path, install_sample, mark, sample, sample_id, source_name
 from support.servers import MockServer
 
 ALICE, BOB = 5001, 5002
@@ -61,10 +61,10 @@ class Outlasting:
         fs = self.mount()
         fs.command("cache", "add", upload)
         file = self.hold(fs.gsym(sample_id(1)))
-        fs.command("cache", "add", self.write("upload", sample(1, 300, marked=2)))
+        fs.command("cache", "add", self.write("upload", sample(1, 300, edition=2)))
         self.assertEqual(fs.command("cache", "stats")[0]["results"], 1)
         self.assertOutlasts(fs, file, wanted)
-        self.assertIn(mark(2), read(file.name))
+        self.assertIn(source_name(2), read(file.name))
 
     def test_result_whose_source_was_replaced(self):
         program = self.write("app", sample(1, 300))

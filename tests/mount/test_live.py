@@ -64,7 +64,7 @@ class Kernel(TestCase):
         fs = self.mount()
         for module, at in (KALLSYMS, None), (KALLSYMS, fs.point), (fs.gsym(KALLSYMS), None):
             self.assertEqual(self.names([module], wanted, at), list(wanted.values()))
-        self.assertEqual(fs.conversions, 2)
+        self.assertEqual(fs.conversions, 1)
         self.assertRegex(fs.info(KALLSYMS), "quality: +symbols")
         self.assertEqual(json.loads(read(fs.gsym(KALLSYMS, ".json")))["inputs"], {"image": KALLSYMS})
         self.assertIn(b"schedule", read(fs.gsym(KALLSYMS, ".txt")))

@@ -41,7 +41,7 @@ class Reading(mount.TestCase):
         by_path = read(fs.gsym(LIBC))
         result = agreement(id_path("/usr/lib/debug", digits), fs.gsym(digits), count=3000)
         self.assertGreaterEqual(result.percent, 99.9, result)
-        self.assertEqual(by_path, read(fs.gsym(digits)))
+        self.assertEqual(by_path, self.converted(LIBC, "--debug-dir", "/usr/lib/debug"))
         self.assertEqual(fs.conversions, 1)
 
     def test_first_read_is_whole_however_it_is_made(self):

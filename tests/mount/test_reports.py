@@ -145,10 +145,9 @@ class Offsets(OffsetCase):
 
     def test_not_from_a_binary_with_other_addresses(self):
         moved, _ = self.build("moved", 0x800000)
-        fs = self.mount("--scan", moved.parent)
+        fs = self.mount()
         fs.command("cache", "add", self.debug_file)
         self.assertEqual(report(fs, moved)["segments"], segments_by_readelf(moved))
-        fs.command("cache", "add", moved)
         self.assertLacks(fs)
 
     def test_not_from_a_file_that_a_user_can_write_on_a_shared_mount(self):
@@ -209,7 +208,7 @@ class Fleet(OffsetCase):
         self.fill_store().unlink()
         fs = self.reader("reader")
         self.assertNotIn("segments", report(fs, self.digits))
-        fs.command("cache", "add", self.build("moved", 0x800000)[0])
+        read(fs.gsym(self.build("moved", 0x800000)[0]))
         self.assertLacks(fs)
         read(fs.gsym(self.program))
         self.assertCacheAloneKnows(fs)

@@ -14,7 +14,7 @@ import time
 from support.base import GSYMFS, SOURCE, run, wait_until
 from support.keeper import kill_server, restart, uncached
 from support.mount import read
-from support.samples import install_sample, mark, sample, sample_id
+from support.samples import install_sample, mark, sample, sample_id, shrunk_sample
 from support.uploads import KIB, PAGE, UploadCase, overwrite, result_of, root_pages
 
 GARBAGE = b"\xa5" * PAGE
@@ -165,8 +165,9 @@ class Damaged(RescueCase):
     def test_what_is_removed_or_replaced_during_a_rescue_stays_so(self):
         fs = self.stall()
         fs.command("cache", "remove", sample_id(1))
-        self.upload([2, 3], kib=0, marked=9)
-        self.upload([4], marked=9, status=1)
+        small = [self.write(f"small/{number}", shrunk_sample(number, self.kib)) for number in (2, 3)]
+        self.command("cache", "add", *small)
+        self.upload([4], edition=9, status=1)
         self.assertServed(fs, [4])
         self.assertEqual(fs.command("cache", "remove", sample_id(3)), [{"removed": 1}])
         self.assertEqual(sorted(self.entries()), [2, *range(4, 9)])
@@ -174,7 +175,7 @@ class Damaged(RescueCase):
         self.filler.unlink()
         fs = self.mount()
         self.assertEqual(sorted(self.entries()), [2, *range(4, 9)])
-        self.assertEqual(read(fs.gsym(sample_id(2))), result_of(2, 0, marked=9))
+        self.assertEqual(read(fs.gsym(sample_id(2))), self.converted(small[0]))
         self.assertErrno(errno.ENOENT, read, fs.gsym(sample_id(1)))
 
     def test_new_file_may_be_lost_too(self):

@@ -1,4 +1,4 @@
-"""Stubs are in the binary alone, so a result must not be made from the debug file where that can be avoided."""
+"""Stubs are in the binary alone, so a path adds its own to its ID's result."""
 import shutil
 
 from convert.test_stubs import SOURCE, labels
@@ -11,7 +11,7 @@ class Stubs(mount.TestCase):
         super().setUp()
         whole = self.folder / "whole.so"
         run("gcc", "-g", "-shared", "-fPIC", "-Wl,--build-id", self.write("a.c", SOURCE), "-o", whole)
-        self.digits, _ = self.install(programs.objcopy(whole, self.folder / "only", "--only-keep-debug"))
+        self.digits, self.debug_file = self.install(programs.objcopy(whole, self.folder / "only", "--only-keep-debug"))
         self.image = programs.objcopy(whole, self.folder / "bin/lib.so", "--strip-all")
         self.image.chmod(0o755)
 
@@ -25,18 +25,31 @@ class Stubs(mount.TestCase):
     def assert_has_stubs(self, gsym, image=None):
         self.assertEqual(self.names(gsym, image or self.image), labels(image or self.image))
 
-    def test_path_and_then_id_are_one_conversion(self):
-        point = self.mount()
-        self.assert_has_stubs(point.gsym(self.image))
-        self.assert_has_stubs(point.gsym(self.digits))
-        self.assertEqual(point.conversions, 1)
-
-    def test_id_without_a_binary_does_not_cost_the_path_its_stubs(self):
-        point = self.mount()
-        self.assertEqual(self.names(point.gsym(self.digits), self.image), [])
-        for _ in range(2):
+    def test_id_has_the_same_bytes_whichever_is_opened_first_and_its_dwarf_is_read_once(self):
+        wanted = {self.digits: self.converted(self.debug_file), self.image: self.converted(self.image)}
+        for number, order in enumerate(((self.digits, self.image), (self.image, self.digits))):
+            point = self.mount(name=f"mnt{number}", cache=self.folder / f"{number}.db")
+            for subject in order * 2:
+                self.assertEqual(point.gsym(subject).read_bytes(), wanted[subject])
             self.assert_has_stubs(point.gsym(self.image))
-        self.assertEqual(point.conversions, 2)
+            self.assertEqual(point.conversions, 1)
+
+    def test_path_gets_its_stubs_when_the_dwarf_is_gone(self):
+        wanted = self.converted(self.image)
+        point = self.mount()
+        point.gsym(self.digits).read_bytes()
+        self.debug_file.unlink()
+        self.assertEqual(point.gsym(self.image).read_bytes(), wanted)
+
+    def test_path_has_the_bytes_of_a_whole_conversion_with_each_linker_and_option(self):
+        for number, (linker, option) in enumerate((("gold", "--call-sites"), ("lld", "--merged-functions"), ("bfd", "--no-inline"))):
+            whole = self.folder / f"{linker}.so"
+            run("gcc", "-g", "-O1", "-shared", "-fPIC", "-Wl,--build-id", f"-fuse-ld={linker}", "-B/usr/lib/llvm-22/bin",
+                self.folder / "a.c", "-o", whole)
+            self.install(programs.objcopy(whole, self.folder / "only", "--only-keep-debug"))
+            image = programs.objcopy(whole, self.folder / f"bin/{linker}.so", "--strip-all")
+            point = self.mount(option, name=f"mnt{number}", cache=self.folder / f"{number}.db")
+            self.assertEqual(point.gsym(image).read_bytes(), self.converted(image, option), linker)
 
     def test_id_uses_a_binary_in_a_debug_folder(self):
         shutil.copy(self.image, self.debug / f".build-id/{self.digits[:2]}/{self.digits[2:]}")

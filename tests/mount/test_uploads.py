@@ -7,7 +7,7 @@ import sqlite3
 from support.base import SOURCE
 from support.mount import read
 from support.programs import objcopy
-from support.samples import id_path, install_sample, mark, sample, sample_id
+from support.samples import id_path, install_sample, sample, sample_id, source_name
 from support.servers import MockServer
 from support.uploads import KIB, UploadCase, result_of
 
@@ -37,16 +37,19 @@ class Keeping(UploadCase):
         self.assertServed(self.mount(), kept)
 
     def test_upload_that_has_failed_is_not_served(self):
+        self.small_disk(2)
         fs = self.mount("--cache-size", "1M")
         self.upload([1])
-        self.upload([1, 2], kib=4 * KIB, marked=9, status=1)
+        self.fill_disk()
+        self.upload([1], kib=KIB, edition=9, status=1)
+        self.upload([2], kib=4 * KIB, status=1)
         self.assertServed(fs, [1])
         self.assertFalse(fs.gsym(sample_id(2)).exists())
 
     def test_upload_may_be_added_again_to_a_full_cache(self):
         kept = self.upload(range(1, 9), "--cache-size", "2M", status=1)
-        self.upload(kept[:1], marked=99)
-        self.assertIn(mark(99), read(self.mount().gsym(sample_id(kept[0]))))
+        self.upload(kept[:1], edition=99)
+        self.assertIn(source_name(99), read(self.mount().gsym(sample_id(kept[0]))))
 
     def test_upload_outlasts_results_whose_sources_are_deleted_or_changed(self):
         fs = self.mount("--cache-size", "2M")
@@ -90,11 +93,11 @@ class Keeping(UploadCase):
         self.upload([1], "--publish")
         self.upload([2], "--publish", "--pin")
         self.upload([3], "--publish")
-        self.upload([3], marked=9)
+        self.upload([3], edition=9)
         self.press(fs)
         self.assertEqual([number for number in self.entries() if number < 100], [2, 3])
         self.assertServed(fs, [1, 2])
-        self.assertIn(mark(9), read(fs.gsym(sample_id(3))))
+        self.assertIn(source_name(9), read(fs.gsym(sample_id(3))))
 
     def test_upload_that_the_store_did_not_take_stays(self):
         fs = self.mount("--cache-size", "2M", "--remote", MockServer(self).url)

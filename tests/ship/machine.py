@@ -7,6 +7,9 @@ from support import agree, mount, programs
 from support.base import BUILD, LIBC, build_id, run, wait_until
 from support.namespace import enter_private_namespace
 
+# These tests are about the defaults.
+del os.environ["GSYMFS_CACHE"], os.environ["GSYMFS_MOUNT"]
+
 NOBODY = 65534
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
 

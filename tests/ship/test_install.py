@@ -83,7 +83,7 @@ class Prefix(machine.TestCase):
 
         self.assertEqual(complete(""), [*commands(), "--help", "--version"])
         self.assertEqual(complete("mount", "--cach"), ["--cache", "--cache-size"])
-        self.assertEqual(complete("lookup", "--cach"), [])
+        self.assertEqual(complete("lookup", "--cach") + complete("convert", "--cach"), ["--cache"])
         self.assertEqual(complete("keep", "--s") + complete("restart", "--rec"), ["--socket", "--reconfigure"])
         self.assertEqual(complete("cache", ""), re.findall(r"^  (\w+)  ", gsymfs("cache", "--help").stdout, re.M))
 

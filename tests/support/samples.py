@@ -30,14 +30,25 @@ def mark(number):
     return f"mark_{number:08x}".encode()
 
 
-def renumber(content, number, marked=None):
+def source_name(edition):
+    return f"s{edition:05}.c".encode() if edition else b"sample.c"
+
+
+def renumber(content, number, marked=None, edition=0):
     return content.replace(bytes.fromhex(sample_id(0)), bytes.fromhex(sample_id(number))) \
-        .replace(mark(0), mark(number if marked is None else marked))
+        .replace(mark(0), mark(number if marked is None else marked)).replace(source_name(0), source_name(edition))
 
 
-def sample(number, kib=0, marked=None):
-    """A program with DWARF, whose GSYM is about `kib` KiB larger than the least."""
-    return renumber(template(kib), number, marked)
+def sample(number, kib=0, marked=None, edition=0):
+    """A program with DWARF, whose GSYM is about `kib` KiB larger than the least.
+
+    `marked` makes it another build with that ID. An `edition` is the same build with other DWARF."""
+    return renumber(template(kib), number, marked, edition)
+
+
+def shrunk_sample(number, kib):
+    """The same build as that sample, with short names in its DWARF, and so a small GSYM."""
+    return sample(number, kib).replace(b"padding_x", b"padding\0x", kib)
 
 
 def id_path(folder, digits):

@@ -25,9 +25,9 @@ def model(kib):
         return result.read_bytes()
 
 
-def result_of(number, kib=KIB, marked=None):
+def result_of(number, kib=KIB, edition=0):
     """What `gsymfs convert` makes of that sample."""
-    return renumber(model(kib), number, marked)
+    return renumber(model(kib), number, edition=edition)
 
 
 def overwrite(path, offset, content):
@@ -48,10 +48,10 @@ class UploadCase(keeper.TestCase):
     def command(self, *words, **options):
         return gsymfs(*words, "--cache", self.cache, **options)
 
-    def upload(self, numbers, *flags, kib=None, marked=None, **options):
+    def upload(self, numbers, *flags, kib=None, edition=0, **options):
         """Adds the samples, and deletes their files. Returns the numbers of those that were acknowledged."""
         kib = self.kib if kib is None else kib
-        paths = {str(self.write(f"uploads/{number}", sample(number, kib, marked))): number for number in numbers}
+        paths = {str(self.write(f"uploads/{number}", sample(number, kib, edition=edition))): number for number in numbers}
         self.last = self.command("cache", "add", "--json", *flags, *paths, **options)
         for path in paths:
             os.unlink(path)

@@ -122,6 +122,22 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
     return describe_made(resolver, request, answer.result);
 }
 
+static json_t *compare(struct resolver *resolver, const struct caller *caller,
+                       const struct control_request *request, struct error *error)
+{
+    struct job job = {.uid = caller->credentials.uid, .subject = request->subject};
+    const struct query query = {.resolver = resolver,
+                                .subject = request->subject,
+                                .slice = request->slice,
+                                .goal = GOAL_CONVERT,
+                                .caller = caller,
+                                .job = &job};
+    job_begin(&resolver->jobs, &job);
+    const bool is_same_build = compare_upload(&query, error);
+    job_end(&job);
+    return is_same_build ? json_object() : NULL;
+}
+
 static json_t *count_cache(const struct resolver *resolver)
 {
     const struct cache_stats stats = cache_stats(resolver->cache);
@@ -156,8 +172,10 @@ static json_t *remove_or_prune(struct resolver *resolver, const struct control_r
     const char *path = is_path_subject(subject) ? subject : NULL;
     struct cache_removal removal = {
         .is_dry_run = request->is_dry_run, request->is_dry_run ? append_entry : log_removal, reply};
-    if (!request->is_dry_run)
+    if (!request->is_dry_run) {
         expiring_clear(&resolver->memos[MEMO_PRODUCE]);
+        expiring_clear(&resolver->memos[MEMO_RECORD]);
+    }
     const bool is_done = request->action == CONTROL_PRUNE
                              ? prune(resolver, request, &removal, error)
                              : cache_remove(resolver->cache, subject[0] && !path ? subject : NULL,
@@ -214,6 +232,8 @@ static json_t *carry_out(struct resolver *resolver, const struct caller *caller,
     case CONTROL_ADD:
 
         return make_result(resolver, caller, request, error);
+    case CONTROL_COMPARE:
+        return compare(resolver, caller, request, error);
     case CONTROL_LIST:
         return cache_list(cache, append_entry, reply, error) ? json_object() : NULL;
     case CONTROL_STATS:

@@ -15,6 +15,7 @@ enum control_action {
     CONTROL_PRUNE,
     CONTROL_CHECK,
 
+    CONTROL_COMPARE, /* a file that goes with an upload, and is not converted */
     CONTROL_ACTION_COUNT
 };
 

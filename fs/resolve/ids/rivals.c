@@ -17,8 +17,9 @@ static uint64_t key_of(const struct resolver *resolver, const struct result *res
     return XXH3_64bits_withSeed(text, strlen(text), result_key(result) ^ resolver->seed);
 }
 
-bool check_rival(const struct query *query, struct result *result, const struct binary *file,
-                 struct error *error)
+/* A file that cannot be read, or is half written, is no rival. */
+static bool check_rival(const struct query *query, struct result *result, const struct binary *file,
+                        struct error *error)
 {
     struct resolver *resolver = query->resolver;
     struct error refusal;
@@ -30,6 +31,46 @@ bool check_rival(const struct query *query, struct result *result, const struct 
     return refusal.kind != ERROR_AMBIGUOUS ||
            fail(error, ERROR_AMBIGUOUS, "two different builds have the ID %s: %s, and %s",
                 result_facts(result)->build_id, result_facts(result)->source, refusal.message);
+}
+
+struct note_name {
+    char text[sizeof(struct build_id_text) + sizeof SECOND_NOTE];
+};
+
+static struct note_name note_for(const struct result *result)
+{
+    struct note_name name;
+    format_array(name.text, "%s" SECOND_NOTE, result_facts(result)->build_id);
+    return name;
+}
+
+bool check_upload(const struct query *query, const struct binary *file, bool pin,
+                  struct error *error)
+{
+    struct resolver *resolver = query->resolver;
+    const struct build_id_text id = build_id_format(&file->slice.id);
+    CLEANUP(result_release)
+    struct result *held = cache_find_id(resolver->cache, id.digits, resolver->options);
+    const bool is_same_build = !held || check_rival(query, held, file, error);
+    if (!held || (is_same_build && !pin))
+        return true;
+    if (!is_same_build)
+        error_reword(error,
+                     "%s. The ID gives neither until you run `gsymfs cache remove %s`, or add the "
+                     "first again with --pin",
+                     error->message, id.digits);
+    const char *note = is_same_build ? "" : error->message;
+    cache_save_note(resolver->cache, note_for(held).text,
+                    (struct span){(const uint8_t *)note, strlen(note)});
+    expiring_clear(&resolver->memos[MEMO_RIVALS]);
+    return is_same_build || fail_in(error, "not added");
+}
+
+static bool check_note(struct resolver *resolver, struct answer *answer)
+{
+    CLEANUP(buffer_deinit) struct buffer note = {0};
+    cache_load_note(resolver->cache, note_for(answer->result).text, &note);
+    return note.size == 0 || fail(&answer->error, ERROR_AMBIGUOUS, "%s", buffer_string(&note));
 }
 
 /* The files under an ID that are not known to be its result's build. */
@@ -44,9 +85,12 @@ struct suspects {
 static bool add_suspect(void *context, struct binary *file)
 {
     struct suspects *suspects = context;
-    const char *debug_file = json_text_at(json_object_get(suspects->report, "inputs"), "debug");
-    const bool is_input = strcmp(file->identity, result_facts(suspects->result)->identity) == 0 ||
-                          strcmp(file->file.path, debug_file) == 0;
+    const json_t *inputs = json_object_get(suspects->report, "inputs");
+    const char *identity = result_facts(suspects->result)->identity;
+    const bool is_image = is_loan(suspects->result)
+                              ? strcmp(file->file.path, json_text_at(inputs, "image")) == 0
+                              : strcmp(file->identity, identity) == 0;
+    const bool is_input = is_image || strcmp(file->file.path, json_text_at(inputs, "debug")) == 0;
     const uint64_t key = key_of(suspects->resolver, suspects->result, file->identity);
     if (file->slice.has_code && !is_input &&
         !expiring_holds(&suspects->resolver->memos[MEMO_RIVALS], key, NULL))
@@ -125,9 +169,9 @@ bool check_rivals(const struct query *query, struct answer *answer)
 {
     struct resolver *resolver = query->resolver;
     struct discovery *discovery = resolver->discovery;
-    const bool is_from_only_source = !discovery->scan && discovery->debug_dirs.count <= 1 &&
-                                     identity_path(result_facts(answer->result)->identity);
-    if (is_from_only_source)
+    const bool has_one_source = !discovery->scan && discovery->debug_dirs.count <= 1;
+    /* A mount has looked in its own sources. */
+    if (is_loan(answer->result) && !discovery->scan && discovery->settings->debug_dirs.count == 0)
         return true;
     /* A guest is gone before it could take an answer back. */
     if (resolver->settings->is_guest && discovery->scan && scan_state(discovery->scan).passes == 0)
@@ -135,8 +179,12 @@ bool check_rivals(const struct query *query, struct answer *answer)
     const uint64_t key = key_of_sources(resolver, answer);
     if (expiring_holds(&resolver->memos[MEMO_RIVALS], key, NULL))
         return true;
+    if (!check_note(resolver, answer))
+        return false;
     CLEANUP(string_list_deinit) string_list paths = {0};
-    const bool is_listed = find_suspects(query, answer, &paths);
+    const bool is_from_only_source =
+        has_one_source && identity_path(result_facts(answer->result)->identity);
+    const bool is_listed = is_from_only_source || find_suspects(query, answer, &paths);
     if (query->goal != GOAL_CONVERT && (!is_listed || paths.count)) {
         answer->is_provisional = true;
         return true;

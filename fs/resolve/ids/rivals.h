@@ -4,11 +4,16 @@
 #include "fs/resolve/answer.h"
 
 /*
- * Fails with ERROR_AMBIGUOUS if a local source has another build under the ID of the answer's
- * result. Where only a worker could tell and the goal allows none, the answer becomes provisional.
+ * Fails with ERROR_AMBIGUOUS if a local source, or an upload, had another build under the ID of the
+ * answer's result. Where only a worker could tell and the goal allows none, the answer becomes
+ * provisional.
  */
 bool check_rivals(const struct query *query, struct answer *answer);
 
-/* The same for one file. A file that cannot be read, or is half written, is no rival. */
-bool check_rival(const struct query *query, struct result *result, const struct binary *file,
-                 struct error *error);
+/*
+ * The same between a file that is to be uploaded and the result that its ID has. A refusal is
+ * remembered, and then that ID gives nothing, since its crashes may be either build's. To `pin` the
+ * ID's own build ends that.
+ */
+bool check_upload(const struct query *query, const struct binary *file, bool pin,
+                  struct error *error);

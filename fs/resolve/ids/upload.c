@@ -5,37 +5,39 @@
 #include "fs/resolve/results/produce.h"
 #include "fs/resolve/results/record.h"
 
-static bool is_of_same_build(const struct query *query, const struct binary *image,
-                             struct error *error)
+#include <xxhash.h>
+
+static bool open_upload(const struct query *query, bool pin, struct binary *image,
+                        struct error *error)
 {
-    const struct resolver *resolver = query->resolver;
-    const struct build_id_text id = build_id_format(&image->slice.id);
-    CLEANUP(result_release)
-    struct result *held = cache_find_id(resolver->cache, id.digits, resolver->options);
-    if (!held || check_rival(query, held, image, error))
-        return true;
-    error_reword(error, "%s: not added, as %s. To replace the first, run `gsymfs cache remove %s`",
-                 query->subject, error->message, id.digits);
-    return false;
+    const char *path = query->binary ?: query->subject;
+    if (!binary_open(&query->resolver->system, path, &query->slice, image, error))
+        return fail_in(error, path);
+    if (image->slice.id.size * 2 < BUILD_ID_MIN_DIGITS)
+        return fail(error, ERROR_NOT_FOUND, "%s: it has no build ID or UUID to be published under",
+                    path);
+    /* Until it is published, so that of two builds that come at once, one meets the other. */
+    while (!job_claim(query->job, XXH3_64bits(image->slice.id.bytes, image->slice.id.size) | 1))
+        if (!job_goes_on(query->job, error))
+            return false;
+    return check_upload(query, image, pin, error) || fail_in(error, query->subject);
 }
 
-static enum production produce_upload(const struct query *query, struct answer *answer)
+bool compare_upload(const struct query *query, struct error *error)
+{
+    CLEANUP(binary_close) struct binary image;
+    const bool is_same_build = open_upload(query, false, &image, error);
+    job_release_claim(query->job);
+    return is_same_build;
+}
+
+static enum production produce_upload(const struct query *query, bool pin, struct answer *answer)
 {
     const struct view *view = &query->resolver->system;
     CLEANUP(binary_close) struct binary image;
     CLEANUP(search_outcome_deinit) struct search_outcome outcome;
     search_outcome_init(&outcome);
-    const char *path = query->binary ?: query->subject;
-    if (!binary_open(view, path, &query->slice, &image, &answer->error)) {
-        error_prefix(&answer->error, path);
-        return PRODUCTION_FAILED;
-    }
-    if (image.slice.id.size * 2 < BUILD_ID_MIN_DIGITS) {
-        error_set(&answer->error, ERROR_NOT_FOUND,
-                  "%s: it has no build ID or UUID to be published under", path);
-        return PRODUCTION_FAILED;
-    }
-    if (!is_of_same_build(query, &image, &answer->error))
+    if (!open_upload(query, pin, &image, &answer->error))
         return PRODUCTION_FAILED;
     struct recipe recipe = {.query = query, .search = search_for(query, view), .is_upload = true};
     char *const given[ROLE_COUNT] = {[ROLE_DEBUG] = query->binary ? (char *)query->subject : NULL};
@@ -55,18 +57,21 @@ static void publish_upload(const struct query *query, bool pin, struct answer *a
     answer_take(answer, cache_publish_if_better(upload, pin));
     record_inherit(resolver, answer->result, earlier, true);
     record_inherit(resolver, answer->result, upload, true);
-    describe_id(query, answer, true);
 }
 
 bool add_upload(const struct query *query, bool pin, struct answer *answer)
 {
     enum production production = PRODUCTION_AGAIN;
     for (uint32_t tries = 0; production == PRODUCTION_AGAIN && tries < MAX_PRODUCTION_TRIES;
-         tries++)
-        production = produce_upload(query, answer);
+         tries++) {
+        production = produce_upload(query, pin, answer);
+        if (production == PRODUCTION_DONE)
+            publish_upload(query, pin, answer);
+        job_release_claim(query->job);
+    }
     if (production != PRODUCTION_DONE)
         return false;
-    publish_upload(query, pin, answer);
+    describe_id(query, answer, true);
     if (cache_await(answer->result, &answer->error))
         return true;
     cache_withdraw(answer->result);

@@ -245,7 +245,7 @@ void job_release_claim(struct job *job)
     pthread_mutex_lock(&jobs->lock);
     const uint64_t claim = job->claim;
     TAILQ_FOREACH (other, &jobs->all, link) {
-        if (other->claim == claim) {
+        if (claim && other->claim == claim) {
             other->claim = 0;
             pthread_cond_signal(&other->woken);
         }

@@ -163,7 +163,7 @@ bool request_init(struct control_request *request, enum control_action action, c
         return true;
     const struct name name = name_parse(path_basename(subject));
     const bool is_id =
-        action != CONTROL_ADD && name.id.size &&
+        action != CONTROL_ADD && action != CONTROL_COMPARE && name.id.size &&
         (name.form == FORM_GSYM ||
          (name.form == FORM_PLAIN && !strchr(subject, '/') && access(subject, F_OK) != 0));
     if (is_id)

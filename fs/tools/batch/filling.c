@@ -16,25 +16,26 @@ struct filling {
     _Atomic size_t withheld; /* from a store that is written to */
 };
 
-static json_t *fill_one(struct filling *filling, const struct input_item *item, struct error *error)
+static json_t *fill_one(struct filling *filling, enum control_action action,
+                        const struct input_item *item, struct error *error)
 {
     struct control_request request;
     if (item->fault) {
         *error = *item->fault;
         return NULL;
     }
-    if (!request_init(&request, filling->settings->action, item->path, error))
+    if (!request_init(&request, action, item->path, error))
         return NULL;
     request.publishes = filling->settings->publish;
     request.pin = filling->settings->pin;
-    const struct input_item *binary = binary_for(item);
+    const struct input_item *binary = action == CONTROL_ADD ? binary_for(item) : NULL;
     if (binary && !absolute_path(binary->path, request.binary)) {
         error_set_errno(error, "%s", binary->path);
         return NULL;
     }
     format_array(request.origin, "%s", (binary ?: item)->origin ?: "");
     /* In the mount, a slice is named only where a file has several. */
-    if (filling->settings->action == CONTROL_ADD || !ends_with(item->path, item->name))
+    if (action != CONTROL_WARM || !ends_with(item->path, item->name))
         request.slice = item->slice;
     json_t *outcome = client_ask(&filling->client, &request, NULL, error);
     if (!outcome && item->origin && starts_with(error->message, item->path))
@@ -89,6 +90,17 @@ static bool is_full_outcome(const json_t *outcome)
     return strcmp(json_text_at(outcome, "quality"), quality_name(QUALITY_FULL)) == 0;
 }
 
+/* It reports the file if so. */
+static bool is_other_build(struct filling *filling, const struct input_item *item)
+{
+    struct error error;
+    json_auto_t *outcome = fill_one(filling, CONTROL_COMPARE, item, &error);
+    const bool is_other = !outcome && error.kind == ERROR_AMBIGUOUS;
+    if (is_other)
+        report(filling, item, NULL, &error);
+    return is_other;
+}
+
 /* An ID's files with DWARF are tried until one gives a full result. The rest share the outcome. */
 static void run_task(void *context, size_t index, uint32_t thread)
 {
@@ -98,16 +110,19 @@ static void run_task(void *context, size_t index, uint32_t thread)
     if (first->is_follower)
         return;
     struct error error;
-    json_auto_t *outcome = fill_one(filling, first, &error);
+    json_auto_t *outcome = fill_one(filling, filling->settings->action, first, &error);
     report(filling, first, outcome, &error);
     for (const struct input_item *item = first->next; item; item = item->next) {
         if (input_has_dwarf(item) && !is_full_outcome(outcome)) {
             json_decref(outcome);
-            outcome = fill_one(filling, item, &error);
+            outcome = fill_one(filling, CONTROL_ADD, item, &error);
+        } else if (outcome && is_other_build(filling, item)) {
+            continue;
         }
         struct error shared = error;
         if (!outcome && !input_has_dwarf(item))
             error_prefix(&shared, item->origin ?: item->path);
+
         report(filling, item, outcome, &shared);
     }
 }

@@ -2,9 +2,11 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "convert/belonging.h"
 #include "convert/object/package.h"
 #include "discovery/search/layouts.h"
 #include "fs/resolve/jobs/workers.h"
+#include "fs/resolve/results/record.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,40 +73,69 @@ static bool copy_part(const struct source *part, const char *path)
     return true;
 }
 
+static bool add_item(input_list *items, const char *path, const struct slice_summary *slice,
+                     const char *origin, struct error *error)
+{
+    struct input_item item = {.path = strdup(path),
+                              .origin = strdup(origin),
+                              .slice.id = slice->id,
+                              .kind = input_kind_of(slice)};
+    format_array(item.slice.arch, "%s", slice->arch);
+    if (item.path && item.origin && vector_push(items, item))
+        return true;
+    free(item.path);
+    free(item.origin);
+    return fail_memory(error);
+}
+
+static void read_record(const char *path, const struct build_id *id, struct image *record)
+{
+    CLEANUP(binary_close) struct binary binary;
+    struct error ignored;
+    if (binary_open(&(struct view){0}, path, &(struct slice_selector){.id = *id}, &binary,
+                    &ignored))
+        record_of_binary(record, &binary);
+}
+
+static bool is_same_build(const char *path, const char *other, const struct build_id *id)
+{
+    CLEANUP(image_deinit) struct image first = {0};
+    CLEANUP(image_deinit) struct image second = {0};
+    struct error ignored;
+    read_record(path, id, &first);
+    read_record(other, id, &second);
+    return check_belonging(&(struct evidence){.image = &first},
+                           &(struct evidence){.image = &second}, &ignored);
+}
+
 /* A dwz file has no code, and need not have .debug_info. */
 static bool file_by_id(struct packages *packages, const struct source *part,
-                       const struct slice_summary *slice, const char *origin, struct error *error)
+                       const struct slice_summary *slice, const char *origin, input_list *inputs,
+                       struct error *error)
 {
     const bool is_debug_file = slice->has_dwarf || !slice->has_code ||
                                ends_with(origin, ".debug)") ||
                                strstr(path_basename(origin), ".debug.");
     char path[PATH_MAX];
+    char repeat[PATH_MAX];
     if (slice->id.size * 2 < BUILD_ID_MIN_DIGITS) {
         packages->without_id += slice->has_code;
         return true;
     }
     layout_path(is_debug_file ? LAYOUT_GDB : LAYOUT_GDB_BINARY, packages->tree, &slice->id, path);
     struct stat earlier;
-    const bool is_repeat = stat(path, &earlier) == 0;
-    if (is_repeat && (uint64_t)earlier.st_size >= part->size)
-        return true;
-    if (!copy_part(part, path))
+    const bool is_repeat =
+        stat(path, &earlier) == 0 && format_array(repeat, "%s.%zu", path, inputs->count);
+    if (!copy_part(part, is_repeat ? repeat : path))
         return fail_errno(error, "%s: cannot write", path);
-    if (is_repeat || !slice->has_code)
-        return true;
-    if (!vector_push(&packages->found, (struct input_item){.slice.id = slice->id}))
-        return fail_memory(error);
-    struct input_item *item = vector_last(&packages->found);
-    format_array(item->slice.arch, "%s", slice->arch);
-    item->kind = input_kind_of(slice);
-    item->path = strdup(path);
-    item->origin = strdup(origin);
-    if (item->path && item->origin)
-        return true;
-    free(item->path);
-    free(item->origin);
-    packages->found.count--;
-    return fail_memory(error);
+    if (!is_repeat)
+        return !slice->has_code || add_item(&packages->found, path, slice, origin, error);
+    /* Another build is added too, so that the ID is known to be ambiguous. Of one, the larger
+     * stays. */
+    if (!is_same_build(path, repeat, &slice->id))
+        return add_item(inputs, repeat, slice, origin, error);
+    return (part->size > (uint64_t)earlier.st_size ? rename(repeat, path) : unlink(repeat)) == 0 ||
+           fail_errno(error, "%s: cannot write", path);
 }
 
 /* One damaged member does not spoil the others. */
@@ -118,7 +149,7 @@ static bool file_member(struct packages *packages, const struct source *part, co
     if (!container_list(part, &slices, NULL, error) && error->kind != ERROR_NOT_FOUND)
         input_list_add_fault(inputs, origin, error);
     VECTOR_EACH (slice, &slices)
-        if (!file_by_id(packages, part, slice, origin, error))
+        if (!file_by_id(packages, part, slice, origin, inputs, error))
             return false;
     return true;
 }

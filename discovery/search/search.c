@@ -150,7 +150,9 @@ static bool wants_executable(const struct gate *gate)
     const struct search_query *query = gate->query;
     const bool has_symbols =
         (query->image && query->image->slice.has_symbols) || gate->fallback->slice.has_symbols;
-    return !has_symbols && !query->needs_dwarf && gate->outcome->failed_requests == 0;
+    const bool is_executable = query->image && query->image->is_download;
+    return !has_symbols && !is_executable && !query->needs_dwarf &&
+           gate->outcome->failed_requests == 0;
 }
 
 static bool find_debug(struct gate *gate)

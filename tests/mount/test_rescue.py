@@ -136,13 +136,13 @@ class Damaged(RescueCase):
         self.fill_disk()
         self.assertSafe(self.mount(), range(1, 61))
 
-    def stall(self):
+    def stall(self, free_kib=300):
         """Returns a mount whose rescue of 1 to 8 has no room."""
         self.small_disk(24)
         self.kib = 2 * KIB
         self.upload(range(1, 9))
         self.spoil()
-        self.fill_disk(but_kib=300)
+        self.fill_disk(but_kib=free_kib)
         fs = self.mount()
         self.assertServed(fs, range(1, 9))
         # With a second name nothing is punched out of it, so that removals make no room.
@@ -163,7 +163,7 @@ class Damaged(RescueCase):
         self.assertSafe(fs, range(1, 9))
 
     def test_what_is_removed_or_replaced_during_a_rescue_stays_so(self):
-        fs = self.stall()
+        fs = self.stall(free_kib=400)
         fs.command("cache", "remove", sample_id(1))
         small = [self.write(f"small/{number}", shrunk_sample(number, self.kib)) for number in (2, 3)]
         self.command("cache", "add", *small)

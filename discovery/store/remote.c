@@ -13,6 +13,7 @@
 /* The store only saves work, so it is given little time before other sources are tried. */
 enum { STALL_SECONDS = 5, FETCH_SECONDS = 120, UPLOAD_STALL_SECONDS = 60 };
 
+/* Before each try, a writer waits for a store whose back-off ends within WRITER_WAIT_SECONDS. */
 enum { WRITER_TRIES = 3, WRITER_WAIT_SECONDS = 30, POLL_MILLISECONDS = 100 };
 
 enum { HTTP_UNAUTHORIZED = 401, HTTP_FORBIDDEN = 403, HTTP_METHOD_NOT_ALLOWED = 405 };

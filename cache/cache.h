@@ -28,6 +28,11 @@ struct result_facts {
     int64_t created; /* in seconds since 1970 */
 };
 
+static inline bool is_upload(const struct result_facts *facts)
+{
+    return facts->identity[0] == '\0';
+}
+
 /* Counted references. A result that is held stays readable, whatever is evicted or removed. */
 struct result;
 struct cache;
@@ -111,18 +116,16 @@ struct result *cache_put(struct cache *cache, const struct result_facts *facts, 
 /* The same, for bytes that are only to be read and never kept. Give no identity. */
 struct result *cache_wrap(struct cache *cache, const struct result_facts *facts, int descriptor);
 
-/* The higher quality, then the higher revision, then an upload. */
-bool facts_are_better(const struct result_facts *one, const struct result_facts *other);
-
 /*
- * In one step, makes the candidate the result of its ID and options unless the ID has a better one.
+ * In one step, makes the candidate the result of its ID and options unless rank.h says otherwise.
  * Gives a new reference to the result that the ID has afterwards.
  *
-
  * If the candidate is an upload, the winner is never evicted; `pin` pins it. Both pass to the ID's
  * later results. A stored result is removed only in the commit that stores its successor.
  */
 struct result *cache_publish_if_better(struct result *candidate, bool pin);
+
+bool cache_is_pinned(struct result *result);
 
 /* The fleet's store has this result, so it may be evicted unless it is pinned. */
 void cache_note_shared(struct result *result);

@@ -123,6 +123,15 @@ struct result *cache_publish_if_better(struct result *candidate, bool pin)
     return winner;
 }
 
+bool cache_is_pinned(struct result *result)
+{
+    learn_rank(result);
+    pthread_mutex_lock(&result->cache->lock);
+    const bool is_pinned = result->rank == RANK_PINNED;
+    pthread_mutex_unlock(&result->cache->lock);
+    return is_pinned;
+}
+
 bool cache_discard(struct result *result)
 {
     if (result->cache->is_guest)

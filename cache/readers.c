@@ -2,6 +2,9 @@
 
 #include "cache/schema.h"
 #include "convert/base/buffer.h"
+#include "convert/base/text.h"
+
+#include <unistd.h>
 
 /* In KiB. It holds the inner pages of a large cache's trees. */
 #define READER_PRAGMAS "PRAGMA cache_size = -1024"
@@ -105,7 +108,11 @@ bool reader_open_beside_owner(struct database *reader, const char *path)
         database_abandon(reader);
         state = open_without_writing(reader, path, &is_damaged);
     }
-    const bool is_ours = code != SQLITE_NOTADB && schema_accept(state, &ignored);
+    /* One that has been a cache is damaged, and its next owner rescues it. */
+    char lock[PATH_MAX];
+    const bool is_ours = code == SQLITE_NOTADB
+                             ? format_array(lock, "%s.lock", path) && access(lock, F_OK) == 0
+                             : schema_accept(state, &ignored);
     if (!is_ours)
         database_abandon(reader);
     return is_ours;

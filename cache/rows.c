@@ -68,15 +68,6 @@ void rows_define_checksum(struct database *database)
                                               SQLITE_UTF8, NULL, compute_checksum, NULL, NULL));
 }
 
-bool facts_are_better(const struct result_facts *one, const struct result_facts *other)
-{
-    if (one->quality != other->quality)
-        return one->quality > other->quality;
-    if (one->revision != other->revision)
-        return one->revision > other->revision;
-    return is_upload(one) && !is_upload(other);
-}
-
 bool facts_succeed(const struct result_facts *one, int64_t number, const struct result_facts *other,
                    int64_t other_number)
 {

@@ -3,6 +3,7 @@
 
 #include "cache/cache.h"
 #include "cache/database.h"
+#include "cache/rank.h"
 
 /* In SQL, `r` is the table of results. */
 #define SHORT_FACTS                                                                                \
@@ -47,11 +48,6 @@ struct result_facts facts_of_columns(sqlite3_stmt *statement);
  */
 bool facts_succeed(const struct result_facts *one, int64_t number, const struct result_facts *other,
                    int64_t other_number);
-
-static inline bool is_upload(const struct result_facts *facts)
-{
-    return facts->identity[0] == '\0';
-}
 
 enum row_state { ROW_ABSENT, ROW_DAMAGED, ROW_SOUND };
 

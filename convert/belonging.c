@@ -85,19 +85,40 @@ static bool is_misnamed(const struct symbol *function, const symbol_list *named)
     return is_covered;
 }
 
-uint64_t count_misnamed(const symbol_list *functions, const symbol_list *named)
+enum { WORD_BITS = 64 };
+
+/* Reports keep the filter, so this must not change. */
+static size_t alias_bit(uint64_t address)
 {
-    uint64_t count = 0;
-    const struct symbol *last = NULL;
+    return (scramble(address) >> (WORD_BITS / 2)) % ((size_t)ALIAS_WORDS * WORD_BITS);
+}
+
+void note_aliases(struct image *image, const symbol_list *functions, const symbol_list *named)
+{
+    image->has_aliases = true;
     VECTOR_EACH (function, functions) {
-        /* In a list by address, a function counts once, however many names and tables it has. */
-        const bool is_counted = last && last->start == function->start;
-        if (function->strength >= SYMBOL_WEAK && !is_counted && is_misnamed(function, named)) {
-            last = function;
-            count++;
-        }
+        const size_t bit = alias_bit(function->start);
+        if (function->strength >= SYMBOL_WEAK && is_misnamed(function, named))
+            image->aliases[bit / WORD_BITS] |= UINT64_C(1) << bit % WORD_BITS;
     }
-    return count;
+}
+
+/* One name of a function that agrees is enough, since a table may have lost the others. */
+static bool has_misnamed_function(const symbol_list *functions, const struct evidence *debug)
+{
+    for (size_t i = 0; i < functions->count;) {
+        const uint64_t start = functions->items[i].start;
+        const size_t bit = alias_bit(start);
+        bool is_public = false;
+        bool agrees = debug->image->aliases[bit / WORD_BITS] >> bit % WORD_BITS & 1;
+        for (; i < functions->count && functions->items[i].start == start; i++) {
+            is_public |= functions->items[i].strength >= SYMBOL_WEAK;
+            agrees = agrees || !is_misnamed(&functions->items[i], &debug->functions);
+        }
+        if (is_public && !agrees)
+            return true;
+    }
+    return false;
 }
 
 static uint64_t name_key(const struct image_section *section)
@@ -181,7 +202,6 @@ bool check_belonging(const struct evidence *image, const struct evidence *debug,
         return ours->go_digest == theirs->go_digest ||
                fail(refusal, ERROR_DAMAGED, "its Go table is not the image's" OTHER_BUILD);
     const bool can_compare_names = theirs->has_aliases && !ours->is_relocatable;
-    return !can_compare_names ||
-           count_misnamed(&image->functions, &debug->functions) <= theirs->aliases ||
+    return !can_compare_names || !has_misnamed_function(&image->functions, debug) ||
            fail(refusal, ERROR_DAMAGED, "it has other names for the image's functions" OTHER_BUILD);
 }

@@ -22,9 +22,9 @@ bool evidence_of_object(struct evidence *evidence, struct image *image,
                         const struct object *object);
 bool evidence_of_gsym(struct evidence *evidence, const struct gsym_reader *reader);
 
-/* How many public ones of `functions` lie in code for which `named`, by address, has other names.
- */
-uint64_t count_misnamed(const symbol_list *functions, const symbol_list *named);
+/* Records which public ones of `functions` lie in code for which `named`, by address, has other
+ * names. */
+void note_aliases(struct image *image, const symbol_list *functions, const symbol_list *named);
 
 /* Compares all that both have. The refusal, of kind ERROR_DAMAGED, speaks of the debug side as
  * "it". */

@@ -261,14 +261,13 @@ static bool fail_without_functions(struct conversion *conversion, const struct i
 }
 
 /* Only a full table has every name that a stripped copy of the image can show. */
-static bool count_aliases(const struct conversion *conversion, const struct inputs *inputs,
-                          struct image *record)
+static bool find_aliases(const struct conversion *conversion, const struct inputs *inputs,
+                         struct image *record)
 {
     const struct gsym_model *model = conversion->model;
     CLEANUP(symbols_deinit) symbol_list named = {0};
-    record->has_aliases = !conversion->job->base && !conversion->job->options.no_symbols &&
-                          (has_symbols(&inputs->image) || has_symbols(&inputs->debug));
-    if (!record->has_aliases)
+    const bool has_full_table = has_symbols(&inputs->image) || has_symbols(&inputs->debug);
+    if (!has_full_table || conversion->job->base || conversion->job->options.no_symbols)
         return true;
     if (!vector_reserve(&named, model->functions.count))
         return false;
@@ -278,7 +277,7 @@ static bool count_aliases(const struct conversion *conversion, const struct inpu
                             .start = function->start,
                             .end = gsym_function_end(function),
                             .has_size = true};
-    record->aliases = count_misnamed(&conversion->symbols, &named);
+    note_aliases(record, &conversion->symbols, &named);
     return true;
 }
 
@@ -287,7 +286,7 @@ static bool record_image(struct conversion *conversion, const struct inputs *inp
     CLEANUP(image_deinit) struct image record = {0};
     const struct object *image = &inputs->image.object;
     if (!image_of_object(&record, image) || !go_describe(image, &record.go_digest, NULL) ||
-        !count_aliases(conversion, inputs, &record))
+        !find_aliases(conversion, inputs, &record))
         return conversion_out_of_memory(conversion);
     report_image(conversion->report, &record);
     return true;

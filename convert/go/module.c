@@ -60,9 +60,12 @@ static bool read_header(const struct go_memory *memory, uint64_t address, struct
     const uint8_t pointer_size = cursor_u8(&cursor);
     module->function_count = cursor_uint(&cursor, word);
     cursor_skip(&cursor, 2 * word); /* the count of files, and before Go 1.26 the text's start */
-    uint64_t starts[PART_COUNT + 1] = {[PART_COUNT] = table.size};
+    uint64_t starts[PART_COUNT + 1];
     for (enum part part = 0; part < PART_COUNT; part++)
         starts[part] = cursor_uint(&cursor, word);
+    const size_t last_slice = MODULE_PARTS + PART_FUNCTIONS * SLICE_WORDS;
+    starts[PART_COUNT] =
+        starts[PART_FUNCTIONS] + go_memory_number(memory, address, last_slice + SLICE_LENGTH);
     struct span *const parts[PART_COUNT] = {&module->names, &module->unit_files, &module->paths,
                                             &module->values, &module->functions};
     for (enum part part = 0; part < PART_COUNT; part++) {

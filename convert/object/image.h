@@ -11,6 +11,8 @@ struct image_section {
     bool is_code;
 };
 
+enum { ALIAS_WORDS = 4 };
+
 /* All zeros is one of which nothing is known. */
 struct image {
     char arch[ARCH_NAME_SIZE];
@@ -22,9 +24,12 @@ struct image {
     VECTOR(struct image_section) sections;
     uint64_t go_digest; /* of Go's table, or 0 */
 
-    /* Of a GSYM file's image: how many of its public functions have another name in that file. */
+    /*
+     * Of a GSYM file's image: a filter of the addresses at which a public function has another name
+     * in that file.
+     */
     bool has_aliases;
-    uint64_t aliases;
+    uint64_t aliases[ALIAS_WORDS];
 };
 
 void image_deinit(struct image *image);

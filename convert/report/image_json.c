@@ -41,8 +41,11 @@ void image_to_json(const struct image *image, json_t *report)
                             sections_to_json(image));
     if (image->go_digest)
         json_object_set_new(report, "go_table", json_of_hex(image->go_digest));
+    json_auto_t *aliases = json_array();
+    for (size_t i = 0; i < ALIAS_WORDS; i++)
+        json_array_append_new(aliases, json_of_hex(image->aliases[i]));
     if (image->has_aliases)
-        json_object_set_new(report, "aliases", json_integer((json_int_t)image->aliases));
+        json_object_set(report, "aliases", aliases);
 }
 
 static bool read_segments(const json_t *json, segment_list *segments)
@@ -85,8 +88,10 @@ void image_from_json(struct image *image, const json_t *report)
     read_sections(json_object_get(report, image->is_relocatable ? "section_bases" : "sections"),
                   image);
     json_hex_at(report, "go_table", &image->go_digest);
-    image->has_aliases = json_is_integer(json_object_get(report, "aliases"));
-    image->aliases = json_number_at(report, "aliases");
+    image->has_aliases = true;
+    for (size_t i = 0; i < ALIAS_WORDS; i++)
+        image->has_aliases &= json_read_hex(json_array_get(json_object_get(report, "aliases"), i),
+                                            &image->aliases[i]);
 }
 
 void image_from_text(struct image *image, const char *report)

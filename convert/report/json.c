@@ -30,11 +30,16 @@ uint64_t json_number_at(const json_t *object, const char *key)
     return (uint64_t)json_integer_value(json_object_get(object, key));
 }
 
-bool json_hex_at(const json_t *object, const char *key, uint64_t *number)
+bool json_read_hex(const json_t *json, uint64_t *number)
 {
     enum { HEXADECIMAL = 16 };
-    const char *text = json_text_at(object, key);
+    const char *text = json_string_value(json) ?: "";
     char *end = NULL;
     *number = strtoull(text, &end, HEXADECIMAL);
     return end > text && !*end;
+}
+
+bool json_hex_at(const json_t *object, const char *key, uint64_t *number)
+{
+    return json_read_hex(json_object_get(object, key), number);
 }

@@ -10,6 +10,7 @@ json_t *json_of_text(const char *text);
 
 /* "0x...", since not every reader of JSON has integers of 64 bits. */
 json_t *json_of_hex(uint64_t number);
+bool json_read_hex(const json_t *json, uint64_t *number);
 
 /* A member's value. If it has none, these give "", 0 and false. */
 const char *json_text_at(const json_t *object, const char *key);

@@ -1,6 +1,5 @@
 #include "fs/cli/command.h"
 
-#include "convert/base/text.h"
 #include "fs/resolve/common/log.h"
 
 #include <signal.h>

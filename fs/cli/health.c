@@ -1,5 +1,4 @@
 #include "convert/base/system.h"
-#include "convert/base/text.h"
 #include "fs/cli/command.h"
 #include "fs/mount/life/mountpoint.h"
 

@@ -1,5 +1,4 @@
 #include "fs/cli/command.h"
-#include "fs/mount/life/mountpoint.h"
 #include "fs/mount/life/serving.h"
 
 static enum status run(struct options *options)

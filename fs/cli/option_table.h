@@ -27,6 +27,7 @@ enum option_group {
     FOR_LOGS = 1 << 19,
     FOR_RUN = 1 << 20, /* the first operand ends the flags */
 
+    FOR_SYMBOLIZER = 1 << 21, /* --debuginfod with no URL is LLVM's switch */
     FOR_GUEST = FOR_MODULES | FOR_SOURCES,
     FOR_SERVER = FOR_MOUNT | FOR_SHARING | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT,
 };

@@ -107,6 +107,8 @@ static bool apply(struct options *options, uint32_t groups, const struct option_
                   const char *value, struct error *error)
 {
     void *field = (uint8_t *)options + row->offset;
+    /* Of the two, the later counts. */
+    options->service.no_cache &= field != &options->service.cache;
     options->has_server_flags |= row->name && row->groups & FOR_SERVER && row->groups != UINT32_MAX;
     if (row->type == OPTION_SWITCH) {
         *(bool *)field = true;
@@ -248,12 +250,9 @@ static bool take_handed_on(struct options *options, uint32_t groups, struct erro
            fail_in(error, OPTIONS_VARIABLE);
 }
 
-/* LLVM's --debuginfod is a switch, which a flag or a query may follow. */
-static bool names_server(char *const *arguments)
+static bool is_url(const char *value)
 {
-    const char *value = value_in(arguments[0]) ?: arguments[1] ?: "";
-    return strcmp(value, "system") == 0 ||
-           (strpbrk(value, ":.") && value[0] != '-' && !strchr(value, ' '));
+    return value && (strstr(value, "://") || strcmp(value, "system") == 0);
 }
 
 size_t options_count_own_words(uint32_t groups, char *const *arguments)
@@ -263,7 +262,8 @@ size_t options_count_own_words(uint32_t groups, char *const *arguments)
     const struct option_row *row =
         starts_with(word, "--") ? find_by_name(groups, "--", word + 2, &ignored) : NULL;
     if (!row || row->groups == UINT32_MAX ||
-        (strcmp(row->name, "debuginfod") == 0 && !names_server(arguments)))
+        (groups & FOR_SYMBOLIZER && strcmp(row->name, "debuginfod") == 0 &&
+         !is_url(value_in(word) ?: arguments[1])))
         return 0;
     return row->type == OPTION_SWITCH || value_in(word) || !arguments[1] ? 1 : 2;
 }

@@ -49,6 +49,6 @@ const struct command symbolizer_command = {
         "  --default-arch NAME       the slice of a universal Mach-O file\n"
         "  --debug-file-directory DIR, --dsym-hint DIR, --gsym-file-directory DIR\n"
         "                            where else to look; each may repeat\n",
-    .groups = FOR_GUEST,
+    .groups = FOR_GUEST | FOR_SYMBOLIZER,
     .run_with_own_flags = run,
 };

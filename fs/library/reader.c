@@ -74,10 +74,13 @@ static bool open_module(struct gsymfs_reader *reader, const struct module_reques
         !copy_text(&settings->sources.remote, options->remote))
         return fail_memory(error);
     log_nothing();
-    opened->module = module_open(&opened->guest, request, GSYM_SAFE_FROM_WRITERS, error);
+    struct module_failure failure;
+    opened->module = module_open(&opened->guest, request, GSYM_SAFE_FROM_WRITERS, &failure);
     guest_close(&opened->guest);
     if (opened->module)
         reader->file.reader = opened->module->gsym.reader;
+    else
+        *error = failure.error;
     return opened->module != NULL;
 }
 

@@ -46,6 +46,12 @@ void answer_take(struct answer *answer, struct result *result)
     format_array(answer->source, "%s", facts->source);
 }
 
+bool answer_share(struct answer *answer, struct result *result)
+{
+    answer_take(answer, result_retain(result));
+    return true;
+}
+
 void answer_take_log(struct answer *answer, struct search_outcome *outcome)
 {
     buffer_deinit(&answer->log);

@@ -67,6 +67,9 @@ void answer_deinit(struct answer *answer);
 /* Makes the result, which may be NULL, the answer's. It takes the reference. */
 void answer_take(struct answer *answer, struct result *result);
 
+/* The same with a reference of its own. Always true. */
+bool answer_share(struct answer *answer, struct result *result);
+
 /* Takes over the log of a search. */
 void answer_take_log(struct answer *answer, struct search_outcome *outcome);
 

@@ -25,13 +25,10 @@ static bool start(struct guest *guest, struct error *error)
     settings->no_cache = settings->no_cache || !choose_cache(settings, &ignored);
     arc4random_buf(&settings->seed, sizeof settings->seed);
     format_array(guest->owner, "a gsymfs command (process %d)", getpid());
-    struct resolver *resolver = calloc(1, sizeof *resolver);
-    if (!resolver)
-        return fail_memory(error);
-    if (!resolver_init(resolver, settings, error) ||
+    struct resolver *resolver = resolver_create(settings, error);
+    if (!resolver ||
         !resolver_open_cache_as_guest(resolver, guest->owner, guest->is_cache_named, error)) {
-        resolver_deinit(resolver);
-        free(resolver);
+        resolver_destroy(resolver);
         return false;
     }
     caller_init(&guest->caller, &resolver->surroundings, geteuid(), getegid(), 0);
@@ -58,10 +55,8 @@ void guest_close(struct guest *guest)
         return;
     guest->resolver = NULL;
     cache_rest(resolver->cache, true, result_has_source, resolver);
-    if (!resolver_stop(resolver, clock_seconds() + ENDING_TIME))
-        return;
-    resolver_deinit(resolver);
-    free(resolver);
+    if (resolver_stop(resolver, clock_seconds() + ENDING_TIME))
+        resolver_destroy(resolver);
 }
 
 static void begin(struct guest *guest, struct query *query, struct job *job)

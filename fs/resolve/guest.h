@@ -1,4 +1,6 @@
-/* The resolver of a command or of the library, which starts when it is first asked. For one thread.
+/*
+ * The resolver of a command or of the library: a guest, as common/settings.h describes it. It
+ * starts when it is first asked, and is for one thread.
  */
 #pragma once
 

@@ -15,23 +15,6 @@ static bool find_companion(void *context, const struct companion_request *reques
     return true;
 }
 
-void local_job_begin(struct local_job *local, struct discovery *discovery,
-                     const struct binary *image, char *const *given, struct convert_job *job)
-{
-    local->query = (struct search_query){.discovery = discovery,
-                                         .view = discovery->view,
-                                         .image = image,
-                                         .uses_servers = true,
-                                         .may_wait = true,
-                                         .wants_log = true,
-                                         .given = given};
-    search_outcome_init(&local->outcome);
-    binary_as_input(image, &local->input);
-    job->image = &local->input;
-    job->find = find_companion;
-    job->find_context = local;
-}
-
 bool local_job_init(struct local_job *local, struct discovery *discovery, const char *path,
                     char *const *given, struct convert_job *job, struct error *error)
 {
@@ -41,7 +24,17 @@ bool local_job_init(struct local_job *local, struct discovery *discovery, const 
                            : binary_open(&discovery->view, path, &job->slice, &local->image, error);
     if (!is_open)
         return fail_in(error, path);
-    local_job_begin(local, discovery, &local->image, given, job);
+    local->query = (struct search_query){.discovery = discovery,
+                                         .view = discovery->view,
+                                         .image = &local->image,
+                                         .uses_servers = true,
+                                         .may_wait = true,
+                                         .wants_log = true,
+                                         .given = given};
+    binary_as_input(&local->image, &local->input);
+    job->image = &local->input;
+    job->find = find_companion;
+    job->find_context = local;
     for (enum input_role role = 0; given && role < ROLE_COUNT; role++) {
         /* A file that turns out not to be needed must still exist. */
         if (given[role] && access(given[role], R_OK) != 0) {

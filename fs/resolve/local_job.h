@@ -18,9 +18,6 @@ struct local_job {
 bool local_job_init(struct local_job *local, struct discovery *discovery, const char *path,
                     char *const *given, struct convert_job *job, struct error *error);
 
-/* The same for an image that is open, and stays the caller's. `local->image` must be closed. */
-void local_job_begin(struct local_job *local, struct discovery *discovery,
-                     const struct binary *image, char *const *given, struct convert_job *job);
 void local_job_deinit(struct local_job *local);
 
 /* The converter's verdict, corrected by what the search knows. */

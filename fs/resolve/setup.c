@@ -165,8 +165,8 @@ static uint64_t memory_for_workers(void)
     return memory - MIN(memory / KEPT_BACK_DIVISOR, MOST_KEPT_BACK);
 }
 
-bool resolver_init(struct resolver *resolver, const struct service_settings *settings,
-                   struct error *error)
+static bool init(struct resolver *resolver, const struct service_settings *settings,
+                 struct error *error)
 {
     resolver->settings = settings;
     resolver->seed = settings->seed;
@@ -196,6 +196,15 @@ bool resolver_init(struct resolver *resolver, const struct service_settings *set
     return open_views(resolver, error) && open_sources(resolver, error);
 }
 
+struct resolver *resolver_create(const struct service_settings *settings, struct error *error)
+{
+    struct resolver *resolver = calloc(1, sizeof *resolver);
+    if (resolver ? init(resolver, settings, error) : fail_memory(error))
+        return resolver;
+    resolver_destroy(resolver);
+    return NULL;
+}
+
 bool resolver_stop(struct resolver *resolver, double deadline)
 {
     jobs_close(&resolver->jobs);
@@ -210,8 +219,10 @@ bool resolver_stop(struct resolver *resolver, double deadline)
     return has_ended && clock_seconds() < deadline;
 }
 
-void resolver_deinit(struct resolver *resolver)
+void resolver_destroy(struct resolver *resolver)
 {
+    if (!resolver)
+        return;
     discovery_destroy(resolver->discovery);
     cache_close(resolver->cache);
     watches_destroy(resolver->watches);
@@ -225,4 +236,5 @@ void resolver_deinit(struct resolver *resolver)
     workers_deinit(&resolver->workers);
     close_descriptor(&resolver->system.root);
     close_descriptor(&resolver->paths.root);
+    free(resolver);
 }

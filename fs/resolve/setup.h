@@ -3,9 +3,8 @@
 
 #include "fs/resolve/resolver.h"
 
-/* `resolver` must be zeroed. Call resolver_deinit even if it fails. */
-bool resolver_init(struct resolver *resolver, const struct service_settings *settings,
-                   struct error *error);
+/* Does all that can fail for a mistake in the settings, which must outlive it. NULL on failure. */
+struct resolver *resolver_create(const struct service_settings *settings, struct error *error);
 
 /*
  * The rest of the beginning. Fails with ERROR_BUSY while another process has the cache, and may
@@ -23,4 +22,4 @@ void resolver_take_inbox(struct resolver *resolver);
 
 /* Ends all work, and stores what it can until `deadline`. True if every thread has ended. */
 bool resolver_stop(struct resolver *resolver, double deadline);
-void resolver_deinit(struct resolver *resolver);
+void resolver_destroy(struct resolver *resolver);

@@ -80,8 +80,7 @@ static bool renew(const struct visit *visit)
     if (!latest.result || latest.result == visit->answer->result)
         return false;
     visit->errand->is_owed = visit->errand->is_new = true;
-    answer_take(visit->answer, result_retain(latest.result));
-    return true;
+    return answer_share(visit->answer, latest.result);
 }
 
 static enum settling catch_up(const struct visit *visit)

@@ -76,8 +76,9 @@ static bool open_gsym(struct module *module, const struct build_id *wanted,
 }
 
 static bool open_subject(struct module *module, const struct module_request *request,
-                         enum gsym_holding holding, struct error *error)
+                         enum gsym_holding holding, struct module_failure *failure)
 {
+    struct error *error = &failure->error;
     char subject[PATH_MAX];
     if (!name_subject(request->path, &request->slice.id, subject, error))
         return false;
@@ -86,6 +87,7 @@ static bool open_subject(struct module *module, const struct module_request *req
     if (!guest_resolve(module->guest, (struct query){.subject = subject, .slice = request->slice},
                        &answer, &gsym->copy)) {
         *error = answer.error;
+        failure->is_final = answer.input && build_id_equal(&answer.id, &request->slice.id);
         return false;
     }
     module->kind = request->path ? MODULE_OF_BINARY : MODULE_OF_ID;
@@ -102,18 +104,19 @@ static bool open_subject(struct module *module, const struct module_request *req
 }
 
 struct module *module_open(struct guest *guest, const struct module_request *request,
-                           enum gsym_holding holding, struct error *error)
+                           enum gsym_holding holding, struct module_failure *failure)
 {
-    struct module *module = calloc(1, sizeof *module);
+    const bool is_gsym = request->path && is_gsym_file(request->path);
+    struct module *module = malloc(sizeof *module);
+    failure->is_final = is_gsym;
     if (module)
         *module = (struct module){
             .guest = guest,
             .name = strdup(request->path ?: build_id_format(&request->slice.id).digits)};
     if (!module || !module->name)
-        error_set_memory(error);
-    else if (request->path && is_gsym_file(request->path)
-                 ? open_gsym(module, &request->slice.id, holding, error)
-                 : open_subject(module, request, holding, error))
+        error_set_memory(&failure->error);
+    else if (is_gsym ? open_gsym(module, &request->slice.id, holding, &failure->error)
+                     : open_subject(module, request, holding, failure))
         return module;
     module_close(module);
     return NULL;

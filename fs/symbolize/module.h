@@ -47,9 +47,15 @@ struct module {
     bool is_pinned;
 };
 
-/* Errors name the module. NULL on failure. */
+struct module_failure {
+    struct error error; /* it names the module */
+    bool is_final; /* the path is a GSYM file's or has the ID, so that ID alone must not stand in
+                      for it */
+};
+
+/* NULL on failure. */
 struct module *module_open(struct guest *guest, const struct module_request *request,
-                           enum gsym_holding holding, struct error *error);
+                           enum gsym_holding holding, struct module_failure *failure);
 
 /* It may be NULL. */
 void module_close(struct module *module);

@@ -20,7 +20,7 @@ struct known_module {
     uint64_t name_key; /* of the path and ID that it was first opened by, or 0 */
     uint64_t used;
     struct module *module;
-    struct error failure; /* if that is NULL */
+    struct module_failure failure; /* if that is NULL */
     double pause, retry_at;
 };
 
@@ -126,33 +126,34 @@ static struct known_module *add(struct modules *modules, uint64_t key,
     return known;
 }
 
-static struct module *get(struct modules *modules, const struct module_request *request,
-                          struct error *error)
+/* NULL if memory runs out. */
+static struct known_module *get(struct modules *modules, const struct module_request *request)
 {
     const uint64_t key = key_of(request);
     struct known_module *known = find(modules, key) ?: add(modules, key, request);
+    if (known && known->retry_at != INFINITY && clock_seconds() >= known->retry_at)
+        try_to_open(modules, known, request);
+    return known;
+}
+
+struct module *modules_get(struct modules *modules, const struct module_request *request,
+                           struct error *error)
+{
+    const struct known_module *known = get(modules, request);
     if (!known) {
         error_set_memory(error);
         return NULL;
     }
-    if (known->retry_at != INFINITY && clock_seconds() >= known->retry_at)
-        try_to_open(modules, known, request);
-    if (!known->module)
-        *error = known->failure;
-    return known->module;
-}
-
-/* A program that is still running may have been replaced on the disk. */
-struct module *modules_get(struct modules *modules, const struct module_request *request,
-                           struct error *error)
-{
-    struct module *module = get(modules, request, error);
-    if (module || !request->path || !request->slice.id.size)
-        return module;
-    const struct known_module *earlier = find(modules, key_of_name(request));
-    struct error ignored;
-    return earlier ? earlier->module
-                   : get(modules, &(struct module_request){.slice = request->slice}, &ignored);
+    if (known->module)
+        return known->module;
+    *error = known->failure.error;
+    if (!request->path || !request->slice.id.size || known->failure.is_final)
+        return NULL;
+    /* The build that is still running may have been replaced on the disk, or be another machine's.
+     */
+    known = find(modules, key_of_name(request))
+                ?: get(modules, &(struct module_request){.slice = request->slice});
+    return known ? known->module : NULL;
 }
 
 struct module *modules_hold(struct modules *modules, const struct module_request *request,

@@ -2,7 +2,6 @@
 
 #include "convert/base/pool.h"
 #include "convert/base/text.h"
-#include "convert/report/report.h"
 #include "fs/symbolize/process.h"
 #include "fs/tools/conversation.h"
 #include "fs/tools/wording.h"

@@ -1,7 +1,7 @@
 #include "fs/tools/wording.h"
 
 #include "convert/base/text.h"
-#include "convert/report/report.h"
+#include "convert/report/json.h"
 
 /* Past this it starts afresh. */
 #define MAX_PHRASE_BYTES (64 * MIB)

@@ -58,6 +58,26 @@ class Images(TestCase):
         run("llvm-objcopy-22", "--strip-sections", whole, self.folder / "bare")
         self.assertLines(fs.gsym(self.folder / "bare"), whole)
 
+    def test_alias_excuses_no_other_function(self):
+        first = self.library("first", ALPHA + 'static int inner(int n) { return n * 9; }\nint outer(int) __attribute__((alias("inner")));\n')
+        other = self.library("other", OTHERS["renamed"] + "int inner(int n) { return n * 9; }\n")
+        fs = self.mount()
+        fs.command("cache", "add", first)
+        self.assertIn("other names for the image's functions", fs.info(self.stripped(other)))
+
+    def test_path_that_fails_is_not_answered_by_its_id(self):
+        first, other = self.library("first", ALPHA), self.library("other", OTHERS["renamed"])
+        gsymfs("cache", "add", first, "--cache", self.cache)
+        log = self.write("log", f"    #0 0x7f0000001000  ({other}+{symbol_address(other, 'omega'):#x}) (BuildId: {ID})\n")
+        self.assertEqual(gsymfs("symbolize", log, "--cache", self.cache, "--max-job-time", "0.000001").stdout, log.read_text())
+
+    def test_edited_rpath_makes_no_other_build(self):
+        (self.folder / "go").mkdir()
+        for whole in self.library("first", ALPHA), golang.build(self.folder / "go/app", "-buildmode=pie", f"-ldflags=-B 0x{ID}", cgo=True):
+            image = self.stripped(whole)
+            run("patchelf", "--set-rpath", "$ORIGIN/../lib", image)
+            self.assertEqual(convert(image, self.folder / "out.gsym", "--debug", whole)["quality"], "full")
+
     def test_go_program_keeps_its_own_table(self):
         def build(name):
             (self.folder / name).mkdir()
@@ -107,6 +127,11 @@ class Ids(TestCase):
         other.unlink()
         self.assertLines(fs.gsym(ID), self.first)
 
+    def test_rival_in_the_same_tree(self):
+        _, debug = self.install(self.first)
+        program = shutil.copy(self.stripped(self.second), debug.with_suffix(""))
+        self.assertAmbiguous(self.mount(), debug, program)
+
     def test_rival_that_comes_after_the_id_is_cached(self):
         shutil.copy(self.first, self.scan / "first")
         fs = self.mount("--scan", self.scan)
@@ -128,8 +153,8 @@ class Ids(TestCase):
         self.assertAmbiguous(fs, self.first, self.second)
         self.assertLines(fs.gsym(self.stripped(self.first)), self.first)
         fs.command("cache", "add", "--pin", self.first)
-        self.assertLines(fs.gsym(ID), self.first)
         fs.command("cache", "add", self.second, status=1)
+        self.assertLines(fs.gsym(ID), self.first)
         fs.command("cache", "remove", ID)
         fs.command("cache", "add", self.second)
         self.assertLines(fs.gsym(ID), self.second)

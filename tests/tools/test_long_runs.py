@@ -102,6 +102,7 @@ class LongRuns(mount.TestCase):
         stripped = objcopy(self.write("whole", sample(1)), self.folder / "app", "--strip-debug")
         filters = []
         for words, question in ((("symbolize",), lambda: self.frame("/gone/app", 1)), (("symbolize",), lambda: self.frame(stripped)),
+                                (("symbolize", "--module", stripped), lambda: self.frame("/gone/app", 1)),
                                 (("addr2line", "-e", stripped), lambda: self.ask(hex(self.address))),
                                 (("symbolizer", "--build-id", sample_id(1)), lambda: self.ask(hex(self.address), 3))):
             self.start_filter(*words)

@@ -88,6 +88,13 @@ class Keeping(TestCase):
         self.assertNames(1, self.folder / "app")
         self.assertKept(1, self.folder / "app")
 
+    def test_cache_with_a_damaged_header_is_used_again(self):
+        self.assertNames(1, self.write("app", sample(1)))
+        with open(self.cache, "r+b") as file:
+            file.write(bytes(100))
+        self.assertEqual(gsymfs(*self.words(self.write("other", sample(2)))).stderr.count("is set aside"), 1)
+        self.assertKept(2, self.folder / "other")
+
     def test_limit_of_the_cache_holds(self):
         gsymfs("warm", self.write("first", sample(99)), "--cache", self.cache, "--cache-size", "1M")
         for number in range(1, 7):
@@ -208,6 +215,12 @@ class BesideAMount(TestCase):
             self.assertErrno(errno.ENOENT, read, fs.gsym(sample_id(number)))
         self.assertNotIn(b"sample.c", read(fs.gsym(self.folder / "bin/2")))
 
+    def test_mount_makes_its_ids_itself_even_of_a_file_that_a_command_has_read(self):
+        self.assertNames(1, install_sample(self.debug, 1))
+        fs = self.mount()
+        read(fs.gsym(sample_id(1)))
+        self.assertEqual(fs.conversions, 1)
+
     def test_mount_without_the_server_costs_no_lines(self):
         self.server.offer(sample_id(1), sample(1))
         self.assertNames(1, self.stripped(1), "--mount", self.mount().point, "--debuginfod", self.server.url)
@@ -239,6 +252,11 @@ class Flags(TestCase):
                     self.assertIn("/src/sample.c:3", gsymfs(*command, cwd=self.folder).stdout, command)
         self.assertEqual(len(self.entries()), 4)
 
+    def test_flag_beats_the_variable(self):
+        self.assertNames(1, self.write("app", sample(1)), env={"GSYMFS_OPTIONS": "--no-cache"})
+        self.assertKept(1, self.folder / "app")
+
     def test_llvms_debuginfod_stays_a_switch(self):
-        done = gsymfs("symbolizer", "--debuginfod", f"{self.write('my.app', sample(1))} {self.address}")
-        self.assertIn(mark(1).decode(), done.stdout)
+        app = self.write("my.app", sample(1))
+        for words in (f"{app} {self.address}",), ("main.c:3", self.address, "--obj", app):
+            self.assertIn(mark(1).decode(), gsymfs("symbolizer", "--debuginfod", *words).stdout)

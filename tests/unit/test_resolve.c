@@ -1,8 +1,8 @@
 /* The resolver's pure rules, as tables. */
+#include "cache/rank.h"
 #include "convert/base/backoff.h"
 #include "convert/base/expiring.h"
 #include "convert/report/report.h"
-#include "fs/resolve/results/rank.h"
 #include "tests/unit/unit.h"
 
 #define RESULT(identity_, quality_, revision_, size_)                                              \

@@ -30,7 +30,7 @@ int contents_bind(struct request *request, struct outcome *outcome)
         return errno_of(outcome->error);
     if (nodes_bind(nodes, facts, outcome->result))
         return 0;
-    service_release(&outcome->result);
+    result_release(&outcome->result);
     /* Another open of the same pending node came first, and its bytes are as good. */
     if (was_pending)
         outcome->result = nodes_kept_result(nodes, facts->number)

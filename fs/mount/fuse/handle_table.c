@@ -1,5 +1,6 @@
 #include "fs/mount/fuse/handle_table.h"
 
+#include "fs/mount/names/namespace.h"
 #include "fs/mount/service/service.h"
 
 #include <errno.h>
@@ -58,7 +59,7 @@ static bool insert(struct handle_table *table, struct handle_record *record, str
     struct handle *handle = malloc(sizeof *handle);
     if (!handle)
         return false;
-    *handle = (struct handle){.record = record, .result = result ? service_hold(result) : NULL};
+    *handle = (struct handle){.record = record, .result = result ? result_retain(result) : NULL};
     pthread_mutex_lock(&table->lock);
     LIST_INSERT_HEAD(bucket_of(table, record->number), handle, link);
     pthread_mutex_unlock(&table->lock);
@@ -75,7 +76,7 @@ static struct result *result_of(const struct handle_table *table,
     struct result *result = inheritance->open_results.items[place - 1].result;
     if (!result)
         return NULL;
-    const struct content found = service_content(result);
+    const struct content found = content_of(result);
     return found.size == wanted->size && found.digest == wanted->digest ? result : NULL;
 }
 
@@ -84,7 +85,7 @@ bool handle_table_resume(struct handle_table *table, struct inheritance *inherit
     for (struct handle_record *record = NULL; (record = next_record(table, record));) {
         struct result *result = result_of(table, inheritance, &record->content);
         inheritance->lost_files += !result && record->content.result;
-        record->content.result = result ? service_content(result).result : 0;
+        record->content.result = result ? content_of(result).result : 0;
         nodes_open(table->nodes, record->node);
         if (result)
             nodes_bind(table->nodes, &(struct node_facts){.number = record->node}, result);
@@ -95,7 +96,7 @@ bool handle_table_resume(struct handle_table *table, struct inheritance *inherit
             return false;
     }
     VECTOR_EACH (open, &inheritance->open_results)
-        service_release(&open->result);
+        result_release(&open->result);
     vector_deinit(&inheritance->open_results);
     table_deinit(&table->inherited);
     return true;
@@ -113,7 +114,7 @@ int handle_add(struct handle_table *table, const struct handle_record *draft, st
     struct handle_record *record = ledger_reserve(table->ledger, sizeof *record + names.size);
     if (record) {
         *record = *draft;
-        record->content = result ? service_content(result) : (struct content){0};
+        record->content = result ? content_of(result) : (struct content){0};
         record->names_size = names.size;
         if (names.size)
             memcpy(record->names, names.data, names.size);
@@ -151,7 +152,7 @@ static void destroy(struct handle_table *table, struct handle *handle)
     ledger_remove(table->ledger, handle->record);
     nodes_close(table->nodes, record.node);
     quota_return(&table->weights, record.uid, record.weight);
-    service_release(&handle->result);
+    result_release(&handle->result);
     free(handle);
 }
 

@@ -4,6 +4,7 @@
 #include "fs/mount/fuse/contents.h"
 #include "fs/mount/fuse/entries.h"
 #include "fs/mount/fuse/loop.h"
+#include "fs/mount/names/namespace.h"
 #include "fs/resolve/common/errors.h"
 
 #include <dirent.h>
@@ -36,10 +37,10 @@ static const struct handle *handle_of(fuse_req_t req, const struct fuse_file_inf
 static void announce_size(struct mount *mount, uint64_t node, struct result *result)
 {
     uint8_t byte = 0;
-    const uint64_t size = service_content(result).size;
+    const uint64_t size = content_of(result).size;
     struct fuse_bufvec data = FUSE_BUFVEC_INIT(1);
     data.buf[0].mem = &byte;
-    if (size && service_read(result, &byte, 1, size - 1))
+    if (size && result_read(result, &byte, 1, size - 1, &(struct error){0}))
         fuse_lowlevel_notify_store(mount->session, node, (off_t)(size - 1), &data, 0);
     /* A negative offset withdraws the attributes alone, and those of replies still on their way. */
     fuse_lowlevel_notify_inval_inode(mount->session, node, -1, 0);
@@ -121,7 +122,8 @@ static void on_read(fuse_req_t req, fuse_ino_t node, size_t wanted, off_t offset
     const uint64_t total = handle->record->content.size;
     const size_t size = MIN(wanted, total - MIN((uint64_t)offset, total));
     char *data = malloc(size + 1);
-    if (data && handle->result && service_read(handle->result, data, size, (uint64_t)offset))
+    struct error error;
+    if (data && handle->result && result_read(handle->result, data, size, (uint64_t)offset, &error))
         fuse_reply_buf(req, data, size);
     else
         fuse_reply_err(req, EIO);

@@ -1,6 +1,7 @@
 #include "fs/mount/fuse/measured.h"
 
 #include "convert/base/system.h"
+#include "fs/mount/names/namespace.h"
 
 /* The key's own if it has one, or else the oldest. Needs the lock. */
 static struct measured_text *slot_for(struct measured *measured, uint64_t key)
@@ -21,8 +22,8 @@ void measured_add(struct measured *measured, uint64_t key, struct result *result
     pthread_mutex_lock(&measured->lock);
     struct measured_text *text = slot_for(measured, key);
     if (text->result != result) {
-        service_release(&text->result);
-        *text = (struct measured_text){key, clock_seconds(), service_hold(result)};
+        result_release(&text->result);
+        *text = (struct measured_text){key, clock_seconds(), result_retain(result)};
     }
     pthread_mutex_unlock(&measured->lock);
 }
@@ -33,7 +34,7 @@ int64_t measured_find(struct measured *measured, uint64_t key, double seconds)
     const struct measured_text *text = slot_for(measured, key);
     const bool is_found =
         text->key == key && text->result && clock_seconds() <= text->time + seconds;
-    const int64_t number = is_found ? service_content(text->result).result : 0;
+    const int64_t number = is_found ? content_of(text->result).result : 0;
     pthread_mutex_unlock(&measured->lock);
     return number;
 }
@@ -52,6 +53,6 @@ void measured_expire(struct measured *measured, double time)
     pthread_mutex_lock(&measured->lock);
     for (size_t i = 0; i < MAX_MEASURED_TEXTS; i++)
         if (measured->texts[i].time < time)
-            service_release(&measured->texts[i].result);
+            result_release(&measured->texts[i].result);
     pthread_mutex_unlock(&measured->lock);
 }

@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/table.h"
+#include "fs/mount/names/namespace.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -104,7 +105,7 @@ static void drop(struct nodes *nodes, struct node *node)
     if (node->opens == 0)
         unshelve(nodes, node);
     LIST_REMOVE(node, by_number);
-    service_release(&node->kept);
+    result_release(&node->kept);
     ledger_remove(nodes->ledger, node->record);
     free(node);
 }
@@ -309,12 +310,12 @@ bool nodes_get(struct nodes *nodes, uint64_t number, struct node_copy *copy)
 
 bool nodes_bind(struct nodes *nodes, struct node_facts *facts, struct result *result)
 {
-    const struct content content = service_content(result);
+    const struct content content = content_of(result);
     pthread_mutex_lock(&nodes->lock);
     struct node *node = find(nodes, facts->number);
     const bool is_bound = node && bind_node(node, &content);
     if (is_bound && node->opens && !node->kept)
-        node->kept = service_hold(result);
+        node->kept = result_retain(result);
     if (node)
         *facts = facts_of(node);
     pthread_mutex_unlock(&nodes->lock);
@@ -325,7 +326,7 @@ struct result *nodes_kept_result(struct nodes *nodes, uint64_t number)
 {
     pthread_mutex_lock(&nodes->lock);
     const struct node *node = find(nodes, number);
-    struct result *result = node && node->kept ? service_hold(node->kept) : NULL;
+    struct result *result = node && node->kept ? result_retain(node->kept) : NULL;
     pthread_mutex_unlock(&nodes->lock);
     return result;
 }
@@ -346,7 +347,7 @@ void nodes_close(struct nodes *nodes, uint64_t number)
     struct node *node = find(nodes, number);
     if (node && --node->opens == 0) {
         shelve(nodes, node);
-        service_release(&node->kept);
+        result_release(&node->kept);
     }
     pthread_mutex_unlock(&nodes->lock);
 }

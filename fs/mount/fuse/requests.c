@@ -149,7 +149,7 @@ static void finish(struct service_waiter *waiter, struct outcome *outcome)
 {
     CLEANUP(request_end) struct request *request = (struct request *)waiter;
     request->conclude(request, outcome);
-    service_release(&outcome->result);
+    result_release(&outcome->result);
 }
 
 static bool count_as_waiting(struct request *request)

@@ -8,6 +8,8 @@
 #include "fs/mount/life/keeper_socket.h"
 #include "fs/mount/life/mountpoint.h"
 #include "fs/resolve/control/control_socket.h"
+#include "fs/resolve/setup.h"
+#include "fs/resolve/visits.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,7 +75,7 @@ static bool prepare(struct serving *serving, const char *file, struct error *err
     if (!mountpoint_hides_nothing(keeper->mountpoint, settings, error))
         return false;
     serving->service = service_create(settings, error);
-    return serving->service && (!keeper->is_served || service_check_cache(serving->service, error));
+    return serving->service && (!keeper->is_served || cache_check_format(settings->cache, error));
 }
 
 static bool open_cache(struct serving *serving, struct inheritance *inheritance,
@@ -85,7 +87,7 @@ static bool open_cache(struct serving *serving, struct inheritance *inheritance,
     struct error ignored;
     format_array(owner, "the mount at %s (process %d)", keeper->mountpoint,
                  serving->is_child ? keeper->process : getpid());
-    while (!service_open_cache(serving->service, owner, inheritance, error)) {
+    while (!resolver_open_cache(service_resolver(serving->service), owner, inheritance, error)) {
         const bool is_live = control_send(serving->settings->cache, NULL, NULL, &ignored);
         if (error->kind != ERROR_BUSY ||
             clock_seconds() - start > (is_live ? LIVE_PATIENCE : CACHE_PATIENCE))
@@ -114,7 +116,7 @@ static bool take_over(struct serving *serving, struct error *error)
         return false;
     if (!service_listen(serving->service, error))
         log_line("`gsymfs cache` and `gsymfs warm` cannot reach this mount: %s", error->message);
-    service_follow_store(serving->service);
+    fleet_start(service_resolver(serving->service));
     if (serving->is_child)
         join_keepers_log(serving);
     return mount_resume(serving->mount, error);

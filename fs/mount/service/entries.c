@@ -19,14 +19,14 @@ static uint64_t looker_key(const struct service *service, const struct caller *c
 {
     const uint64_t parts[] = {(uint32_t)caller->thread, caller->credentials.uid,
                               caller->credentials.gid, owner};
-    return XXH3_64bits_withSeed(parts, sizeof parts, service->resolver.seed);
+    return XXH3_64bits_withSeed(parts, sizeof parts, service->resolver->seed);
 }
 
 enum error_kind service_lookup(struct service *service, struct caller *caller, const char *folder,
                                const char *name, struct entry *entry)
 {
     const enum error_kind failure =
-        namespace_lookup(&service->resolver, &service->readers, caller, folder, name, entry);
+        namespace_lookup(service->resolver, &service->readers, caller, folder, name, entry);
     if (!failure && entry->owner && caller->process)
         expiring_add(&service->lookers, looker_key(service, caller, entry->owner), LOOKUP_TO_OPEN,
                      (struct span){(const uint8_t *)&caller->process, sizeof caller->process});
@@ -37,12 +37,12 @@ enum error_kind service_list(struct service *service, struct caller *caller, con
                              struct buffer *names)
 {
     struct error error;
-    return list_folder(&service->resolver, caller, folder, names, &error) ? ERROR_NONE : error.kind;
+    return list_folder(service->resolver, caller, folder, names, &error) ? ERROR_NONE : error.kind;
 }
 
 bool service_find_listed(struct service *service, const char *name, struct entry *entry)
 {
-    struct resolver *resolver = &service->resolver;
+    struct resolver *resolver = service->resolver;
     const struct name parsed = name_parse(name);
     if (parsed.form != FORM_GSYM || !parsed.id.size || resolver->settings->exact_size)
         return false;
@@ -70,7 +70,7 @@ static void append_report(const struct answer *answer, struct buffer *value)
 enum error_kind service_describe(struct service *service, struct caller *caller,
                                  const char *subject, const char *name, struct buffer *value)
 {
-    const struct query query = {.resolver = &service->resolver,
+    const struct query query = {.resolver = service->resolver,
                                 .subject = subject,
                                 .caller = caller,
                                 .wants_image = strcmp(name, REPORT_ATTRIBUTE) == 0};
@@ -110,5 +110,5 @@ bool service_is_owner(struct service *service, struct caller *caller, uint64_t o
     if (owner == 0 || has_just_looked(service, caller, owner))
         return true;
     caller_identify(caller);
-    return owner == caller_fingerprint(caller, service->resolver.seed);
+    return owner == caller_fingerprint(caller, service->resolver->seed);
 }

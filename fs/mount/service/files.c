@@ -14,30 +14,9 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
-struct content service_content(const struct result *result)
-{
-    return content_of(result);
-}
-
-struct result *service_hold(struct result *result)
-{
-    return result_retain(result);
-}
-
-void service_release(struct result **result)
-{
-    result_release(result);
-}
-
-bool service_read(struct result *result, void *data, size_t size, uint64_t offset)
-{
-    struct error ignored;
-    return result_read(result, data, size, offset, &ignored);
-}
-
 struct result *service_find(struct service *service, int64_t number)
 {
-    return cache_find_number(service->resolver.cache, number);
+    return cache_find_number(service->resolver->cache, number);
 }
 
 static struct outcome outcome_of_text(struct resolver *resolver, const struct buffer *text)
@@ -99,13 +78,13 @@ static struct outcome outcome_of_existence(bool is_found, const struct answer *a
 
 bool service_gives_true_size(const struct service *service, const struct wish *wish)
 {
-    return service->resolver.settings->exact_size || is_control_kind(wish->kind) ||
+    return service->resolver->settings->exact_size || is_control_kind(wish->kind) ||
            is_copier(wish->caller);
 }
 
 bool service_try(struct service *service, const struct wish *wish, struct outcome *outcome)
 {
-    struct resolver *resolver = &service->resolver;
+    struct resolver *resolver = service->resolver;
     *outcome = (struct outcome){.result = wish->known ? service_find(service, wish->known) : NULL};
     if (outcome->result)
         return true;
@@ -216,7 +195,7 @@ static uint64_t key_of(const struct resolver *resolver, const struct wish *wish,
 void service_wait(struct service *service, const struct wish *wish, const struct outcome *tried,
                   struct service_waiter *waiter)
 {
-    struct resolver *resolver = &service->resolver;
+    struct resolver *resolver = service->resolver;
     const size_t size = strlen(wish->subject) + 1;
     struct task *task = malloc(sizeof *task + size);
     waiter->waiter.uid = wish->caller->credentials.uid;
@@ -241,7 +220,7 @@ void service_wait(struct service *service, const struct wish *wish, const struct
 
 bool service_leave(struct service *service, struct service_waiter *waiter)
 {
-    return jobs_leave(&service->resolver.jobs, &waiter->waiter);
+    return jobs_leave(&service->resolver->jobs, &waiter->waiter);
 }
 
 void service_screen(struct service *service, const struct wish *wish, struct outcome *outcome)
@@ -270,7 +249,7 @@ static void update_misses(struct resolver *resolver, const struct wish *wish,
 
 void service_record(struct service *service, const struct wish *wish, const struct outcome *outcome)
 {
-    struct resolver *resolver = &service->resolver;
+    struct resolver *resolver = service->resolver;
     struct counters *counters = &resolver->counters;
     if (outcome->error == ERROR_NOT_FOUND)
         counters->not_found++;

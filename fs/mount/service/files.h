@@ -1,20 +1,9 @@
 /* A file's bytes: at once if they are at hand, and otherwise through a job. */
 #pragma once
 
+#include "cache/cache.h"
 #include "fs/mount/service/entries.h"
 #include "fs/resolve/jobs/waiter.h"
-
-/* Counted references to bytes, which stay readable for as long as one is held. */
-struct result;
-
-struct content service_content(const struct result *result);
-struct result *service_hold(struct result *result);
-
-/* Sets the pointer, which may be NULL, to NULL. */
-void service_release(struct result **result);
-
-/* The bytes must lie inside the result. */
-bool service_read(struct result *result, void *data, size_t size, uint64_t offset);
 
 /* A new reference to the result with this number, or NULL if it is gone. */
 struct result *service_find(struct service *service, int64_t number);

@@ -11,15 +11,8 @@ struct service;
 /* Does all that can fail for a mistake in the settings, whose paths must be settled. */
 struct service *service_create(const struct service_settings *settings, struct error *error);
 
-/* Whether the cache could be opened, once the process that has it lets go. */
-bool service_check_cache(const struct service *service, struct error *error);
-
-/*
- * Must succeed before anything but service_destroy. Fails with ERROR_BUSY while another process has
- * the cache, and may then be tried again. `owner` is named to the next. `inheritance` may be NULL.
- */
-bool service_open_cache(struct service *service, const char *owner, struct inheritance *inheritance,
-                        struct error *error);
+/* Its cache must be opened before anything but service_destroy. */
+struct resolver *service_resolver(const struct service *service);
 
 /* Stores what a successor will need. It waits for new results until clock_seconds() is `deadline`.
  */
@@ -43,9 +36,6 @@ void service_tidy(struct service *service);
 
 /* Takes commands through the socket beside the cache, whenever it owns that, until it stops. */
 bool service_listen(struct service *service, struct error *error);
-
-/* Keeps in step with the fleet's store in the background, until the service stops. */
-void service_follow_store(struct service *service);
 
 /* Gives a task a thread, which service_stop waits for. False if none can be had. */
 bool service_run(struct service *service, void (*run)(void *context), void *context);

@@ -6,7 +6,7 @@
 #include "fs/resolve/control/control_socket.h"
 
 struct service {
-    struct resolver resolver;
+    struct resolver *resolver;
     struct readers readers;
     struct control_socket *control;
     bool takes_commands;

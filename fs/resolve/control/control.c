@@ -53,6 +53,7 @@ static bool warm(struct query query, const struct control_request *request, stru
 {
     char subject[PATH_MAX];
     query.subject = subject;
+    query.slice = (struct slice_selector){0};
     if (!name_in_mount(query.resolver, request, subject, &answer->error))
         return false;
     if (!resolve(&query, answer) || !answer->result)
@@ -62,19 +63,21 @@ static bool warm(struct query query, const struct control_request *request, stru
     return cache_await(answer->result, &answer->error) || fail_in(&answer->error, subject);
 }
 
-static bool add(struct query query, const struct control_request *request, struct answer *answer)
+static bool add(const struct query *query, const struct control_request *request,
+                struct answer *answer)
 {
-    if (request->publishes && !query.resolver->discovery->remote.is_configured)
+    if (request->action == CONTROL_COMPARE)
+        return compare_upload(query, &answer->error);
+    if (request->publishes && !query->resolver->discovery->remote.is_configured)
         return fail(&answer->error, ERROR_NOT_FOUND,
                     "%s: there is no store to publish to: give --remote, to the mount if one has "
                     "this cache",
                     request->subject);
-    query.slice = request->slice;
-    if (!add_upload(&query, request->pin, answer))
+    if (!add_upload(query, request->pin, answer))
         return false;
     if (!request->publishes)
         return true;
-    if (!fleet_publish(query.resolver, answer->result, &answer->error))
+    if (!fleet_publish(query->resolver, answer->result, &answer->error))
         return fail_in(&answer->error, request->subject);
     cache_note_shared(answer->result);
     return true;
@@ -104,6 +107,7 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
                                 .subject = request->subject,
                                 .origin = request->origin[0] ? request->origin : NULL,
                                 .binary = request->binary[0] ? request->binary : NULL,
+                                .slice = request->slice,
                                 .goal = GOAL_CONVERT,
                                 .offset_effort = OFFSETS_AFTER_SCAN,
                                 .awaits_settling = request->publishes,
@@ -112,30 +116,16 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
     answer_init(&answer);
     job_begin(&resolver->jobs, &job);
     const bool is_made = request->action == CONTROL_WARM ? warm(query, request, &answer)
-                                                         : add(query, request, &answer);
+                                                         : add(&query, request, &answer);
     job_end(&job);
     if (!is_made) {
         *error = answer.error;
         return NULL;
     }
+    if (!answer.result)
+        return json_object();
     cache_touch(answer.result);
     return describe_made(resolver, request, answer.result);
-}
-
-static json_t *compare(struct resolver *resolver, const struct caller *caller,
-                       const struct control_request *request, struct error *error)
-{
-    struct job job = {.uid = caller->credentials.uid, .subject = request->subject};
-    const struct query query = {.resolver = resolver,
-                                .subject = request->subject,
-                                .slice = request->slice,
-                                .goal = GOAL_CONVERT,
-                                .caller = caller,
-                                .job = &job};
-    job_begin(&resolver->jobs, &job);
-    const bool is_same_build = compare_upload(&query, error);
-    job_end(&job);
-    return is_same_build ? json_object() : NULL;
 }
 
 static json_t *count_cache(const struct resolver *resolver)
@@ -230,10 +220,10 @@ static json_t *carry_out(struct resolver *resolver, const struct caller *caller,
     switch (request->action) {
     case CONTROL_WARM:
     case CONTROL_ADD:
+    case CONTROL_COMPARE:
 
         return make_result(resolver, caller, request, error);
-    case CONTROL_COMPARE:
-        return compare(resolver, caller, request, error);
+
     case CONTROL_LIST:
         return cache_list(cache, append_entry, reply, error) ? json_object() : NULL;
     case CONTROL_STATS:

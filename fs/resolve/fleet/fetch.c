@@ -226,7 +226,7 @@ bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t 
     if (!is_recent && download(query, id, revision, name, search, outcome, answer))
         return true;
     if (kept.count)
-        answer_take(answer, result_retain(kept.items[0]));
+        answer_share(answer, kept.items[0]);
     return kept.count != 0;
 }
 

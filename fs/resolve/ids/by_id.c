@@ -1,5 +1,6 @@
 #include "fs/resolve/ids/by_id.h"
 
+#include "cache/rank.h"
 #include "convert/base/text.h"
 #include "convert/report/image_json.h"
 #include "fs/resolve/fleet/fetch.h"
@@ -7,7 +8,6 @@
 #include "fs/resolve/ids/freshness.h"
 #include "fs/resolve/results/loans.h"
 #include "fs/resolve/results/produce.h"
-#include "fs/resolve/results/rank.h"
 #include "fs/resolve/results/record.h"
 #include "fs/resolve/results/renewal.h"
 
@@ -72,8 +72,7 @@ static bool fetch_older_from_store(const struct attempt *attempt, struct answer 
     for (uint32_t revision = CONVERTER_REVISION - 1; revision > 0; revision--) {
         if (fleet_fetch(attempt->query, attempt->id, revision, &attempt->search, attempt->outcome,
                         &older)) {
-            answer_take(answer, result_retain(older.result));
-            return true;
+            return answer_share(answer, older.result);
         }
     }
     return false;
@@ -86,7 +85,7 @@ static bool could_improve(const struct attempt *attempt)
     if (!attempt->published || source->slice.has_dwarf)
         return true;
     const struct result_facts *facts = result_facts(attempt->published);
-    const bool is_current_upload = !facts->identity[0] && facts->revision >= CONVERTER_REVISION;
+    const bool is_current_upload = is_upload(facts) && facts->revision >= CONVERTER_REVISION;
     if (facts->quality != QUALITY_SYMBOLS || is_current_upload)
         return false;
     return source->slice.has_symbols || strcmp(facts->identity, source->identity) == 0;
@@ -122,7 +121,7 @@ static void publish(const struct attempt *attempt, struct answer *answer)
     if (winner == WINNER_NEW_ANYWAY)
         cache_discard(held);
     if (winner == WINNER_HELD)
-        answer_take(answer, result_retain(held));
+        answer_share(answer, held);
     else if (winner != WINNER_NEW_FOR_NOW)
         answer_take(answer, cache_publish_if_better(answer->result, false));
 }
@@ -181,13 +180,14 @@ static bool make_from_sources(struct attempt *attempt, struct answer *answer)
     char assumptions[2][IDENTITY_SIZE];
     const size_t count = list_assumptions(attempt, assumptions);
     struct search_query search = attempt->search;
-    for (uint32_t tries = 0;; tries++) {
-        search.assumed = tries < count ? assumptions[tries] : NULL;
+    for (uint32_t refuted = 0, tries = 1;;) {
+        search.assumed = refuted < count ? assumptions[refuted] : NULL;
         if (!find_source(attempt, &search) || !could_improve(attempt))
             return fail_for_no_source(attempt, &answer->error);
         const enum production production = produce_from_source(attempt, answer);
-        const bool needs_file = production == PRODUCTION_NOT_YET && is_assumed(&attempt->source);
-        if (!needs_file && (production != PRODUCTION_AGAIN || tries + 1 >= MAX_PRODUCTION_TRIES))
+        if (production == PRODUCTION_NOT_YET && is_assumed(&attempt->source))
+            refuted++;
+        else if (production != PRODUCTION_AGAIN || tries++ == MAX_PRODUCTION_TRIES)
             return production == PRODUCTION_DONE || production == PRODUCTION_NOT_YET;
         attempt->outcome->log.size = log_size;
     }
@@ -209,12 +209,6 @@ static struct search_query search_for_id(const struct attempt *attempt)
     return search;
 }
 
-static bool take(struct answer *answer, struct result *result)
-{
-    answer_take(answer, result_retain(result));
-    return true;
-}
-
 /* An ID's candidates, in order. The first that is complete ends the search. */
 static bool try_candidates(struct attempt *attempt, struct answer *answer)
 {
@@ -225,7 +219,7 @@ static bool try_candidates(struct attempt *attempt, struct answer *answer)
     CLEANUP(result_release)
     struct result *loan = borrow_id(query, attempt->id, &attempt->mount_failure);
     if (is_complete(loan))
-        return take(answer, loan);
+        return answer_share(answer, loan);
 
     /* 2. What the cache has published: an upload, or what was made of sources that are unchanged.
      */
@@ -233,7 +227,7 @@ static bool try_candidates(struct attempt *attempt, struct answer *answer)
         cache_find_id(resolver->cache, build_id_format(attempt->id).digits, resolver->options);
     attempt->published = published;
     if (is_complete(published) && !is_outdated(resolver, published))
-        return take(answer, published);
+        return answer_share(answer, published);
     attempt->search = search_for_id(attempt);
     const bool is_put_off = renewal_is_put_off(resolver, published);
     if (is_put_off)
@@ -254,7 +248,7 @@ static bool try_candidates(struct attempt *attempt, struct answer *answer)
 
     /* 6. The lesser results that 2 and 1 gave. */
     if (!is_found && published)
-        is_found = take(answer, published);
+        is_found = answer_share(answer, published);
     is_found |= prefer_loan(query, loan, answer);
 
     if (is_full(answer->result) && !is_complete(answer->result))

@@ -123,7 +123,7 @@ static bool ask_the_disk(struct resolver *resolver, struct result *result)
 
 bool is_outdated(struct resolver *resolver, struct result *result)
 {
-    if (result_facts(result)->identity[0] == 0)
+    if (is_upload(result_facts(result)))
         return false;
     const bool is_unchanged = has_many_inputs(result)
                                   ? watches_hold(resolver->watches, watch_key(result))

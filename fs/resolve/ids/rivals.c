@@ -17,7 +17,8 @@ static uint64_t key_of(const struct resolver *resolver, const struct result *res
     return XXH3_64bits_withSeed(text, strlen(text), result_key(result) ^ resolver->seed);
 }
 
-/* A file that cannot be read, or is half written, is no rival. */
+/* A file that is damaged or half written is no rival. It also fails if this machine could not tell.
+ */
 static bool check_rival(const struct query *query, struct result *result, const struct binary *file,
                         struct error *error)
 {
@@ -28,8 +29,10 @@ static bool check_rival(const struct query *query, struct result *result, const 
                      LAST_RETRY, (struct span){0});
         return true;
     }
-    return refusal.kind != ERROR_AMBIGUOUS ||
-           fail(error, ERROR_AMBIGUOUS, "two different builds have the ID %s: %s, and %s",
+    *error = refusal;
+    if (refusal.kind != ERROR_AMBIGUOUS)
+        return refusal.kind != ERROR_SYSTEM;
+    return fail(error, ERROR_AMBIGUOUS, "two different builds have the ID %s: %s, and %s",
                 result_facts(result)->build_id, result_facts(result)->source, refusal.message);
 }
 
@@ -54,6 +57,8 @@ bool check_upload(const struct query *query, const struct binary *file, bool pin
     const bool is_same_build = !held || check_rival(query, held, file, error);
     if (!held || (is_same_build && !pin))
         return true;
+    if (!is_same_build && (error->kind != ERROR_AMBIGUOUS || cache_is_pinned(held)))
+        return fail_in(error, "not added");
     if (!is_same_build)
         error_reword(error,
                      "%s. The ID gives neither until you run `gsymfs cache remove %s`, or add the "
@@ -157,8 +162,10 @@ static bool check_suspects(const struct query *query, const string_list *paths,
         if (binary_open(&query->resolver->system, *path, &(struct slice_selector){.id = answer->id},
                         &file, &ignored) &&
             !check_rival(query, answer->result, &file, &answer->error)) {
-            error_reword(&answer->error, "%s. Name the binary by its path, or remove one of them",
-                         answer->error.message);
+            if (answer->error.kind == ERROR_AMBIGUOUS)
+                error_reword(&answer->error,
+                             "%s. Name the binary by its path, or remove one of them",
+                             answer->error.message);
             return false;
         }
     }
@@ -169,7 +176,7 @@ bool check_rivals(const struct query *query, struct answer *answer)
 {
     struct resolver *resolver = query->resolver;
     struct discovery *discovery = resolver->discovery;
-    const bool has_one_source = !discovery->scan && discovery->debug_dirs.count <= 1;
+
     /* A mount has looked in its own sources. */
     if (is_loan(answer->result) && !discovery->scan && discovery->settings->debug_dirs.count == 0)
         return true;
@@ -182,15 +189,14 @@ bool check_rivals(const struct query *query, struct answer *answer)
     if (!check_note(resolver, answer))
         return false;
     CLEANUP(string_list_deinit) string_list paths = {0};
-    const bool is_from_only_source =
-        has_one_source && identity_path(result_facts(answer->result)->identity);
-    const bool is_listed = is_from_only_source || find_suspects(query, answer, &paths);
+    const bool is_listed = find_suspects(query, answer, &paths);
     if (query->goal != GOAL_CONVERT && (!is_listed || paths.count)) {
         answer->is_provisional = true;
         return true;
     }
     if (paths.count && !check_suspects(query, &paths, answer))
         return false;
-    expiring_add(&resolver->memos[MEMO_RIVALS], key, UNRIVALLED_TIME, (struct span){0});
+    if (is_listed)
+        expiring_add(&resolver->memos[MEMO_RIVALS], key, UNRIVALLED_TIME, (struct span){0});
     return true;
 }

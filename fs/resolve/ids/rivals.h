@@ -13,7 +13,7 @@ bool check_rivals(const struct query *query, struct answer *answer);
 /*
  * The same between a file that is to be uploaded and the result that its ID has. A refusal is
  * remembered, and then that ID gives nothing, since its crashes may be either build's. To `pin` the
- * ID's own build ends that.
+ * ID's own build chooses that one, now and later.
  */
 bool check_upload(const struct query *query, const struct binary *file, bool pin,
                   struct error *error);

@@ -55,7 +55,7 @@ bool ask_id_of_image(const struct recipe *recipe, struct search_outcome *outcome
     search_record_failure(outcome, &of_id.failure);
     if (of_id.failed_requests)
         search_note(&recipe->search, outcome, "servers", of_id.failure.message);
-    if (answer->result && (!result_facts(answer->result)->identity[0] || is_loan(answer->result)))
+    if (answer->result && (is_upload(result_facts(answer->result)) || is_loan(answer->result)))
         *lesser = result_retain(answer->result);
     result_release(&answer->result);
     answer->is_logged = answer->is_provisional = false;

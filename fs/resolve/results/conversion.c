@@ -188,10 +188,11 @@ static bool store(const struct recipe *recipe, const char *variant,
                     image->file.path);
     if (recipe->base)
         inherit_report(recipe->base, work);
-    /* Refused candidates stay out: they are not in the trace, so another reader may not see them.
-     */
-    report_json_warn(work->report, WARNING_FAILED_REQUEST, companions->outcome->failed_requests,
-                     companions->outcome->failure.message);
+    /* Refused candidates and a guest's servers stay out: they are not in the trace, and others may
+     * read this. */
+    if (!resolver->settings->is_guest)
+        report_json_warn(work->report, WARNING_FAILED_REQUEST, companions->outcome->failed_requests,
+                         companions->outcome->failure.message);
     CLEANUP(free_string) char *report = json_dumps(work->report, JSON_COMPACT);
     if (!report || companions->trace->failed)
         return fail_memory(&answer->error);

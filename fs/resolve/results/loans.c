@@ -1,10 +1,10 @@
 #include "fs/resolve/results/loans.h"
 
+#include "cache/rank.h"
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "convert/gsym/reader.h"
 #include "fs/resolve/common/log.h"
-#include "fs/resolve/results/rank.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -131,8 +131,8 @@ struct result *borrow_path(const struct query *query, const struct binary *image
 
 bool prefer_loan(const struct query *query, struct result *loan, struct answer *answer)
 {
-    if (!loan || (answer->result && rank_results(result_facts(loan), result_facts(answer->result),
-                                                 false) != WINNER_HELD))
+    if (!loan ||
+        (answer->result && !facts_are_better(result_facts(loan), result_facts(answer->result))))
         return false;
     /* It would give the outer function with the inner one's line. */
     if (result_facts(loan)->quality > QUALITY_SYMBOLS &&
@@ -142,6 +142,5 @@ bool prefer_loan(const struct query *query, struct result *loan, struct answer *
                  query->subject, mount_to_ask(query->resolver));
         return false;
     }
-    answer_take(answer, result_retain(loan));
-    return true;
+    return answer_share(answer, loan);
 }

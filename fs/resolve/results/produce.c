@@ -20,7 +20,11 @@ struct production_state {
     uint64_t key; /* equal where the outcome is, failures included */
 };
 
-/* Older releases kept results with another build's DWARF, so one made alone is kept apart. */
+/*
+ * Sets apart what else is made of an image: its tables, a guest's file of version 2, its ID's
+ * result with stubs, and one made without that, where older releases may have kept another build's
+ * DWARF.
+ */
 static const char *kind_of(const struct recipe *recipe)
 {
     const struct resolver *resolver = recipe->query->resolver;
@@ -83,8 +87,11 @@ static struct result *find_cached(const struct production_state *state)
     struct resolver *resolver = state->recipe->query->resolver;
     CLEANUP(result_list_deinit) result_list results = {0};
     cache_find(resolver->cache, state->recipe->search.image->identity, state->variant, &results);
+    /* So that nothing a guest has found can become an ID that others are served. */
+    const bool is_for_shared_id = !state->recipe->owner && !resolver->settings->is_guest;
     VECTOR_EACH (result, &results) {
-        if (still_holds(state, result_facts(*result)->trace, *result))
+        if (!(is_for_shared_id && result_facts(*result)->maker == GUEST) &&
+            still_holds(state, result_facts(*result)->trace, *result))
             return result_retain(*result);
     }
     return NULL;
@@ -202,8 +209,7 @@ static bool fall_back(const struct production_state *state, enum production prod
         state->outcome->is_unsure = false;
     else if (production == PRODUCTION_NOT_YET)
         return false;
-    answer_take(answer, result_retain(older));
-    return true;
+    return answer_share(answer, older);
 }
 
 enum production produce(const struct recipe *recipe, struct search_outcome *outcome,

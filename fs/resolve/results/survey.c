@@ -7,9 +7,9 @@
 bool result_has_source(void *context, const char *identity, const char *source)
 {
     const struct resolver *resolver = context;
-    const bool is_upload = identity[0] == 0;
+    /* A download can be had again, and an upload has no identity. */
     if (!identity_path(identity))
-        return !is_upload;
+        return identity[0] != 0;
     CLEANUP(found_close) struct found found;
     struct error error;
     if (!view_find(&resolver->system, source, &found, &error))

@@ -26,22 +26,13 @@ static bool has_own_sources(const struct service_settings *settings)
            output->merged_functions;
 }
 
-static void destroy_resolver(struct resolver *resolver)
-{
-    resolver_deinit(resolver);
-    free(resolver);
-}
-
 static bool open_own_resolver(struct client *client, struct error *error)
 {
-    struct resolver *resolver = calloc(1, sizeof *resolver);
-    if (!resolver)
-        return fail_memory(error);
-    if (resolver_init(resolver, client->settings, error) &&
-        resolver_open_cache(resolver, client->owner, NULL, error))
+    struct resolver *resolver = resolver_create(client->settings, error);
+    if (resolver && resolver_open_cache(resolver, client->owner, NULL, error))
         client->resolver = resolver;
     else
-        destroy_resolver(resolver);
+        resolver_destroy(resolver);
     return client->resolver != NULL;
 }
 
@@ -86,7 +77,7 @@ bool client_open(struct client *client, struct service_settings *settings, struc
 void client_close(struct client *client)
 {
     if (client->resolver && resolver_stop(client->resolver, clock_seconds() + ENDING_TIME))
-        destroy_resolver(client->resolver);
+        resolver_destroy(client->resolver);
 }
 
 static void take_error(const json_t *failure, struct error *error)

@@ -9,6 +9,7 @@ enum { MAX_LACKS = 200 };
 
 struct given_module {
     struct module *module;
+    struct module_request request;
     char name[NAME_MAX + 1]; /* as from plain_name */
     bool is_id;
 };
@@ -46,6 +47,7 @@ static bool add_request(struct finder *finder, const struct module_request *requ
                         const char *name, struct error *error)
 {
     struct given_module given = {.module = modules_hold(finder->modules, request, NULL, error),
+                                 .request = *request,
                                  .is_id = !name};
     if (!given.module)
         return false;
@@ -174,6 +176,9 @@ struct module *finder_get(struct finder *finder, const struct log_frame *frame, 
 {
     char path[PATH_MAX];
     format_array(path, "%.*s", TEXT_ARGUMENTS(frame->module));
+    /* One that lacks lines may have gained them. */
+    VECTOR_EACH (given, &finder->given)
+        modules_hold(finder->modules, &given->request, given->module, error);
     if (frame->id.size)
         return get_by_id(finder, frame, path, error);
     struct module *module = NULL;

@@ -1,6 +1,6 @@
 #include "fs/tools/logs/ips.h"
 
-#include "convert/report/report.h"
+#include "convert/report/json.h"
 #include "fs/tools/logs/scan.h"
 
 #define OFFSET_KEY "imageOffset"

@@ -1,6 +1,5 @@
 #include "fs/tools/logs/writer.h"
 
-#include "convert/report/report.h"
 #include "fs/tools/logs/locate.h"
 
 /* It begins all that is added, so a line that has it after its frame is done. */

@@ -1,7 +1,7 @@
 #include "fs/tools/symbolizer/answer.h"
 
 #include "convert/base/text.h"
-#include "convert/report/report.h"
+#include "convert/report/json.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -103,11 +103,6 @@ void append_text_answer(struct buffer *out, struct wording *wording,
         append_text(out, "\n");
 }
 
-static json_t *json_hex(uint64_t number)
-{
-    return json_sprintf("0x%" PRIx64, number);
-}
-
 static json_t *json_frame(struct wording *wording, const struct symbolizer_form *form,
                           const struct answer_frame *frame)
 {
@@ -120,8 +115,8 @@ static json_t *json_frame(struct wording *wording, const struct symbolizer_form 
     return json_pack("{si si ss ss sI so ss si}", "Column", 0, "Discriminator", 0, "FileName",
                      buffer_string(&file), "FunctionName", buffer_string(&name), "Line",
                      (json_int_t)frame->frame.line, "StartAddress",
-                     frame->has_start ? json_hex(frame->start) : json_string(""), "StartFileName",
-                     "", "StartLine", 0);
+                     frame->has_start ? json_of_hex(frame->start) : json_string(""),
+                     "StartFileName", "", "StartLine", 0);
 }
 
 static json_t *json_frames(struct wording *wording, const struct symbolizer_form *form,
@@ -139,8 +134,8 @@ static json_t *json_variable(struct wording *wording, const struct named_place *
 {
     CLEANUP(buffer_deinit) struct buffer name = {0};
     append_name(&name, wording, variable->name ?: "");
-    return json_pack("{ss so so}", "Name", buffer_string(&name), "Size", json_hex(variable->size),
-                     "Start", json_hex(variable->start));
+    return json_pack("{ss so so}", "Name", buffer_string(&name), "Size",
+                     json_of_hex(variable->size), "Start", json_of_hex(variable->start));
 }
 
 json_t *json_answer(struct wording *wording, const struct symbolizer_form *form,
@@ -149,7 +144,7 @@ json_t *json_answer(struct wording *wording, const struct symbolizer_form *form,
     const struct symbolizer_query *query = &answer->query;
     json_t *json = json_pack("{so}", "ModuleName", json_of_text(query->module));
     if (query->has_address)
-        json_object_set_new(json, "Address", json_hex(query->address));
+        json_object_set_new(json, "Address", json_of_hex(query->address));
     if (query->symbol)
         json_object_set_new(json, "SymName", json_of_text(query->symbol));
     if (answer->failure)

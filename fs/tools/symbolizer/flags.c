@@ -1,7 +1,5 @@
 #include "fs/tools/symbolizer/flags.h"
 
-#include "convert/base/text.h"
-
 #include <libiberty/libiberty.h>
 #include <strings.h>
 

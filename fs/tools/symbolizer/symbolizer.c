@@ -51,6 +51,7 @@ static bool open_module(struct session *session, const char *name, bool is_id)
     struct module_request request = {0};
     const uint64_t failures = modules->failures;
     const bool is_fixed = session->settings->path || session->settings->id;
+    /* It spares each query the making of a request. */
     if (is_fixed && session->module && session->module->is_full)
         return true;
     struct module *held = session->module;

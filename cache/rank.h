@@ -11,5 +11,11 @@ enum winner {
 };
 
 /* `is_remake` if the new one was made because the files of the held one have changed. */
-enum winner rank_results(const struct result_facts *held, const struct result_facts *new,
+enum winner rank_results(const struct result_facts *held, const struct result_facts *fresh,
                          bool is_remake);
+
+static inline bool facts_are_better(const struct result_facts *one,
+                                    const struct result_facts *other)
+{
+    return rank_results(one, other, false) == WINNER_HELD;
+}

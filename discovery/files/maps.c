@@ -5,7 +5,9 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #define MAX_MAPS_SIZE (256 * MIB)
 enum { DECIMAL = 10, HEXADECIMAL = 16 };
@@ -51,4 +53,46 @@ bool maps_read(struct maps *maps, pid_t thread)
         if (!vector_push(&maps->mappings, parse_line(line)))
             return false;
     return true;
+}
+
+bool maps_read_data(struct maps *maps, pid_t thread)
+{
+    const bool is_read = maps_read(maps, thread);
+    size_t count = 0;
+    VECTOR_EACH (mapping, &maps->mappings) {
+        const bool is_data =
+            mapping->is_read_only && mapping->offset == 0 && mapping->path[0] == '/';
+        const struct mapping *last = count ? &maps->mappings.items[count - 1] : NULL;
+        /* The first segment of a loaded library has the others right after it. */
+        if (!is_data && last && last->inode == mapping->inode && last->end == mapping->start)
+            count--;
+        if (ends_with(mapping->path, DELETED_MARK))
+            mapping->path[strlen(mapping->path) - strlen(DELETED_MARK)] = 0;
+        if (is_data)
+            maps->mappings.items[count++] = *mapping;
+    }
+    maps->mappings.count = count;
+    return is_read;
+}
+
+/* On btrfs and overlayfs, a mapping shows another device or inode than stat does. */
+static bool looks_the_same_when_mapped(const struct mapping *mapping, const struct found *file)
+{
+    void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
+    if (page == MAP_FAILED)
+        return false;
+    CLEANUP(maps_deinit) struct maps own = {0};
+    bool is_same = false;
+    maps_read(&own, getpid());
+    VECTOR_EACH (other, &own.mappings)
+        is_same |= other->start == (uintptr_t)page && other->device == mapping->device &&
+                   other->inode == mapping->inode;
+    munmap(page, 1);
+    return is_same;
+}
+
+bool mapping_is_of(const struct mapping *mapping, const struct found *file)
+{
+    return (mapping->device == file->status.st_dev && mapping->inode == file->status.st_ino) ||
+           looks_the_same_when_mapped(mapping, file);
 }

@@ -3,6 +3,7 @@
 
 #include "convert/base/buffer.h"
 #include "convert/base/vector.h"
+#include "discovery/files/view.h"
 
 #include <sys/types.h>
 
@@ -26,3 +27,12 @@ struct maps {
 /* Replaces what it held. Sets errno on failure. */
 bool maps_read(struct maps *maps, pid_t thread);
 void maps_deinit(struct maps *maps);
+
+/*
+ * maps_read, with only the files that are mapped as data: read-only, from their start, and not
+ * loaded. The path of a deleted file is what it was.
+ */
+bool maps_read_data(struct maps *maps, pid_t thread);
+
+/* Whether it is this file, which is open for reading, that is mapped. */
+bool mapping_is_of(const struct mapping *mapping, const struct found *file);

@@ -47,9 +47,13 @@ static enum settling settling_of(const struct visit *visit)
     const struct result *result = visit->answer->result;
     if (!result)
         return INPUTS_CHANGED;
-    return (visit->query.job ? inputs_await_settling : inputs_settling)(
-        visit->query.resolver, local_inputs_of(result), result_facts(result)->created,
-        &visit->answer->error);
+    const struct resolver *resolver = visit->query.resolver;
+    const struct local_inputs inputs = local_inputs_of(result);
+    const int64_t created = result_facts(result)->created;
+    struct error *cause = &visit->answer->error;
+    return visit->query.job ? inputs_await_settling(&resolver->system, &resolver->jobs.is_closed,
+                                                    inputs, created, cause)
+                            : inputs_settling(&resolver->system, inputs, created, cause);
 }
 
 static void convert_again(const struct visit *visit, struct answer *answer)
@@ -223,8 +227,9 @@ static bool check_settled(const struct resolver *resolver, const struct result *
 {
     const struct result_facts *facts = result_facts(result);
     return !facts->identity[0] || had_settled(result) ||
-           inputs_await_settling(resolver, local_inputs_of(result), facts->created, error) ==
-               INPUTS_SETTLED ||
+           inputs_await_settling(&resolver->system, &resolver->jobs.is_closed,
+                                 local_inputs_of(result), facts->created,
+                                 error) == INPUTS_SETTLED ||
            fail_in(error, "not uploaded");
 }
 

@@ -2,7 +2,7 @@
 
 #include "convert/base/text.h"
 #include "discovery/files/binary.h"
-#include "fs/mount/names/maps.h"
+#include "discovery/files/maps.h"
 #include "fs/resolve/paths/location.h"
 
 #include <unistd.h>

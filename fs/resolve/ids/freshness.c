@@ -1,5 +1,6 @@
 #include "fs/resolve/ids/freshness.h"
 
+#include "fs/resolve/results/recipe.h"
 #include "fs/resolve/results/trace.h"
 
 #include <time.h>

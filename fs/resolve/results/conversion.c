@@ -96,8 +96,9 @@ static bool await_settling(const struct recipe *recipe, const struct buffer *tra
 {
     const struct local_inputs inputs = {recipe->search.image->identity, buffer_span(trace)};
     struct error cause;
-    if (inputs_await_settling(recipe->query->resolver, inputs, time(NULL), &cause) !=
-        INPUTS_UNSETTLED)
+    const struct resolver *resolver = recipe->query->resolver;
+    if (inputs_await_settling(&resolver->system, &resolver->jobs.is_closed, inputs, time(NULL),
+                              &cause) != INPUTS_UNSETTLED)
         return true;
     *error = cause;
     return false;

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "fs/resolve/answer.h"
+#include "fs/resolve/results/trace.h"
+
+#include <xxhash.h>
 
 struct recipe {
     const struct query *query;
@@ -23,3 +26,16 @@ enum production {
 };
 
 enum { MAX_PRODUCTION_TRIES = 3 };
+
+/* Appends the whole trace of a result that is made from a base. The base's report passes to it. */
+static inline void trace_of_base(struct buffer *trace, const struct result *base)
+{
+    const struct result_facts *facts = result_facts(base);
+    buffer_uint(trace, sizeof(uint64_t),
+                XXH3_64bits_withSeed(facts->report, strlen(facts->report), facts->digest));
+}
+
+static inline struct local_inputs local_inputs_of(const struct result *result)
+{
+    return (struct local_inputs){result_facts(result)->identity, result_facts(result)->trace};
+}

@@ -39,12 +39,12 @@ static enum settling settling_of(const struct view *view, const char *identity, 
                                                                        : INPUTS_UNSETTLED;
 }
 
-enum settling inputs_settling(const struct resolver *resolver, struct local_inputs inputs,
-                              int64_t read_at, struct error *cause)
+enum settling inputs_settling(const struct view *view, struct local_inputs inputs, int64_t read_at,
+                              struct error *cause)
 {
     enum settling all = INPUTS_SETTLED;
     for (const char *identity; (identity = local_inputs_next(&inputs));) {
-        const enum settling one = settling_of(&resolver->system, identity, read_at);
+        const enum settling one = settling_of(view, identity, read_at);
         if (one == INPUTS_UNSETTLED) {
             error_set(cause, ERROR_BUSY, "%s is still being written", identity_path(identity));
             return one;
@@ -59,12 +59,13 @@ enum settling inputs_settling(const struct resolver *resolver, struct local_inpu
     return all;
 }
 
-enum settling inputs_await_settling(const struct resolver *resolver, struct local_inputs inputs,
-                                    int64_t read_at, struct error *cause)
+enum settling inputs_await_settling(const struct view *view, const atomic_bool *is_stopping,
+                                    struct local_inputs inputs, int64_t read_at,
+                                    struct error *cause)
 {
     for (const double deadline = clock_seconds() + PATIENCE;; usleep(POLL_MICROSECONDS)) {
-        const enum settling settling = inputs_settling(resolver, inputs, read_at, cause);
-        if (settling != INPUTS_UNSETTLED || resolver->jobs.is_closed || clock_seconds() > deadline)
+        const enum settling settling = inputs_settling(view, inputs, read_at, cause);
+        if (settling != INPUTS_UNSETTLED || *is_stopping || clock_seconds() > deadline)
             return settling;
     }
 }

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "fs/resolve/resolver.h"
 #include "fs/resolve/results/trace.h"
+
+#include <stdatomic.h>
 
 enum settling {
     INPUTS_SETTLED,
@@ -18,12 +19,13 @@ enum settling {
  * `read_at` is when they were read, in seconds since 1970. Unless they are settled, `cause` names
  * the file. It may hang with a disk.
  */
-enum settling inputs_settling(const struct resolver *resolver, struct local_inputs inputs,
-                              int64_t read_at, struct error *cause);
+enum settling inputs_settling(const struct view *view, struct local_inputs inputs, int64_t read_at,
+                              struct error *cause);
 
 /* The same, after waiting up to 10 s while they are unsettled. */
-enum settling inputs_await_settling(const struct resolver *resolver, struct local_inputs inputs,
-                                    int64_t read_at, struct error *cause);
+enum settling inputs_await_settling(const struct view *view, const atomic_bool *is_stopping,
+                                    struct local_inputs inputs, int64_t read_at,
+                                    struct error *cause);
 
 /* Whether they had settled before they were read, so that it matters not what became of them. */
 bool inputs_had_settled(struct local_inputs inputs, int64_t read_at);

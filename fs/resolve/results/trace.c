@@ -2,8 +2,6 @@
 
 #include "convert/base/text.h"
 
-#include <xxhash.h>
-
 /* A step is a row of strings, each ended by NUL. */
 enum step_field {
     STEP_ROLE,
@@ -31,14 +29,6 @@ void trace_add(struct buffer *trace, const struct companion_request *request, co
         buffer_append(trace, fields[i], strlen(fields[i]) + 1);
 }
 
-/* The report counts too, because it passes to the result, with the paths in it. */
-void trace_of_base(struct buffer *trace, const struct result *base)
-{
-    const struct result_facts *facts = result_facts(base);
-    buffer_uint(trace, sizeof(uint64_t),
-                XXH3_64bits_withSeed(facts->report, strlen(facts->report), facts->digest));
-}
-
 /* Unlike an ID in a name, this one may be empty or very short. */
 static bool parse_id(const char *digits, struct build_id *id)
 {
@@ -63,11 +53,6 @@ static bool take_step(struct span *trace, struct step *step)
         *trace = (struct span){trace->data + field.size + 1, trace->size - field.size - 1};
     }
     return true;
-}
-
-struct local_inputs local_inputs_of(const struct result *result)
-{
-    return (struct local_inputs){result_facts(result)->identity, result_facts(result)->trace};
 }
 
 const char *local_inputs_next(struct local_inputs *inputs)

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "cache/cache.h"
 #include "discovery/files/watch.h"
 #include "discovery/search/search.h"
 
@@ -14,16 +13,11 @@
 /* `identity` is empty if nothing was found. Traces are stored in caches. */
 void trace_add(struct buffer *trace, const struct companion_request *request, const char *identity);
 
-/* Appends the whole trace of a result that is made from a base, which stands for that base. */
-void trace_of_base(struct buffer *trace, const struct result *base);
-
 /* The files of this machine that a conversion read: its image, and then its companions. */
 struct local_inputs {
     const char *next; /* an identity; at first the image's */
     struct span trace;
 };
-
-struct local_inputs local_inputs_of(const struct result *result);
 
 /* Gives the identity of the next one, or NULL. */
 const char *local_inputs_next(struct local_inputs *inputs);

@@ -1,6 +1,6 @@
 #include "convert/gsym/dump.h"
+#include "discovery/files/gsym_file.h"
 #include "fs/cli/command.h"
-#include "fs/symbolize/gsym_file.h"
 
 #include <unistd.h>
 

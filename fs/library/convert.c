@@ -1,6 +1,6 @@
 #include "convert/base/text.h"
+#include "discovery/search/local_job.h"
 #include "fs/library/options.h"
-#include "fs/resolve/local_job.h"
 
 _Static_assert((int)GSYMFS_DWP == (int)ROLE_DWP,
                "the public roles are the first of the converter's");

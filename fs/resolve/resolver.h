@@ -3,8 +3,8 @@
 
 #include "cache/cache.h"
 #include "convert/base/expiring.h"
+#include "discovery/files/caller.h"
 #include "discovery/files/spellings.h"
-#include "fs/resolve/common/caller.h"
 #include "fs/resolve/followed.h"
 #include "fs/resolve/jobs/workers.h"
 #include "fs/resolve/misses.h"

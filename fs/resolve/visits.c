@@ -1,14 +1,14 @@
 #include "fs/resolve/visits.h"
 
 #include "convert/base/text.h"
+#include "discovery/search/settling.h"
+#include "discovery/store/checksums.h"
 #include "fs/resolve/common/log.h"
-#include "fs/resolve/fleet/checksums.h"
 #include "fs/resolve/fleet/fetch.h"
 #include "fs/resolve/fleet/files.h"
 #include "fs/resolve/fleet/send.h"
 #include "fs/resolve/resolve.h"
 #include "fs/resolve/results/recipe.h"
-#include "fs/resolve/results/settling.h"
 
 enum { VISITOR_COUNT = 8 };
 

@@ -6,8 +6,8 @@
 
 #include "convert/gsym/unpacked.h"
 #include "convert/tables.h"
+#include "discovery/files/gsym_file.h"
 #include "fs/resolve/guest.h"
-#include "fs/symbolize/gsym_file.h"
 
 struct module_request {
     const char *path;            /* NULL if only the ID is known */

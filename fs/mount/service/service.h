@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cache/inheritance.h"
-#include "fs/resolve/common/caller.h"
+#include "discovery/files/caller.h"
 #include "fs/resolve/common/log.h"
 #include "fs/resolve/common/settings.h"
 

@@ -2,9 +2,9 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "convert/report/facts.h"
+#include "discovery/store/checksums.h"
 #include "fs/resolve/common/log.h"
-#include "fs/resolve/fleet/checksums.h"
-#include "fs/resolve/fleet/facts.h"
 #include "fs/resolve/fleet/files.h"
 #include "fs/resolve/results/conversion.h"
 #include "fs/resolve/results/record.h"

@@ -1,9 +1,9 @@
 #include "fs/resolve/fleet/send.h"
 
 #include "convert/base/system.h"
+#include "convert/report/facts.h"
+#include "discovery/store/checksums.h"
 #include "fs/resolve/common/log.h"
-#include "fs/resolve/fleet/checksums.h"
-#include "fs/resolve/fleet/facts.h"
 #include "fs/resolve/fleet/files.h"
 #include "fs/resolve/results/record.h"
 

@@ -1,7 +1,7 @@
 #include "fs/resolve/ids/freshness.h"
 
+#include "discovery/search/trace.h"
 #include "fs/resolve/results/recipe.h"
-#include "fs/resolve/results/trace.h"
 
 #include <time.h>
 

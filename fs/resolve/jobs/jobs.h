@@ -6,8 +6,8 @@
 #pragma once
 
 #include "convert/base/error.h"
+#include "convert/base/threads.h"
 #include "convert/base/waiting.h"
-#include "fs/resolve/common/threads.h"
 #include "fs/resolve/jobs/budget.h"
 #include "fs/resolve/jobs/waiter.h"
 

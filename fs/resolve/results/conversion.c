@@ -4,10 +4,10 @@
 #include "convert/base/text.h"
 #include "convert/gsym/reader.h"
 #include "convert/report/image_json.h"
+#include "discovery/search/settling.h"
+#include "discovery/search/trace.h"
 #include "fs/resolve/common/log.h"
-#include "fs/resolve/results/settling.h"
 #include "fs/resolve/results/survey.h"
-#include "fs/resolve/results/trace.h"
 
 #include <time.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 #include "fs/resolve/results/produce.h"
 
 #include "convert/base/text.h"
+#include "discovery/search/trace.h"
 #include "fs/resolve/results/conversion.h"
 #include "fs/resolve/results/renewal.h"
-#include "fs/resolve/results/trace.h"
 
 #include <xxhash.h>
 

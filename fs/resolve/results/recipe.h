@@ -1,8 +1,8 @@
 /* What decides one opened image's result, and how an attempt to get it can end. */
 #pragma once
 
+#include "discovery/search/trace.h"
 #include "fs/resolve/answer.h"
-#include "fs/resolve/results/trace.h"
 
 #include <xxhash.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "convert/convert.h"
-#include "fs/symbolize/gsym_file.h"
+#include "discovery/files/gsym_file.h"
 
 struct decoded_file {
     struct gsym_file file;

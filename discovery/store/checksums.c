@@ -1,4 +1,4 @@
-#include "fs/resolve/fleet/checksums.h"
+#include "discovery/store/checksums.h"
 
 #include <inttypes.h>
 

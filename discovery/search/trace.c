@@ -1,4 +1,4 @@
-#include "fs/resolve/results/trace.h"
+#include "discovery/search/trace.h"
 
 #include "convert/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "fs/resolve/local_job.h"
+#include "discovery/search/local_job.h"
 
 #include "discovery/files/live.h"
 

@@ -1,4 +1,4 @@
-#include "fs/symbolize/gsym_file.h"
+#include "discovery/files/gsym_file.h"
 
 #include "convert/base/system.h"
 #include "discovery/files/identity.h"

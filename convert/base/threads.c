@@ -1,4 +1,4 @@
-#include "fs/resolve/common/threads.h"
+#include "convert/base/threads.h"
 
 #include "convert/base/system.h"
 

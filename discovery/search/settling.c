@@ -1,4 +1,4 @@
-#include "fs/resolve/results/settling.h"
+#include "discovery/search/settling.h"
 
 #include "convert/base/system.h"
 #include "discovery/files/writers.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "fs/resolve/results/trace.h"
+#include "discovery/search/trace.h"
 
 #include <stdatomic.h>
 

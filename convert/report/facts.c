@@ -1,4 +1,4 @@
-#include "fs/resolve/fleet/facts.h"
+#include "convert/report/facts.h"
 
 #include "convert/report/json.h"
 

@@ -1,4 +1,4 @@
-#include "fs/resolve/common/caller.h"
+#include "discovery/files/caller.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"

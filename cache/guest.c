@@ -128,7 +128,9 @@ static bool may_leave_files(struct cache *cache)
     const bool is_there = stat(cache->settings.path, &status) == 0;
     if (is_there && status.st_uid != geteuid())
         complain_once(cache, "it belongs to another user");
-    else if (is_there && (cache->guest.is_foreign || !S_ISREG(status.st_mode)))
+    else if (is_there && !S_ISREG(status.st_mode))
+        complain_once(cache, "it is not a file");
+    else if (is_there && cache->guest.is_foreign)
         complain_once(cache, "it is not a cache of this release");
     else
         return true;

@@ -112,6 +112,22 @@ static bool open_debugdata(const struct conversion *conversion, struct inputs *i
            input_matches(&inputs->symbols, image, &image->id, error);
 }
 
+static bool lacks_descriptors(const struct object *image)
+{
+    return image->has_descriptors && image->descriptors.size == 0;
+}
+
+/* A symbol with no size ends at the next, so it would take the code of those that cannot be placed.
+ */
+static void drop_sizeless(symbol_list *symbols)
+{
+    size_t count = 0;
+    VECTOR_EACH (symbol, symbols)
+        if (symbol->has_size)
+            symbols->items[count++] = *symbol;
+    symbols->count = count;
+}
+
 static bool add_symbols(struct symbol_errand *errand, const struct object *object,
                         const struct symbol_table *table)
 {
@@ -121,6 +137,8 @@ static bool add_symbols(struct symbol_errand *errand, const struct object *objec
     const size_t first = symbols->count;
     if (!object_read_symbols_for(image, object, table, symbols))
         return conversion_out_of_memory(conversion);
+    if (lacks_descriptors(image))
+        drop_sizeless(symbols);
     /* Names may overlap in their table, and are stored apart. */
     errand->earned += (table->entries.size + table->strings.size) * WORK_PER_BYTE;
     for (size_t i = first; i < symbols->count && errand->spent <= WORK_ALLOWANCE + errand->earned;
@@ -139,7 +157,7 @@ static bool read_symbols(struct symbol_errand *errand)
     struct conversion *conversion = errand->conversion;
     struct inputs *inputs = errand->inputs;
     const struct object *image = &inputs->image.object;
-    if (image->has_descriptors && image->descriptors.size == 0)
+    if (lacks_descriptors(image))
         report_warn(conversion->report, WARNING_MISSING_DESCRIPTORS, 0,
                     "%s: its .opd has no contents, so functions without DWARF need the image",
                     inputs->image.path);
@@ -226,9 +244,13 @@ static bool read_dwarf(struct conversion *conversion, const struct inputs *input
 
 static bool read_dwarf_and_symbols(struct conversion *conversion, struct inputs *inputs)
 {
-    if (conversion->job->base)
-        return read_base(conversion);
+    const struct id_result *base = conversion->job->base;
     struct symbol_errand errand = {.conversion = conversion, .inputs = inputs};
+    /* Unless the base was made with a full table, the image may have names that it lacks. */
+    if (base)
+        return read_base(conversion) &&
+               (base->image->has_aliases || conversion->job->options.no_symbols ||
+                read_symbols(&errand));
     if (!conversion->job->options.no_symbols)
         pool_start_errand(conversion->job->pool, run_symbol_errand, &errand);
     const bool has_read = read_dwarf(conversion, inputs);
@@ -266,7 +288,8 @@ static bool find_aliases(const struct conversion *conversion, const struct input
 {
     const struct gsym_model *model = conversion->model;
     CLEANUP(symbols_deinit) symbol_list named = {0};
-    const bool has_full_table = has_symbols(&inputs->image) || has_symbols(&inputs->debug);
+    const bool has_full_table = (has_symbols(&inputs->image) || has_symbols(&inputs->debug)) &&
+                                !lacks_descriptors(&inputs->image.object);
     if (!has_full_table || conversion->job->base || conversion->job->options.no_symbols)
         return true;
     if (!vector_reserve(&named, model->functions.count))

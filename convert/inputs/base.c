@@ -5,10 +5,13 @@
 /* With no size, a symbol gives way to a stub, as the one that it was made from would have. */
 static bool add_function(struct conversion *conversion, const struct gsym_function *function)
 {
+    const char *name = string_table_get(conversion->model->names, function->name).data;
+    const bool has_only_lines = strcmp(name, GSYM_UNKNOWN) == 0 && function->row_count &&
+                                !function->inline_count && !function->extras;
     if (function->row_count || function->inline_count || function->extras)
         return vector_push(&conversion->pieces,
-                           (struct piece){.function = *function, .kind = PIECE_FUNCTION});
-    const char *name = string_table_get(conversion->model->names, function->name).data;
+                           (struct piece){.function = *function,
+                                          .kind = has_only_lines ? PIECE_LINES : PIECE_FUNCTION});
     return vector_push(&conversion->symbols, (struct symbol){.name = name,
                                                              .start = function->start,
                                                              .end = gsym_function_end(function)});

@@ -71,6 +71,31 @@ class Images(TestCase):
         log = self.write("log", f"    #0 0x7f0000001000  ({other}+{symbol_address(other, 'omega'):#x}) (BuildId: {ID})\n")
         self.assertEqual(gsymfs("symbolize", log, "--cache", self.cache, "--max-job-time", "0.000001").stdout, log.read_text())
 
+    def test_image_keeps_the_symbols_that_its_debug_file_lacks(self):
+        whole = self.library("first", ALPHA)
+        run("eu-strip", "-g", "-f", self.folder / "only", "-o", self.folder / "image", whole)
+        fs = self.mount()
+        fs.command("cache", "add", self.folder / "only")
+        self.assertLines(fs.gsym(self.folder / "image"), whole)
+        address = symbol_address(whole, "_fini")
+        self.assertEqual([frame.name for frame in self.frames(fs.gsym(self.folder / "image"), address)], ["_fini"])
+
+    def test_debug_file_without_descriptors_is_no_rival_and_names_no_folded_function(self):
+        """gcc folds g into f, and leaves it lines but no DIE, right after a stub's symbol that has no size."""
+        source = self.write("a.c", "int puts(const char *);\n" + "".join(f'int {name}(int n) {{ return puts("a") * n; }}\n' for name in "fg")
+                            + "int h(int n) { return f(n) + 2; }\n")
+        whole, only, image = (self.folder / name for name in ("whole", "only", "image"))
+        run("powerpc64-linux-gnu-gcc", "-O2", "-g", "-shared", "-fPIC", "-nostdlib", f"-Wl,--build-id=0x{ID}", source, "-o", whole)
+        run("powerpc64-linux-gnu-objcopy", "--only-keep-debug", whole, only)
+        run("powerpc64-linux-gnu-strip", whole, "-o", image)
+        address, = (int(line.split()[0], 16) for line in run("powerpc64-linux-gnu-nm", "--synthetic", whole).stdout.splitlines()
+                    if line.endswith(" .g"))
+        fs = self.mount()
+        for file in only, image:
+            fs.command("cache", "add", file)
+        self.assertNotIn("plt_call", str(self.frames(fs.gsym(ID), address)))
+        self.assertEqual([(frame.name, frame.line) for frame in self.frames(fs.gsym(image), address)], [("g", 3)])
+
     def test_edited_rpath_makes_no_other_build(self):
         (self.folder / "go").mkdir()
         for whole in self.library("first", ALPHA), golang.build(self.folder / "go/app", "-buildmode=pie", f"-ldflags=-B 0x{ID}", cgo=True):

@@ -105,9 +105,8 @@ static struct result *borrow(const struct query *query, const char *name,
     facts.quality = quality_of(report);
     facts.revision = (uint32_t)json_number_at(report, "revision");
     json_hex_at(report, "checksum", &facts.digest);
-    struct result *loan = cache_wrap(query->resolver->cache, &facts, file);
-    file = -1;
-    return loan;
+    const int held = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    return held < 0 ? NULL : cache_wrap(query->resolver->cache, &facts, held);
 }
 
 struct result *borrow_id(const struct query *query, const struct build_id *id,

@@ -8,7 +8,6 @@
 
 /* In seconds: for how long an ID with no rival is left alone, and how long a disk is waited for. */
 #define UNRIVALLED_TIME 60.0
-#define PEEK_PATIENCE 0.05
 #define DISK_PATIENCE 1.0
 
 static uint64_t key_of(const struct resolver *resolver, const struct result *result,
@@ -131,9 +130,8 @@ static bool find_suspects(const struct query *query, const struct answer *answer
         return false;
     *suspects = (struct suspects){
         .resolver = resolver, .result = result_retain(answer->result), .id = answer->id};
-    if (!threads_run_within(
-            &resolver->threads, query->goal == GOAL_PEEK ? PEEK_PATIENCE : DISK_PATIENCE,
-            &resolver->overdue_rival_searches, list_suspects, destroy_suspects, suspects))
+    if (!threads_run_within(&resolver->threads, DISK_PATIENCE, &resolver->overdue_rival_searches,
+                            list_suspects, destroy_suspects, suspects))
         return false;
     *paths = suspects->paths;
     suspects->paths = (string_list){0};
@@ -190,7 +188,7 @@ bool check_rivals(const struct query *query, struct answer *answer)
         return false;
     CLEANUP(string_list_deinit) string_list paths = {0};
     const bool is_listed = find_suspects(query, answer, &paths);
-    if (query->goal != GOAL_CONVERT && (!is_listed || paths.count)) {
+    if (query->goal != GOAL_CONVERT && paths.count) {
         answer->is_provisional = true;
         return true;
     }

@@ -3,7 +3,6 @@ import os
 import re
 import select
 import signal
-import subprocess
 
 from support import keeper
 from support.base import GSYMFS, gsymfs, run, sanitizers, wait_until
@@ -89,13 +88,6 @@ class Attach(keeper.TestCase):
         super().setUp()
         self.point, self.socket = self.folder / "mnt", self.folder / "socket"
         self.keeper = self.daemon("mounted at", GSYMFS, "keep", self.point, "--mkdir", "--socket", self.socket, "--allow-other")
-
-    def daemon(self, greeting, *command):
-        process = subprocess.Popen([*command, "-f"], stderr=subprocess.PIPE, text=True)
-        self.addCleanup(process.communicate, timeout=10)
-        self.addCleanup(process.terminate)
-        self.assertIn(greeting, process.stderr.readline())
-        return process
 
     def attach(self):
         return self.daemon("serving the mount", GSYMFS, "mount", "--attach", self.socket, "--cache", self.cache,

@@ -7,7 +7,6 @@ import mmap
 import os
 import pathlib
 import shutil
-import subprocess
 import tempfile
 
 from support import keeper
@@ -102,13 +101,6 @@ class ReleasedKeeper(keeper.TestCase):
         self.assertRuns(fs.process.pid, self.released_keeper)
         self.assertRegex(fs.status, r"cache limit: +3.0 GiB")
         self.assertTrue(uncached(file) == wanted)
-
-    def daemon(self, greeting, *command):
-        process = subprocess.Popen([*command, "-f"], stderr=subprocess.PIPE, text=True)
-        self.addCleanup(process.communicate, timeout=10)
-        self.addCleanup(process.terminate)
-        self.assertIn(greeting, process.stderr.readline())
-        return process
 
     def test_attach_from_a_new_image(self):
         socket = self.folder / "socket"

@@ -2,6 +2,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 
 from support import mount
@@ -73,6 +74,13 @@ class TestCase(mount.TestCase):
 
     def mount(self, *flags, **options):
         return super().mount(*flags, **{"program": (self.program,), **options})
+
+    def daemon(self, greeting, *command):
+        process = subprocess.Popen([*command, "-f"], stderr=subprocess.PIPE, text=True)
+        self.addCleanup(process.communicate, timeout=10)
+        self.addCleanup(process.terminate)
+        self.assertIn(greeting, process.stderr.readline())
+        return process
 
     def hold(self, path):
         file = open(path, "rb", buffering=0)

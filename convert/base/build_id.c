@@ -1,8 +1,11 @@
 #include "convert/base/build_id.h"
 
+#include "convert/base/cursor.h"
+
+#include <elf.h>
 #include <strings.h>
 
-enum { DASHED_UUID_SIZE = 36 };
+enum { DASHED_UUID_SIZE = 36, NOTE_ALIGNMENT = 4 };
 
 bool build_id_set(struct build_id *id, const void *bytes, size_t size)
 {
@@ -77,4 +80,20 @@ struct build_id_text build_id_format(const struct build_id *id)
 bool build_id_equal(const struct build_id *left, const struct build_id *right)
 {
     return left->size == right->size && memcmp(left->bytes, right->bytes, left->size) == 0;
+}
+
+bool find_build_id(struct span bytes, bool big_endian, struct build_id *id)
+{
+    for (size_t at = 0; at < bytes.size; at += NOTE_ALIGNMENT) {
+        struct cursor cursor = cursor_at(bytes, at, big_endian);
+        const uint32_t name_size = cursor_u32(&cursor);
+        const uint32_t size = cursor_u32(&cursor);
+        if (name_size != sizeof ELF_NOTE_GNU || cursor_u32(&cursor) != NT_GNU_BUILD_ID)
+            continue;
+        const struct cursor name = cursor_take(&cursor, name_size);
+        const struct cursor value = cursor_take(&cursor, size);
+        if (!cursor.failed && size && memcmp(name.at, ELF_NOTE_GNU, name_size) == 0)
+            return build_id_set(id, value.at, size);
+    }
+    return false;
 }

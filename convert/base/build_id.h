@@ -26,3 +26,6 @@ bool build_id_parse(struct build_id *id, struct text text);
 /* Plain lowercase digits. */
 struct build_id_text build_id_format(const struct build_id *id);
 bool build_id_equal(const struct build_id *left, const struct build_id *right);
+
+/* Looks for the note at every place where one can be: Go's linker leaves it out of PT_NOTE. */
+bool find_build_id(struct span bytes, bool big_endian, struct build_id *id);

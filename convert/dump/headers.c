@@ -2,8 +2,6 @@
 
 #include <xxhash.h>
 
-enum { NOTE_ALIGNMENT = 4 };
-
 bool has_elf_magic(struct span bytes)
 {
     return bytes.size >= SELFMAG && memcmp(bytes.data, ELFMAG, SELFMAG) == 0;
@@ -75,22 +73,6 @@ bool headers_allow_mapping(const struct headers *headers, uint64_t distance, uin
         const Elf64_Phdr *segment = &headers->segments[i];
         if (segment->p_type == PT_LOAD && segment->p_vaddr - segment->p_offset == distance - offset)
             return distance < headers->end;
-    }
-    return false;
-}
-
-bool find_build_id(struct span bytes, struct build_id *id)
-{
-    for (size_t at = 0; at < bytes.size; at += NOTE_ALIGNMENT) {
-        struct cursor cursor = cursor_at(bytes, at, false);
-        const uint32_t name_size = cursor_u32(&cursor);
-        const uint32_t size = cursor_u32(&cursor);
-        if (name_size != sizeof ELF_NOTE_GNU || cursor_u32(&cursor) != NT_GNU_BUILD_ID)
-            continue;
-        const struct cursor name = cursor_take(&cursor, name_size);
-        const struct cursor value = cursor_take(&cursor, size);
-        if (!cursor.failed && size && memcmp(name.at, ELF_NOTE_GNU, name_size) == 0)
-            return build_id_set(id, value.at, size);
     }
     return false;
 }

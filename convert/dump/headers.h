@@ -26,6 +26,3 @@ bool headers_allow_mapping(const struct headers *headers, uint64_t distance, uin
 
 bool has_elf_magic(struct span bytes);
 Elf64_Phdr read_segment_header(struct cursor *cursor);
-
-/* Looks for the note at every place where one can be: Go's linker leaves it out of PT_NOTE. */
-bool find_build_id(struct span bytes, struct build_id *id);

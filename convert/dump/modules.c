@@ -19,7 +19,7 @@ static void read_id_from_notes(struct dump *dump, struct dump_module *module,
         const size_t size = MIN(segment->p_filesz, sizeof notes);
         if (segment->p_type == PT_NOTE &&
             dump_read(dump, module->start + segment->p_vaddr, notes, size))
-            find_build_id((struct span){notes, size}, &module->id);
+            find_build_id((struct span){notes, size}, false, &module->id);
     }
 }
 
@@ -34,7 +34,7 @@ static enum header_state read_header(struct dump *dump, struct dump_module *modu
     if (!headers_read(headers, page))
         return HEADER_OF_OTHER_FILE;
     module->digest = headers->digest;
-    if (!find_build_id(page, &module->id))
+    if (!find_build_id(page, false, &module->id))
         read_id_from_notes(dump, module, headers);
     return HEADER_READ;
 }

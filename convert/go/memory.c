@@ -25,6 +25,8 @@ bool go_memory_init(struct go_memory *memory, const struct object *object)
     *memory = (struct go_memory){.object = object};
     if (object->format != FORMAT_ELF)
         return true;
+    if (object->lacks_sections)
+        return read_addends(memory, object_bytes(object, object->relocations));
     uint64_t unread = object->source.size; /* sections could overlap */
     VECTOR_EACH (header, &object->headers) {
         if (header->type != SHT_RELA || !(header->flags & SHF_ALLOC) || header->size > unread ||

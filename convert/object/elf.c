@@ -198,7 +198,8 @@ static struct segment segment_of(const Elf64_Phdr *header, bool is_debug_file)
                             .size = is_whole ? header->p_filesz : header->p_memsz,
                             .offset = header->p_offset,
                             .has_offset = is_whole || holds_header,
-                            .is_code = header->p_flags & PF_X};
+                            .is_code = header->p_flags & PF_X,
+                            .is_writable = header->p_flags & PF_W};
 }
 
 static Elf64_Phdr read_program_header(struct cursor *cursor, size_t word)

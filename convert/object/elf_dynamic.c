@@ -8,6 +8,12 @@
 #define MAX_BUCKETS_SIZE (16 * MIB)
 #define MAX_CHAIN_SIZE (64 * KIB)
 
+/* What the section .go.buildinfo begins with. */
+#define GO_MARK "\xff Go buildinf:"
+#define GO_MARK_ALIGNMENT 16
+#define GO_SEARCH_STEP (64 * KIB)
+#define MAX_GO_SEARCH (64 * MIB)
+
 enum { GNU_HASH_HEADER_SIZE = 16, GNU_HASH_END_OF_CHAIN = 1 };
 
 /* Addresses, or 0 for what the dynamic segment does not give. */
@@ -17,6 +23,8 @@ struct dynamic_tables {
     uint64_t strings_size;
     uint64_t hash;
     uint64_t gnu_hash;
+    uint64_t relocations;
+    uint64_t relocations_size;
 };
 
 const struct section_header *elf_segment_at(const struct object *object, uint64_t address)
@@ -65,6 +73,10 @@ static struct dynamic_tables read_tags(const struct object *object, struct secti
             tables.hash = value;
         else if (tag == DT_GNU_HASH)
             tables.gnu_hash = value;
+        else if (tag == DT_RELA)
+            tables.relocations = value;
+        else if (tag == DT_RELASZ)
+            tables.relocations_size = value;
     }
     return tables;
 }
@@ -108,9 +120,8 @@ static uint64_t count_by_gnu_hash(const struct object *object, uint64_t address)
     return 0;
 }
 
-static void locate_symbols(struct object *object, struct section dynamic)
+static void locate_symbols(struct object *object, struct dynamic_tables tables)
 {
-    const struct dynamic_tables tables = read_tags(object, dynamic);
     if (!tables.symbols || !tables.strings || (!tables.hash && !tables.gnu_hash))
         return;
     const uint64_t count = tables.hash ? count_by_hash(object, tables.hash)
@@ -123,6 +134,39 @@ static void locate_symbols(struct object *object, struct section dynamic)
         object->dynamic_symbols = table;
 }
 
+static bool holds_go_mark(struct cursor bytes)
+{
+    for (; cursor_left(&bytes) >= GO_MARK_ALIGNMENT; cursor_skip(&bytes, GO_MARK_ALIGNMENT))
+        if (memcmp(bytes.at, GO_MARK, strlen(GO_MARK)) == 0)
+            return true;
+    return false;
+}
+
+/* Go's own linker puts the mark first in the last segment. Others put it after .data. */
+static bool has_go_mark(const struct object *object)
+{
+    CLEANUP(buffer_deinit) struct buffer storage = {0};
+    uint64_t steps_left = MAX_GO_SEARCH / GO_SEARCH_STEP;
+    for (size_t i = object->headers.count; i-- > 0;) {
+        const struct section_header *header = &object->headers.items[i];
+        if (!(header->flags & SHF_WRITE))
+            continue;
+        for (uint64_t at = align_up(header->address, GO_MARK_ALIGNMENT);
+             at - header->address < header->size && steps_left; at += GO_SEARCH_STEP, steps_left--)
+            if (holds_go_mark(view(object, locate_address(object, at, GO_SEARCH_STEP), &storage)))
+                return true;
+    }
+    return false;
+}
+
+static void find_go_build_id(struct object *object)
+{
+    CLEANUP(buffer_deinit) struct buffer storage = {0};
+    const struct cursor page =
+        view(object, locate_address(object, object->base, SMALLEST_PAGE), &storage);
+    find_build_id((struct span){page.at, cursor_left(&page)}, object->big_endian, &object->id);
+}
+
 bool elf_adopt_segments(struct object *object, struct section dynamic, struct error *error)
 {
     uint64_t end = 0;
@@ -133,13 +177,20 @@ bool elf_adopt_segments(struct object *object, struct section dynamic, struct er
             segment->size > UINT64_MAX - segment->address)
             continue;
         end = segment->address + segment->size;
-        if (!vector_push(&object->headers, (struct section_header){.address = segment->address,
-                                                                   .offset = segment->offset,
-                                                                   .size = segment->size,
-                                                                   .type = SHT_PROGBITS,
-                                                                   .is_code = segment->is_code}))
+        if (!vector_push(&object->headers,
+                         (struct section_header){.address = segment->address,
+                                                 .offset = segment->offset,
+                                                 .size = segment->size,
+                                                 .flags = segment->is_writable ? SHF_WRITE : 0,
+                                                 .type = SHT_PROGBITS,
+                                                 .is_code = segment->is_code}))
             return fail_memory(error);
     }
-    locate_symbols(object, dynamic);
+    const struct dynamic_tables tables = read_tags(object, dynamic);
+    locate_symbols(object, tables);
+    object->relocations = locate_address(object, tables.relocations, tables.relocations_size);
+    object->is_go = has_go_mark(object);
+    if (object->is_go && !object->id.size)
+        find_go_build_id(object);
     return true;
 }

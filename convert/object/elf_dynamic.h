@@ -4,8 +4,9 @@
 #include "convert/object/object.h"
 
 /*
- * Gives the object a section header for each segment, and the symbols that its dynamic segment
- * leads to. Damage there costs only the symbols. The source need not be in memory.
+ * Gives the object a section header for each segment, and the symbols and relocations that its
+ * dynamic segment leads to, and sees whether it is Go's. Damage costs only those. The source need
+ * not be in memory.
  */
 bool elf_adopt_segments(struct object *object, struct section dynamic, struct error *error);
 

@@ -47,6 +47,6 @@ void object_note_go_section(struct object *object, const char *name, uint64_t ad
                           strcmp(name, ".data.rel.ro.gopclntab") == 0;
     if (is_table)
         object->go_table = address;
-    object->has_go_sections |=
+    object->is_go |=
         is_table || strcmp(name, ".go.buildinfo") == 0 || strcmp(name, "__go_buildinfo") == 0;
 }

@@ -60,6 +60,7 @@ struct segment {
     uint64_t offset; /* in the object, which in a universal file is one slice */
     bool has_offset; /* a debug-only file may have lost it */
     bool is_code;
+    bool is_writable; /* known only in an ELF object */
 };
 
 typedef VECTOR(struct segment) segment_list;
@@ -97,7 +98,7 @@ struct object {
     bool big_endian;
     bool is_relocatable;
     bool is_dsym;
-    bool has_go_sections;
+    bool is_go;
     bool has_descriptors; /* also in a debug-only file, where `descriptors` is empty */
     bool lacks_sections;  /* so `headers` stand for its segments */
     uint8_t address_size;
@@ -112,6 +113,7 @@ struct object {
     struct section function_starts; /* Mach-O's LC_FUNCTION_STARTS */
     uint64_t go_table; /* the address of Go's pclntab, if it has a section of its own */
     struct section plt[PLT_PART_COUNT];
+    struct section relocations;      /* DT_RELA's, if it lacks sections */
     struct section indirect_symbols; /* of Mach-O */
     struct symbol_table symbols;
     struct symbol_table dynamic_symbols;
@@ -131,7 +133,7 @@ static inline bool object_has_dwarf(const struct object *object)
 
 static inline bool object_has_go_table(const struct object *object)
 {
-    return object->has_go_sections && !object->is_relocatable && !object->is_dsym;
+    return object->is_go && !object->is_relocatable && !object->is_dsym;
 }
 
 /* Takes note of a section with contents, if its name is one that Go's linker gives. */

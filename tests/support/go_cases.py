@@ -2,8 +2,8 @@
 import re
 import struct
 
-from support import agree, golang, handmade
-from support.base import run, symbol_address
+from support import agree, golang, handmade, programs
+from support.base import build_id, run, symbol_address
 
 STRIPPED = "-s -w"
 
@@ -70,6 +70,15 @@ class GoCases:
         self.assert_matches_dwarf(program, result)
         self.assertIn(result.at(symbol_address(program, "in_c")), ([], [("in_c", agree.NO_FILE, 0)]))  # if exported
         self.assertEqual((result.report["quality"], list(result.warnings)), ("partial", ["missing_cgo_dwarf"]))
+
+    def test_program_with_no_section_headers(self):
+        by_lld = "-extld=clang-22 -extldflags=-fuse-ld=lld"
+        for flags, link in ([], "-B 0x0123456789abcdef"), (["-buildmode=pie"], f"-B 0xfedcba9876543210 {by_lld}"):
+            with self.subTest(flags):
+                program = self.build("app", *flags, cgo=bool(flags), link=link)
+                result = self.convert(programs.objcopy(program, self.folder / "bare", "--strip-sections"))
+                self.assert_matches_dwarf(program, result)
+                self.assertEqual(result.report["build_id"], build_id(program))
 
     def test_c_keeps_its_symbols_and_its_dwarf(self):
         program = self.build("app", cgo=True)

@@ -13,10 +13,13 @@
 #define X86_BND "\xf2"
 #define X86_JUMP_THROUGH_SLOT "\xff\x25"
 #define X86_PUSH "\x68"
+#define X86_MOVE_TO_R11D "\x41\xbb"
 
 #define A64_BTI_C 0xd503245fU
 #define A64_AUTIA1716 0xd503219fU
 #define A64_NOP 0xd503201fU
+#define A64_BRK 0xd4200000U
+#define A64_BRK_OPERAND 0x001fffe0U
 #define A64_BR_X17 0xd61f0220U
 #define A64_ADRP_X16 0x90000010U
 #define A64_ADRP_OPERAND 0x60ffffe0U
@@ -51,19 +54,23 @@ static struct jump decode_x86(struct cursor code, uint64_t address)
 {
     const uint8_t *start = code.at;
     const bool has_landing_pad = skip_bytes(&code, X86_ENDBR64);
+    /* mold passes the stub's number in a register, where other linkers push it afterwards. */
+    const bool has_number = skip_bytes(&code, X86_MOVE_TO_R11D);
+    cursor_skip(&code, has_number ? sizeof(uint32_t) : 0);
     skip_bytes(&code, X86_BND);
     if (!skip_bytes(&code, X86_JUMP_THROUGH_SLOT))
         return (struct jump){0};
     const int64_t distance = (int32_t)cursor_u32(&code);
     const uint64_t slot = address + (uint64_t)(code.at - start) + (uint64_t)distance;
-    const bool is_long = has_landing_pad || skip_bytes(&code, X86_PUSH);
+    const bool is_long = has_landing_pad || has_number || skip_bytes(&code, X86_PUSH);
     return (struct jump){slot, is_long ? X86_LONG_STUB_SIZE : X86_SHORT_STUB_SIZE};
 }
 
-static bool skip_instruction(struct cursor *code, uint32_t instruction)
+/* The bits of `operand` may be any. */
+static bool skip_instruction(struct cursor *code, uint32_t instruction, uint32_t operand)
 {
     struct cursor ahead = *code;
-    const bool matches = cursor_u32(&ahead) == instruction;
+    const bool matches = (cursor_u32(&ahead) & ~operand) == instruction;
     cursor_skip(code, matches ? A64_INSTRUCTION_SIZE : 0);
     return matches;
 }
@@ -79,18 +86,19 @@ static uint64_t page_of_adrp(uint32_t adrp, uint64_t address)
 static struct jump decode_aarch64(struct cursor code, uint64_t address)
 {
     const uint8_t *start = code.at;
-    if (skip_instruction(&code, A64_BTI_C))
+    if (skip_instruction(&code, A64_BTI_C, 0))
         address += A64_INSTRUCTION_SIZE;
     const uint32_t adrp = cursor_u32(&code);
     const uint32_t load = cursor_u32(&code);
-    const uint32_t add = cursor_u32(&code);
-    skip_instruction(&code, A64_AUTIA1716);
+    /* Only the loader needs the slot's address, so mold leaves this out in .plt.got. */
+    skip_instruction(&code, A64_ADD_X16_X16, A64_IMMEDIATE_12);
+    skip_instruction(&code, A64_AUTIA1716, 0);
     if ((adrp & ~A64_ADRP_OPERAND) != A64_ADRP_X16 ||
-        (load & ~A64_IMMEDIATE_12) != A64_LDR_X17_X16 ||
-        (add & ~A64_IMMEDIATE_12) != A64_ADD_X16_X16 || !skip_instruction(&code, A64_BR_X17))
+        (load & ~A64_IMMEDIATE_12) != A64_LDR_X17_X16 || !skip_instruction(&code, A64_BR_X17, 0))
         return (struct jump){0};
     for (bool is_padded = true; is_padded && code.at - start < A64_LONG_STUB_SIZE;)
-        is_padded = skip_instruction(&code, A64_NOP);
+        is_padded = skip_instruction(&code, A64_NOP, 0) ||
+                    skip_instruction(&code, A64_BRK, A64_BRK_OPERAND);
     const uint64_t words = (load & A64_IMMEDIATE_12) >> __builtin_ctz(A64_IMMEDIATE_12);
     return (struct jump){page_of_adrp(adrp, address) + words * sizeof(Elf64_Addr),
                          (uint64_t)(code.at - start)};

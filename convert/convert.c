@@ -262,8 +262,9 @@ static bool read_dwarf_and_symbols(struct conversion *conversion, struct inputs 
 /* Stubs alone make no result: it would miss in all of the image's own code, and not say why. */
 static bool read_stubs(struct conversion *conversion, const struct inputs *inputs)
 {
+    const struct convert_options *options = &conversion->job->options;
     const bool has_names = conversion->symbols.count || conversion->pieces.count;
-    return !has_names || conversion->job->options.no_symbols ||
+    return !(has_names || options->stubs_suffice) || options->no_symbols ||
            add_stub_symbols(conversion, &inputs->image.object);
 }
 

@@ -1,5 +1,6 @@
 #include "convert/dump/minidump.h"
 
+#include "convert/base/mapping.h"
 #include "convert/base/text.h"
 
 #include <elf.h>
@@ -44,7 +45,7 @@ enum {
 enum { PLATFORM_LINUX = 0x8201, PLATFORM_ANDROID = 0x8203, PLATFORM_FIRST_OTHER = 0x8000 };
 enum { PROCESSOR_AMD64 = 9, PROCESSOR_ARM64 = 12, PROCESSOR_OLD_ARM64 = 0x8003 };
 enum { CODEVIEW_BUILD_ID = 0x4270454c, CODEVIEW_GUID = 0x53445352 };
-enum { HAS_PROCESS_ID = 1, ANY_EXECUTE_RIGHT = 0xf0, MAX_STREAMS = 1 << 18, HEXADECIMAL = 16 };
+enum { HAS_PROCESS_ID = 1, ANY_EXECUTE_RIGHT = 0xf0, MAX_STREAMS = 1 << 18 };
 enum { MAX_PARTS = 32 }; /* the mappings of one module */
 enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, SURROGATE_BITS = 10 };
 
@@ -252,27 +253,15 @@ static bool read_rights(struct minidump *minidump)
     return true;
 }
 
-static char *next_field(char *text)
-{
-    text = strchrnul(text, ' ');
-    return text + strspn(text, " ");
-}
-
-/* START-END RIGHTS OFFSET DEVICE INODE   PATH */
 static bool read_maps_line(struct minidump *minidump, char *line)
 {
-    struct dump_mapping mapping = {.start = strtoull(line, &line, HEXADECIMAL)};
-    if (*line != '-' || minidump->mappings.count == MAX_DUMP_RANGES)
+    struct mapping mapping;
+    if (minidump->mappings.count == MAX_DUMP_RANGES || !mapping_parse(&mapping, line))
         return true;
-    mapping.end = strtoull(line + 1, &line, HEXADECIMAL);
-    char *rights = next_field(line);
-    char *offset = next_field(rights);
-    mapping.offset = strtoull(offset, NULL, HEXADECIMAL);
-    mapping.path = next_field(next_field(next_field(offset)));
-    return mapping.end <= mapping.start ||
-           (vector_push(&minidump->mappings, mapping) &&
-            dump_add_area(minidump->dump, mapping.start, mapping.end - mapping.start,
-                          strnlen(rights, 3) == 3 && rights[2] == 'x'));
+    const struct dump_mapping part = {mapping.start, mapping.end, mapping.offset, mapping.path};
+    return vector_push(&minidump->mappings, part) &&
+           dump_add_area(minidump->dump, mapping.start, mapping.end - mapping.start,
+                         mapping.is_code);
 }
 
 static bool read_maps(struct minidump *minidump)

@@ -18,6 +18,7 @@ struct convert_options {
     bool no_inline;
     bool call_sites;
     bool merged_functions;
+    bool stubs_suffice; /* an image that names nothing else still has a result */
 };
 
 /* A result that was made for the image's ID, with the record from its report. */

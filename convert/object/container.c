@@ -7,6 +7,7 @@
 #include "convert/object/members.h"
 #include "convert/object/unpack.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
 void slice_list_deinit(slice_list *slices)
@@ -141,6 +142,26 @@ const struct slice_summary *slice_select(const slice_list *slices,
             error);
     }
     return best;
+}
+
+const struct member_place *member_select(const slice_list *slices, const member_place_list *places,
+                                         uint64_t offset, struct slice_selector *selector,
+                                         struct error *error)
+{
+    VECTOR_EACH (place, places) {
+        if (offset - place->offset >= place->size)
+            continue;
+        const struct slice_summary *slice = &slices->items[place - places->items];
+        *selector = (struct slice_selector){.id = slice->id};
+        memcpy(selector->arch, slice->arch, sizeof slice->arch);
+        if (slice_select(slices, selector, error))
+            return place;
+        error_set(error, ERROR_AMBIGUOUS,
+                  "its %s has no build ID to tell it from the other libraries", place->name);
+        return NULL;
+    }
+    error_set(error, ERROR_NOT_FOUND, "it has no library at the offset 0x%" PRIx64, offset);
+    return NULL;
 }
 
 struct zip_listing {

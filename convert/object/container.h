@@ -56,6 +56,12 @@ struct slice_selector {
 /* Whether a name that a user gave, in any of its usual spellings, is that of the architecture. */
 bool arch_is_named(const char *arch, const char *name);
 
+/* Selects the object of a listed zip that is stored at an offset, and gives its place. Else NULL.
+ */
+const struct member_place *member_select(const slice_list *slices, const member_place_list *places,
+                                         uint64_t offset, struct slice_selector *selector,
+                                         struct error *error);
+
 /* Picks the best match. It fails, listing the choices, if none or several different ones match. */
 const struct slice_summary *
 slice_select(const slice_list *slices, const struct slice_selector *selector, struct error *error);

@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "discovery/files/proc.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -22,46 +23,6 @@ void caller_init(struct caller *caller, const struct surroundings *daemon, uint3
     caller->thread = thread;
     caller->credentials.uid = uid;
     caller->credentials.gid = gid;
-}
-
-static int open_status(pid_t thread, struct buffer *status)
-{
-    char path[32];
-    format_array(path, "/proc/%d", thread);
-    int folder = thread > 0 ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (folder >= 0 && !read_file(folder, "status", MIB, status))
-        close_descriptor(&folder);
-    return folder;
-}
-
-/* A process chooses its own name, but the kernel escapes newlines in it. */
-static const char *field(const struct buffer *status, const char *name)
-{
-    char label[16];
-    format_array(label, "\n%s:", name);
-    const char *at = strstr((const char *)status->data, label);
-    return at ? at + strlen(label) : "";
-}
-
-/* Steps over one number on the line. */
-static bool next_number(const char **at, int base, uint64_t *value)
-{
-    char *end = NULL;
-    *at += strspn(*at, " \t");
-    if (**at == '\n' || **at == 0)
-        return false;
-    *value = strtoull(*at, &end, base);
-    const bool has_moved = end > *at;
-    *at = end;
-    return has_moved;
-}
-
-static uint64_t last_number(const struct buffer *status, const char *name, int base)
-{
-    uint64_t value = 0;
-    for (const char *at = field(status, name); next_number(&at, base, &value);) {
-    }
-    return value;
 }
 
 static struct file_number number_of(int folder, const char *name)
@@ -110,19 +71,19 @@ void caller_identify(struct caller *caller)
     CLEANUP(buffer_deinit) struct buffer status = {0};
     CLEANUP(close_descriptor) int folder = open_status(caller->thread, &status);
     /* The last of the four IDs is the one used for files. A mismatch means another process. */
-    if (folder < 0 || last_number(&status, "Uid", DECIMAL) != credentials->uid ||
-        last_number(&status, "Gid", DECIMAL) != credentials->gid)
+    if (folder < 0 || status_number(&status, "Uid", DECIMAL) != credentials->uid ||
+        status_number(&status, "Gid", DECIMAL) != credentials->gid)
         return;
-    caller->process = (pid_t)last_number(&status, "Tgid", DECIMAL);
+    caller->process = (pid_t)status_number(&status, "Tgid", DECIMAL);
     caller->is_this_daemon = caller->process == getpid();
     const struct surroundings theirs = surroundings_at(folder);
     caller->has_same_root = is_same(theirs.root, caller->daemon->root);
     caller->has_same_pids = is_same(theirs.pid_namespace, caller->daemon->pid_namespace);
     if (is_same(theirs.user_namespace, caller->daemon->user_namespace))
-        credentials->capabilities = last_number(&status, "CapEff", HEXADECIMAL);
+        credentials->capabilities = status_number(&status, "CapEff", HEXADECIMAL);
     uint64_t group = 0;
-    for (const char *at = field(&status, "Groups");
-         credentials->group_count < MAX_GROUPS && next_number(&at, DECIMAL, &group);)
+    for (const char *at = status_field(&status, "Groups");
+         credentials->group_count < MAX_GROUPS && status_next_number(&at, DECIMAL, &group);)
         credentials->groups[credentials->group_count++] = (uint32_t)group;
 }
 
@@ -143,10 +104,10 @@ bool thread_wants_to_leave(pid_t thread)
     CLEANUP(close_descriptor) int folder = open_status(thread, &status);
     if (folder < 0)
         return true;
-    const uint64_t pending = (last_number(&status, "SigPnd", HEXADECIMAL) |
-                              last_number(&status, "ShdPnd", HEXADECIMAL)) &
-                             ~last_number(&status, "SigBlk", HEXADECIMAL) &
-                             ~last_number(&status, "SigIgn", HEXADECIMAL);
+    const uint64_t pending = (status_number(&status, "SigPnd", HEXADECIMAL) |
+                              status_number(&status, "ShdPnd", HEXADECIMAL)) &
+                             ~status_number(&status, "SigBlk", HEXADECIMAL) &
+                             ~status_number(&status, "SigIgn", HEXADECIMAL);
     return pending &
-           (commands | ~(last_number(&status, "SigCgt", HEXADECIMAL) | harmless_by_default));
+           (commands | ~(status_number(&status, "SigCgt", HEXADECIMAL) | harmless_by_default));
 }

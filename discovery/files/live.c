@@ -1,8 +1,10 @@
 #include "discovery/files/live.h"
 
+#include "convert/base/mapping.h"
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "discovery/files/bpf_ends.h"
+#include "discovery/files/proc.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -70,35 +72,29 @@ bool live_open_kernel(const struct view *view, struct binary *image, struct erro
     return is_shown && hold_copy(&text, KALLSYMS_PATH, image, error);
 }
 
-/* A file's name begins with a slash, and a name that a process gives with "[anon". */
-static bool find_vdso(char *maps, uint64_t *start, uint64_t *size)
+static bool find_vdso(char *maps, struct mapping *vdso)
 {
-    for (char *line; (line = strsep(&maps, "\n"));) {
-        const char *name = strpbrk(line, "/[");
-        if (!name || strcmp(name, "[vdso]") != 0)
-            continue;
-        *start = strtoull(line, &line, HEXADECIMAL);
-        *size = strtoull(line + 1, NULL, HEXADECIMAL) - *start;
-        return true;
-    }
+    for (char *line; (line = strsep(&maps, "\n"));)
+        if (mapping_parse(vdso, line) && mapping_is_vdso(vdso))
+            return true;
     return false;
 }
 
 static bool read_vdso(int process, struct buffer *bytes, struct error *error)
 {
     CLEANUP(buffer_deinit) struct buffer maps = {0};
-    uint64_t start = 0;
-    uint64_t size = 0;
+    struct mapping vdso;
     if (!read_file(process, "maps", MAX_TEXT_SIZE, &maps))
         return fail_errno(error, "cannot read the process's mappings");
-    if (!find_vdso((char *)maps.data, &start, &size))
+    if (!find_vdso((char *)maps.data, &vdso))
         return fail(error, ERROR_NOT_FOUND, "the process has no vDSO");
+    const uint64_t size = vdso.end - vdso.start;
     if (size > MAX_VDSO_SIZE)
         return fail(error, ERROR_LIMIT, "the vDSO is larger than the limit of 1 MiB");
     if (!buffer_reserve(bytes, size))
         return fail_memory(error);
     CLEANUP(close_descriptor) int memory = openat(process, "mem", O_RDONLY | O_CLOEXEC);
-    if (memory < 0 || !read_all_at(memory, bytes->data, size, start))
+    if (memory < 0 || !read_all_at(memory, bytes->data, size, vdso.start))
         return fail_errno(error, "cannot read the process's memory");
     bytes->size = size;
     return true;
@@ -130,12 +126,10 @@ bool is_live_path(const char *path)
 bool live_open(const char *path, struct binary *image, struct error *error)
 {
     const struct view own = {0};
-    char folder[PATH_MAX];
     if (strcmp(path, KALLSYMS_PATH) == 0)
         return live_open_kernel(&own, image, error);
     *image = BINARY_NOTHING;
-    format_array(folder, "%.*s", TEXT_ARGUMENTS(path_directory(path)));
-    CLEANUP(close_descriptor) int process = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(close_descriptor) int process = open_process_folder(path_directory(path));
     return process < 0 ? fail_errno(error, "cannot open")
                        : live_open_vdso(&own, process, path, image, error);
 }

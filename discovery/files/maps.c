@@ -6,43 +6,14 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #define MAX_MAPS_SIZE (256 * MIB)
-#define BLANKS " \t"
-enum { DECIMAL = 10, HEXADECIMAL = 16 };
 
 void maps_deinit(struct maps *maps)
 {
     vector_deinit(&maps->mappings);
     buffer_deinit(&maps->text);
-}
-
-/* Reads a number, and steps over the separator after it. */
-static uint64_t take_number(char **at, int base)
-{
-    const uint64_t value = strtoull(*at, at, base);
-    *at += **at != 0;
-    return value;
-}
-
-/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE   PATH */
-static struct mapping parse_line(char *line)
-{
-    struct mapping mapping = {.start = take_number(&line, HEXADECIMAL)};
-    mapping.end = take_number(&line, HEXADECIMAL);
-    line += strspn(line, BLANKS);
-    mapping.is_read_only = starts_with(line, "r--");
-    mapping.is_code = strcspn(line, BLANKS) == strlen("rwxp") && line[2] == 'x';
-    line += strcspn(line, BLANKS);
-    mapping.offset = take_number(&line, HEXADECIMAL);
-    const uint32_t high = (uint32_t)take_number(&line, HEXADECIMAL);
-    const uint32_t low = (uint32_t)take_number(&line, HEXADECIMAL);
-    mapping.device = makedev(high, low);
-    mapping.inode = take_number(&line, DECIMAL);
-    mapping.path = line + strspn(line, BLANKS);
-    return mapping;
 }
 
 bool maps_read_file(struct maps *maps, const char *path)
@@ -54,8 +25,8 @@ bool maps_read_file(struct maps *maps, const char *path)
     if (starts_with(rest, BYTE_ORDER_MARK))
         rest += strlen(BYTE_ORDER_MARK);
     for (char *line; (line = strsep(&rest, "\n"));) {
-        const struct mapping mapping = parse_line(line);
-        if (mapping.start < mapping.end && !vector_push(&maps->mappings, mapping))
+        struct mapping mapping;
+        if (mapping_parse(&mapping, line) && !vector_push(&maps->mappings, mapping))
             return false;
     }
     return true;

@@ -2,19 +2,11 @@
 #pragma once
 
 #include "convert/base/buffer.h"
+#include "convert/base/mapping.h"
 #include "convert/base/vector.h"
 #include "discovery/files/view.h"
 
 #include <sys/types.h>
-
-struct mapping {
-    uint64_t start, end, offset;
-    dev_t device;
-    uint64_t inode;
-    bool is_read_only; /* neither writable nor executable */
-    bool is_code;
-    char *path; /* as the kernel gives it; empty if there is none */
-};
 
 /* The kernel adds this to the path of a file that has no name any longer. */
 #define DELETED_MARK " (deleted)"

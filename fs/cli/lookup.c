@@ -55,6 +55,7 @@ static enum status run(struct options *options)
     }
     CLEANUP(modules_deinit)
     struct modules modules = modules_for(options, options->operands.count == first);
+    modules.guest.stubs_suffice = true;
     const bool is_sound = lookup_run(&modules, &settings, options->operands.items + first,
                                      options->operands.count - first);
     return is_sound ? STATUS_DONE : STATUS_FAILED;

@@ -37,8 +37,9 @@ struct query {
     bool awaits_settling; /* a conversion counts only once its files have stopped changing */
     bool wants_log;
     bool wants_image;
-    bool wants_tables; /* the result is then the file's, as convert/tables.h has them */
-    bool skips_mount;  /* a guest has asked it already */
+    bool wants_tables;  /* the result is then the file's, as convert/tables.h has them */
+    bool stubs_suffice; /* for a path that has just proved to name nothing else */
+    bool skips_mount;   /* a guest has asked it already */
 };
 
 /* The search that goes with a query, in a view. It has no image yet. */

@@ -7,9 +7,10 @@
 #include "fs/resolve/answer.h"
 #include "fs/resolve/ids/dumps.h"
 
-/* Set the first, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct guest {
     struct service_settings *settings;
+    bool stubs_suffice; /* for a module, in a command that explains the misses of such a one */
     struct resolver *resolver;
     struct caller caller;
     char owner[64];

@@ -75,6 +75,18 @@ static bool open_gsym(struct module *module, const struct build_id *wanted,
                 id->size ? build_id_format(id).digits : "missing", build_id_format(wanted).digits);
 }
 
+/* Asks again for a binary in which the answer has found no functions. */
+static bool settle_for_stubs(struct module *module, struct query query, struct answer *answer)
+{
+    if (!module->guest->stubs_suffice || !answer->input || answer->error.kind != ERROR_NOT_FOUND ||
+        !is_path_subject(query.subject))
+        return false;
+    module->lack = strdup(answer->error.message);
+    query.stubs_suffice = true;
+    answer_deinit(answer);
+    return module->lack && guest_resolve(module->guest, query, answer, &module->gsym.copy);
+}
+
 static bool open_subject(struct module *module, const struct module_request *request,
                          enum gsym_holding holding, struct module_failure *failure)
 {
@@ -84,11 +96,12 @@ static bool open_subject(struct module *module, const struct module_request *req
         return false;
     struct gsym_file *gsym = &module->gsym;
     CLEANUP(answer_deinit) struct answer answer;
-    if (!guest_resolve(module->guest, (struct query){.subject = subject, .slice = request->slice},
-                       &answer, &gsym->copy)) {
+    const struct query query = {.subject = subject, .slice = request->slice};
+    if (!guest_resolve(module->guest, query, &answer, &gsym->copy)) {
         *error = answer.error;
         failure->is_final = answer.input && build_id_equal(&answer.id, &request->slice.id);
-        return false;
+        if (!settle_for_stubs(module, query, &answer))
+            return false;
     }
     module->kind = request->path ? MODULE_OF_BINARY : MODULE_OF_ID;
     module->is_full = is_full(answer.result);
@@ -138,6 +151,7 @@ void module_close(struct module *module)
     json_decref(module->inputs);
     image_deinit(&module->image);
     gsym_file_close(&module->gsym);
+    free(module->lack);
     free(module->name);
     free(module);
 }

@@ -45,6 +45,7 @@ struct module {
     enum module_kind kind;
     struct gsym_file gsym; /* its reader has the ID */
     bool is_full;
+    char *lack; /* NULL, or why it has nothing but stubs */
 
     /* The rest is for this folder. */
     struct stat file; /* of a binary */

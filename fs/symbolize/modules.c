@@ -36,6 +36,7 @@ void modules_deinit(struct modules *modules)
         forget(*known);
     vector_deinit(&modules->known);
     table_deinit(&modules->places);
+    archives_deinit(&modules->archives);
     guest_close(&modules->guest);
 }
 
@@ -167,6 +168,14 @@ struct module *modules_hold(struct modules *modules, const struct module_request
     if (!held && module)
         module->is_pinned = true;
     return held ?: module;
+}
+
+struct module *modules_get_member(struct modules *modules, const char *path, uint64_t offset,
+                                  struct archive_member *member, struct error *error)
+{
+    if (!archives_find(&modules->archives, &modules->guest, path, offset, member, error))
+        return NULL;
+    return modules_get(modules, &(struct module_request){path, member->slice}, error);
 }
 
 static int compare_latest_first(const void *left, const void *right)

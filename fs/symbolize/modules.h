@@ -2,6 +2,7 @@
 #pragma once
 
 #include "convert/base/table.h"
+#include "fs/symbolize/archives.h"
 #include "fs/symbolize/layout.h"
 #include "fs/symbolize/symbols.h"
 
@@ -11,6 +12,7 @@ struct modules {
     enum gsym_holding holding;
     VECTOR(struct known_module *) known;
     struct table places; /* from a key to its place in `known`, plus 1 */
+    struct archives archives;
     size_t tidied_count;
     uint64_t uses;
     uint64_t failures;   /* of first tries, so that a caller can tell of each once */
@@ -32,6 +34,10 @@ struct module *modules_get(struct modules *modules, const struct module_request 
  */
 struct module *modules_hold(struct modules *modules, const struct module_request *request,
                             struct module *held, struct error *error);
+
+/* modules_get, for the library that holds an offset in an archive. It says where that lies. */
+struct module *modules_get_member(struct modules *modules, const char *path, uint64_t offset,
+                                  struct archive_member *member, struct error *error);
 
 /* Call it between questions, and before waiting for the next. It may close modules. */
 void modules_tidy(struct modules *modules);

@@ -32,28 +32,66 @@ const struct region *address_space_find(const struct address_space *space, uint6
     return region && address < region->end ? region : NULL;
 }
 
-static bool add_mapping(struct address_space *space, const struct mapping *mapping,
-                        struct text path, struct error *error)
+/* Where code was moved, the mappings' sizes no longer tell which segment each one is. */
+static struct region region_of(const struct mapping *mapping, const struct load *load,
+                               const char *path)
 {
-    const struct region region = {.start = mapping->start,
-                                  .end = mapping->end,
-                                  .kind = REGION_OF_FILE,
-                                  .origin = mapping->offset};
-    return address_space_add(space, region, path) ||
-           fail(error, ERROR_LIMIT, "it has more than %d mappings of code", MAX_REGIONS);
+    struct region region = {.start = mapping->start,
+                            .end = mapping->end,
+                            .kind = REGION_OF_FILE,
+                            .origin = mapping->offset};
+    if (is_mapped_archive(mapping->path, path)) {
+        region.kind = REGION_OF_ARCHIVE;
+    } else if (load) {
+        region.kind = REGION_FROM_BASE;
+        region.origin = mapping->start - load->start;
+        region.load = *load;
+    }
+    return region;
+}
+
+/* `process` is NULL for a copy, whose paths are all that there is. */
+static bool name_file(const struct process *process, const struct mapping *mapping,
+                      char path[PATH_MAX])
+{
+    if (process)
+        return process_name_file(process, mapping, path);
+    return !is_anonymous(mapping) && format_into(path, PATH_MAX, "%s", mapping->path);
+}
+
+static bool add_code(struct address_space *space, const struct maps *maps, const load_list *loads,
+                     const struct process *process, struct error *error)
+{
+    char path[PATH_MAX];
+    VECTOR_EACH (mapping, &maps->mappings) {
+        const struct load *load = load_with_code(loads, mapping);
+        const struct mapping *host = load ? &maps->mappings.items[load->last] : mapping;
+        if (!mapping->is_code || !name_file(process, host, path))
+            continue;
+        const struct region region = region_of(mapping, load, path);
+        const bool is_beside_archive = region.kind == REGION_OF_ARCHIVE && is_anonymous(mapping);
+        if (!is_beside_archive && !address_space_add(space, region, text_of(path)))
+            return fail(error, ERROR_LIMIT, "it has more than %d mappings of code", MAX_REGIONS);
+    }
+    return true;
 }
 
 bool address_space_read_maps(struct address_space *space, const char *path, struct error *error)
 {
     CLEANUP(maps_deinit) struct maps maps = {0};
+    CLEANUP(load_list_deinit) load_list loads = {0};
     if (!maps_read_file(&maps, path))
         return fail_errno(error, "%s: cannot read it", path);
+    /* A copy may have gained blanks or a CR. */
     VECTOR_EACH (mapping, &maps.mappings) {
-        /* A copy may have gained blanks or a CR. */
         const struct text name = text_trimmed(text_of(mapping->path));
-        if (mapping->is_code && name.size && !add_mapping(space, mapping, name, error))
-            return fail_in(error, path);
+        mapping->path += name.data - mapping->path;
+        mapping->path[name.size] = 0;
     }
+    if (!loads_find(&loads, &maps))
+        return fail_memory(error);
+    if (!add_code(space, &maps, &loads, NULL, error))
+        return fail_in(error, path);
     return space->regions.count ||
            fail(error, ERROR_INVALID, "%s: no line maps code; give a copy of /proc/PID/maps", path);
 }
@@ -61,12 +99,6 @@ bool address_space_read_maps(struct address_space *space, const char *path, stru
 bool address_space_read_process(struct address_space *space, pid_t number, struct error *error)
 {
     CLEANUP(process_deinit) struct process process = {.number = number};
-    char path[PATH_MAX];
-    if (!process_read(&process, error))
-        return false;
-    VECTOR_EACH (mapping, &process.maps.mappings)
-        if (mapping->is_code && process_name_file(&process, mapping, path) &&
-            !add_mapping(space, mapping, text_of(path), error))
-            return false;
-    return true;
+    return process_read(&process, error) &&
+           add_code(space, &process.maps, &process.loads, &process, error);
 }

@@ -4,14 +4,16 @@
 #include "convert/base/build_id.h"
 #include "convert/base/error.h"
 #include "convert/base/vector.h"
+#include "fs/symbolize/moved_code.h"
 
 #include <sys/types.h>
 
 /* What a region's `origin` is. */
 enum region_kind {
-    REGION_FROM_BASE, /* its start's distance from the module's load address */
-    REGION_LINKED,    /* its start's address as linked */
-    REGION_OF_FILE,   /* its start's offset in the file */
+    REGION_FROM_BASE,  /* its start's distance from the module's load address */
+    REGION_LINKED,     /* its start's address as linked */
+    REGION_OF_FILE,    /* its start's offset in the file */
+    REGION_OF_ARCHIVE, /* the same, where the file is an APK with the module in it */
 };
 
 struct region {
@@ -19,7 +21,8 @@ struct region {
     enum region_kind kind;
     uint64_t origin;
     struct build_id id;
-    char *path; /* the space's own copy; it may be only a name */
+    struct load load; /* zeros, unless it lies in a file that has moved code */
+    char *path;       /* the space's own copy; it may be only a name */
 };
 
 enum { MAX_REGIONS = 1 << 14 };

@@ -17,8 +17,9 @@ struct question {
     struct text word;
     bool is_number;
     uint64_t given, linked;
-    const struct module *module; /* NULL for a miss */
-    const char *path;            /* of the mapping, in a process */
+    const struct module *module;         /* NULL for a miss */
+    const struct jit_function *function; /* in place of that */
+    const char *path;                    /* of the mapping or the JIT's map, in a process */
     char *failure;
 };
 
@@ -77,6 +78,7 @@ static bool locate(struct session *session, struct question *question, struct er
         struct process_place place;
         const bool is_known = process_locate(&session->process, question->given, &place, error);
         question->module = place.module;
+        question->function = place.function;
         question->path = place.path;
         question->linked = place.linked;
         return is_known;
@@ -202,6 +204,18 @@ static void prefetch(const struct session *session, size_t first)
     gsym_unpacked_prefetch(session->module->unpacked, addresses);
 }
 
+static bool find_frames(const struct question *question, struct frames *frames, struct error *error)
+{
+    frames->list.count = 0;
+    if (!question->function)
+        return !question->module ||
+               module_frames(question->module, question->linked, frames, error);
+    const struct gsym_frame frame = {
+        .name = question->function->name, .directory = "", .basename = ""};
+    frames->start = question->function->start;
+    return vector_push(&frames->list, frame) || fail_memory(error);
+}
+
 static void answer_batch(void *context, size_t batch, uint32_t thread)
 {
     struct session *session = context;
@@ -213,10 +227,11 @@ static void answer_batch(void *context, size_t batch, uint32_t thread)
         struct error error;
         if (i % GSYM_PREFETCH_COUNT == 0)
             prefetch(session, i);
-        writer->frames.list.count = 0;
-        if (question->module &&
-            !module_frames(question->module, question->linked, &writer->frames, &error))
+        if (!find_frames(question, &writer->frames, &error))
             question->failure = strdup(error.message);
+        else if (!writer->frames.list.count && question->module && question->module->lack &&
+                 !session->settings->process)
+            question->failure = strdup(question->module->lack);
         if (session->settings->is_json)
             write_json(&out, writer, question);
         else

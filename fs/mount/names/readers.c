@@ -1,9 +1,8 @@
 #include "fs/mount/names/readers.h"
 
 #include "convert/base/system.h"
-#include "convert/base/text.h"
+#include "discovery/files/proc.h"
 
-#include <fcntl.h>
 #include <xxhash.h>
 
 enum {
@@ -28,20 +27,6 @@ struct reader {
     bool has_overflowed;
     struct table names;
 };
-
-/* The 22nd field. The second is the process's name, which may hold anything. 0 if it has ended. */
-static uint64_t birth_of(pid_t process)
-{
-    enum { FIELDS_AFTER_NAME = 20, DECIMAL = 10 };
-    CLEANUP(buffer_deinit) struct buffer text = {0};
-    char path[32];
-    format_array(path, "/proc/%d/stat", process);
-    const char *at =
-        read_file(AT_FDCWD, path, MIB, &text) ? strrchr((const char *)text.data, ')') : NULL;
-    for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, DECIMAL) + 1 : 0;
-}
 
 void readers_init(struct readers *readers)
 {

@@ -46,6 +46,29 @@ static bool open_image(const struct location *location, struct slice_selector sl
     return image->slice.has_code || fail(&answer->error, ERROR_NOT_FOUND, "it has no code");
 }
 
+/* A mapping of an APK means the library that is stored there. Only a worker can tell which. */
+static enum production choose_member(const struct query *query, const struct location *location,
+                                     struct binary *image, struct answer *answer)
+{
+    uint64_t offset = 0;
+    if (!image->is_packed || !location_mapped_offset(location, &offset))
+        return PRODUCTION_DONE;
+    answer->is_provisional = query->goal == GOAL_PEEK;
+    if (answer->is_provisional)
+        return PRODUCTION_NOT_YET;
+    CLEANUP(slice_list_deinit) slice_list slices = {0};
+    member_place_list places = {0};
+    struct slice_selector member;
+    struct error *error = &answer->error;
+    const bool is_chosen =
+        packed_list(query->resolver, query->job, &image->file, &slices, &places, error) &&
+        member_select(&slices, &places, offset, &member, error) &&
+        binary_select(&location->view, &member, image, error);
+    vector_deinit(&places);
+    answer->id = image->slice.id;
+    return is_chosen ? PRODUCTION_DONE : PRODUCTION_FAILED;
+}
+
 /* A name such as "libfoo.so.xz" is believed. Anything else must be unpacked to be known. */
 static bool predict_for_packed(const struct recipe *recipe, struct answer *answer)
 {
@@ -196,12 +219,15 @@ static enum production resolve_once(const struct query *query, const struct loca
         error_prefix(&answer->error, query->subject);
         return borrow_unopened(query, answer) ? PRODUCTION_DONE : PRODUCTION_FAILED;
     }
+    const enum production choice = choose_member(query, location, &image, answer);
+    if (choice != PRODUCTION_DONE)
+        return choice;
     struct recipe recipe = {.query = query,
                             .search = search_for(query, &location->view),
                             .owner = caller_fingerprint(query->caller, query->resolver->seed),
                             .may_be_unlinked = is_last};
     recipe.search.image = &image;
-    const enum production production = query->wants_tables
+    const enum production production = query->wants_tables || query->stubs_suffice
                                            ? produce(&recipe, &outcome, answer)
                                            : try_candidates(recipe, &outcome, answer);
     answer_take_log(answer, &outcome);

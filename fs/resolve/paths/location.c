@@ -5,6 +5,7 @@
 #include "discovery/files/live.h"
 #include "discovery/files/maps.h"
 #include "discovery/files/mounts.h"
+#include "discovery/files/proc.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,7 +15,7 @@
 #define MAPPINGS "map_files"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
-enum { MAX_PID_DIGITS = 9, HEXADECIMAL = 16 };
+enum { MAX_PID_DIGITS = 9, DECIMAL = 10, HEXADECIMAL = 16 };
 
 bool may_use_paths(const struct resolver *resolver, const struct caller *caller,
                    struct error *error)
@@ -56,20 +57,21 @@ static bool is_same_file(int left, int right)
            one.st_ino == other.st_ino;
 }
 
-static bool enter_process(struct location *location, const struct resolver *resolver,
-                          struct text number, struct error *error)
+static bool enter_process(struct location *location, const struct resolver *resolver, pid_t process,
+                          struct error *error)
 {
+    const pid_t thread = living_thread_of(process);
     char path[64];
     /* Any thread of this process passes the kernel's check on it, whatever its rights. */
-    format_array(path, "/proc/self/task/%.*s", TEXT_ARGUMENTS(number));
+    format_array(path, "/proc/self/task/%d", thread);
     if (access(path, F_OK) == 0)
         return fail(error, ERROR_DENIED, "that process is gsymfs itself");
-    format_array(path, "/proc/%.*s", TEXT_ARGUMENTS(number));
+    format_array(path, "/proc/%d", thread);
     location->process = open_as_caller(&location->view, AT_FDCWD, path, error);
     if (location->process < 0 ||
         (location->root = open_as_caller(&location->view, location->process, "root", error)) < 0)
         return false;
-    format_array(location->prefix, "%s/root", path);
+    format_array(location->prefix, "/proc/%d/root", process);
     location->view.root = location->root;
     location->view.prefix =
         is_same_file(location->root, resolver->system.root) ? NULL : location->prefix;
@@ -129,18 +131,16 @@ static bool open_in_proc(struct location *location, const struct resolver *resol
         return fail(error, ERROR_NOT_FOUND,
                     "only exe, vdso, root and " MAPPINGS
                     "/<start>-<end> are served in /proc/<pid>");
-    return enter_process(location, resolver, number, error);
+    return enter_process(location, resolver, (pid_t)strtol(number.data, NULL, DECIMAL), error);
 }
 
 /* The kernel resolves a guest's paths, those in /proc too. */
 static bool open_as_guest(struct location *location, struct error *error)
 {
-    char folder[PATH_MAX];
     if (!is_live_path(location->path))
         return true;
     location->kind = strcmp(location->path, KALLSYMS_PATH) == 0 ? LOCATION_KERNEL : LOCATION_VDSO;
-    format_array(folder, "%.*s", TEXT_ARGUMENTS(path_directory(location->path)));
-    location->process = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    location->process = open_process_folder(path_directory(location->path));
     return location->process >= 0 || fail_errno(error, "cannot open");
 }
 
@@ -179,6 +179,22 @@ static int follow_link(const struct location *location, struct error *error)
     /* In a series, the loan would last until the next change of rights. */
     rights_assume(NULL, view.own, error);
     return descriptor;
+}
+
+bool location_mapped_offset(const struct location *location, uint64_t *offset)
+{
+    CLEANUP(maps_deinit) struct maps maps = {0};
+    char path[64];
+    format_array(path, "/proc/self/fd/%d/maps", location->process);
+    if (!starts_with(location->link, MAPPINGS) || !maps_read_file(&maps, path))
+        return false;
+    const uint64_t start = strtoull(path_basename(location->link), NULL, HEXADECIMAL);
+    VECTOR_EACH (mapping, &maps.mappings) {
+        *offset = mapping->offset;
+        if (mapping->start == start)
+            return true;
+    }
+    return false;
 }
 
 bool location_find_program(const struct location *location, struct found *found,

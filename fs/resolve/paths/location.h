@@ -38,6 +38,9 @@ bool location_open(struct location *location, const struct resolver *resolver,
                    const struct caller *caller, const char *path, struct error *error);
 void location_close(struct location *location);
 
+/* Where in its file the mapping of a LOCATION_PROGRAM begins. False if it is no such mapping. */
+bool location_mapped_offset(const struct location *location, uint64_t *offset);
+
 /* view_find, for a LOCATION_PROGRAM. The program need no longer have a name. */
 bool location_find_program(const struct location *location, struct found *found,
                            struct error *error);

@@ -123,6 +123,7 @@ static void prepare(const struct query *query, enum work_kind kind, const struct
     work->job = query->job;
     work->order.options = resolver->settings->output;
     work->order.options.gsym_version = version_for(resolver, image);
+    work->order.options.stubs_suffice = query->stubs_suffice;
     work->order.input.modified = image->file.status.st_mtime;
     work->order.input.origin = image->origin;
     work->order.slice.id.size = slice->id.size;

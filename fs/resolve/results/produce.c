@@ -30,6 +30,8 @@ static const char *kind_of(const struct recipe *recipe)
     const struct resolver *resolver = recipe->query->resolver;
     if (recipe->query->wants_tables)
         return " tables";
+    if (recipe->query->stubs_suffice)
+        return " only stubs";
     if (version_for(resolver, recipe->search.image) !=
         (resolver->settings->output.gsym_version ?: 1))
         return " widened";

@@ -54,22 +54,38 @@ static struct module *open_path(struct given_list *list, const char *path, struc
     return given ? given_open(list, given, error) : module;
 }
 
+static struct module *open_member(struct given_list *list, const char *path, uint64_t offset,
+                                  struct error *error)
+{
+    struct archive_member member = {0};
+    struct module *module = modules_get_member(list->modules, path, offset, &member, error);
+    struct given_module *given = given_with_id(list, &member.slice.id);
+    if (given && !(module && module->is_full))
+        module = given_open(list, given, error);
+    if (module)
+        module_offer_code(module, path, member.offset, member.size);
+    return module;
+}
+
 static struct module *find_at_path(struct given_list *list, const struct module_label *label,
                                    const char *path, const struct timespec *log_time,
                                    struct error *error)
 {
     struct stat status;
-    if (label->archive_offset)
+    const bool is_usable = is_usable_path(path, &status);
+    if (!is_usable && label->archive_offset)
         error_set(error, ERROR_NOT_FOUND,
                   "the log has no ID for it; give the APK that has a library at that offset with "
                   "--module FILE");
-    else if (!is_usable_path(path, &status))
+    else if (!is_usable)
         error_set(error, ERROR_NOT_FOUND,
                   "the log has no ID for it; give its file with --module FILE");
     else if (log_time && is_later(&status.st_mtim, log_time))
         error_set(error, ERROR_NOT_FOUND,
                   "the log has no ID for it, and the file at that path is newer than the log; give "
                   "the build that ran with --module FILE");
+    else if (label->archive_offset)
+        return open_member(list, path, label->archive_offset, error);
     else
         return open_path(list, path, error);
     return NULL;

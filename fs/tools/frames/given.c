@@ -77,15 +77,6 @@ static void listing_deinit(struct listing *listing)
     vector_deinit(&listing->places);
 }
 
-static bool is_zip(const struct found *file)
-{
-    const struct source source =
-        source_of_descriptor(file->descriptor, (uint64_t)file->status.st_size);
-    enum container_kind kind;
-    struct error ignored;
-    return container_identify(&source, &kind, &ignored) && kind == CONTAINER_ZIP;
-}
-
 /* The listing stays empty for a GSYM file or a compressed one. */
 static bool list_file(struct guest *guest, const char *path, struct listing *listing,
                       struct error *error)

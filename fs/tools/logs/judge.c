@@ -118,11 +118,24 @@ static void complete_label(const struct address_space *space, struct log_frame *
         label->path = text_of(region->path);
 }
 
+/* A JIT's code may lie in a gap between a module's segments. */
+static bool is_beside_code(struct judge *judge, const struct region *region,
+                           const struct log_frame *frame)
+{
+    if (!region->load.end)
+        return false;
+    const struct module_label label = {.path = text_of(region->path), .arch = frame->label.arch};
+    struct error ignored;
+    uint64_t linked = 0;
+    struct module *module = find_once(judge, &label, &ignored);
+    return module && !load_locate(&region->load, module, frame->run_time_address, &linked);
+}
+
 static struct module *find_by_address(struct judge *judge, struct log_frame *frame,
                                       struct error *error)
 {
     const struct region *region = address_space_find(judge->space, frame->run_time_address);
-    if (region) {
+    if (region && !is_beside_code(judge, region, frame)) {
         place_in_region(frame, region);
         return find_once(judge, &frame->label, error);
     }

@@ -45,9 +45,11 @@ void place_in_region(struct log_frame *frame, const struct region *region)
 {
     static const enum frame_basis bases[] = {[REGION_FROM_BASE] = BASIS_LOAD_ADDRESS,
                                              [REGION_LINKED] = BASIS_LINKED,
-                                             [REGION_OF_FILE] = BASIS_FILE};
+                                             [REGION_OF_FILE] = BASIS_FILE,
+                                             [REGION_OF_ARCHIVE] = BASIS_MAPPING};
     frame->label.path = text_of(region->path);
     frame->label.id = region->id;
+    frame->label.archive_offset = region->kind == REGION_OF_ARCHIVE ? region->origin : 0;
     frame->basis = bases[region->kind];
     frame->offset_in_mapping = frame->run_time_address - region->start;
     frame->has_offset_in_mapping = true;

@@ -14,7 +14,7 @@ target_link_libraries(gsymfs_dwarf PUBLIC gsymfs_base)
 gsymfs_part(gsymfs_gsym gsym)
 target_link_libraries(gsymfs_gsym PUBLIC gsymfs_base PRIVATE PkgConfig::libxxhash)
 
-gsymfs_part(gsymfs_convert . apple go inputs merge report transform)
+gsymfs_part(gsymfs_convert . apple go inputs merge report small transform)
 target_link_libraries(gsymfs_convert PUBLIC gsymfs_object gsymfs_gsym PkgConfig::jansson
                       PRIVATE gsymfs_dwarf PkgConfig::libplist PkgConfig::libxxhash PkgConfig::zlib)
 

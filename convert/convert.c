@@ -235,6 +235,9 @@ static bool read_dwarf(struct conversion *conversion, const struct inputs *input
     if (!object_has_dwarf(&holder->object))
         return holder->object.format != FORMAT_MACHO ||
                follow_debug_map(conversion, &holder->object);
+    if (holder->object.is_small)
+        report_warn(conversion->report, WARNING_SMALL_DEBUG_FILE, 0,
+                    "%s: it is a small debug file, so the real one may say more", holder->path);
     CLEANUP(intervals_deinit) interval_list code = {0};
     if (!object_code_ranges(&holder->object, &code) ||
         (code.count == 0 && !object_code_ranges(&inputs->image.object, &code)))
@@ -308,8 +311,10 @@ static bool record_image(struct conversion *conversion, const struct inputs *inp
 {
     CLEANUP(image_deinit) struct image record = {0};
     const struct object *image = &inputs->image.object;
-    if (!image_of_object(&record, image) || !go_describe(image, &record.go_digest, NULL) ||
-        !find_aliases(conversion, inputs, &record))
+    const bool borrows_sections = image->lacks_sections && inputs->debug.is_open;
+    if (!image_of_object(&record, image) ||
+        !elf_headers_of_object(&record.elf, borrows_sections ? &inputs->debug.object : image) ||
+        !go_describe(image, &record.go_digest, NULL) || !find_aliases(conversion, inputs, &record))
         return conversion_out_of_memory(conversion);
     report_image(conversion->report, &record);
     return true;

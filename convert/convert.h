@@ -6,7 +6,7 @@
 #include "convert/report/report.h"
 
 /* Raise this whenever the same inputs and options would give other bytes. */
-enum { CONVERTER_REVISION = 2 };
+enum { CONVERTER_REVISION = 3 };
 
 /* `model` must be initialised and empty. Errors name the file at fault. */
 bool convert_to_model(const struct convert_job *job, struct gsym_model *model,

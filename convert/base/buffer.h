@@ -69,3 +69,23 @@ static ALWAYS_INLINE uint8_t *store_sleb(uint8_t *at, int64_t value)
     *at++ = (uint8_t)(value & LEB_BITS);
     return at;
 }
+
+enum { MAX_LEB_BYTES = 10 };
+
+static inline void buffer_byte(struct buffer *buffer, uint8_t value)
+{
+    if (buffer_reserve(buffer, 1))
+        buffer->data[buffer->size++] = value;
+}
+
+static inline void buffer_uleb(struct buffer *buffer, uint64_t value)
+{
+    if (buffer_reserve(buffer, MAX_LEB_BYTES))
+        buffer->size = (size_t)(store_uleb(buffer->data + buffer->size, value) - buffer->data);
+}
+
+static inline void buffer_sleb(struct buffer *buffer, int64_t value)
+{
+    if (buffer_reserve(buffer, MAX_LEB_BYTES))
+        buffer->size = (size_t)(store_sleb(buffer->data + buffer->size, value) - buffer->data);
+}

@@ -26,6 +26,8 @@ enum {
     DW_AT_high_pc = 0x12,
     DW_AT_language = 0x13,
     DW_AT_comp_dir = 0x1b,
+    DW_AT_inline = 0x20,
+    DW_AT_producer = 0x25,
     DW_AT_abstract_origin = 0x31,
     DW_AT_decl_file = 0x3a,
     DW_AT_decl_line = 0x3b,
@@ -148,6 +150,8 @@ enum {
     DW_LNS_const_add_pc,
     DW_LNS_fixed_advance_pc,
 };
+
+enum { DW_INL_inlined = 1 };
 
 enum { DW_LNE_end_sequence = 1, DW_LNE_set_address, DW_LNE_define_file };
 

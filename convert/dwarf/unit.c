@@ -120,7 +120,8 @@ static void read_root(struct dwarf_unit *unit, const struct die *root,
     unit->addr_base = die_number(root, SLOT_ADDR_BASE, 0);
     unit->rnglists_base = die_number(root, SLOT_RNGLISTS_BASE, 0);
     unit->split_ranges_base = die_number(root, SLOT_GNU_RANGES_BASE, 0);
-    unit->comp_dir = die_string(unit, root, SLOT_COMP_DIR);
+    if (!unit->file->has_whole_paths)
+        unit->comp_dir = die_string(unit, root, SLOT_COMP_DIR);
     unit->dwo_name = die_string(unit, root, SLOT_DWO_NAME);
     if (die_has(root, SLOT_LOW_PC))
         dwarf_address(unit, root->values[SLOT_LOW_PC], &unit->base_address);

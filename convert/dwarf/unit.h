@@ -18,7 +18,8 @@ enum unit_links {
 struct dwarf_file {
     struct span info, abbrev, str, str_offsets, line_str, addr, ranges, rnglists;
     bool big_endian;
-    uint64_t mode_bit; /* cleared in every address of code */
+    bool has_whole_paths; /* so the compilation directory, which libdw wants, is no part of them */
+    uint64_t mode_bit;    /* cleared in every address of code */
     struct dwarf_file *supplementary;
     _Atomic enum unit_links links;
     _Atomic int64_t *budget; /* see dwarf_charge; NULL if there is no limit */

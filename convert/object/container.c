@@ -26,7 +26,8 @@ static bool summarize(const struct source *source, slice_list *slices, char *deb
         .is_macho = object.format == FORMAT_MACHO,
         .is_relocatable = object.is_relocatable,
         .has_code = object.headers.count == 0,
-        .has_dwarf = object_has_dwarf(&object),
+        .has_dwarf = object_has_dwarf(&object) && !object.is_small,
+        .is_small = object.is_small,
         .has_symbols = object.symbols.entries.size != 0,
         .has_some_names = object.symbols.entries.size || elf_exports_code(&object) ||
                           object.sections[SECTION_DEBUGDATA].size || object_has_go_table(&object),

@@ -12,7 +12,8 @@ struct slice_summary {
     bool is_macho;
     bool is_relocatable;
     bool has_code;
-    bool has_dwarf;
+    bool has_dwarf; /* not set for a small debug file, so that any real one is preferred */
+    bool is_small;
     bool has_symbols;    /* a full table */
     bool has_some_names; /* that, or exports, or .gnu_debugdata, or Go's table */
     bool has_go_table;

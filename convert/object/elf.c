@@ -73,7 +73,12 @@ static bool read_file_header(struct object *object, struct file_header *header, 
     cursor_skip(&cursor, sizeof(Elf32_Word) + object->address_size); /* version, entry */
     header->segments.offset = cursor_uint(&cursor, object->address_size);
     header->sections.offset = cursor_uint(&cursor, object->address_size);
-    cursor_skip(&cursor, sizeof(Elf32_Word) + sizeof(Elf32_Half)); /* flags, header size */
+    object->elf_kind = (struct elf_kind){.type = type,
+                                         .machine = (uint16_t)object->machine,
+                                         .flags = cursor_u32(&cursor),
+                                         .abi = bytes.data[EI_OSABI],
+                                         .big_endian = object->big_endian};
+    cursor_skip(&cursor, sizeof(Elf32_Half)); /* the header's size */
     header->segments.entry_size = cursor_u16(&cursor);
     header->segments.count = cursor_u16(&cursor);
     header->sections.entry_size = cursor_u16(&cursor);
@@ -217,6 +222,12 @@ static Elf64_Phdr read_program_header(struct cursor *cursor, size_t word)
     return header;
 }
 
+static bool is_repeated_in_debug_file(const Elf64_Phdr *header)
+{
+    return header->p_type == PT_LOAD || header->p_type == PT_TLS ||
+           header->p_type == PT_GNU_EH_FRAME;
+}
+
 static bool read_segments(struct object *object, const struct table_location *table,
                           struct section *dynamic, struct error *error)
 {
@@ -239,6 +250,8 @@ static bool read_segments(struct object *object, const struct table_location *ta
             object->base = header.p_vaddr;
         if (header.p_type == PT_LOAD && object->segments.count < MAX_SEGMENTS &&
             !vector_push(&object->segments, segment_of(&header, is_debug_file)))
+            return fail_memory(error);
+        if (is_repeated_in_debug_file(&header) && !vector_push(&object->program_headers, header))
             return fail_memory(error);
         if (header.p_type == PT_DYNAMIC)
             *dynamic = (struct section){.offset = header.p_offset, .size = header.p_filesz};
@@ -363,6 +376,8 @@ static bool locate_sections(struct object *object, uint32_t names_index, struct 
     for (uint32_t index = 0; index < object->headers.count; index++) {
         const struct section_header *header = &object->headers.items[index];
         bool located = true;
+        object->is_small |= header->type == SHT_NOTE &&
+                            strcmp(span_name(names, header->name), SMALL_FILE_NOTE) == 0;
         if (header->type == SHT_SYMTAB)
             located = locate_symbols(object, index, &object->symbols, error);
         else if (header->type == SHT_DYNSYM)

@@ -11,6 +11,7 @@ void image_deinit(struct image *image)
         free(section->name);
     vector_deinit(&image->sections);
     vector_deinit(&image->segments);
+    elf_headers_deinit(&image->elf);
     *image = (struct image){0};
 }
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "convert/object/object.h"
+#include "convert/object/elf_headers.h"
 
 struct image_section {
     char *name;       /* empty in Mach-O */
@@ -22,7 +22,8 @@ struct image {
     segment_list segments;
     /* Its code, and a few sections of data that no tool moves after the link. */
     VECTOR(struct image_section) sections;
-    uint64_t go_digest; /* of Go's table, or 0 */
+    uint64_t go_digest;     /* of Go's table, or 0 */
+    struct elf_headers elf; /* only a conversion records them */
 
     /*
      * Of a GSYM file's image: a filter of the addresses at which a public function has another name

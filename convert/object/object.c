@@ -4,6 +4,7 @@ void object_deinit(struct object *object)
 {
     vector_deinit(&object->headers);
     vector_deinit(&object->segments);
+    vector_deinit(&object->program_headers);
 }
 
 bool object_code_ranges(const struct object *object, interval_list *out)

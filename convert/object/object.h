@@ -5,6 +5,8 @@
 #include "convert/base/interval.h"
 #include "convert/object/source.h"
 
+#include <elf.h>
+
 enum object_format { FORMAT_ELF, FORMAT_MACHO };
 
 enum section_id {
@@ -91,12 +93,26 @@ struct apple_target {
     char triple[TRIPLE_SIZE];
 };
 
+/* What an ELF file's header says, beside its class. */
+struct elf_kind {
+    uint16_t type, machine;
+    uint32_t flags;
+    uint8_t abi;
+    bool big_endian;
+};
+
+typedef VECTOR(Elf64_Phdr) program_header_list;
+
+/* The section that marks a small debug file. */
+#define SMALL_FILE_NOTE ".note.gsymfs"
+
 struct object {
     struct source source;
     enum object_format format;
     bool big_endian;
     bool is_relocatable;
     bool is_dsym;
+    bool is_small; /* a small debug file, which was made from a GSYM file */
     bool has_go_sections;
     bool has_descriptors; /* also in a debug-only file, where `descriptors` is empty */
     bool lacks_sections;  /* so `headers` stand for its segments */
@@ -117,6 +133,8 @@ struct object {
     struct symbol_table dynamic_symbols;
     VECTOR(struct section_header) headers;
     segment_list segments;
+    struct elf_kind elf_kind;
+    program_header_list program_headers; /* those that a small debug file repeats */
     char debuglink[NAME_MAX + 1];
     uint32_t debuglink_crc;
     struct apple_target target;

@@ -1,6 +1,7 @@
 #include "convert/report/image_json.h"
 
 #include "convert/base/text.h"
+#include "convert/report/elf_json.h"
 #include "convert/report/json.h"
 
 static json_t *segments_to_json(const segment_list *segments)
@@ -39,6 +40,8 @@ void image_to_json(const struct image *image, json_t *report)
     if (image->is_relocatable || image->sections.count)
         json_object_set_new(report, image->is_relocatable ? "section_bases" : "sections",
                             sections_to_json(image));
+    if (image->elf.sections.count)
+        json_object_set_new(report, "elf_headers", elf_headers_to_json(&image->elf));
     if (image->go_digest)
         json_object_set_new(report, "go_table", json_of_hex(image->go_digest));
     json_auto_t *aliases = json_array();
@@ -87,6 +90,7 @@ void image_from_json(struct image *image, const json_t *report)
     image->is_relocatable = json_is_array(json_object_get(report, "section_bases"));
     read_sections(json_object_get(report, image->is_relocatable ? "section_bases" : "sections"),
                   image);
+    elf_headers_from_json(&image->elf, json_object_get(report, "elf_headers"));
     json_hex_at(report, "go_table", &image->go_digest);
     image->has_aliases = true;
     for (size_t i = 0; i < ALIAS_WORDS; i++)

@@ -29,10 +29,12 @@ struct report {
 };
 
 static const char *const warning_names[WARNING_KIND_COUNT] = {
-    "damaged_unit",        "damaged_line_table",      "missing_supplementary", "missing_split_unit",
-    "missing_object",      "unsupported_relocations", "damaged_go_function",   "missing_cgo_dwarf",
-    "missing_descriptors", "malformed_range_list",    "missing_file",          "unusable_debugdata",
-    "unusable_go_table",   "refused_companion",       "unverified_companion",  "failed_request"};
+    "damaged_unit",         "damaged_line_table",   "missing_supplementary",
+    "missing_split_unit",   "missing_object",       "unsupported_relocations",
+    "damaged_go_function",  "missing_cgo_dwarf",    "missing_descriptors",
+    "small_debug_file",     "malformed_range_list", "missing_file",
+    "unusable_debugdata",   "unusable_go_table",    "refused_companion",
+    "unverified_companion", "failed_request"};
 
 static const char *const count_names[COUNT_KIND_COUNT] = {
     "symbol_functions",  "dwarf_functions", "go_functions", "units",           "split_units",

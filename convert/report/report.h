@@ -21,6 +21,7 @@ enum warning_kind {
     WARNING_DAMAGED_GO_FUNCTION,
     WARNING_MISSING_CGO_DWARF,
     WARNING_MISSING_DESCRIPTORS,
+    WARNING_SMALL_DEBUG_FILE,
     /* Those above mean that parts of the DWARF are missing from the result. */
     WARNING_MALFORMED_RANGE_LIST,
     WARNING_MISSING_FILE,

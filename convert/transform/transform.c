@@ -53,6 +53,7 @@ static void run(struct transform *transform, piece_list *out)
 {
     const uint32_t threads = pool_threads(transform->pool);
     dwarf_file_bind(&transform->file, transform->sections, transform->input->object.big_endian);
+    transform->file.has_whole_paths = transform->input->object.is_small;
     memset(transform->workspaces, 0, threads * sizeof *transform->workspaces);
     line_window_init(&transform->line_window, &transform->sections[SECTION_LINE]);
     convert_all_units(transform);

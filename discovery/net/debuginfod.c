@@ -151,26 +151,41 @@ void debuginfod_deinit(struct debuginfod *client)
     free(client->cache_path);
 }
 
+static const struct slice_summary *find_slice(const struct debuginfod_query *query, int descriptor,
+                                              slice_list *slices, struct error *refusal)
+{
+    struct stat status;
+    enum container_kind kind;
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
+        error_set(refusal, ERROR_DAMAGED, "not a regular file");
+        return NULL;
+    }
+    const struct source source = source_of_descriptor(descriptor, (uint64_t)status.st_size);
+    if (!container_identify(&source, &kind, refusal))
+        return NULL;
+    if (container_is_packed(kind)) {
+        error_set(refusal, ERROR_DAMAGED, "a compressed file, not an ELF or Mach-O file");
+        return NULL;
+    }
+    return container_list(&source, slices, NULL, refusal)
+               ? slice_select(slices, &(struct slice_selector){.id = query->id}, refusal)
+               : NULL;
+}
+
 static bool check_download(void *context, int descriptor, struct error *refusal)
 {
     const struct debuginfod_query *query = context;
     CLEANUP(slice_list_deinit) slice_list slices = {0};
-    struct stat status;
-    enum container_kind kind;
-    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
-        return fail(refusal, ERROR_DAMAGED, "not a regular file");
-    const struct source source = source_of_descriptor(descriptor, (uint64_t)status.st_size);
-    if (!container_identify(&source, &kind, refusal))
+    const struct slice_summary *slice = find_slice(query, descriptor, &slices, refusal);
+    if (!slice) {
+        refusal->kind = ERROR_DAMAGED;
         return false;
-    if (container_is_packed(kind))
-        return fail(refusal, ERROR_DAMAGED, "a compressed file, not an ELF or Mach-O file");
-    const struct slice_summary *slice =
-        container_list(&source, &slices, NULL, refusal)
-            ? slice_select(&slices, &(struct slice_selector){.id = query->id}, refusal)
-            : NULL;
-    return slice && (!query->arch[0] || strcmp(query->arch, slice->arch) == 0 ||
-                     fail(refusal, ERROR_DAMAGED, "its architecture is %s, not %s", slice->arch,
-                          query->arch));
+    }
+    /* It would win the race against a full one, and then hide that in elfutils' cache. */
+    if (slice->is_small)
+        return fail(refusal, ERROR_NOT_FOUND, "it is only a small debug file");
+    return !query->arch[0] || strcmp(query->arch, slice->arch) == 0 ||
+           fail(refusal, ERROR_DAMAGED, "its architecture is %s, not %s", slice->arch, query->arch);
 }
 
 static bool cached_path(const struct debuginfod_query *query, const char *name, char path[PATH_MAX])

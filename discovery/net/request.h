@@ -38,7 +38,8 @@ struct http_request {
     const struct wait_hooks *hooks;
     struct buffer *log; /* gets a line for each server */
 
-    /* Judges a finished download. A refusal is a passing failure of that server. May be NULL. */
+    /* Judges a finished download. A refusal is a passing failure of that server, or with
+     * ERROR_NOT_FOUND a miss. May be NULL. */
     bool (*check)(void *context, int descriptor, struct error *refusal);
     void *check_context;
 

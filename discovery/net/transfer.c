@@ -333,6 +333,8 @@ static enum reply judge_body(struct transfer *transfer)
              request->check(request->check_context, transfer->descriptor, &transfer->error))
         return REPLY_HIT;
     error_prefix(&transfer->error, "its reply was refused");
+    if (transfer->error.kind == ERROR_NOT_FOUND)
+        return REPLY_MISS;
     transfer->error.kind = request->is_for_writer ? ERROR_DAMAGED : ERROR_UNREACHABLE;
     return REPLY_FAILURE;
 }

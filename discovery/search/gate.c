@@ -95,18 +95,19 @@ static bool offer(struct gate *gate)
 
 static uint32_t worth(const struct binary *binary)
 {
-    return binary->file.descriptor < 0
-               ? 0
-               : 1U + binary->slice.has_some_names + binary->slice.has_symbols;
+    return binary->file.descriptor < 0 ? 0
+                                       : 1U + binary->slice.has_some_names +
+                                             binary->slice.has_symbols + binary->slice.is_small;
 }
 
-/* A sound file with no DWARF is kept aside, in case nothing better turns up. */
+/* A sound file with no DWARF, or a small one, is kept aside, in case nothing better turns up. */
 static bool admit(struct gate *gate)
 {
     struct binary *candidate = gate->out;
     if (!wants_dwarf(gate) || candidate->slice.has_dwarf)
         return offer(gate);
-    note(gate, candidate->file.path, "it has no DWARF");
+    note(gate, candidate->file.path,
+         candidate->slice.is_small ? "it is only a small debug file" : "it has no DWARF");
     if (worth(candidate) > worth(gate->fallback)) {
         binary_close(gate->fallback);
         *gate->fallback = *candidate;

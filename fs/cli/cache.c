@@ -12,6 +12,15 @@ static const char *const action_names[] = {
     [CONTROL_ADD] = "add",       [CONTROL_LIST] = "list",   [CONTROL_STATS] = "stats",
     [CONTROL_REMOVE] = "remove", [CONTROL_PRUNE] = "prune", [CONTROL_CHECK] = "check"};
 
+static const char *kind_of(const json_t *entry)
+{
+    if (json_is_true(json_object_get(entry, "small")))
+        return "debug";
+    if (json_is_true(json_object_get(entry, "pinned")))
+        return "pinned";
+    return json_is_true(json_object_get(entry, "published")) ? "ID" : "path";
+}
+
 static void append_entry(struct buffer *out, const json_t *entry)
 {
     CLEANUP(buffer_deinit) struct buffer size = {0};
@@ -22,10 +31,7 @@ static void append_entry(struct buffer *out, const json_t *entry)
     if (localtime_r(&used, &parts))
         strftime(date, sizeof date, "%F %R", &parts);
     append_size(&size, json_number_at(entry, "size"));
-    buffer_printf(out, "%-40s  %-6s  %-7s  %9s  %s  ", id[0] ? id : "-",
-                  json_is_true(json_object_get(entry, "pinned"))      ? "pinned"
-                  : json_is_true(json_object_get(entry, "published")) ? "ID"
-                                                                      : "path",
+    buffer_printf(out, "%-40s  %-6s  %-7s  %9s  %s  ", id[0] ? id : "-", kind_of(entry),
                   json_text_at(entry, "quality"), buffer_string(&size), date);
     append_escaped(out, text_of(json_text_at(entry, "source")));
     buffer_printf(out, "\n");

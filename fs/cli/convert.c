@@ -1,6 +1,8 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "convert/report/image_json.h"
 #include "convert/report/report_text.h"
+#include "convert/small/small.h"
 #include "discovery/search/local_job.h"
 #include "fs/cli/command.h"
 #include "fs/tools/batch/inputs.h"
@@ -19,6 +21,7 @@ struct batch {
 struct task {
     const struct input_item *item;
     char output[PATH_MAX];
+    uint64_t size;
     struct local_job local;
     json_t *report;
     struct error error;
@@ -29,14 +32,15 @@ static bool choose_output(const struct batch *batch, struct task *task)
 {
     const struct options *options = batch->options;
     const struct input_item *item = task->item;
+    const char *suffix = options->format == OUTPUT_DEBUG ? ".gsym.debug" : ".gsym";
     if (options->output)
         return format_array(task->output, "%s", options->output) ||
                fail(&task->error, ERROR_LIMIT, "the output's path is too long");
     if (item > batch->inputs.items && strcmp(item[-1].name, item->name) == 0)
-        return fail(&task->error, ERROR_BUSY, "%s: %s would be written to %s.gsym too", item->path,
-                    item[-1].path, item->name);
+        return fail(&task->error, ERROR_BUSY, "%s: %s would be written to %s%s too", item->path,
+                    item[-1].path, item->name, suffix);
     char folder[PATH_MAX];
-    if (!format_array(task->output, "%s/%s.gsym", options->output_dir, item->name))
+    if (!format_array(task->output, "%s/%s%s", options->output_dir, item->name, suffix))
         return fail(&task->error, ERROR_LIMIT, "%s: its output's path is too long", item->path);
     format_array(folder, "%.*s", TEXT_ARGUMENTS(path_directory(task->output)));
     return make_directories(folder, ACCESSPERMS) ||
@@ -62,6 +66,32 @@ static bool keeps_inputs(const struct batch *batch, struct task *task)
     return true;
 }
 
+static bool write_small_file(struct task *task, const struct gsym_output *gsym,
+                             const struct report *report)
+{
+    CLEANUP(free_string) char *bytes = (char *)gsym_output_join(gsym);
+    CLEANUP(small_file_deinit) struct small_file small = {0};
+    CLEANUP(image_deinit) struct image image = {0};
+    json_auto_t *json = report_to_json(report);
+
+    if (!bytes || !json)
+        return fail_memory(&task->error);
+    image_from_json(&image, json);
+    if (!small_file_make(&small, (struct span){(uint8_t *)bytes, gsym->size}, &image, &task->error))
+        return fail_in(&task->error, task->item->path);
+    task->size = small.output.size;
+    return write_output_file(task->output, &small.output, &task->error);
+}
+
+static bool write_result(const struct batch *batch, struct task *task,
+                         const struct gsym_output *gsym, const struct report *report)
+{
+    if (batch->options->format == OUTPUT_DEBUG)
+        return write_small_file(task, gsym, report);
+    task->size = gsym->size;
+    return write_output_file(task->output, gsym, &task->error);
+}
+
 static bool convert_one(struct batch *batch, struct task *task)
 {
     struct convert_job job = {.slice = task->item->slice, .options = batch->output};
@@ -81,14 +111,13 @@ static bool convert_one(struct batch *batch, struct task *task)
     const bool converted =
         convert_to_bytes(job, batch->options->endian, &output, report, &task->error);
     const bool written = local_job_judge(&task->local, converted, &task->error) &&
-                         keeps_inputs(batch, task) &&
-                         write_output_file(task->output, &output, &task->error);
+                         keeps_inputs(batch, task) && write_result(batch, task, &output, report);
     if (written) {
         report_end_phase(report, PHASE_WRITE);
         task->report = local_job_report(&task->local, report);
         json_object_update_new(task->report,
                                json_pack("{so sI}", "output", json_of_text(task->output), "size",
-                                         (json_int_t)output.size));
+                                         (json_int_t)task->size));
     }
     report_destroy(report);
     return written;
@@ -183,6 +212,10 @@ static enum status run(struct options *options)
         return complain_of_usage(&convert_command, "-o takes one input; use --output-dir for more");
     if (options->output && options->json && strcmp(options->output, "-") == 0)
         return complain_of_usage(&convert_command, "--json and -o - cannot share standard output");
+    if (options->format == OUTPUT_DEBUG && options->endian)
+        return complain_of_usage(
+            &convert_command,
+            "a debug file has its binary's byte order, so --endian is for GSYM only");
     dedicate_heap_to_conversion();
     struct error error;
     struct batch batch = {.options = options, .output = options->service.output};
@@ -207,6 +240,7 @@ const struct command convert_command = {
                "Examples:\n"
                "  gsymfs convert /usr/lib/x86_64-linux-gnu/libc.so.6 -o libc.gsym\n"
                "  gsymfs convert App.dSYM --arch arm64 -o App.gsym\n"
+               "  gsymfs convert app --format debug -o app.debug\n"
                "  gsymfs convert build --recursive --output-dir symbols\n",
     .groups = FOR_CONVERT | FOR_WRITING | FOR_SOURCES | FOR_OUTPUT | FOR_JSON | FOR_QUIET,
     .least_operands = 1,

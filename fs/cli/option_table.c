@@ -9,6 +9,8 @@ const struct option_row option_table[] = {
      "the folder to write the files in"},
     {"recursive", 'r', FOR_CONVERT, OPTION_SWITCH, AT(recursive), NULL,
      "convert the binaries in folders"},
+    {"format", 0, FOR_CONVERT, OPTION_CHOICE, AT(format), "gsym|debug",
+     "debug writes a small DWARF file instead (gsym)"},
     {"size", 0, FOR_SEGMENT, OPTION_SIZE, AT(segment_size), "SIZE",
      "the most that one segment may hold"},
     {"debug", 0, FOR_CONVERT, OPTION_TEXT, AT(given[ROLE_DEBUG]), "FILE",

@@ -32,6 +32,8 @@ enum option_group {
     FOR_SERVER = FOR_MOUNT | FOR_SHARING | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT,
 };
 
+enum output_format { OUTPUT_GSYM = 1, OUTPUT_DEBUG };
+
 struct options {
     struct service_settings service;
     string_list operands, modules;
@@ -43,6 +45,7 @@ struct options {
     char *process, *maps, *core, *load_address, *older_than;
     bool takes_offsets, is_dry_run, no_demangle;
     uint32_t endian; /* an enum byte_order */
+    uint32_t format; /* an enum output_format, or 0 */
     uint64_t segment_size;
     bool has_server_flags, reconfigures;
     bool foreground, makes_mountpoint, recursive, json, quiet, verbose, demangle, pin, publish, all,

@@ -28,6 +28,7 @@ void answer_init(struct answer *answer)
 
 void answer_deinit(struct answer *answer)
 {
+    result_release(&answer->gsym);
     result_release(&answer->result);
     buffer_deinit(&answer->log);
     image_deinit(&answer->image);

@@ -9,6 +9,7 @@
 
 #define REMOTE_IDENTITY "remote:"
 #define MOUNT_IDENTITY "mount:"
+#define SMALL_IDENTITY "small:"
 
 /* The maker of results that are made for an ID, with the daemon's own rights. */
 #define OPERATOR UINT32_MAX
@@ -38,6 +39,7 @@ struct query {
     bool wants_log;
     bool wants_image;
     bool wants_tables; /* the result is then the file's, as convert/tables.h has them */
+    bool wants_small;  /* the result is then a small debug file */
     bool skips_mount;  /* a guest has asked it already */
 };
 
@@ -46,6 +48,7 @@ struct search_query search_for(const struct query *query, const struct view *vie
 
 struct answer {
     struct result *result; /* NULL if it is not converted yet */
+    struct result *gsym;   /* what a small debug file is made from */
     bool is_provisional;   /* waiting could show that there is nothing, or something better */
     bool has_waited;       /* for a conversion, its own or another's */
     bool is_logged;

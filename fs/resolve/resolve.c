@@ -3,6 +3,7 @@
 #include "fs/resolve/ids/by_id.h"
 #include "fs/resolve/ids/rivals.h"
 #include "fs/resolve/paths/by_path.h"
+#include "fs/resolve/results/small.h"
 
 static bool resolve_digits(const struct query *query, struct answer *answer)
 {
@@ -25,8 +26,10 @@ static bool resolve_digits(const struct query *query, struct answer *answer)
 bool resolve(const struct query *query, struct answer *answer)
 {
     answer_init(answer);
-    if (is_path_subject(query->subject) ? resolve_path(query, answer)
-                                        : resolve_digits(query, answer))
+    const bool is_found = is_path_subject(query->subject) ? resolve_path(query, answer)
+                                                          : resolve_digits(query, answer);
+    if (is_found &&
+        (!query->wants_small || !answer->result || answer_with_small_file(query, answer)))
         return true;
     result_release(&answer->result);
     const bool is_miss =
@@ -36,11 +39,14 @@ bool resolve(const struct query *query, struct answer *answer)
     return false;
 }
 
-bool peek(struct resolver *resolver, struct caller *caller, const char *subject,
+bool peek(struct resolver *resolver, struct caller *caller, const char *subject, bool wants_small,
           struct answer *answer)
 {
-    const struct query query = {
-        .resolver = resolver, .subject = subject, .goal = GOAL_PEEK, .caller = caller};
+    const struct query query = {.resolver = resolver,
+                                .subject = subject,
+                                .goal = GOAL_PEEK,
+                                .caller = caller,
+                                .wants_small = wants_small};
     if (is_path_subject(subject))
         caller_identify(caller);
     return resolve(&query, answer);

@@ -7,5 +7,5 @@
 bool resolve(const struct query *query, struct answer *answer);
 
 /* resolve with GOAL_PEEK. It identifies the caller if the subject is a path. */
-bool peek(struct resolver *resolver, struct caller *caller, const char *subject,
+bool peek(struct resolver *resolver, struct caller *caller, const char *subject, bool wants_small,
           struct answer *answer);

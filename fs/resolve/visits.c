@@ -76,7 +76,7 @@ static bool renew(const struct visit *visit)
 {
     CLEANUP(answer_deinit) struct answer latest;
     /* The peek keeps a source that is gone for good from costing a request at each visit. */
-    peek(visit->query.resolver, NULL, visit->query.subject, &latest);
+    peek(visit->query.resolver, NULL, visit->query.subject, false, &latest);
     if (!latest.result) {
         answer_deinit(&latest);
         convert_again(visit, &latest);

@@ -50,6 +50,20 @@ const char *module_input(struct module *module, const char *role)
     return json_text_at(module->inputs, role);
 }
 
+bool module_debug_file(struct module *module, struct buffer *out, struct error *error)
+{
+    char subject[PATH_MAX];
+    struct query query = {
+        .subject = subject, .slice = {.id = module->gsym.reader.id}, .wants_small = true};
+    if (!name_subject(module->kind == MODULE_OF_BINARY ? module->name : NULL, &query.slice.id,
+                      subject, error))
+        return false;
+    CLEANUP(answer_deinit) struct answer answer;
+    const bool is_made = guest_resolve(module->guest, query, &answer, out);
+    *error = answer.error;
+    return is_made;
+}
+
 static bool is_gsym_file(const char *path)
 {
     struct stat status;

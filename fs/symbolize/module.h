@@ -81,6 +81,9 @@ const struct image *module_image(struct module *module);
 /* The path that its conversion had for a role, such as "debug", or "". */
 const char *module_input(struct module *module, const char *role);
 
+/* Replaces `out` with the module's small debug file. */
+bool module_debug_file(struct module *module, struct buffer *out, struct error *error);
+
 /* A path or an ID, as the resolver takes it. */
 bool name_subject(const char *path, const struct build_id *id, char subject[PATH_MAX],
                   struct error *error);

@@ -276,19 +276,19 @@ class NginxExample(FleetCase):
         node = self.node("node", f"http://127.0.0.1:{self.port}", "--debug-dir", self.folder / "none")
         content = read(node.gsym(digits))
         self.assertEqual((content, node.conversions), (self.converted(debug_file), 0))
-        facts = self.ask(f"/{digits}-r2-v1.gsym.json")[1]
+        facts = self.ask(f"/{digits}-r3-v1.gsym.json")[1]
         self.assertEqual(json.loads(facts)["xxh3"], [xxh3(content)])
         self.assertNotIn(b"/", facts)
         for path in ("/", "/.gsymfs/status", f"{program}.gsym", f"/{digits}.gsym", f"/{digits}.gsym.json", f"/{digits}.gsym.info",
-                     f"/{digits}-r1-v1.gsym", f"/{digits}-r3-v1.gsym", f"/{digits}-r2-v2.gsym", f"/{digits}-r2-v1-noinline.gsym",
-                     f"/{sample_id(7)}-r2-v1.gsym"):
+                     f"/{digits}-r1-v1.gsym", f"/{digits}-r4-v1.gsym", f"/{digits}-r3-v2.gsym", f"/{digits}-r3-v1-noinline.gsym",
+                     f"/{sample_id(7)}-r3-v1.gsym"):
             self.assertEqual(self.ask(path)[0], 404, path)
-        self.assertEqual(self.ask(f"/{digits}-r2-v1.gsym", "PUT")[0], 403)
+        self.assertEqual(self.ask(f"/{digits}-r3-v1.gsym", "PUT")[0], 403)
 
     def test_lesser_result_is_not_served(self):
         digits, _ = self.install(split_program(self.folder)[0])
         self.assertEqual(json.loads(read(self.origin.gsym(digits, ".json")))["quality"], "symbols")
-        self.assertEqual(self.ask(f"/{digits}-r2-v1.gsym")[0], 404)
+        self.assertEqual(self.ask(f"/{digits}-r3-v1.gsym")[0], 404)
 
 
 class MisbehavingStore(FleetCase):

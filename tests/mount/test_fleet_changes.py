@@ -12,7 +12,7 @@ from support.programs import objcopy
 from support.samples import install_sample, mark, sample, sample_id
 
 ID = sample_id(1)
-FILE, FACTS = f"{ID}-r2-v1.gsym", f"{ID}-r2-v1.gsym.json"
+FILE, FACTS = f"{ID}-r3-v1.gsym", f"{ID}-r3-v1.gsym.json"
 
 
 def mixed(marked=9):

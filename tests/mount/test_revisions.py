@@ -1,4 +1,5 @@
 """What an earlier converter left in a cache or a store is served until something newer can be had."""
+import json
 import lzma
 import sqlite3
 
@@ -41,7 +42,7 @@ class Cache(mount.TestCase):
             for _ in range(10):
                 self.assertIn(mark(1), read(fs.gsym(sample_id(1))))
             self.assertEqual((server.paths(), store.paths()), asked)
-            self.assertEqual(set(store.paths()), {f"/{sample_id(1)}-r2-v1.gsym"})
+            self.assertEqual(set(store.paths()), {f"/{sample_id(1)}-r3-v1.gsym"})
             self.assertEqual(fs.metric("remote_uploads_total") + fs.metric("remote_failed_uploads_total"), 0)
             fs.stop()
 
@@ -93,6 +94,12 @@ class Store(mount.TestCase):
         self.install(self.write("new", sample(1, marked=9)))
         self.assertIn(mark(9), read(fs.gsym(sample_id(1))))
 
+    def test_file_of_revision_2_is_served_too(self):
+        path = f"/{sample_id(2)}-r2-v1.gsym"
+        self.store.routes[path] = self.converted(self.write("two", sample(2)))
+        self.store.routes[path + ".json"] = json.dumps({"build_id": sample_id(2)}).encode()
+        self.assertEqual(read(self.node().gsym(sample_id(2))), self.store.routes[path])
+
     def test_old_file_is_not_sent_back_under_the_new_name(self):
         gsymfs("warm", sample_id(1), "--debug-dir", self.debug, "--cache", self.cache, "--remote", self.store.url, "--remote-write")
         self.assertEqual([path for path, headers in self.store.requests if "Content-Length" in headers], [])
@@ -107,5 +114,5 @@ class Store(mount.TestCase):
         self.assertIn(mark(9), read(self.node().gsym(sample_id(1))))
 
     def test_new_file_beats_the_old_one(self):
-        self.store.routes[f"/{sample_id(1)}-r2-v1.gsym"] = self.converted(self.write("new", sample(1, marked=9)))
+        self.store.routes[f"/{sample_id(1)}-r3-v1.gsym"] = self.converted(self.write("new", sample(1, marked=9)))
         self.assertIn(mark(9), read(self.node().gsym(sample_id(1))))

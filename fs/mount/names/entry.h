@@ -15,7 +15,8 @@ enum entry_kind {
     ENTRY_STATUS,
     ENTRY_METRICS,
     ENTRY_REPORT,
-    ENTRY_MISSES
+    ENTRY_MISSES,
+    ENTRY_SMALL
 };
 
 static inline bool is_file_kind(enum entry_kind kind)
@@ -23,10 +24,16 @@ static inline bool is_file_kind(enum entry_kind kind)
     return kind >= ENTRY_GSYM;
 }
 
+/* A GSYM file or a small debug file, whose bytes the cache keeps. */
+static inline bool is_kept_kind(enum entry_kind kind)
+{
+    return kind == ENTRY_GSYM || kind == ENTRY_SMALL;
+}
+
 /* A text is made afresh for each open. */
 static inline bool is_text_kind(enum entry_kind kind)
 {
-    return kind > ENTRY_GSYM;
+    return is_file_kind(kind) && !is_kept_kind(kind);
 }
 
 /* One of the mount's own texts, which take no conversion and no wait. */

@@ -2,7 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
-#include "fs/mount/names/entry.h"
+#include "fs/mount/names/lines.h"
 #include "fs/resolve/paths/location.h"
 #include "fs/resolve/resolve.h"
 #include "fs/resolve/results/packed.h"
@@ -43,7 +43,7 @@ static bool has_debug_file(const struct listing *listing, const char *name)
     CLEANUP(answer_deinit) struct answer answer;
     char subject[PATH_MAX];
     format_array(subject, "%s/%s", listing->folder, name);
-    return peek(listing->resolver, listing->caller, subject, &answer) && answer.quality;
+    return peek(listing->resolver, listing->caller, subject, false, &answer) && answer.quality;
 }
 
 static void add_slices(struct listing *listing, uint8_t type, const char *name,
@@ -140,7 +140,7 @@ static bool list_paths(struct listing *listing, struct error *error)
 static bool is_served(const struct listing *listing, const char *id)
 {
     CLEANUP(answer_deinit) struct answer answer;
-    if (peek(listing->resolver, listing->caller, id, &answer))
+    if (peek(listing->resolver, listing->caller, id, false, &answer))
         return answer.quality != 0;
     return exists_despite(&answer.error);
 }
@@ -171,9 +171,13 @@ static bool gather(struct listing *listing, struct error *error)
         add(listing, DT_REG, "status", "", "");
         add(listing, DT_REG, "metrics", "", "");
         add(listing, DT_REG, "misses", "", "");
+        add(listing, DT_DIR, path_basename(LINES_FOLDER), "", "");
+    } else if (strcmp(listing->folder, LINES_FOLDER) == 0) {
+        add(listing, DT_DIR, DEBUG_TREE, "", "");
+        add(listing, DT_DIR, SERVER_TREE, "", "");
     } else if (!listing->folder[0]) {
         list_top(listing);
-    } else if (!list_paths(listing, error)) {
+    } else if (!path_is_within(listing->folder, LINES_FOLDER) && !list_paths(listing, error)) {
         return false;
     }
     return (!listing->has_failed && !listing->names.failed) || fail_memory(error);

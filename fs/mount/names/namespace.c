@@ -2,6 +2,7 @@
 
 #include "convert/base/text.h"
 #include "fs/mount/names/caller_link.h"
+#include "fs/mount/names/lines.h"
 #include "fs/resolve/common/name.h"
 #include "fs/resolve/paths/location.h"
 #include "fs/resolve/resolve.h"
@@ -98,7 +99,8 @@ static bool find_folder(struct lookup *lookup, struct error *error)
 static bool subject_exists(struct lookup *lookup)
 {
     answer_deinit(&lookup->answer);
-    return peek(lookup->resolver, lookup->caller, lookup->entry->subject, &lookup->answer) ||
+    return peek(lookup->resolver, lookup->caller, lookup->entry->subject,
+                lookup->name.form == FORM_SMALL, &lookup->answer) ||
            exists_despite(&lookup->answer.error);
 }
 
@@ -149,7 +151,8 @@ static bool find_file(struct lookup *lookup)
     static const enum entry_kind kinds[] = {[FORM_GSYM] = ENTRY_GSYM,
                                             [FORM_INFO] = ENTRY_INFO,
                                             [FORM_TEXT] = ENTRY_DUMP,
-                                            [FORM_REPORT] = ENTRY_REPORT};
+                                            [FORM_REPORT] = ENTRY_REPORT,
+                                            [FORM_SMALL] = ENTRY_SMALL};
     const struct name *name = &lookup->name;
     const bool is_id = name->id.size && !lookup->folder[0];
     lookup->entry->kind = kinds[name->form];
@@ -165,8 +168,31 @@ static bool find_file(struct lookup *lookup)
            (!name->is_short || is_id || lookup->answer.input || lookup->answer.is_live);
 }
 
+/* With this folder among its servers, the daemon would wait for itself. */
+static bool find_in_lines(struct lookup *lookup, const char *path)
+{
+    struct entry *entry = lookup->entry;
+    struct build_id id;
+    const enum lines_place place = lines_parse(path, &id);
+    if (place == LINES_SUBFOLDER) {
+        entry->is_common = true;
+        return format_array(entry->subject, "%s", path);
+    }
+    caller_identify(lookup->caller);
+    if (place == LINES_NOTHING || lookup->caller->is_this_daemon)
+        return fail_to_find(&lookup->answer.error);
+    lookup->name.form = FORM_SMALL;
+    entry->kind = ENTRY_SMALL;
+    format_array(entry->subject, "%s", build_id_format(&id).digits);
+    return subject_exists(lookup);
+}
+
 static bool find_in_control_folder(struct lookup *lookup)
 {
+    char path[PATH_MAX];
+    if (format_array(path, "%s/%s", lookup->folder, lookup->text) &&
+        path_is_within(path, LINES_FOLDER))
+        return find_in_lines(lookup, path);
     static const struct {
         const char *name;
         enum entry_kind kind;
@@ -185,7 +211,7 @@ static bool find(struct lookup *lookup)
     format_array(lookup->entry->subject, CONTROL_FOLDER);
     if (!lookup->folder[0] && strcmp(lookup->text, path_basename(CONTROL_FOLDER)) == 0)
         return true;
-    if (strcmp(lookup->folder, CONTROL_FOLDER) == 0)
+    if (path_is_within(lookup->folder, CONTROL_FOLDER))
         return find_in_control_folder(lookup);
     if (lookup->name.form == FORM_PLAIN)
         return find_folder(lookup, &lookup->answer.error);
@@ -204,14 +230,14 @@ static void describe_file(const struct lookup *lookup)
         caller_identify(lookup->caller);
         entry->owner = caller_fingerprint(lookup->caller, lookup->resolver->seed);
     }
-    if (entry->kind != ENTRY_GSYM && entry->kind != ENTRY_DUMP && entry->kind != ENTRY_REPORT)
+    if (!is_kept_kind(entry->kind) && entry->kind != ENTRY_DUMP && entry->kind != ENTRY_REPORT)
         return;
     entry->is_live = answer->is_live;
     entry->input = is_path ? answer->input : 0;
     entry->is_provisional =
-        answer->is_provisional && (entry->kind == ENTRY_GSYM || !answer->result);
+        answer->is_provisional && (is_kept_kind(entry->kind) || !answer->result);
     const bool size_may_change = answer->is_provisional && lookup->resolver->settings->exact_size;
-    if (entry->kind == ENTRY_GSYM && answer->result && !size_may_change)
+    if (is_kept_kind(entry->kind) && answer->result && !size_may_change)
         entry->content = content_of(answer->result);
     entry->may_improve = entry->content.result && entry->is_provisional;
 }

@@ -101,9 +101,10 @@ bool service_try(struct service *service, const struct wish *wish, struct outcom
         return true;
     }
     CLEANUP(answer_deinit) struct answer answer;
-    const bool is_found = peek(resolver, wish->caller, wish->subject, &answer);
+    const bool is_found =
+        peek(resolver, wish->caller, wish->subject, wish->kind == ENTRY_SMALL, &answer);
     const bool is_hit = is_found && answer.result && !answer.is_provisional;
-    if (is_hit && wish->kind == ENTRY_GSYM && !wish->is_for_existence) {
+    if (is_hit && is_kept_kind(wish->kind) && !wish->is_for_existence) {
         *outcome = outcome_of_answer(&answer);
         return true;
     }
@@ -140,11 +141,14 @@ static void run_task(struct job *job)
                                 .job = job,
                                 .offset_effort = effort_for(task->kind),
                                 .wants_log = task->kind == ENTRY_INFO,
+                                .wants_small = task->kind == ENTRY_SMALL,
                                 .wants_image =
                                     task->kind == ENTRY_INFO || task->kind == ENTRY_REPORT};
     CLEANUP(answer_deinit) struct answer answer;
     const bool is_found = resolve(&query, &answer);
     result_release(&task->outcome.result);
+    if (answer.gsym && !task->is_for_existence)
+        fleet_offer(task->resolver, task->subject, answer.gsym, answer.has_waited);
     if (task->is_for_existence) {
         task->outcome = outcome_of_existence(is_found, &answer);
     } else if (task->kind == ENTRY_INFO) {
@@ -255,6 +259,8 @@ void service_record(struct service *service, const struct wish *wish, const stru
         counters->not_found++;
     if (wish->kind == ENTRY_GSYM || wish->kind == ENTRY_REPORT)
         update_misses(resolver, wish, outcome);
+    if (wish->kind == ENTRY_SMALL && outcome->result)
+        cache_touch(outcome->result);
     if (wish->kind != ENTRY_GSYM || (wish->is_for_existence && !outcome->error))
         return;
     const struct build_id_text id = build_id_format(&outcome->id);

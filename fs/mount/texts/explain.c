@@ -2,6 +2,7 @@
 
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
+#include "convert/small/small.h"
 #include "discovery/files/live.h"
 #include "fs/resolve/results/record.h"
 
@@ -105,6 +106,13 @@ static void explain_offsets(const struct query *query, const struct image *image
     append_field(out, "file offsets", line);
 }
 
+static void explain_small_file(const struct answer *answer, struct buffer *out)
+{
+    struct error refusal;
+    if (!small_file_is_possible(&answer->image, &refusal))
+        append_field(out, ".gsym.debug", refusal.message);
+}
+
 void explain(const struct query *query, const struct answer *answer, struct buffer *out)
 {
     append_field(out, "name", query->subject);
@@ -115,6 +123,7 @@ void explain(const struct query *query, const struct answer *answer, struct buff
         append_field(out, "size", size);
         append_report(out, report);
         explain_offsets(query, &answer->image, out);
+        explain_small_file(answer, out);
     } else {
         append_field(out, "quality", "none: there is no GSYM file");
         if (answer->id.size)

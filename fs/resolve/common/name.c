@@ -29,7 +29,9 @@ struct name name_parse(const char *entry)
         name.form = FORM_TEXT;
     else if (ends_with_any_case(entry, ".gsym.json") && strip(&name.stem, ".json"))
         name.form = FORM_REPORT;
-    if (strip(&name.stem, ".gsym"))
+    if (name.form <= FORM_INFO && strip(&name.stem, ".gsym.debug"))
+        name.form = name.form ?: FORM_SMALL;
+    else if (strip(&name.stem, ".gsym"))
         name.form = name.form ?: FORM_GSYM;
     else
         name.is_short = name.form != FORM_PLAIN;

@@ -4,7 +4,7 @@
 #include "convert/base/build_id.h"
 #include "convert/object/object.h"
 
-enum name_form { FORM_PLAIN, FORM_GSYM, FORM_INFO, FORM_TEXT, FORM_REPORT };
+enum name_form { FORM_PLAIN, FORM_GSYM, FORM_INFO, FORM_TEXT, FORM_REPORT, FORM_SMALL };
 
 struct name {
     enum name_form form;

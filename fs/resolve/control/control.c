@@ -33,6 +33,8 @@ static void append_entry(void *reply, const struct cache_entry *entry)
     json_object_update_new(json, json_pack("{sI sb sb sb}", "used", (json_int_t)entry->used,
                                            "published", entry->is_published, "pinned",
                                            entry->is_pinned, "upload", entry->is_upload));
+    if (starts_with(entry->facts.identity, SMALL_IDENTITY))
+        json_object_set_new(json, "small", json_true());
     append_json(reply, json);
 }
 

@@ -105,7 +105,7 @@ static bool await_settling(const struct recipe *recipe, const struct buffer *tra
 }
 
 /* `file` gets the descriptor, which must outlive the work. */
-static bool give_base(struct work *work, struct result *base, int *file, struct error *error)
+bool give_base(struct work *work, struct result *base, int *file, struct error *error)
 {
     const struct result_facts *facts = result_facts(base);
     work->base = *file = copy_result(base, error);

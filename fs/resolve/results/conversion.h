@@ -8,6 +8,9 @@ enum production convert_in_worker(const struct recipe *recipe, const char *varia
                                   struct buffer *trace, struct search_outcome *outcome,
                                   struct answer *answer);
 
+/* Copies a result with its report for a worker, into a file that the caller closes. */
+bool give_base(struct work *work, struct result *base, int *file, struct error *error);
+
 /* The version of the GSYM file that it makes of an image. */
 uint32_t version_for(const struct resolver *resolver, const struct binary *image);
 

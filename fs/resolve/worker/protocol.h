@@ -18,6 +18,7 @@ enum work_kind {
     WORK_LIST,    /* writes a summary and a member_place for each slice of a packed file */
     WORK_VERIFY,  /* checks every record of a GSYM file */
     WORK_DUMP,    /* writes a GSYM file as text */
+    WORK_SMALL,   /* writes the small debug file of the base */
     WORK_UNPACK,  /* writes the binaries of a package */
     WORK_UNWIND,  /* writes a dump's stacks and modules, as in convert/unwind/stacks.h */
     WORK_MODULES, /* the same with no stacks */

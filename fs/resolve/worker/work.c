@@ -6,6 +6,7 @@
 #include "convert/gsym/dump.h"
 #include "convert/object/package.h"
 #include "convert/report/image_json.h"
+#include "convert/small/small.h"
 #include "convert/tables.h"
 #include "convert/unwind/unwind.h"
 
@@ -22,7 +23,7 @@ struct task {
     struct work_message *message;
 };
 
-static bool write_result(const struct task *task, const struct gsym_output *output,
+static bool write_output(const struct task *task, const struct gsym_output *output,
                          struct error *error)
 {
     XXH3_state_t state = {0};
@@ -30,13 +31,28 @@ static bool write_result(const struct task *task, const struct gsym_output *outp
     VECTOR_EACH (piece, &output->pieces)
         XXH3_64bits_update(&state, piece->data, piece->size);
     task->message->digest = XXH3_64bits_digest(&state);
+    return gsym_output_write(output, task->files[WORK_OUTPUT]) ||
+           fail_errno(error, "cannot write the result");
+}
+
+static bool write_result(const struct task *task, const struct gsym_output *output,
+                         struct error *error)
+{
     task->message->quality = report_quality(task->report);
-    if (!gsym_output_write(output, task->files[WORK_OUTPUT]))
-        return fail_errno(error, "cannot write the result");
+    if (!write_output(task, output, error))
+        return false;
     report_end_phase(task->report, PHASE_WRITE);
     json_auto_t *report = report_to_json(task->report);
     CLEANUP(free_string) char *text = json_dumps(report, JSON_COMPACT);
     return (text && write_all(task->files[WORK_REPORT], text, strlen(text))) || fail_memory(error);
+}
+
+static bool write_small_file(const struct task *task, const struct id_result *base,
+                             struct error *error)
+{
+    CLEANUP(small_file_deinit) struct small_file file = {0};
+    return small_file_make(&file, base->gsym, base->image, error) &&
+           write_output(task, &file.output, error);
 }
 
 static bool convert(struct task *task, struct error *error)
@@ -50,6 +66,8 @@ static bool convert(struct task *task, struct error *error)
         size ? json_loadb((const char *)file.memory + size, file.size - size, 0, NULL) : NULL;
     image_from_json(&record, report);
     const struct id_result base = {{file.memory, size}, &record};
+    if (task->order->kind == WORK_SMALL)
+        return write_small_file(task, &base, error);
     struct convert_job job = task->job;
     job.base = size ? &base : NULL;
     if (task->order->kind == WORK_CHECK)
@@ -128,6 +146,7 @@ static bool run(struct task *task, struct error *error)
     switch (task->order->kind) {
     case WORK_CONVERT:
     case WORK_CHECK:
+    case WORK_SMALL:
         return convert(task, error);
     case WORK_TABLES:
         return write_tables(task, error);

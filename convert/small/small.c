@@ -128,14 +128,17 @@ static struct span bytes_of(const struct maker *maker, enum part part)
 static Elf64_Shdr *add_section(struct maker *maker, const char *name, Elf64_Shdr header)
 {
     struct buffer *names = &maker->file->parts[PART_SECTION_NAMES];
-    header.sh_name = (uint32_t)names->size;
-    buffer_append(names, name, strlen(name) + 1);
+    if (name[0]) {
+        header.sh_name = (uint32_t)names->size;
+        buffer_append(names, name, strlen(name) + 1);
+    }
     maker->sections[maker->section_count] = header;
     return &maker->sections[maker->section_count++];
 }
 
 static void add_image_sections(struct maker *maker)
 {
+    buffer_byte(&maker->file->parts[PART_SECTION_NAMES], 0);
     add_section(maker, "", (Elf64_Shdr){0});
     for (size_t index = 1; index < maker->kept->sections.count; index++) {
         const struct kept_section *kept = &maker->kept->sections.items[index];

@@ -84,6 +84,9 @@ class Small(base.TestCase):
                 small, addresses = self.check(program), function_addresses(program)
                 self.assertEqual(frames(["addr2line"], small, addresses), frames(["llvm-addr2line-22"], program, addresses))
 
+    def test_relocations_between_the_sections_as_in_vmlinux(self):
+        self.check(build_elf(self.folder, link_flags=["-Wl,--emit-relocs"]))
+
     def test_libc(self):
         digits = build_id(LIBC)
         self.check(LIBC, f"/usr/lib/debug/.build-id/{digits[:2]}/{digits[2:]}.debug")
@@ -109,7 +112,7 @@ class Small(base.TestCase):
         self.assertEqual(loaded(self.small(LIBC)), loaded(LIBC))
 
     def test_what_has_no_sections_to_repeat_is_refused(self):
-        shared = build_elf(self.folder, "-fPIC", link_flags=[])
+        shared = self.folder / "shared.so"
         run("gcc", "-shared", "-nostdlib", *compile_objects(self.folder, "-fPIC"), "-o", shared)
         for source, cause in ((compile_objects(self.folder)[0], "object file"),
                               (objcopy(shared, self.folder / "bare", "--strip-sections"), "no ELF sections"),

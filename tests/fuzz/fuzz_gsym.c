@@ -1,7 +1,9 @@
-/* A GSYM file. Any may be looked up in; one that decodes must survive being transcoded. */
+/* A GSYM file. Any may be looked up in; one that decodes must be transcoded and written as DWARF.
+ */
 #include "convert/gsym/decoder.h"
 #include "convert/gsym/unpacked.h"
 #include "convert/gsym/writer.h"
+#include "convert/small/small.h"
 #include "tests/fuzz/harness.h"
 
 enum { MAX_FUNCTIONS_TRIED = 16, MAX_FRAMES = 3, LARGEST_OFFSET = 100 };
@@ -48,6 +50,21 @@ static void transcode(struct gsym_model *model, struct gsym_encoding encoding)
     pool_destroy(pool);
 }
 
+static void write_small_file(struct span gsym, bool is_verified)
+{
+    struct kept_section sections[] = {
+        {}, {{.sh_flags = SHF_ALLOC | SHF_EXECINSTR, .sh_size = MIB}, ".text"}};
+    const struct image image = {
+        .address_size = gsym.size & 1 ? 4 : 8,
+        .elf = {.kind.big_endian = gsym.size & 2, .sections = {sections, 2, 2}}};
+    CLEANUP(small_file_deinit) struct small_file file;
+    struct error error;
+    if (small_file_make(&file, gsym, &image, &error))
+        free(gsym_output_join(&file.output));
+    else
+        require(!is_verified || strstr(error.message, "string table"), &error);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     CLEANUP(gsym_model_deinit) struct gsym_model model;
@@ -61,6 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         for (uint64_t offset = 0; offset <= LARGEST_OFFSET; offset += 1 + offset / 2)
             look_up(&reader, unpacked, gsym_reader_start(&reader, i) + offset, is_verified);
     gsym_unpacked_destroy(unpacked);
+    write_small_file((struct span){data, size}, is_verified);
     if (is_verified)
         transcode(&model, (struct gsym_encoding){1 + (size & 1), size & 2});
     return 0;

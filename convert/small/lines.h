@@ -33,7 +33,7 @@ bool line_writer_init(struct line_writer *writer);
 void line_writer_deinit(struct line_writer *writer);
 
 /* The number that one of the GSYM file's files has in the present unit. */
-uint32_t lines_file_number(struct line_writer *writer, uint64_t file);
+uint32_t lines_file_number(struct line_writer *writer, uint64_t index);
 
 void lines_add_function(struct line_writer *writer, uint64_t start,
                         const struct gsym_record *record);

@@ -24,9 +24,22 @@ target_link_libraries(gsymfs_symbolize PUBLIC gsymfs_resolve ${IBERTY})
 gsymfs_part(gsymfs-demangler PROGRAM symbolize/demangler/program)
 target_link_libraries(gsymfs-demangler PRIVATE gsymfs_symbolize)
 
+# The code is generated with the build files, so that linters find its header before any build.
+# protobuf-c is linked in where it can be, which spares every other command from loading it.
+find_program(PROTOC NAMES protoc-c protoc REQUIRED)
+find_library(PROTOBUF_C NAMES libprotobuf-c.a protobuf-c HINTS ${libprotobuf_LIBDIR} REQUIRED)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tools/profiles/pprof.proto)
+execute_process(COMMAND ${PROTOC} --c_out=${generated} pprof.proto COMMAND_ERROR_IS_FATAL ANY
+                WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tools/profiles)
+add_library(gsymfs_pprof STATIC ${generated}/pprof.pb-c.c)
+target_include_directories(gsymfs_pprof SYSTEM PUBLIC ${generated} ${libprotobuf_INCLUDE_DIRS})
+target_link_libraries(gsymfs_pprof PUBLIC ${PROTOBUF_C})
+
 gsymfs_part(gsymfs_tools tools tools/addr2line tools/batch tools/dumps tools/files tools/frames
-            tools/logs tools/logs/formats tools/symbolizer)
-target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize)
+            tools/logs tools/logs/formats tools/profiles tools/symbolizer)
+target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize PRIVATE gsymfs_pprof PkgConfig::libdeflate)
 
 gsymfs_part(gsymfs_library SHARED library)
 target_link_libraries(gsymfs_library PRIVATE gsymfs_symbolize)

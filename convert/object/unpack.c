@@ -80,6 +80,9 @@ static enum step_result step_gzip(z_stream *stream, ZSTD_inBuffer *in, ZSTD_outB
     const int status = inflate(stream, Z_NO_FLUSH);
     in->pos = in->size - stream->avail_in;
     out->pos = out->size - stream->avail_out;
+    /* bgzip writes many members, and `cat` joins them. */
+    if (status == Z_STREAM_END && is_gzipped((struct span){stream->next_in, stream->avail_in}))
+        return inflateReset(stream) == Z_OK ? STEP_MORE : STEP_FAULT;
     if (status == Z_OK || status == Z_STREAM_END)
         return status == Z_OK ? STEP_MORE : STEP_END;
     return status == Z_MEM_ERROR ? STEP_NO_MEMORY : STEP_FAULT;

@@ -19,6 +19,11 @@ static inline uint64_t package_limit(uint64_t packed_size)
     return MIN(MAX(packed_size * MAX_UNPACK_RATIO, UNPACK_ALLOWANCE), 2 * MAX_UNPACKED_SIZE);
 }
 
+static inline bool is_gzipped(struct span first_bytes)
+{
+    return first_bytes.size >= 2 && memcmp(first_bytes.data, "\x1f\x8b", 2) == 0;
+}
+
 /* Appends to `out`. More than `limit` bytes is ERROR_LIMIT. */
 bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct buffer *out,
             struct error *error);

@@ -4,6 +4,8 @@
 #include "fs/tools/dumps/dumps.h"
 #include "fs/tools/files/output_file.h"
 #include "fs/tools/logs/stream.h"
+#include "fs/tools/profiles/profiles.h"
+#include "fs/tools/profiles/recognize.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,6 +37,7 @@ struct session {
     struct frame_writer writer;
     struct address_space space;
     struct output_file output;
+    bool has_several_inputs;
 };
 
 static void session_deinit(struct session *session)
@@ -44,19 +47,44 @@ static void session_deinit(struct session *session)
     output_file_close(&session->output);
 }
 
+static bool may_take_profile(const struct session *session, struct error *error)
+{
+    if (session->space.regions.count)
+        return fail(error, ERROR_INVALID,
+                    "a profile has its own mappings; leave out --maps, --core and --pid");
+    if (session->writer.is_json)
+        return true;
+    if (session->has_several_inputs)
+        return fail(error, ERROR_INVALID,
+                    "a profile cannot share its output with other inputs; give it alone");
+    return !isatty(session->output.descriptor) ||
+           fail(error, ERROR_INVALID,
+                "a profile is not written to a terminal; give -o FILE, or --json");
+}
+
+static bool symbolize_by_content(struct session *session, const char *name, struct error *error)
+{
+    struct frame_writer *writer = &session->writer;
+    const enum profile_kind kind = recognize_profile(&writer->conversation);
+    if (kind == PROFILE_OF_GPERFTOOLS)
+        return fail(error, ERROR_INVALID,
+                    "it is in gperftools' own format; convert it with `pprof -proto` first");
+    if (kind == PROFILE_OF_PPROF)
+        return may_take_profile(session, error) && symbolize_profile(writer, error);
+    if (looks_like_dump(conversation_peek(&writer->conversation)))
+        return symbolize_dump(writer, name, error);
+    symbolize_log(writer, &session->space, name);
+    return true;
+}
+
 static bool symbolize_input(struct session *session, int input, const char *name,
                             struct error *error)
 {
     struct conversation *conversation = &session->writer.conversation;
     *conversation = (struct conversation){.input = input, .output = session->output.descriptor};
+    const bool is_done = symbolize_by_content(session, name, error);
     struct error ignored;
-    if (!looks_like_dump(conversation_peek(conversation))) {
-        symbolize_log(&session->writer, &session->space, name);
-    } else if (!symbolize_dump(&session->writer, name, error)) {
-        conversation_end(conversation, &ignored);
-        return false;
-    }
-    return conversation_end(conversation, error);
+    return conversation_end(conversation, is_done ? error : &ignored) && is_done;
 }
 
 static bool symbolize_file(struct session *session, const char *path)
@@ -107,7 +135,8 @@ static enum status symbolize_all(struct options *options, pid_t process)
 {
     CLEANUP(modules_deinit) struct modules modules = modules_for(options, true);
     CLEANUP(session_deinit)
-    struct session session = {.writer = frame_writer_for(&modules, options->json, print_complaint)};
+    struct session session = {.writer = frame_writer_for(&modules, options->json, print_complaint),
+                              .has_several_inputs = options->operands.count > 1};
     struct error error;
     if (!prepare(&session, options, process, &error))
         return complain(error.message);
@@ -141,11 +170,11 @@ static enum status run(struct options *options)
 
 const struct command symbolize_command = {
     .name = "symbolize",
-    .summary = "add functions, files and lines to a log, a crash report or a core file",
+    .summary = "add functions, files and lines to a log, a crash report, a core or a profile",
     .usage = "symbolize [FILE]... [OPTION]...",
     .details =
-        "Prints the stacks of a core file or a Linux minidump. Any other FILE, or standard input,\n"
-        "is copied, with additions to the frames of:\n"
+        "Prints the stacks of a core file or a Linux minidump, and fills in a pprof profile.\n"
+        "Any other FILE, or standard input, is copied, with additions to the frames of:\n"
         "  sanitizers, glibc's backtrace, Python, the JVM, systemd-coredump, eu-stack, LLVM's "
         "markup\n"
         "  dmesg and the kernel; Android, Unity and Flutter\n"
@@ -154,6 +183,7 @@ const struct command symbolize_command = {
         "At the end it lists the modules that it lacked, which is not a failure.\n\n"
         "Examples:\n"
         "  gsymfs symbolize core\n"
+        "  gsymfs symbolize cpu.pb.gz -o out.pb.gz\n"
         "  ASAN_OPTIONS=symbolize=0 ./test 2>&1 | gsymfs symbolize\n"
         "  dmesg -w | gsymfs symbolize --module vmlinux --module xfs.ko.xz\n"
         "  gsymfs symbolize --module App.dSYM --json App.ips\n",

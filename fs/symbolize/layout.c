@@ -1,6 +1,7 @@
 #include "fs/symbolize/layout.h"
 
 #include "convert/base/system.h"
+#include "fs/symbolize/code.h"
 
 #include <inttypes.h>
 
@@ -78,4 +79,53 @@ bool module_address_of_offset(struct module *module, uint64_t offset, uint64_t *
                     module->name, offset);
     *address = segment->address + (offset - segment->offset);
     return true;
+}
+
+static uint64_t mapped_size(const struct segment *segment, uint64_t page)
+{
+    return align_up(segment->address % page + segment->size, page);
+}
+
+/*
+ * Whether the mapping could be a piece of this segment, as mprotect or a move to huge pages leaves.
+ * In the file, a segment follows the `earlier_bytes` of the others, and is no further from the
+ * start than it is in memory.
+ */
+static bool may_be_piece(struct module *module, const struct code_mapping *mapping,
+                         const struct segment *segment, uint64_t earlier_bytes, uint64_t page)
+{
+    const uint32_t machine = module_machine(module);
+    const bool is_x86 = machine == EM_X86_64 || machine == EM_386;
+    if (mapping->size >= mapped_size(segment, page) || (is_x86 && page > SMALLEST_PAGE))
+        return false;
+    const uint64_t end = segment->address + segment->size - first_page_of(&module->gsym.reader);
+    return !mapping->has_offset || (mapping->offset + page > earlier_bytes &&
+                                    mapping->offset + mapping->size <= align_up(end, page));
+}
+
+enum mapping_fit module_fit_mapping(struct module *module, const struct code_mapping *mapping,
+                                    uint64_t *linked_start)
+{
+    const uint64_t bounds = mapping->start | mapping->size | mapping->offset;
+    uint64_t earlier_bytes = 0;
+    size_t count = 0;
+    bool is_doubtful = false;
+    VECTOR_EACH (segment, &module_image(module)->segments) {
+        bool fits = false;
+        for (uint64_t page = SMALLEST_PAGE;
+             segment->is_code && page <= LARGEST_PAGE && bounds % page == 0; page *= 4) {
+            is_doubtful |= may_be_piece(module, mapping, segment, earlier_bytes, page);
+            if (mapping->size != mapped_size(segment, page))
+                continue;
+            /* Page sizes that give a segment one length also give it one start. */
+            *linked_start = segment->address - segment->address % page;
+            fits = true;
+        }
+        count += fits;
+        /* The size of data may include zeros that are not in the file. */
+        earlier_bytes += segment->is_code ? segment->size : 0;
+    }
+    if (count == 0)
+        return FIT_NONE;
+    return count == 1 && !is_doubtful ? FIT_ONE : FIT_AMBIGUOUS;
 }

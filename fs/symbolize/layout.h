@@ -16,5 +16,26 @@ uint64_t module_address_from_base(struct module *module, uint64_t base, uint64_t
 bool module_address_of_offset(struct module *module, uint64_t offset, uint64_t *address,
                               struct error *error);
 
+/* Some of a module's code in a process. */
+struct code_mapping {
+    uint64_t start; /* 0 if it is not known */
+    uint64_t size;
+    uint64_t offset; /* in the file; 0 if it is not known */
+    bool has_offset;
+};
+
+enum mapping_fit {
+    FIT_NONE,      /* no segment of code has that length */
+    FIT_AMBIGUOUS, /* several have, or it may as well be a piece of a longer one */
+    FIT_ONE,
+};
+
+/*
+ * Finds a mapping's segment by its length, which needs none of the module's file offsets. With
+ * FIT_ONE, `linked_start` is where the mapping's start is linked.
+ */
+enum mapping_fit module_fit_mapping(struct module *module, const struct code_mapping *mapping,
+                                    uint64_t *linked_start);
+
 /* module_image, after a search for the file offsets that an ID's debug file has lost. */
 const struct image *module_segments(struct module *module);

@@ -28,8 +28,7 @@ bool conversation_send(struct conversation *conversation, struct buffer *text)
     return send_buffer(conversation, text);
 }
 
-/* False at the end of the input. */
-static bool read_more(struct conversation *conversation)
+bool conversation_read_more(struct conversation *conversation)
 {
     struct buffer *in = &conversation->in;
     if (!conversation_flush(conversation))
@@ -54,7 +53,8 @@ struct span conversation_peek(struct conversation *conversation)
     enum { MAGIC_SIZE = 8 };
     const struct buffer *in = &conversation->in;
     while (in->size - conversation->taken < MAGIC_SIZE &&
-           !(in->size && is_line_end((char)in->data[in->size - 1])) && read_more(conversation))
+           !(in->size && is_line_end((char)in->data[in->size - 1])) &&
+           conversation_read_more(conversation))
         ;
     return (struct span){in->size ? in->data + conversation->taken : NULL,
                          in->size - conversation->taken};
@@ -91,7 +91,7 @@ static bool take(struct conversation *conversation, newline_finder *find, struct
         if (newline)
             size = (size_t)(newline + 1 - in->data) - conversation->taken;
         const bool is_long = conversation->longest_line && size >= conversation->longest_line;
-        if (newline || is_long || !read_more(conversation))
+        if (newline || is_long || !conversation_read_more(conversation))
             break;
     }
     if (size == 0 || conversation->write_error)

@@ -23,6 +23,9 @@ static inline bool is_line_end(char letter)
 /* What has arrived and is not yet taken. It waits for a line, or for a file's magic number. */
 struct span conversation_peek(struct conversation *conversation);
 
+/* Waits for more to arrive. False at the end of the input. */
+bool conversation_read_more(struct conversation *conversation);
+
 /* Gives a line with its newline, if it has one. It is valid until the next call. */
 bool conversation_next_line(struct conversation *conversation, struct text *line);
 

@@ -84,13 +84,18 @@ void append_name(struct buffer *out, struct wording *wording, const char *name)
     learn(out, wording, (struct phrase){.first = name}, plain ?: name);
 }
 
+void append_plain_path(struct buffer *out, const struct gsym_frame *frame)
+{
+    const bool needs_slash = frame->directory[0] && !ends_with(frame->directory, "/");
+    buffer_printf(out, "%s%s%s", frame->directory, needs_slash ? "/" : "", frame->basename);
+}
+
 void append_path(struct buffer *out, struct wording *wording, const struct gsym_frame *frame)
 {
     if (recall(out, wording, frame->directory, frame->basename))
         return;
     CLEANUP(buffer_deinit) struct buffer path = {0};
-    const bool needs_slash = frame->directory[0] && !ends_with(frame->directory, "/");
-    buffer_printf(&path, "%s%s%s", frame->directory, needs_slash ? "/" : "", frame->basename);
+    append_plain_path(&path, frame);
     learn(out, wording, (struct phrase){.first = frame->directory, .second = frame->basename},
           buffer_string(&path));
 }

@@ -24,6 +24,9 @@ void wording_deinit(struct wording *wording);
 void append_name(struct buffer *out, struct wording *wording, const char *name);
 
 /* The directory and the base name, joined. It is empty if the frame has no line. */
+void append_plain_path(struct buffer *out, const struct gsym_frame *frame);
+
+/* The same, as the wording asks. */
 void append_path(struct buffer *out, struct wording *wording, const struct gsym_frame *frame);
 
 static inline bool frame_has_file(const struct gsym_frame *frame)

@@ -135,17 +135,17 @@ static enum finding locate_symbol(struct module *module, const struct log_frame 
     return FINDING_NO_ADDRESS;
 }
 
-/* Whether the segment takes `size` bytes when it is mapped in pages of some usual size. */
-static bool is_mapped_as(const struct segment *segment, uint64_t size, uint64_t *start)
+static struct code_mapping mapping_of(const struct log_frame *frame)
 {
-    for (uint64_t page = SMALLEST_PAGE; segment->is_code && page <= LARGEST_PAGE; page *= 4) {
-        const uint64_t end = (segment->address + segment->size + page - 1) & ~(page - 1);
-        if (end - (segment->address & ~(page - 1)) == size) {
-            *start = segment->address & ~(page - 1);
-            return true;
-        }
-    }
-    return false;
+    struct code_mapping mapping = {.size = frame->size};
+    if (!frame->has_offset_in_mapping)
+        return mapping;
+    if (frame->run_time_address)
+        mapping.start = frame->run_time_address - frame->offset_in_mapping;
+    mapping.has_offset = frame->basis == BASIS_FILE;
+    if (mapping.has_offset)
+        mapping.offset = frame->number - frame->offset_in_mapping;
+    return mapping;
 }
 
 static enum finding locate_in_mapping(struct module *module, const struct log_frame *frame,
@@ -157,11 +157,10 @@ static enum finding locate_in_mapping(struct module *module, const struct log_fr
                   module->name);
         return FINDING_NO_ADDRESS;
     }
-    size_t count = 0;
+    const struct code_mapping mapping = mapping_of(frame);
     uint64_t start = 0;
-    VECTOR_EACH (segment, &image->segments)
-        count += is_mapped_as(segment, frame->size, &start);
-    if (count == 0)
+    const enum mapping_fit fit = module_fit_mapping(module, &mapping, &start);
+    if (fit == FIT_NONE)
         return rule_out(module, error, "it has no code of the mapping's size");
     if (frame->basis == BASIS_FILE &&
         module_address_of_offset(module, frame->number, address, error))
@@ -170,9 +169,9 @@ static enum finding locate_in_mapping(struct module *module, const struct log_fr
     if (!frame->has_offset_in_mapping && start != first_page_of(&module->gsym.reader))
         return FINDING_NO_ADDRESS;
     *address = start + (frame->has_offset_in_mapping ? frame->offset_in_mapping : frame->number);
-    if (count == 1)
+    if (fit == FIT_ONE)
         return FINDING_NEUTRAL;
-    error_set(error, ERROR_AMBIGUOUS, "the mapping is ambiguous: %zu in %s fit it", count,
+    error_set(error, ERROR_AMBIGUOUS, "the mapping is ambiguous: several parts of %s fit it",
               module->name);
     return FINDING_NO_ADDRESS;
 }

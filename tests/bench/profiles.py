@@ -39,11 +39,11 @@ def link_debug_file(folder, corpus, name):
 
 
 def agreement(ours, theirs):
-    """Of the locations that pprof gives a line, the share with the same files and lines in every frame."""
+    """Of the locations that pprof gives a name and a line, the share with the same files and lines in every frame."""
     def places(frames):
         return [(pathlib.PurePath(file).name, line) for _, file, line in frames]
     ours, theirs = (profiles.frames(path.read_bytes()) for path in (ours, theirs))
-    known = [address for address, frames in theirs.items() if frames and frames[0][2]]
+    known = [address for address, frames in theirs.items() if frames and all(frames[0])]
     if len(known) < LOCATIONS / 10:
         raise RuntimeError("pprof has not found the debug file")
     return sum(places(ours[address]) == places(theirs[address]) for address in known) / len(known)

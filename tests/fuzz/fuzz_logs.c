@@ -1,10 +1,12 @@
 /*
  * A log or a report, through all that reads it: lines, JSON, markup and a copy of a process's maps.
- * No module is ever found, so the output must be the input.
+ * No module is ever found, so the output must be the input. It is read as a profile too.
  */
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/tools/logs/stream.h"
+#include "fs/tools/profiles/profiles.h"
+#include "fs/tools/profiles/recognize.h"
 #include "fs/tools/symbolizer/markup_filter.h"
 #include "tests/fuzz/harness.h"
 
@@ -45,6 +47,20 @@ static void symbolize(struct modules *modules, struct address_space *space, int 
     require(conversation_end(&writer.conversation, &error), &error);
 }
 
+/* False if it is no sound profile. */
+static bool copy_profile(struct modules *modules, int input, int output)
+{
+    CLEANUP(frame_writer_deinit)
+    struct frame_writer writer = frame_writer_for(modules, false, ignore);
+    struct error error;
+    lseek(input, 0, SEEK_SET);
+    writer.conversation = (struct conversation){.input = input, .output = output};
+    recognize_profile(&writer.conversation);
+    const bool is_copied = symbolize_profile(&writer, &error);
+    require(conversation_end(&writer.conversation, &error), &error);
+    return is_copied;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     CLEANUP(close_descriptor) int input = memfd_create("input", 0);
@@ -55,6 +71,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error;
     promise(write_all(input, data, size) && dup2(input, STDIN_FILENO) >= 0,
             "cannot write the input");
+    CLEANUP(close_descriptor) int profile = memfd_create("profile", 0);
+    if (copy_profile(&modules, input, profile))
+        promise(copy_profile(&modules, profile, profile), "the profile's copy cannot be read");
     address_space_read_maps(&space, "/proc/self/fd/0", &error);
 
     symbolize(&modules, &space, output, false);

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import zipfile
 
-from support import apple, dumps, golang, handmade, programs
+from support import apple, dumps, golang, handmade, profiles, programs
 from support.base import build_id, run
 
 SEPARATOR = b"\n-next-\n"
@@ -38,6 +38,8 @@ LOGS = [b"#1 0x7f56 (/lib/a.so+0x27249) (BuildId: 93ac61ec)", b"./my app/a(f+0x1
         b"loading_unit: 2, build_id: '18b7e067'\n#00 abs 10 unit 2 virt 10 _kDartA+0x1",
         b'Native frames:\nC  [a.so+0x11]  f+0x0\n Binary file "/a", at f+0x1 [0x1001]\nEIP:\na *:1(0x1+0x1)[0x1001]',
         b"Executable: /a\n build-id: 18b7e067\n dumped core\ntrace of thread 1\na: unhandled signal in a[1,1000+1000]\npc : 1001"]
+PROFILE = profiles.make((profiles.Mapping(0x1000, 0x2000, 0, "a", "18b7e067"), [0x1001]), (None, [1])) + profiles.encode(
+    (profiles.FUNCTION, profiles.message(1, 1, 2)), (profiles.LOCATION, profiles.message(3, 1, 0x1002, profiles.message(1, 7))))
 SMALL = ["-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code"]
 
 
@@ -204,7 +206,7 @@ def main(out):
                    "macho": macho_seeds(folder / "apple"), "gsym": gsym_seeds(folder, groups), "name": NAMES,
                    "dump": dump_seeds(folder),
                    "go": [golang.small_data(), golang.small_data(43, 1)],
-                   "logs": LOGS, "kallsyms": [KALLSYMS], "package": package_seeds(folder, groups[0][0])}
+                   "logs": [*LOGS, PROFILE, gzip.compress(PROFILE)], "kallsyms": [KALLSYMS], "package": package_seeds(folder, groups[0][0])}
         for target, seeds in targets.items():
             shutil.rmtree(out / target, ignore_errors=True)
             (out / target).mkdir(parents=True)

@@ -76,8 +76,8 @@ static bool read_any(struct dump *dump, struct error *error)
     if (!is_read)
         return fail(error, ERROR_DAMAGED, "its compressed data is empty, damaged or cut short");
     return fail(error, ERROR_INVALID,
-                "it is compressed, but holds no core file or minidump; unpack a log or a profile "
-                "first, as in `zstdcat FILE | gsymfs symbolize`");
+                "it is compressed, but holds no core file, minidump or gzipped profile; unpack a "
+                "log first, as in `zstdcat FILE | gsymfs symbolize`");
 }
 
 bool dump_open(struct dump *dump, const struct source *source, struct error *error)

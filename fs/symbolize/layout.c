@@ -87,20 +87,22 @@ static uint64_t mapped_size(const struct segment *segment, uint64_t page)
 }
 
 /*
- * Whether the mapping could be a piece of this segment, as mprotect or a move to huge pages leaves.
- * In the file, a segment follows the `earlier_bytes` of the others, and is no further from the
- * start than it is in memory.
+ * Whether a segment could be at the mapping's offset. In the file, it follows the `earlier_bytes`
+ * of other code, and is no further from the start than it is in memory.
  */
-static bool may_be_piece(struct module *module, const struct code_mapping *mapping,
-                         const struct segment *segment, uint64_t earlier_bytes, uint64_t page)
+static bool may_be_at_offset(const struct module *module, const struct code_mapping *mapping,
+                             const struct segment *segment, uint64_t earlier_bytes, uint64_t page)
 {
-    const uint32_t machine = module_machine(module);
-    const bool is_x86 = machine == EM_X86_64 || machine == EM_386;
-    if (mapping->size >= mapped_size(segment, page) || (is_x86 && page > SMALLEST_PAGE))
-        return false;
     const uint64_t end = segment->address + segment->size - first_page_of(&module->gsym.reader);
     return !mapping->has_offset || (mapping->offset + page > earlier_bytes &&
                                     mapping->offset + mapping->size <= align_up(end, page));
+}
+
+/* x86 has only the smallest pages, though Android's emulator lays files out for larger ones. */
+static bool may_have_pieces(struct module *module, uint64_t page)
+{
+    const uint32_t machine = module_machine(module);
+    return page == SMALLEST_PAGE || (machine != EM_X86_64 && machine != EM_386);
 }
 
 enum mapping_fit module_fit_mapping(struct module *module, const struct code_mapping *mapping,
@@ -111,19 +113,25 @@ enum mapping_fit module_fit_mapping(struct module *module, const struct code_map
     size_t count = 0;
     bool is_doubtful = false;
     VECTOR_EACH (segment, &module_image(module)->segments) {
+        if (!segment->is_code)
+            continue;
         bool fits = false;
-        for (uint64_t page = SMALLEST_PAGE;
-             segment->is_code && page <= LARGEST_PAGE && bounds % page == 0; page *= 4) {
-            is_doubtful |= may_be_piece(module, mapping, segment, earlier_bytes, page);
-            if (mapping->size != mapped_size(segment, page))
+        for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE && bounds % page == 0; page *= 4) {
+            const uint64_t size = mapped_size(segment, page);
+            /* mprotect and a move to huge pages leave pieces. */
+            is_doubtful |= mapping->size < size && may_have_pieces(module, page) &&
+                           may_be_at_offset(module, mapping, segment, earlier_bytes, page);
+            if (mapping->size != size)
                 continue;
+            /* A mapping that takes in the headers, as pprof's may, can have a later segment's size.
+             */
+            is_doubtful |= mapping->has_offset && mapping->offset + page <= earlier_bytes;
             /* Page sizes that give a segment one length also give it one start. */
             *linked_start = segment->address - segment->address % page;
             fits = true;
         }
         count += fits;
-        /* The size of data may include zeros that are not in the file. */
-        earlier_bytes += segment->is_code ? segment->size : 0;
+        earlier_bytes += segment->size;
     }
     if (count == 0)
         return FIT_NONE;

@@ -16,15 +16,17 @@ from support.profiles import (FUNCTION, LOCATION, MAPPING, PAGE, SAMPLE, SAMPLE_
 
 BASE = 0x7f1200000000
 
+# Both programs go by the processor's clock, so that any machine gives enough samples.
 BUSY = """\
+#include <time.h>
 volatile unsigned long total;
 namespace shop {
-template <typename T> inline __attribute__((always_inline)) void add(T i) {
-    total += i;
+template <typename T> inline __attribute__((always_inline)) void add(T count) {
+    for (T i = 0; i < count; i++) total += i;
 }
 __attribute__((noinline)) void spin(int) {
-    for (unsigned long i = 0; i < 60000000; i++)
-        add(i);
+    while (clock() < CLOCKS_PER_SEC / 10)
+        add(1000000);
 }
 }
 int main(int count, char **) {
@@ -39,9 +41,10 @@ GO = """package main
 /*
 #cgo CFLAGS: -g -O1 -D_GNU_SOURCE
 #include <stdint.h>
+#include <time.h>
 #include <ucontext.h>
 volatile unsigned long total;
-__attribute__((noinline)) void in_c(void) { for (int i = 0; i < 30000000; i++) total += i; }
+__attribute__((noinline)) void in_c(void) { for (int i = 0; i < 1000000; i++) total += i; }
 void trace(void *argument) {
     struct { uintptr_t context; ucontext_t *signal; uintptr_t *out, max; } *request = argument;
     request->out[0] = request->signal ? request->signal->uc_mcontext.gregs[REG_RIP] : 0;
@@ -62,7 +65,7 @@ func leaf(n int) { sink += n * sink }
 
 //go:noinline
 func spin() {
-	for i := 0; i < 50000000; i++ {
+	for i := 0; i < 1000000; i++ {
 		leaf(i)
 	}
 }
@@ -70,8 +73,10 @@ func spin() {
 func main() {
 	runtime.SetCgoTraceback(0, C.trace, nil, nil)
 	pprof.StartCPUProfile(os.Stdout)
-	for i := 0; i < 2; i++ {
+	for end := C.clock() + 150000; C.clock() < end; {
 		spin()
+	}
+	for end := C.clock() + 150000; C.clock() < end; {
 		C.in_c()
 	}
 	pprof.StopCPUProfile()
@@ -142,7 +147,7 @@ class Producers(Case):
                 self.assertRegex(self.complaints, r"left in \S*libc.so.6: the profile has no ID")
                 ours, theirs = (self.pprof("-symbolize=fastlocal", "-top", "-lines", "-show=busy.cc", "-nodefraction=0", path).decode()
                                 for path in (self.folder / "ours.pb.gz", theirs))
-                self.assertRegex(ours, r"shop::add \S*busy.cc:4 \(inline\)")
+                self.assertRegex(ours, r"shop::add \S*busy.cc:5 \(inline\)")
                 self.assertEqual(ours, theirs)
         self.assertIn("pprof -proto", gsymfs("symbolize", raw, status=1).stderr)
 
@@ -158,7 +163,7 @@ class Producers(Case):
         in_c = [address for address in before if theirs[address] and theirs[address][0][0] == "in_c"]
         self.assertTrue(in_c and not named.keys() & in_c)
         self.assertEqual({address: after[address] for address in named}, named)
-        self.assertEqual([after[address][0][::2] for address in in_c], [("in_c", 8)] * len(in_c))
+        self.assertEqual([after[address][0][::2] for address in in_c], [("in_c", 9)] * len(in_c))
 
         fields = decode(gzip.decompress(profile))
         fields[LOCATION] = [message(*first(decode(location), 1, 2, 3)) for location in fields[LOCATION]]
@@ -225,6 +230,12 @@ class Mappings(Case):
         mapping, address = self.simple()
         self.assertEqual(self.names(mapping, [address, address - BASE]), ["plain", None])
         self.assertIn("outside its mapping", self.complaints)
+
+    def test_a_library_in_an_archive_has_the_archives_offsets(self):
+        library = self.assembled("lib.so", nops(".text", "one", 2 * PAGE) + nops(".text", "two", 2 * PAGE), "-shared")
+        start, limit, offset = code_mappings(library, BASE)[0]
+        mapping = Mapping(start, limit, offset + 2 * PAGE, "base.apk", build_id(library))
+        self.assertEqual(self.names(mapping, [BASE + symbol_address(library, "one")], "--module", library), ["one"])
 
     def test_the_length_places_a_mapping_in_pages_of_any_size(self):
         library = self.assembled("lib.so", nops(".rodata", "before", 0x5000).replace('"ax"', '"a"') + nops(".text", "one", 0x21000)

@@ -52,31 +52,40 @@ static const struct image_section *first_code_section(const struct image *image)
     return NULL;
 }
 
-static bool find_stext(struct module *module, uint64_t *address)
+static bool find_symbol(struct module *module, const char *name, uint64_t *address)
 {
     CLEANUP(place_list_deinit) place_list places = {0};
-    if (!module_functions_named(module, text_of("_stext"), &places, &(struct error){0}) ||
+    if (!module_functions_named(module, text_of(name), &places, &(struct error){0}) ||
         places.count != 1)
         return false;
     *address = places.items[0].start;
     return true;
 }
 
-/* The mapping starts at _text, which is the first code, or at _stext. On x86 they are close. */
+/* It is the first code, which is known even once the symbol table is gone. */
+static bool find_text(struct module *kernel, uint64_t *address)
+{
+    const struct image_section *first = first_code_section(module_image(kernel));
+    if (first)
+        *address = first->address;
+    return first || find_symbol(kernel, "_text", address);
+}
+
+/* The mapping starts at _text or at _stext. On x86 they are the same, or a few bytes apart. */
 static enum placement_kind place_kernel(struct placement *placement)
 {
+    struct module *kernel = placement->module;
     const uint64_t start = placement->mapping.start;
     const bool says_text = text_find(placement->label.path, "]_text");
     const bool says_stext = text_find(placement->label.path, "]_stext");
-    const uint64_t alignment = says_text || says_stext ? SMALLEST_PAGE : KERNEL_ALIGNMENT;
-    const bool may_be_text = !says_stext || module_machine(placement->module) == EM_X86_64;
-    const struct image_section *first = first_code_section(module_image(placement->module));
-    uint64_t stext = 0;
-    if (first && may_be_text &&
-        (start - first->address) % (says_text ? SMALLEST_PAGE : KERNEL_ALIGNMENT) == 0)
-        return place_start_at(placement, first->address);
-    if (!says_text && find_stext(placement->module, &stext) && (start - stext) % alignment == 0)
-        return place_start_at(placement, stext);
+    const bool may_be_text = !says_stext || module_machine(kernel) == EM_X86_64;
+    uint64_t linked = 0;
+    if (may_be_text && find_text(kernel, &linked) &&
+        (start - linked) % (says_text ? SMALLEST_PAGE : KERNEL_ALIGNMENT) == 0)
+        return place_start_at(placement, linked);
+    if (!says_text && find_symbol(kernel, "_stext", &linked) &&
+        (start - linked) % (says_stext ? SMALLEST_PAGE : KERNEL_ALIGNMENT) == 0)
+        return place_start_at(placement, linked);
     return refuse(placement, "its mapping is not known to start at the kernel's _text or _stext");
 }
 
@@ -103,7 +112,10 @@ static bool is_where_it_was_linked(struct module *module, const struct code_mapp
     return false;
 }
 
-/* The length is tried before the search for lost offsets, which may download the binary. */
+/*
+ * The length comes before the offset. The search for lost offsets may download the binary, and a
+ * library in an APK has the archive's.
+ */
 static enum placement_kind place_in_segments(struct placement *placement)
 {
     struct module *module = placement->module;
@@ -113,7 +125,7 @@ static enum placement_kind place_in_segments(struct placement *placement)
     if (is_where_it_was_linked(module, mapping))
         return place_start_at(placement, mapping->start);
     const enum mapping_fit fit = module_fit_mapping(module, mapping, &linked_start);
-    if (fit == FIT_ONE && !image_has_offsets(image))
+    if (fit == FIT_ONE)
         return place_start_at(placement, linked_start);
     if (fit == FIT_NONE && image->has_segments && !placement->label.id.size)
         return refuse(placement, "the given file is another build: it has no code of the "

@@ -90,10 +90,11 @@ static enum verdict judge_gzipped(struct span packed)
 /* Its header has the words 0 and 3. */
 static bool is_of_gperftools(struct span bytes)
 {
-    struct cursor wide = cursor_at(bytes, 0, false);
-    struct cursor narrow = wide;
-    return (cursor_u64(&wide) == 0 && cursor_u64(&wide) == 3) ||
-           (cursor_u32(&narrow) == 0 && cursor_u32(&narrow) == 3);
+    for (size_t word = sizeof(uint32_t); word <= sizeof(uint64_t); word *= 2)
+        if (bytes.size >= 2 * word && load_uint(bytes.data, word, false) == 0 &&
+            load_uint(bytes.data + word, word, false) == 3)
+            return true;
+    return false;
 }
 
 /* A newline alone is also the tag that most profiles begin with. */

@@ -286,6 +286,14 @@ class Mappings(Case):
             self.assertEqual(self.names(Mapping(0, 0, 0, "[kernel.kallsyms]", digits), [address - slide]), [None])
             self.assertIn("where the kernel was loaded", self.complaints)
 
+    def test_a_kernel_with_no_sections_serves_only_where_it_is(self):
+        text, symbols = 0xffffffff82a00000, self.folder / "kallsyms.gsym"
+        source = nops(".text", "_start", 64) + nops(".text", "schedule", 64)
+        gsymfs("convert", self.assembled("kernel", source, "-static", f"-Wl,-Ttext={text:#x}"), "-o", symbols)
+        for slide, name in (0, "schedule"), (0x200000, None):
+            mapping = Mapping(text + slide, text + slide + PAGE, 0, "[kernel.kallsyms]_text", "")
+            self.assertEqual(self.names(mapping, [text + slide + 68], "--module", f"vmlinux={symbols}"), [name])
+
     def test_a_kernel_module_is_known_to_the_end_of_its_text(self):
         module = self.assembled("fs.ko", nops(".text", "one", 64) + nops(".text", "two", 64) + nops(".init.text", "init", 64), "-r")
         start = 0xffffffffc0123000

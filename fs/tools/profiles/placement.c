@@ -52,26 +52,24 @@ static const struct image_section *first_code_section(const struct image *image)
     return NULL;
 }
 
-static bool find_symbol(struct module *module, const char *name, uint64_t *address)
+static bool find_stext(struct module *module, uint64_t *address)
 {
     CLEANUP(place_list_deinit) place_list places = {0};
-    if (!module_functions_named(module, text_of(name), &places, &(struct error){0}) ||
+    if (!module_functions_named(module, text_of("_stext"), &places, &(struct error){0}) ||
         places.count != 1)
         return false;
     *address = places.items[0].start;
     return true;
 }
 
-/* It is the first code, which is known even once the symbol table is gone. */
-static bool find_text(struct module *kernel, uint64_t *address)
+/* So it is for /proc/kallsyms of the same boot, which has no sections. */
+static bool begins_at(const struct gsym_reader *reader, uint64_t address)
 {
-    const struct image_section *first = first_code_section(module_image(kernel));
-    if (first)
-        *address = first->address;
-    return first || find_symbol(kernel, "_text", address);
+    return reader->function_count && gsym_reader_start(reader, 0) == address;
 }
 
-/* The mapping starts at _text or at _stext. On x86 they are the same, or a few bytes apart. */
+/* The mapping starts at _text, the first code, or at _stext. On x86 they are at most bytes apart.
+ */
 static enum placement_kind place_kernel(struct placement *placement)
 {
     struct module *kernel = placement->module;
@@ -79,11 +77,14 @@ static enum placement_kind place_kernel(struct placement *placement)
     const bool says_text = text_find(placement->label.path, "]_text");
     const bool says_stext = text_find(placement->label.path, "]_stext");
     const bool may_be_text = !says_stext || module_machine(kernel) == EM_X86_64;
+    const struct image_section *first = first_code_section(module_image(kernel));
     uint64_t linked = 0;
-    if (may_be_text && find_text(kernel, &linked) &&
-        (start - linked) % (says_text ? SMALLEST_PAGE : KERNEL_ALIGNMENT) == 0)
-        return place_start_at(placement, linked);
-    if (!says_text && find_symbol(kernel, "_stext", &linked) &&
+    if (!first && begins_at(&kernel->gsym.reader, start))
+        return place_start_at(placement, start);
+    if (first && may_be_text &&
+        (start - first->address) % (says_text ? SMALLEST_PAGE : KERNEL_ALIGNMENT) == 0)
+        return place_start_at(placement, first->address);
+    if (!says_text && find_stext(kernel, &linked) &&
         (start - linked) % (says_stext ? SMALLEST_PAGE : KERNEL_ALIGNMENT) == 0)
         return place_start_at(placement, linked);
     return refuse(placement, "its mapping is not known to start at the kernel's _text or _stext");

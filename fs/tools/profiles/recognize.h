@@ -9,5 +9,5 @@ enum profile_kind {
     PROFILE_OF_GPERFTOOLS,
 };
 
-/* It takes nothing from the input, and never waits once a line of text has arrived. */
+/* It takes nothing from the input, and never waits once a line with some text has arrived. */
 enum profile_kind recognize_profile(struct conversation *conversation);

@@ -33,7 +33,8 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 foreach(module expat fuse3>=3.14 jansson libarchive libcurl libdeflate libdw>=0.188 libisal
-               liblz4 liblzma libplist-2.0 libseccomp libxxhash libzstd sqlite3 zlib)
+               liblz4 liblzma libplist-2.0 libseccomp libxxhash libzstd sqlite3 zlib
+               libdebuginfod libmicrohttpd)
   string(REGEX REPLACE "[->].*" "" name ${module})
   pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${module})
 endforeach()

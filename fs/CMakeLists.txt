@@ -24,9 +24,15 @@ target_link_libraries(gsymfs_symbolize PUBLIC gsymfs_resolve ${IBERTY})
 gsymfs_part(gsymfs-demangler PROGRAM symbolize/demangler/program)
 target_link_libraries(gsymfs-demangler PRIVATE gsymfs_symbolize)
 
+# libmicrohttpd and libdebuginfod are loaded when `run` starts a debugger.
+gsymfs_part(gsymfs_http http)
+target_include_directories(gsymfs_http PRIVATE ${libmicrohttpd_INCLUDE_DIRS})
+target_link_libraries(gsymfs_http PUBLIC gsymfs_base)
+
 gsymfs_part(gsymfs_tools tools tools/addr2line tools/batch tools/dumps tools/files tools/frames
-            tools/logs tools/logs/formats tools/symbolizer)
-target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize)
+            tools/logs tools/logs/formats tools/run tools/symbolizer)
+target_include_directories(gsymfs_tools PRIVATE ${libdebuginfod_INCLUDE_DIRS})
+target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize gsymfs_http PRIVATE PkgConfig::zlib)
 
 gsymfs_part(gsymfs_library SHARED library)
 target_link_libraries(gsymfs_library PRIVATE gsymfs_symbolize)
@@ -48,13 +54,17 @@ gsymfs_part(gsymfs PROGRAM cli)
 target_link_libraries(gsymfs PRIVATE gsymfs_tools gsymfs_mount)
 add_dependencies(gsymfs gsymfs-worker gsymfs-keeper gsymfs-demangler)
 
-# Under these names the program stands in for other tools.
+# Under the names in bin/ the program stands in for other tools. Under those in tools/ it starts them.
 function(link_stand_ins folder program)
-  file(MAKE_DIRECTORY ${folder})
+  file(MAKE_DIRECTORY ${folder}/bin)
   foreach(name addr2line llvm-addr2line llvm-symbolizer)
-    file(CREATE_LINK ${program} ${folder}/${name} SYMBOLIC)
+    file(CREATE_LINK ${program} ${folder}/bin/${name} SYMBOLIC)
+  endforeach()
+  foreach(name eu-addr2line eu-stack gdb lldb perf valgrind)
+    file(MAKE_DIRECTORY ${folder}/tools/${name})
+    file(CREATE_LINK ../${program} ${folder}/tools/${name}/${name} SYMBOLIC)
   endforeach()
 endfunction()
-link_stand_ins(${PROJECT_BINARY_DIR}/libexec/gsymfs/bin ../../../gsymfs)
+link_stand_ins(${PROJECT_BINARY_DIR}/libexec/gsymfs ../../../gsymfs)
 
 add_subdirectory(packaging)

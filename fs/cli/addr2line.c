@@ -5,10 +5,8 @@ static enum status run(struct options *options, char **arguments)
 {
     struct addr2line_flags flags = {.settings.complain = print_complaint};
     struct error error;
-    if (!addr2line_flags_parse(&flags, arguments, &error)) {
-        complain_of_usage(&addr2line_command, error.message);
-        return STATUS_FAILED;
-    }
+    if (!addr2line_flags_parse(&flags, arguments, &error))
+        return refuse_flags(&addr2line_command, arguments, error.message);
     if (flags.wants_help)
         return print_help(&addr2line_command);
     if (flags.wants_version)

@@ -1,8 +1,12 @@
 #include "fs/cli/command.h"
 
+#include "convert/base/text.h"
 #include "fs/resolve/common/log.h"
+#include "fs/tools/run/programs.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 enum status complain(const char *message)
 {
@@ -15,6 +19,18 @@ enum status complain_of_usage(const struct command *command, const char *message
     complain(message);
     fprintf(stderr, "Try `gsymfs %s%s--help`.\n", command ? command->name : "", command ? " " : "");
     return STATUS_USAGE;
+}
+
+enum status refuse_flags(const struct command *command, char **arguments, const char *message)
+{
+    const char *name = path_basename(arguments[0]);
+    const bool is_link = strcmp(name, program_invocation_short_name) == 0;
+    if (is_link && has_real_program(name) && uncover_real_program(name)) {
+        arguments[0] = (char *)name;
+        execvp(name, arguments);
+    }
+    complain_of_usage(command, message);
+    return STATUS_FAILED;
 }
 
 enum status print_help(const struct command *command)

@@ -32,10 +32,16 @@ extern const struct command mount_command, keep_command, restart_command, health
     convert_command, lookup_command, symbolize_command, dump_command, verify_command,
     transcode_command, segment_command, warm_command, cache_command;
 
+/* For a link named as perf or gdb, which a command under `run` has found in PATH. */
+enum status run_linked_tool(char **arguments);
+
 /* Each prints to standard error, escaping what a terminal would obey, and returns the status. */
 
 enum status complain(const char *message);
 enum status complain_of_usage(const struct command *command, const char *message);
+
+/* A stand-in's link becomes the tool that it hides, if there is one. Otherwise it complains. */
+enum status refuse_flags(const struct command *command, char **arguments, const char *message);
 
 enum status print_help(const struct command *command);
 enum status print_version(void);

@@ -1,6 +1,7 @@
 #include "convert/base/text.h"
 #include "fs/cli/command.h"
 #include "fs/cli/suggest.h"
+#include "fs/tools/run/run.h"
 
 #include <libiberty/libiberty.h>
 
@@ -145,7 +146,10 @@ static enum status dispatch(int count, char **arguments)
 
 int main(int count, char **arguments)
 {
-    const struct command *stand_in = count ? command_of_link(path_basename(arguments[0])) : NULL;
+    const char *name = count ? path_basename(arguments[0]) : "";
+    if (is_known_tool(name))
+        return (int)run_linked_tool(arguments);
+    const struct command *stand_in = command_of_link(name);
     const enum status status =
         stand_in ? run_stand_in(stand_in, count, arguments) : dispatch(count, arguments);
     return (int)(fflush(stdout) == 0 && !ferror(stdout)

@@ -11,10 +11,8 @@ static enum status run(struct options *options, char **arguments)
                                      .sources = options->service.sources};
     options->service.sources = (struct discovery_settings){0};
     struct error error;
-    if (!symbolizer_flags_parse(&flags, is_addr2line, arguments + 1, &error)) {
-        complain_of_usage(&symbolizer_command, error.message);
-        return STATUS_FAILED;
-    }
+    if (!symbolizer_flags_parse(&flags, is_addr2line, arguments + 1, &error))
+        return refuse_flags(&symbolizer_command, arguments, error.message);
     if (flags.wants_help)
         return print_help(&symbolizer_command);
     if (flags.wants_version)

@@ -1,8 +1,9 @@
 install(TARGETS gsymfs gsymfs_library)
 install(TARGETS gsymfs-worker gsymfs-keeper gsymfs-demangler DESTINATION ${helper_destination})
 file(RELATIVE_PATH program ${CMAKE_INSTALL_FULL_LIBEXECDIR}/gsymfs/bin ${CMAKE_INSTALL_FULL_BINDIR}/gsymfs)
-link_stand_ins(${CMAKE_CURRENT_BINARY_DIR}/bin ${program})
-install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin DESTINATION ${helper_destination})
+link_stand_ins(${CMAKE_CURRENT_BINARY_DIR} ${program})
+install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin ${CMAKE_CURRENT_BINARY_DIR}/tools
+        DESTINATION ${helper_destination})
 install(FILES gsymfs.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash RENAME gsymfs
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
@@ -36,7 +37,8 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # dpkg-shlibdeps sees neither fusermount3 nor the libraries that are loaded on first use.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS fuse3 "libarchive13t64 | libarchive13"
-       "libcurl4t64 | libcurl4" "libdw1t64 | libdw1 (>= 0.188)" liblz4-1)
+       "libcurl4t64 | libcurl4" "libdw1t64 | libdw1 (>= 0.188)" liblz4-1
+       "libmicrohttpd12t64 | libmicrohttpd12" "libdebuginfod1t64 | libdebuginfod1")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libllvm22 | libllvm21 | libllvm20 | libllvm19")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libswiftlang)
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)

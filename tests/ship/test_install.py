@@ -9,6 +9,8 @@ VERSION = re.search(r"project\(gsymfs VERSION (\S+)", (SOURCE / "CMakeLists.txt"
 BINARIES = ("bin/gsymfs", "libexec/gsymfs/gsymfs-worker", "libexec/gsymfs/gsymfs-keeper",
             "libexec/gsymfs/gsymfs-demangler", "lib/libgsymfs.so")
 LINKS = [f"libexec/gsymfs/bin/{name}" for name in ("addr2line", "llvm-addr2line", "llvm-symbolizer")]
+LINKS += [f"libexec/gsymfs/tools/{name}/{name}"
+          for name in ("eu-addr2line", "eu-stack", "gdb", "lldb", "perf", "valgrind")]
 FILES = {*BINARIES, *LINKS, "include/gsymfs.h", "lib/libgsymfs.so.0",
          f"lib/libgsymfs.so.{VERSION}", "lib/pkgconfig/gsymfs.pc", "lib/systemd/system/gsymfs.service",
          "share/man/man1/gsymfs.1", "share/bash-completion/completions/gsymfs"}

@@ -72,8 +72,19 @@ class Addr2line(stand_ins.TestCase):
                              ("-e app --demangle=zork", "zork"), ("-e app -b zork", "zork"),
                              ("-e app --zork", "--zork"), ("-e", "-e")):
             self.assertAsGnu(*words.split(), status=1)
-            self.assertIn(named, self.ours("addr2line", *words.split(), input="", status=1).stderr)
+            self.assertIn(named, self.ours("addr2line", *words.split(), input="", env={"PATH": ""},
+                                           status=1).stderr)
         self.assertIn("--inlines", self.ours("addr2line", "-f", "-C", "-e", "missing", "--help").stdout)
+
+    def test_a_refused_flag_goes_to_the_real_tool(self):
+        self.assertEqual(self.ours("addr2line", "--zork", status=1).stderr, run("addr2line", "--zork", status=1).stderr)
+
+    def test_a_stub_has_the_line_of_a_miss_as_perf_needs(self):
+        program = self.folder / "caller"
+        run("gcc", "-g", self.write("caller.c", "int getpid(void);\nint main(void) { return getpid(); }"), "-o", program)
+        stub = re.search(r"^(\w+) <getpid@plt>", run("objdump", "-d", program).stdout, re.M)[1]
+        self.assertEqual(self.ours("addr2line", "-fe", program, stub).stdout,
+                         "getpid@plt\n" + run("addr2line", "-e", program, stub).stdout)
 
     def test_each_answer_comes_before_the_next_question_and_from_the_mount(self):
         program, mount = self.build(), self.mount()

@@ -85,12 +85,13 @@ class Run(Case):
         gsymfs("run", status=2)
 
     def test_the_users_own_settings_stay(self):
-        own = {"TSAN_OPTIONS": "verbosity=0", "ASAN_OPTIONS": "detect_leaks=0", "PPROF_TOOLS": "nm:/opt/nm"}
+        own = {"TSAN_OPTIONS": "verbosity=0", "ASAN_OPTIONS": "detect_leaks=0", "PPROF_TOOLS": "nm:/opt/nm",
+               "JEPROF_TOOLS": "nm:/opt/nm"}
         printed = self.stock(GSYMFS, "run", "--mount=here", "--", "env", "-0", env=own).stdout
         found = dict(entry.split("=", 1) for entry in printed.split("\0")[:-1])
         for name, value in own.items():
             self.assertIn(value, found[name])
-        self.assertEqual(found["PATH"], f"{LINKS}:{os.environ['PATH']}")
+        self.assertRegex(found["PATH"], f"^{re.escape(str(LINKS))}:.*:{re.escape(os.environ['PATH'])}$")
         self.assertEqual(found["GSYMFS_MOUNT"], f"{self.folder}/here")
 
 
@@ -116,6 +117,15 @@ class Profilers(Case):
     def test_pprof_of_gperftools(self):
         self.assertSameOutput("google-pprof", "--text", "--lines", self.program, self.profile(),
                               wanted=r"add \(inline\) .*busy.c:3", lines=r".*busy\.c.*")
+
+    def test_jeprof_gets_lines_for_a_binary_without_dwarf(self):
+        profile = self.profile()
+        self.install(self.program)
+        run("strip", "-g", self.program)
+        command = ("jeprof", "--text", "--lines", self.program, profile)
+        self.assertNotIn("busy.c:3", self.stock(*command).stdout)
+        self.assertRegex(self.stock(GSYMFS, "run", "--mount", self.mount().point, *command).stdout,
+                         r"add \(inline\) .*busy.c:3")
 
     def test_pprof_of_google(self):
         run("go", "build", "-o", self.folder / "pprof", "github.com/google/pprof",
@@ -152,14 +162,21 @@ class Sanitizers(Case):
 
 
 class Kernel(Case):
-    def test_decode_stacktrace(self):
+    def test_decode_stacktrace_and_faddr2line(self):
         source = min(glob.glob("/usr/src/linux-source-*.tar.xz"))
-        script = self.write("decode_stacktrace.sh", run(
-            "tar", "-xOf", source, "--use-compress-program=xz -T0", "--occurrence",
-            os.path.basename(source).replace(".tar.xz", "/scripts/decode_stacktrace.sh")).stdout)
+        scripts = os.path.basename(source).replace(".tar.xz", "/scripts")
+        run("tar", "-xf", source, "-C", self.folder, "--use-compress-program=xz -T0", "--occurrence",
+            f"{scripts}/decode_stacktrace.sh", f"{scripts}/faddr2line")
+        script = f"{scripts}/decode_stacktrace.sh"
         kernel = self.build("vmlinux")
         self.build("debug/shop.ko", "-c")
         trace = ("[ 1.0] Call Trace:\n[ 1.1]  plain+0x3/0x20\n[ 1.2]  ? early+0x2/0xa\n"
                  "[ 1.3]  main+0x4/0x30 [shop]\n[ 1.4]  unknown+0x4/0x30\n")
         self.assertSameOutput("bash", script, kernel, self.folder, self.debug, input=trace,
                               wanted=r"(?s)plain \(app.cc:4 app.cc:7\).*main \(app.cc:19\) shop")
+        # Linux 6.12's heeds LLVM=1, and then waits for an echo that LLVM 22 does not give.
+        command = ("bash", f"{scripts}/faddr2line", kernel, "plain+0x3")
+        stock = self.stock(*command).stdout
+        self.assertRegex(stock, r"(?s)app.cc:4.*inlined by.*app.cc:7")
+        env = {"LLVM": "1", "PATH": f"/usr/lib/llvm-22/bin:{os.environ['PATH']}"}
+        self.assertEqual(self.stock(GSYMFS, "run", *command, env=env).stdout, stock)

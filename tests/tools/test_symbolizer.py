@@ -3,10 +3,10 @@ import json
 import re
 
 from support import apple, stand_ins
-from support.base import build_id, convert, run, symbol_address
+from support.base import build_id, convert, gsymfs, run, symbol_address
 from support.programs import objcopy
 from support.samples import id_path
-from support.stand_ins import code_addresses
+from support.stand_ins import LINKS, code_addresses
 
 
 def as_gsym_has_it(text):
@@ -61,9 +61,13 @@ class Symbolizer(stand_ins.TestCase):
         self.assertIn(" at ", self.assertAsLlvm("@flags", "--output-style=LLVM", address, env=env))
 
     def test_as_llvm_addr2line(self):
-        lines = [*(f"{address:x}" for address in code_addresses(self.build())), ",", "plain", "add"]
+        lines = [*(f"{address:x}" for address in code_addresses(self.build())), "plain", "add"]
         for flags in "", "-f", "-afiC", "-pfis", "--output-style=JSON -fi":
             self.assertIn("app.cc", self.assertAsLlvm(*flags.split(), "-e", "app", lines=lines, tool="llvm-addr2line"))
+
+    def test_llvm_addr2line_echoes_the_comma_that_ends_a_question(self):
+        question = f"{symbol_address(self.build(), 'plain'):x}\n,\n"
+        self.assertRegex(self.ours("llvm-addr2line", "-afipe", "app", input=question).stdout, r"app.cc:\d+\n,\n\Z")
 
     def test_debug_folders_and_ids_with_and_without_a_mount_that_lacks_them(self):
         whole = self.build("whole")
@@ -101,11 +105,18 @@ class Symbolizer(stand_ins.TestCase):
         self.assertEqual(done.stderr.count("missing"), 1)
         self.assertAsLlvm("--obj=missing", "1", status=1)
 
-    def test_flags_that_cannot_be_honoured_are_errors(self):
+    def test_a_refused_flag_goes_to_the_real_tool(self):
+        address = hex(symbol_address(self.build(), "plain"))
+        words = ("--print-source-context-lines=1", "-e", "app")
+        env = {"PATH": f"{LINKS}:/usr/lib/llvm-22/bin"}
+        self.assertRegex(self.ours("llvm-symbolizer", *words, input=address, env=env).stdout, r"(?m)^\d+ >: ")
+        self.assertIn("cannot be honoured", gsymfs("symbolizer", *words, env=env, status=1).stderr)
+
+    def test_flags_that_cannot_be_honoured_are_errors_with_no_real_tool(self):
         self.build()
         for flag in ("--relativenames", "--skip-line-zero", "--print-source-context-lines=3",
                      "--dwp=app.dwp", "--use-symbol-table=false", "--output-style=XML", "--functions=long",
                      "--adjust-vma=x", "--inlines=maybe", "--zork", "-z", "--default-arch"):
-            done = self.ours("llvm-symbolizer", "-e", "app", "1", flag, status=1)
+            done = self.ours("llvm-symbolizer", "-e", "app", "1", flag, env={"PATH": str(LINKS)}, status=1)
             self.assertEqual(done.stdout, "")
             self.assertIn(flag.split("=")[0], done.stderr)

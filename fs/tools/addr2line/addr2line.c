@@ -93,7 +93,8 @@ static void write_frame(struct session *session, const struct gsym_frame *frame)
     else
         append_text(out, "??");
     append_text(out, ":");
-    if (frame->line)
+    /* perf names a stub itself, and takes any other answer for an inlined call. */
+    if (frame->line || ends_with(frame->name, "@plt"))
         append_decimal(out, frame->line);
     else
         append_text(out, "?");

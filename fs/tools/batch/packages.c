@@ -7,40 +7,29 @@
 #include "discovery/search/layouts.h"
 #include "fs/resolve/jobs/workers.h"
 #include "fs/resolve/results/record.h"
+#include "fs/tools/files/temporary_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { OPEN_FOLDERS = 8 };
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    remove(path);
-    return 0;
-}
-
 static bool make_tree(struct packages *packages, struct error *error)
 {
-    const char *folder = getenv("TMPDIR");
-    char pattern[PATH_MAX];
     int ends[2];
-    format_array(pattern, "%s/gsymfs-XXXXXX", folder && folder[0] ? folder : "/var/tmp");
-    if (!mkdtemp(pattern) || !realpath(pattern, packages->tree) || pipe2(ends, O_CLOEXEC) != 0)
-        return fail_errno(error, "cannot make %s; set TMPDIR", pattern);
+    if (!make_temporary_folder(packages->tree, error))
+        return false;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return fail_errno(error, "cannot make a pipe");
     packages->cleaner = fork();
     if (packages->cleaner == 0) {
         setsid();
         close(ends[1]);
-        TEMP_FAILURE_RETRY(read(ends[0], pattern, 1));
-        _exit(nftw(packages->tree, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS));
+        TEMP_FAILURE_RETRY(read(ends[0], &(char){0}, 1));
+        remove_temporary_folder(packages->tree);
+        _exit(EXIT_SUCCESS);
     }
     close(ends[0]);
     packages->tether = ends[1];

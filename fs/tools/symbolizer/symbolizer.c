@@ -184,6 +184,13 @@ static void answer_line(struct session *session, struct text line, json_t *list)
 {
     const struct symbolizer_form *form = &session->settings->form;
     struct buffer *out = &session->conversation.out;
+    /* perf and the kernel's faddr2line end each question with a comma, and wait for the echo that
+     * LLVM 14 gives. */
+    if (session->settings->is_addr2line && form->style == STYLE_GNU &&
+        text_is(text_trimmed(line), ",")) {
+        append_text(out, ",\n");
+        return;
+    }
     ask(session, line);
     if (form->style != STYLE_JSON) {
         append_text_answer(out, &session->wording, form, &session->answer);

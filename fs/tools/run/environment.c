@@ -1,7 +1,9 @@
-#include "fs/tools/run.h"
+#include "fs/tools/run/environment.h"
 
 #include "convert/base/text.h"
+#include "fs/tools/run/programs.h"
 
+#include <dirent.h>
 #include <paths.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -39,17 +41,30 @@ static bool set_variable(const char *name, struct buffer *value)
     return is_set;
 }
 
-/* Once this is set, neither pprof looks in PATH for nm and objdump, so it lists that too. */
-static void append_pprof_tools(struct buffer *out, const char *links, const char *search_path)
+/* Once this is set, no pprof looks in PATH for nm and objdump, so it lists that too. */
+static bool set_pprof_tools(const char *name, const char *links, const char *search_path)
 {
-    const char *own = getenv("PPROF_TOOLS") ?: "";
-    buffer_printf(out, "%s/%s%s", links, own[0] ? "," : "", own);
-    while (*search_path) {
-        const struct text folder = {search_path, strcspn(search_path, ":")};
+    CLEANUP(buffer_deinit) struct buffer value = {0};
+    const char *own = getenv(name) ?: "";
+    buffer_printf(&value, "%s/%s%s", links, own[0] ? "," : "", own);
+    for (struct text folder; next_folder(&search_path, &folder);)
         if (folder.size && !memchr(folder.data, ',', folder.size))
-            buffer_printf(out, ",%.*s/", TEXT_ARGUMENTS(folder));
-        search_path += folder.size + (search_path[folder.size] != 0);
-    }
+            buffer_printf(&value, ",%.*s/", TEXT_ARGUMENTS(folder));
+    return set_variable(name, &value);
+}
+
+/* Each has a folder with one link, so that a tool that is not installed does not seem to be. */
+static void append_tool_folders(struct buffer *out, const char *links)
+{
+    char path[PATH_MAX];
+    format_array(path, "%.*s/tools", TEXT_ARGUMENTS(path_directory(links)));
+    DIR *tools = opendir(path);
+    if (!tools)
+        return;
+    for (const struct dirent *entry; (entry = readdir(tools));)
+        if (has_real_program(entry->d_name))
+            buffer_printf(out, ":%s/%s", path, entry->d_name);
+    closedir(tools);
 }
 
 static bool point_tools_at(const char *links)
@@ -61,8 +76,8 @@ static bool point_tools_at(const char *links)
         if (!set_variable(symbolizer_variables[i], &value))
             return false;
     }
-    append_pprof_tools(&value, links, search_path);
-    if (!set_variable("PPROF_TOOLS", &value))
+    if (!set_pprof_tools("PPROF_TOOLS", links, search_path) ||
+        !set_pprof_tools("JEPROF_TOOLS", links, search_path))
         return false;
     /* Older releases of TSan have no variable for it. Of two values, the last wins. */
     buffer_printf(&value, "external_symbolizer_path=\"%s/llvm-symbolizer\" %s", links,
@@ -70,7 +85,9 @@ static bool point_tools_at(const char *links)
     if (!strchr(links, '"') && !set_variable("TSAN_OPTIONS", &value))
         return false;
     value.size = 0;
-    buffer_printf(&value, "%s%s%s", links, search_path[0] ? ":" : "", search_path);
+    buffer_printf(&value, "%s", links);
+    append_tool_folders(&value, links);
+    buffer_printf(&value, "%s%s", search_path[0] ? ":" : "", search_path);
     return set_variable("PATH", &value);
 }
 
@@ -78,4 +95,15 @@ bool point_tools_at_stand_ins(struct error *error)
 {
     char links[PATH_MAX];
     return find_links(links, error) && (point_tools_at(links) || fail_memory(error));
+}
+
+bool put_behind_stand_ins(struct text folder, struct error *error)
+{
+    CLEANUP(buffer_deinit) struct buffer value = {0};
+    char links[PATH_MAX];
+    if (!find_links(links, error))
+        return false;
+    buffer_printf(&value, "%s:%.*s:%s", links, TEXT_ARGUMENTS(folder),
+                  getenv("PATH") ?: _PATH_DEFPATH);
+    return set_variable("PATH", &value) || fail_memory(error);
 }

@@ -1,0 +1,84 @@
+#include "fs/tools/run/run.h"
+
+#include "convert/base/text.h"
+#include "fs/tools/printing.h"
+#include "fs/tools/run/debuggers.h"
+#include "fs/tools/run/perf.h"
+
+#include <fnmatch.h>
+#include <unistd.h>
+
+#define SHELL_BREAKS " \t\n;|&()`'\""
+
+struct tool {
+    const char *pattern;
+    bool (*reach)(struct launch *launch, struct error *error);
+};
+
+static const struct tool tools[] = {
+    {"perf", reach_perf},         {"perf[-_][0-9]*", reach_perf}, {"gdb", reach_gdb},
+    {"gdb-multiarch", reach_gdb}, {"*-*-gdb", reach_gdb},         {"lldb", reach_lldb},
+    {"lldb-[0-9]*", reach_lldb},  {"eu-stack", reach_libdw},      {"eu-addr2line", reach_libdw},
+    {"valgrind", reach_valgrind},
+};
+
+static const struct tool *tool_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(tools); i++)
+        if (fnmatch(tools[i].pattern, name, 0) == 0)
+            return &tools[i];
+    return NULL;
+}
+
+bool is_known_tool(const char *name)
+{
+    return tool_named(name) != NULL;
+}
+
+static bool insert_first_argument(string_list *words, const char *word, struct error *error)
+{
+    if (!string_list_add(words, text_of(word)))
+        return fail_memory(error);
+    char *added = *vector_last(words);
+    memmove(words->items + 2, words->items + 1, (words->count - 2) * sizeof *words->items);
+    words->items[1] = added;
+    return true;
+}
+
+void reach_tool(struct modules *modules, const char *program, string_list *words)
+{
+    struct launch launch = {.modules = modules, .program = program, .words = words->items};
+    struct error error;
+    if (tool_named(path_basename(program))->reach(&launch, &error) &&
+        (!launch.script_flag || (insert_first_argument(words, launch.script, &error) &&
+                                 insert_first_argument(words, launch.script_flag, &error))))
+        return;
+    error_reword(&error, "%s gets no debug files from gsymfs: %s", program, error.message);
+    print_complaint(error.message);
+}
+
+static void warn_if_tool(struct text word)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    struct error error;
+    if (!format_array(path, "%.*s", TEXT_ARGUMENTS(word)) || !strchr(path, '/') ||
+        !is_known_tool(path_basename(path)) || access(path, X_OK) != 0 ||
+        stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return;
+    error_set(&error, ERROR_INVALID,
+              "%s is not reached when another program runs it by its path; put `gsymfs run` "
+              "right before it",
+              path);
+    print_complaint(error.message);
+}
+
+void warn_of_tools_by_path(const string_list *words)
+{
+    VECTOR_EACH (word, words)
+        for (const char *rest = *word; *rest; rest += strspn(rest, SHELL_BREAKS)) {
+            const size_t size = strcspn(rest, SHELL_BREAKS);
+            warn_if_tool((struct text){rest, size});
+            rest += size;
+        }
+}

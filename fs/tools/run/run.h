@@ -1,0 +1,17 @@
+/* Starts a command, and first gives it debug files if it is a tool that runs no addr2line. */
+#pragma once
+
+#include "fs/symbolize/modules.h"
+
+/* Whether a program of that name gets debug files. */
+bool is_known_tool(const char *name);
+
+/*
+ * Makes a known tool ready to be executed: it may change the environment and `words`, whose first
+ * is then the name to give to `program`. If the tool cannot be reached it says why, and the command
+ * runs without gsymfs's files.
+ */
+void reach_tool(struct modules *modules, const char *program, string_list *words);
+
+/* Complains of each known tool that another command is told to run by its path. */
+void warn_of_tools_by_path(const string_list *words);

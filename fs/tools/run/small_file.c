@@ -1,0 +1,39 @@
+#include "fs/tools/run/small_file.h"
+
+#include <zlib.h>
+
+#define CRC32_POLYNOMIAL UINT32_C(0xedb88320)
+enum { CRC32_BITS = 32 };
+
+bool open_binary_with_id(const char *path, const struct build_id *id, struct binary *binary)
+{
+    struct error ignored;
+    return binary_open(&(struct view){0}, path, &(struct slice_selector){.id = *id}, binary,
+                       &ignored) &&
+           !binary->is_packed && build_id_equal(&binary->slice.id, id);
+}
+
+bool make_small_file(struct modules *modules, const char *path, const struct build_id *id,
+                     struct buffer *out, struct error *error)
+{
+    struct module *module =
+        modules_get(modules, &(struct module_request){.path = path, .slice.id = *id}, error);
+    if (!module)
+        return false;
+    const bool adds_nothing =
+        module->kind == MODULE_OF_BINARY && !module->is_full && !module_input(module, "debug")[0];
+    const bool is_made = adds_nothing || module_debug_file(module, out, error);
+    modules_tidy(modules);
+    return is_made;
+}
+
+/* It runs the CRC's register backwards from the wanted state. */
+void give_checksum(struct buffer *file, uint32_t wanted)
+{
+    uint32_t state = ~wanted;
+    for (uint32_t i = 0; i < CRC32_BITS; i++)
+        state = state >> (CRC32_BITS - 1) ? (state ^ CRC32_POLYNOMIAL) << 1 | 1 : state << 1;
+    const uint32_t so_far = ~(uint32_t)crc32_z(0, file->data, file->size);
+    file->big_endian = false;
+    buffer_uint(file, sizeof state, state ^ so_far);
+}

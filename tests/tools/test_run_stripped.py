@@ -1,0 +1,247 @@
+"""Under `gsymfs run`, tools that read DWARF themselves get it for stripped binaries, and lose nothing."""
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+import urllib.error
+import urllib.request
+
+from support import mount
+from support.base import GSYMFS, run, wait_until
+from support.servers import MockServer, is_listening
+
+SOURCE = """\
+#include <stdlib.h>
+volatile long total;
+static inline __attribute__((always_inline)) void add(long amount) {
+    total += *(volatile long *)amount;
+}
+__attribute__((noinline)) void spin(long rounds) {
+    for (long i = 0; i < rounds; i++)
+        total += labs(i);
+    for (long i = 0; i < 4 * rounds + 1; i++)
+        add(rounds ? (long)&total : 0);
+}
+int main(int count, char **words) {
+    spin(count > 1 ? atol(words[1]) : 0);
+    return 0;
+}
+"""
+BACKTRACE = r"(?s)\badd\b[^\n]*app\.c:4\b.*\bspin\b[^\n]*app\.c:10\b.*\bmain\b[^\n]*app\.c:13\b"
+LLDB_SERVERS = "plugin.symbol-locator.debuginfod.server-urls"
+GDB = ["gdb", "-batch", "-ex", "run", "-ex", "bt", "./app"]
+LLDB = ["lldb-22", "-b", "-O", "settings set target.disable-aslr false", "-o", "run", "-k", "bt", "-k", "quit", "./app"]
+
+
+def files_in(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir())
+
+
+def own_frames(script):
+    """Those of the program's source and of its stubs."""
+    return re.findall(r".*\n *(?:app\.c:\d+|whole\[\w+\])", script)
+
+
+class Case(mount.TestCase):
+    """`app` is stripped, and only gsymfs is told of its debug file."""
+
+    def setUp(self):
+        super().setUp()
+        self.whole, self.app = self.folder / "build/whole", self.folder / "app"
+        run("gcc", "-g", "-fno-builtin", self.write("build/app.c", SOURCE),
+            "-o", self.whole)
+        run("objcopy", "--only-keep-debug", self.whole, self.folder / "build/app.debug")
+        run("strip", self.whole, "-o", self.app)
+        self.digits, self.full = self.install(self.folder / "build/app.debug")
+        self.home, self.temporary = self.folder / "a home", self.folder / 'tmp "#1'
+        self.temporary.mkdir()
+        # Debian's lldb would ask Debian's server.
+        self.write("a home/.lldbinit", f"settings clear {LLDB_SERVERS}\n")
+        self.env = {"HOME": str(self.home), "XDG_CACHE_HOME": str(self.home / ".cache"), "TMPDIR": str(self.temporary)}
+        self.flags = ["--debug-dir", self.debug]
+
+    def use_mount(self):
+        self.flags = ["--mount", self.mount().point]
+
+    def stock(self, *command, **options):
+        options = {"stdin": subprocess.DEVNULL, **options} if "input" not in options else options
+        return run(*command, env=self.env, cwd=self.folder, timeout=120, **options)
+
+    def ours(self, *command, **options):
+        done = self.stock(GSYMFS, "run", *self.flags, *command, **options)
+        self.assertEqual(list(self.temporary.iterdir()), [])
+        return done
+
+    def link_debug_file(self):
+        run("objcopy", f"--add-gnu-debuglink={self.folder}/build/app.debug", self.app)
+
+
+class Perf(Case):
+    SCRIPT = ("script", "--inline", "-F", "ip,sym,dso,srcline", "--max-stack", "1")
+
+    def record(self, *prefix, program="./app"):
+        self.stock(*prefix, "perf", "record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "2000",
+                   "--call-graph", "dwarf,1024", program, "10000000")
+
+    def assertNamed(self, done):
+        self.assertRegex(done.stdout, r"add\n *app\.c:4 \(inlined\)\n.* spin \(.*/app\)\n *app\.c:10\n")
+        self.assertNotIn("gsymfs:", done.stderr)
+
+    def test_it_names_functions_and_inlined_calls_with_and_without_a_mount(self):
+        self.record(GSYMFS, "run", *self.flags)
+        own = files_in(self.home / ".debug")
+        self.assertIn(f"{str(self.app)[1:]}/{self.digits}/elf", own)
+        self.assertNotIn("spin", self.stock("perf", *self.SCRIPT).stdout)
+        self.assertNamed(self.ours("perf", *self.SCRIPT))
+        self.use_mount()
+        (self.folder / "perf.data").rename(self.folder / "other name")
+        self.assertNamed(self.ours("sh", "-c", f"perf {' '.join(self.SCRIPT)} --input='other name'"))
+        report = self.ours(shutil.which("perf"), "report", "-i", "other name", "--stdio", "-g", "none", "-s", "sym")
+        self.assertIn("[.] spin", report.stdout)
+        self.assertEqual(files_in(self.home / ".debug"), own)
+
+    def test_the_users_cache_and_settings_stay_in_use(self):
+        self.write("a home/.perfconfig", f'[buildid]\ndir = "{self.home}/own #1"\n[report]\nsort_order = "srcline"\n')
+        self.record(GSYMFS, "run")
+        self.app.unlink()
+        self.assertRegex(self.ours("perf", "report", "--stdio", "-g", "none").stdout, r"%  app\.c:4\b")
+        self.assertRegex(self.ours("perf", "annotate", "--stdio", "-s", "spin").stdout, r"<spin>|labs@plt")
+        self.ours("perf", "config", "report.children=false")
+        self.assertIn("children = false", (self.home / ".perfconfig").read_text())
+        (self.home / "own #1").rename(self.folder / "moved")
+        self.assertNamed(self.ours("perf", "--buildid-dir", self.folder / "moved", *self.SCRIPT))
+
+    def test_a_binary_with_dwarf_reads_as_without_us(self):
+        self.record(program=self.whole)
+        stock = self.stock("perf", *self.SCRIPT).stdout
+        self.assertRegex(stock, r"app\.c:4 \(inlined\)")
+        self.assertEqual(own_frames(self.ours("perf", *self.SCRIPT).stdout), own_frames(stock))
+
+    def test_a_full_debug_file_in_its_cache_is_kept(self):
+        self.record()
+        run("objcopy", "--redefine-sym", "spin=from_the_full_file", self.full,
+            self.home / f".debug/.build-id/{self.digits[:2]}/{self.digits[2:]}/debug")
+        self.assertIn("from_the_full_file", self.ours("perf", "script", "--no-inline", "-F", "ip,sym").stdout)
+
+    def test_by_its_path_it_waits_for_a_slow_stand_in(self):
+        run("strip", "-g", self.whole, "-o", self.app)
+        self.record()
+        server = MockServer(self)
+        server.offer(self.digits, lambda handler: time.sleep(1.2) or handler.send(self.full.read_bytes()))
+        self.flags = ["--no-cache", "--debuginfod", server.url]
+        self.assertNamed(self.ours(shutil.which("perf"), *self.SCRIPT))
+
+    def test_it_says_what_it_cannot_reach(self):
+        self.record()
+        recording = self.stock("perf", "record", "-e", "cpu-clock:u", "-o", "-", "./app", "1", text=False).stdout
+        self.assertIn(b"it reads a pipe", self.ours("perf", "script", input=recording, text=False).stderr)
+        self.assertIn("perf is not reached", self.ours("sh", "-c", f"{shutil.which('perf')} --version").stderr)
+        self.flags = ["--no-cache"]
+        self.assertRegex(self.ours("perf", "script", "-F", "ip,sym").stderr, "gsymfs: .*/app: .*no DWARF was found")
+
+
+class Debuggers(Case):
+    def test_each_gets_lines_through_the_mount_and_keeps_no_small_file(self):
+        self.use_mount()
+        self.assertNotIn("spin", self.stock(*GDB, "-ex", "gcore core").stdout)
+        self.assertRegex(self.ours(*GDB).stdout, BACKTRACE)
+        self.assertRegex(self.ours(*LLDB, status=None).stdout, BACKTRACE)
+        self.assertRegex(self.ours("valgrind", "-q", "./app", status=-signal.SIGSEGV).stderr, BACKTRACE)
+        stack = self.ours("sh", "-c", "eu-stack -i -s --core core -e app").stdout
+        self.assertRegex(stack.replace("\n    ", " "), BACKTRACE)
+        self.assertEqual([name for name in files_in(self.home) if "debuginfod" in name], [])
+
+    def test_valgrind_takes_it_despite_a_debug_link_and_a_proxy(self):
+        self.link_debug_file()
+        proxy = MockServer(self)
+        self.env["http_proxy"] = proxy.url
+        self.assertRegex(self.ours("valgrind", "-q", "./app", status=-signal.SIGSEGV).stderr, BACKTRACE)
+        self.assertEqual(proxy.paths(), [])
+
+    def test_go_gains_lines(self):
+        source = self.write("main.go", "package main\n\nfunc main() {\n\tprintln()\n}\n")
+        run("go", "build", "-ldflags=-s -w -B 0x0123456789abcdef0123456789abcdef01234567", "-o", self.app, source)
+        self.assertRegex(self.ours("gdb", "-batch", "-ex", "info line main.main", "app").stdout, r'Line 3 of ".*main.go"')
+
+    def assertHaveVariables(self):
+        self.assertRegex(self.ours(*GDB).stdout, r"main \(count=")
+        self.assertRegex(self.ours(*LLDB, status=None).stdout, r"main\(count=")
+
+    def test_a_linked_debug_file_wins(self):
+        self.link_debug_file()
+        self.write(".debug/app.debug", self.full.read_bytes())
+        self.assertHaveVariables()
+
+    def test_the_users_slow_server_wins_and_fills_the_users_cache(self):
+        server = MockServer(self)
+        server.offer(self.digits, lambda handler: time.sleep(0.2) or handler.send(self.full.read_bytes()))
+        self.env["DEBUGINFOD_URLS"] = server.url
+        self.write("a home/.lldbinit", f"settings set {LLDB_SERVERS} {server.url}\n")
+        self.assertHaveVariables()
+        self.assertEqual((self.home / f".cache/debuginfod_client/{self.digits}/debuginfo").read_bytes(),
+                         self.full.read_bytes())
+        self.assertEqual(server.paths().count(f"/buildid/{self.digits}/debuginfo"), 1)
+        source = self.folder / "build/app.c"
+        server.offer(self.digits, SOURCE.encode(), f"source{source}")
+        server.offer(self.digits, SOURCE.encode(), "source" + str(source).replace("/", "%2F").replace("%2F", "/", 1))
+        source.unlink()
+        self.assertIn("volatile long total;", self.ours("gdb", "-batch", "-ex", "list app.c:2", "app").stdout)
+
+    def test_lldbs_own_cache_wins(self):
+        server = MockServer(self)
+        server.offer(self.digits, self.full.read_bytes())
+        self.write("a home/.lldbinit", f"settings set {LLDB_SERVERS} {server.url}\n")
+        self.stock("lldb-22", "-b", "./app")
+        server.routes.clear()
+        self.assertRegex(self.ours(*LLDB, status=None).stdout, r"main\(count=")
+
+    def test_a_server_that_lacks_it_is_no_obstacle_and_one_that_gdb_turns_off_is_not_asked(self):
+        server = MockServer(self)
+        self.env["DEBUGINFOD_URLS"] = server.url
+        self.write("a home/.gdbinit", "set debuginfod enabled off\n")
+        self.assertRegex(self.ours(*GDB).stdout, BACKTRACE)
+        self.assertEqual(server.paths(), [])
+        self.write("a home/.gdbinit", "")
+        self.assertRegex(self.ours(*GDB).stdout, BACKTRACE)
+        self.assertIn(f"/buildid/{self.digits}/debuginfo", server.paths())
+        self.assertEqual([path for path in self.home.rglob("debuginfo") if path.stat().st_size], [])
+
+
+class Attendant(Case):
+    def fake_tool(self, script):
+        tool = self.write("bin/eu-stack", f"#!/bin/sh\n{script}\n")
+        tool.chmod(0o755)
+        return tool
+
+    def test_the_tool_has_its_own_status_signals_and_descriptors(self):
+        tool = self.fake_tool('grep -E "^Sig(Ign|Blk)" /proc/$$/status; ls /proc/$$/fd; echo "$@"; exit 7')
+        self.assertEqual(self.ours(tool, "a b", status=7).stdout, self.stock(tool, "a b", status=7).stdout)
+
+    def test_only_the_tool_is_served_and_nothing_outlives_its_death(self):
+        tool = self.fake_tool('echo "$DEBUGINFOD_URLS"; exec sleep 60')
+        with subprocess.Popen([GSYMFS, "run", *self.flags, tool], env={**os.environ, **self.env}, text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            self.addCleanup(process.kill)
+            url, request = process.stdout.readline().strip(), f"/buildid/{self.digits}/debuginfo"
+            with urllib.request.urlopen(url + request) as reply:
+                self.assertEqual(reply.read(4), b"\x7fELF")
+            for guess in url.rpartition("/")[0], url[:-1] + "x":
+                self.assertRaises(urllib.error.HTTPError, urllib.request.urlopen, guess + request)
+            self.assertEqual([path.stat().st_mode & 0o777 for path in self.temporary.iterdir()], [0o700])
+            process.kill()
+            self.assertEqual(process.communicate(timeout=30), ("", ""))
+        self.assertEqual(list(self.temporary.iterdir()), [])
+        wait_until(lambda: not is_listening(int(re.search(r":(\d+)/", url)[1])))
+
+    def test_a_tool_that_cannot_be_reached_still_runs(self):
+        self.env["TMPDIR"] = str(self.folder / "missing")
+        done = self.ours(self.fake_tool('echo "[$DEBUGINFOD_URLS]"'))
+        self.assertEqual(done.stdout, "[]\n")
+        self.assertRegex(done.stderr, "eu-stack gets no debug files from gsymfs: cannot make .*missing")
+
+    def test_a_tool_that_is_not_installed_does_not_seem_to_be(self):
+        self.env["PATH"] = str(self.fake_tool("").parent)
+        self.assertRegex(self.ours("/bin/sh", "-c", "command -v gdb; command -v eu-stack").stdout,
+                         r"\A\S*/tools/eu-stack/eu-stack\n\Z")

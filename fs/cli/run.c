@@ -52,7 +52,7 @@ static enum status execute(struct options *options)
     format_array(program, "%s", words->items[0]);
     const bool is_tool = is_known_tool(path_basename(program));
     if (!is_tool)
-        warn_of_tools_by_path(words);
+        warn_of_tool_by_path(words);
     if (!vector_push(words, (char *)NULL) ||
         (is_tool && !uncover_real_program(path_basename(program)))) {
         error_set_memory(&error);

@@ -3,6 +3,7 @@
 #include "convert/base/text.h"
 
 #include <ctype.h>
+#include <unistd.h>
 
 static const struct image_section *first_code_reaching(const struct image *image, uint64_t offset)
 {
@@ -42,6 +43,21 @@ void append_file(struct buffer *out, struct wording *wording, const struct answe
 {
     const struct gsym_frame bare = {.directory = "", .basename = path_basename(frame->basename)};
     append_path(out, wording, form->strips_directories ? &bare : frame);
+}
+
+struct module_request request_for_origin(const char *name, char origin[static PATH_MAX])
+{
+    char link[PATH_MAX];
+    CLEANUP(binary_close) struct binary binary = BINARY_NOTHING;
+    struct error ignored;
+    const ssize_t size =
+        format_array(link, "%s" ORIGIN_SUFFIX, name) ? readlink(link, origin, PATH_MAX - 1) : -1;
+    if (size <= 0 ||
+        !binary_open(&(struct view){0}, name, &(struct slice_selector){0}, &binary, &ignored) ||
+        binary.slice.id.size == 0)
+        return module_request_for(name);
+    origin[size] = 0;
+    return (struct module_request){.path = origin, .slice.id = binary.slice.id};
 }
 
 bool is_binary(const char *path)

@@ -27,5 +27,14 @@ uint64_t module_address_as_shown(struct module *module, uint64_t linked);
 void append_file(struct buffer *out, struct wording *wording, const struct answer_form *form,
                  const struct gsym_frame *frame);
 
+/* A link with this after a file's name leads to the binary that `run` made the file for. */
+#define ORIGIN_SUFFIX ".gsymfs-origin"
+
+/*
+ * module_request_for, but for such a file it names that binary, whose result the cache already has.
+ * The request may point into `origin`.
+ */
+struct module_request request_for_origin(const char *name, char origin[static PATH_MAX]);
+
 /* Whether it is ELF or Mach-O, with or without anything to tell. */
 bool is_binary(const char *path);

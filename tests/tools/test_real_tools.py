@@ -104,6 +104,8 @@ class Profilers(Case):
     def profile(self):
         self.stock(self.program, env={"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": "cpu.prof",
                                       "CPUPROFILE_FREQUENCY": "1000"})
+        # A pprof takes a name that is no file for a host's.
+        self.assertTrue((self.folder / "cpu.prof").exists())
         return "cpu.prof"
 
     def test_perf(self):

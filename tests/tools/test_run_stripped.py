@@ -8,8 +8,8 @@ import time
 import urllib.error
 import urllib.request
 
-from support import mount
-from support.base import GSYMFS, run, wait_until
+from support import base, mount
+from support.base import GSYMFS, gsymfs, run, wait_until
 from support.servers import MockServer, is_listening
 
 SOURCE = """\
@@ -29,6 +29,7 @@ int main(int count, char **words) {
     return 0;
 }
 """
+README = base.SOURCE / "README.md"
 BACKTRACE = r"(?s)\badd\b[^\n]*app\.c:4\b.*\bspin\b[^\n]*app\.c:10\b.*\bmain\b[^\n]*app\.c:13\b"
 LLDB_SERVERS = "plugin.symbol-locator.debuginfod.server-urls"
 GDB = ["gdb", "-batch", "-ex", "run", "-ex", "bt", "./app"]
@@ -95,6 +96,7 @@ class Perf(Case):
         self.assertIn(f"{str(self.app)[1:]}/{self.digits}/elf", own)
         self.assertNotIn("spin", self.stock("perf", *self.SCRIPT).stdout)
         self.assertNamed(self.ours("perf", *self.SCRIPT))
+        self.assertNotIn(str(self.temporary), gsymfs("cache", "list").stdout)
         self.use_mount()
         (self.folder / "perf.data").rename(self.folder / "other name")
         self.assertNamed(self.ours("sh", "-c", f"perf {' '.join(self.SCRIPT)} --input='other name'"))
@@ -126,18 +128,30 @@ class Perf(Case):
         self.assertIn("from_the_full_file", self.ours("perf", "script", "--no-inline", "-F", "ip,sym").stdout)
 
     def test_by_its_path_it_waits_for_a_slow_stand_in(self):
-        run("strip", "-g", self.whole, "-o", self.app)
+        # With no cache the stand-in downloads the file again, after `run` has.
         self.record()
         server = MockServer(self)
-        server.offer(self.digits, lambda handler: time.sleep(1.2) or handler.send(self.full.read_bytes()))
+        delays = iter([0])
+        server.offer(self.digits,
+                     lambda handler: time.sleep(next(delays, 1.2)) or handler.send(self.full.read_bytes()))
         self.flags = ["--no-cache", "--debuginfod", server.url]
         self.assertNamed(self.ours(shutil.which("perf"), *self.SCRIPT))
+        self.assertGreater(server.paths().count(f"/buildid/{self.digits}/debuginfo"), 1)
+
+    def test_a_binary_with_symbols_keeps_them_and_gains_lines(self):
+        source = self.write("build/app.c", SOURCE + 'void longer_alias(long) __attribute__((alias("spin")));\n')
+        run("gcc", "-g", source, "-o", self.whole)
+        self.install(self.whole)
+        run("strip", "-g", self.whole, "-o", self.app)
+        self.record()
+        self.assertRegex(self.ours("perf", "script", "--no-inline", "-F", "ip,sym,srcline").stdout,
+                         r"longer_alias\n *app\.c:4\n")
 
     def test_it_says_what_it_cannot_reach(self):
         self.record()
-        recording = self.stock("perf", "record", "-e", "cpu-clock:u", "-o", "-", "./app", "1", text=False).stdout
-        self.assertIn(b"it reads a pipe", self.ours("perf", "script", input=recording, text=False).stderr)
-        self.assertIn("perf is not reached", self.ours("sh", "-c", f"{shutil.which('perf')} --version").stderr)
+        self.assertIn("it reads a pipe", self.ours("perf", "script", input="", status=None).stderr)
+        script = self.write("profile", f"#!/bin/sh\n{shutil.which('perf')} --version\n")
+        self.assertIn("perf is not reached", self.ours("sh", script).stderr)
         self.flags = ["--no-cache"]
         self.assertRegex(self.ours("perf", "script", "-F", "ip,sym").stderr, "gsymfs: .*/app: .*no DWARF was found")
 
@@ -153,6 +167,10 @@ class Debuggers(Case):
         self.assertRegex(stack.replace("\n    ", " "), BACKTRACE)
         self.assertEqual([name for name in files_in(self.home) if "debuginfod" in name], [])
 
+    def test_the_readmes_example(self):
+        command, shown = re.search(r"^\$ gsymfs (run .* gdb .*)\n([^`]*)", README.read_text(), re.M).groups()
+        self.assertRegex(self.stock(GSYMFS, *command.split()).stdout, "(?s)" + ".*".join(map(re.escape, shown.split("[…]"))))
+
     def test_valgrind_takes_it_despite_a_debug_link_and_a_proxy(self):
         self.link_debug_file()
         proxy = MockServer(self)
@@ -164,6 +182,11 @@ class Debuggers(Case):
         source = self.write("main.go", "package main\n\nfunc main() {\n\tprintln()\n}\n")
         run("go", "build", "-ldflags=-s -w -B 0x0123456789abcdef0123456789abcdef01234567", "-o", self.app, source)
         self.assertRegex(self.ours("gdb", "-batch", "-ex", "info line main.main", "app").stdout, r'Line 3 of ".*main.go"')
+
+    def test_lldb_keeps_the_binarys_own_symbols(self):
+        run("strip", "-g", self.whole, "-o", self.app)
+        done = self.ours("lldb-22", "-b", "-o", "image lookup -s total", "-o", "image lookup -vn spin", "./app")
+        self.assertRegex(done.stdout, r"(?s)app`total.*LineEntry: .*app\.c:6")
 
     def assertHaveVariables(self):
         self.assertRegex(self.ours(*GDB).stdout, r"main \(count=")
@@ -234,6 +257,10 @@ class Attendant(Case):
             self.assertEqual(process.communicate(timeout=30), ("", ""))
         self.assertEqual(list(self.temporary.iterdir()), [])
         wait_until(lambda: not is_listening(int(re.search(r":(\d+)/", url)[1])))
+
+    def test_an_interrupt_from_the_terminal_does_not_end_the_relay(self):
+        tool = self.fake_tool(f'trap "" INT; kill -INT 0; debuginfod-find debuginfo {self.digits}')
+        self.assertIn(self.digits, self.ours(tool, start_new_session=True).stdout)
 
     def test_a_tool_that_cannot_be_reached_still_runs(self):
         self.env["TMPDIR"] = str(self.folder / "missing")

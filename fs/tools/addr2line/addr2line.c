@@ -173,11 +173,12 @@ static bool answer_input(struct session *session, struct error *error)
 bool addr2line_run(struct modules *modules, const struct addr2line_settings *settings,
                    char *const *words, size_t count, struct error *error)
 {
+    char origin[PATH_MAX];
     CLEANUP(session_deinit)
     struct session session = {.settings = settings,
                               .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
                               .modules = modules,
-                              .request = module_request_for(settings->module),
+                              .request = request_for_origin(settings->module, origin),
                               .wording = {.modules = modules,
                                           .demangles = settings->form.demangles,
                                           .style = settings->style}};

@@ -103,7 +103,8 @@ static bool ask_lldb(const struct launch *launch, struct buffer *servers, struct
 
 /*
  * lldb asks its servers for a debug file before it looks on the disk. It asks for an unstripped
- * executable only when both have failed, so that is what the small file answers.
+ * executable only when both have failed, so that is what the small file answers. It would take
+ * that file's symbols in place of the binary's, and so lose the variables and the aliases.
  */
 bool reach_lldb(struct launch *launch, struct error *error)
 {
@@ -112,8 +113,10 @@ bool reach_lldb(struct launch *launch, struct error *error)
     CLEANUP(buffer_deinit) struct buffer script = {0};
     if (!ask_lldb(launch, &servers, &cache))
         return fail(error, ERROR_INVALID, "it lacks the debuginfod settings of lldb 18");
-    struct relay relay = {
-        .launch = launch, .servers = buffer_string(&servers), .small_kind = "executable"};
+    struct relay relay = {.launch = launch,
+                          .servers = buffer_string(&servers),
+                          .small_kind = "executable",
+                          .hides_symbols = true};
     if (!relay_start(&relay, error) || !mirror_folder(buffer_string(&cache), relay.cache, error))
         return false;
     buffer_printf(&script,

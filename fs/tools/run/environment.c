@@ -50,6 +50,9 @@ static bool set_pprof_tools(const char *name, const char *links, const char *sea
     for (struct text folder; next_folder(&search_path, &folder);)
         if (folder.size && !memchr(folder.data, ',', folder.size))
             buffer_printf(&value, ",%.*s/", TEXT_ARGUMENTS(folder));
+    /* Where `file` is missing, jeprof takes every binary for Windows's, and ends unless these are
+     * named. */
+    buffer_printf(&value, ",nm-pdb:nm-pdb,addr2line-pdb:%s/addr2line", links);
     return set_variable(name, &value);
 }
 

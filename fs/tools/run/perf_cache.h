@@ -1,5 +1,4 @@
-/* A private view of perf's build-ID cache: the user's entries, and small debug files beside them.
- */
+/* A private view of perf's build-ID cache: the user's entries, and gsymfs's files among them. */
 #pragma once
 
 #include "fs/tools/run/launch.h"
@@ -10,6 +9,6 @@ struct perf_cache {
     char path[PATH_MAX];
 };
 
-/* Adds a small file for a binary, unless perf would find a full symbol table for it. */
+/* Adds what perf lacks to name a binary's functions and to ask addr2line for its lines. */
 bool perf_cache_add(const struct perf_cache *cache, const char *path, const struct build_id *id,
                     struct error *error);

@@ -4,6 +4,7 @@
 #include "convert/base/text.h"
 #include "discovery/files/maps.h"
 #include "fs/tools/printing.h"
+#include "fs/tools/run/section_table.h"
 #include "fs/tools/run/small_file.h"
 
 #include <elfutils/debuginfod.h>
@@ -89,6 +90,8 @@ static int open_small_file(const struct service *service, const struct build_id 
     }
     if (bytes.size == 0)
         return -1;
+    if (service->relay->hides_symbols)
+        hide_symbol_table(&bytes);
     if (path)
         satisfy_debug_link(&binary, &bytes);
     int file = open_temporary_file();

@@ -8,11 +8,12 @@
 
 #include "fs/tools/run/launch.h"
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct relay {
     struct launch *launch;
     const char *servers;    /* the user's, as DEBUGINFOD_URLS lists them; may be NULL */
     const char *small_kind; /* the request that a small file answers, such as "debuginfo" */
+    bool hides_symbols;     /* of the small file */
 
     struct private_server server;
     char cache[PATH_MAX]; /* the tool's; it does not exist yet */

@@ -1,14 +1,17 @@
 #include "fs/tools/run/run.h"
 
+#include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/tools/printing.h"
 #include "fs/tools/run/debuggers.h"
 #include "fs/tools/run/perf.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <unistd.h>
 
-#define SHELL_BREAKS " \t\n;|&()`'\""
+#define SHELL_BREAKS " \t\n;|&()=`'\""
+#define SCRIPT_START_SIZE (64 * KIB)
 
 struct tool {
     const char *pattern;
@@ -57,28 +60,45 @@ void reach_tool(struct modules *modules, const char *program, string_list *words
     print_complaint(error.message);
 }
 
-static void warn_if_tool(struct text word)
+static bool is_regular_file(const char *path)
 {
-    char path[PATH_MAX];
     struct stat status;
-    struct error error;
-    if (!format_array(path, "%.*s", TEXT_ARGUMENTS(word)) || !strchr(path, '/') ||
-        !is_known_tool(path_basename(path)) || access(path, X_OK) != 0 ||
-        stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return;
-    error_set(&error, ERROR_INVALID,
-              "%s is not reached when another program runs it by its path; put `gsymfs run` "
-              "right before it",
-              path);
-    print_complaint(error.message);
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-void warn_of_tools_by_path(const string_list *words)
+static bool find_tool_path(const char *text, char path[static PATH_MAX])
 {
-    VECTOR_EACH (word, words)
-        for (const char *rest = *word; *rest; rest += strspn(rest, SHELL_BREAKS)) {
-            const size_t size = strcspn(rest, SHELL_BREAKS);
-            warn_if_tool((struct text){rest, size});
-            rest += size;
-        }
+    for (size_t size; *text; text += size + (text[size] != 0)) {
+        size = strcspn(text, SHELL_BREAKS);
+        if (memchr(text, '/', size) && format_into(path, PATH_MAX, "%.*s", (int)size, text) &&
+            is_known_tool(path_basename(path)) && is_regular_file(path) && access(path, X_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool find_tool_path_in_script(const char *script, char path[static PATH_MAX])
+{
+    char text[SCRIPT_START_SIZE] = "";
+    CLEANUP(close_descriptor)
+    int file = is_regular_file(script) ? open(script, O_RDONLY | O_CLOEXEC) : -1;
+    return file >= 0 && read(file, text, sizeof text - 1) > 0 && starts_with(text, "#!") &&
+           find_tool_path(text, path);
+}
+
+void warn_of_tool_by_path(const string_list *words)
+{
+    char path[PATH_MAX];
+    struct error error;
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i];
+        if (!find_tool_path(word, path) && !(i <= 1 && find_tool_path_in_script(word, path)))
+            continue;
+        error_set(&error, ERROR_INVALID,
+                  "%s is not reached when another program runs it by its path; put `gsymfs run` "
+                  "right before it",
+                  path);
+        print_complaint(error.message);
+        return;
+    }
 }

@@ -13,5 +13,5 @@ bool is_known_tool(const char *name);
  */
 void reach_tool(struct modules *modules, const char *program, string_list *words);
 
-/* Complains of each known tool that another command is told to run by its path. */
-void warn_of_tools_by_path(const string_list *words);
+/* Complains if another command, or the script that it is or runs, has the path of a known tool. */
+void warn_of_tool_by_path(const string_list *words);

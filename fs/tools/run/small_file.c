@@ -13,6 +13,12 @@ bool open_binary_with_id(const char *path, const struct build_id *id, struct bin
            !binary->is_packed && build_id_equal(&binary->slice.id, id);
 }
 
+bool knows_more_than_binary(struct module *module)
+{
+    return module->kind == MODULE_OF_ID || module->is_full || module_input(module, "debug")[0] ||
+           module_image(module)->go_digest;
+}
+
 bool make_small_file(struct modules *modules, const char *path, const struct build_id *id,
                      struct buffer *out, struct error *error)
 {
@@ -20,9 +26,7 @@ bool make_small_file(struct modules *modules, const char *path, const struct bui
         modules_get(modules, &(struct module_request){.path = path, .slice.id = *id}, error);
     if (!module)
         return false;
-    const bool adds_nothing =
-        module->kind == MODULE_OF_BINARY && !module->is_full && !module_input(module, "debug")[0];
-    const bool is_made = adds_nothing || module_debug_file(module, out, error);
+    const bool is_made = !knows_more_than_binary(module) || module_debug_file(module, out, error);
     modules_tidy(modules);
     return is_made;
 }

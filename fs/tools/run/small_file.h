@@ -6,10 +6,10 @@
 /* Opens the ELF file with this ID at a path. Call binary_close even if it fails. */
 bool open_binary_with_id(const char *path, const struct build_id *id, struct binary *binary);
 
-/*
- * `path` may be NULL. It leaves `out` empty if gsymfs knows only the symbols that the tool can read
- * in the binary.
- */
+/* False if it has only the symbols that a tool can read in the binary itself. */
+bool knows_more_than_binary(struct module *module);
+
+/* `path` may be NULL. It leaves `out` empty unless gsymfs knows more than the binary. */
 bool make_small_file(struct modules *modules, const char *path, const struct build_id *id,
                      struct buffer *out, struct error *error);
 

@@ -9,9 +9,9 @@ VERSION = re.search(r"project\(gsymfs VERSION (\S+)", (SOURCE / "CMakeLists.txt"
 BINARIES = ("bin/gsymfs", "libexec/gsymfs/gsymfs-worker", "libexec/gsymfs/gsymfs-keeper",
             "libexec/gsymfs/gsymfs-demangler", "lib/libgsymfs.so")
 LINKS = [f"libexec/gsymfs/bin/{name}" for name in ("addr2line", "llvm-addr2line", "llvm-symbolizer")]
-LINKS += [f"libexec/gsymfs/tools/{name}/{name}"
-          for name in ("eu-addr2line", "eu-stack", "gdb", "lldb", "perf", "valgrind")]
-FILES = {*BINARIES, *LINKS, "include/gsymfs.h", "lib/libgsymfs.so.0",
+TOOL_LINKS = [f"libexec/gsymfs/tools/{name}/{name}"
+              for name in ("eu-addr2line", "eu-stack", "gdb", "lldb", "perf", "valgrind")]
+FILES = {*BINARIES, *LINKS, *TOOL_LINKS, "include/gsymfs.h", "lib/libgsymfs.so.0",
          f"lib/libgsymfs.so.{VERSION}", "lib/pkgconfig/gsymfs.pc", "lib/systemd/system/gsymfs.service",
          "share/man/man1/gsymfs.1", "share/bash-completion/completions/gsymfs"}
 
@@ -48,6 +48,7 @@ class Prefix(machine.TestCase):
         program = self.prefix.rename(self.folder / "moved") / "bin/gsymfs"
         for link in LINKS:
             self.assertIn(f"gsymfs {VERSION}", run(program, "run", link.split("/")[-1], "--version").stdout)
+        self.assertIn("elfutils", run(program, "run", "sh", "-c", "eu-stack --version").stdout)
 
     def test_the_library_finds_its_demangler_after_the_tree_has_moved(self):
         libraries, name = self.prefix.rename(self.folder / "moved") / "lib", "_Z4sortIiEvT_"

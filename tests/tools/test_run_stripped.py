@@ -83,7 +83,7 @@ class Perf(Case):
     SCRIPT = ("script", "--inline", "-F", "ip,sym,dso,srcline", "--max-stack", "1")
 
     def record(self, *prefix, program="./app"):
-        self.stock(*prefix, "perf", "record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "2000",
+        self.stock(*prefix, "perf", "record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "2000", "--no-bpf-event",
                    "--call-graph", "dwarf,1024", program, "10000000")
 
     def assertNamed(self, done):
@@ -239,8 +239,12 @@ class Attendant(Case):
         return tool
 
     def test_the_tool_has_its_own_status_signals_and_descriptors(self):
-        tool = self.fake_tool('grep -E "^Sig(Ign|Blk)" /proc/$$/status; ls /proc/$$/fd; echo "$@"; exit 7')
+        tool = self.fake_tool('ls /proc/self/fd; echo "$@"; exit 7')
         self.assertEqual(self.ours(tool, "a b", status=7).stdout, self.stock(tool, "a b", status=7).stdout)
+        shutil.copy(shutil.which("grep"), tool)
+        command = (tool, "-E", "^Sig(Ign|Blk)", "/proc/self/status")
+        odd = {"preexec_fn": lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)}
+        self.assertEqual(self.ours(*command, **odd).stdout, self.stock(*command, **odd).stdout)
 
     def test_only_the_tool_is_served_and_nothing_outlives_its_death(self):
         tool = self.fake_tool('echo "$DEBUGINFOD_URLS"; exec sleep 60')

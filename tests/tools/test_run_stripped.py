@@ -29,6 +29,20 @@ int main(int count, char **words) {
     return 0;
 }
 """
+# It makes a stub jump to itself, given the address of that stub's slot.
+STUCK_IN_STUB = """\
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/time.h>
+#include <unistd.h>
+static void leave(int signal) { _exit(0); }
+int main(int count, char **words) {
+    signal(SIGVTALRM, leave);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 30000}, NULL);
+    *(void *volatile *)strtoul(words[1], NULL, 16) = getppid;
+    return getppid();
+}
+"""
 README = base.SOURCE / "README.md"
 BACKTRACE = r"(?s)\badd\b[^\n]*app\.c:4\b.*\bspin\b[^\n]*app\.c:10\b.*\bmain\b[^\n]*app\.c:13\b"
 LLDB_SERVERS = "plugin.symbol-locator.debuginfod.server-urls"
@@ -42,7 +56,7 @@ def files_in(folder):
 
 def own_frames(script):
     """Those of the program's source and of its stubs."""
-    return re.findall(r".*\n *(?:app\.c:\d+|whole\[\w+\])", script)
+    return re.findall(r".*\n *(?:app\.c:\d+|stuck\[\w+\])", script)
 
 
 class Case(mount.TestCase):
@@ -82,9 +96,9 @@ class Case(mount.TestCase):
 class Perf(Case):
     SCRIPT = ("script", "--inline", "-F", "ip,sym,dso,srcline", "--max-stack", "1")
 
-    def record(self, *prefix, program="./app"):
+    def record(self, *prefix, command=("./app", "10000000")):
         self.stock(*prefix, "perf", "record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "2000", "--no-bpf-event",
-                   "--call-graph", "dwarf,1024", program, "10000000")
+                   "--call-graph", "dwarf,1024", *command)
 
     def assertNamed(self, done):
         self.assertRegex(done.stdout, r"add\n *app\.c:4 \(inlined\)\n.* spin \(.*/app\)\n *app\.c:10\n")
@@ -116,10 +130,18 @@ class Perf(Case):
         self.assertNamed(self.ours("perf", "--buildid-dir", self.folder / "moved", *self.SCRIPT))
 
     def test_a_binary_with_dwarf_reads_as_without_us(self):
-        self.record(program=self.whole)
+        self.record(command=(self.whole, "10000000"))
         stock = self.stock("perf", *self.SCRIPT).stdout
         self.assertRegex(stock, r"app\.c:4 \(inlined\)")
         self.assertEqual(own_frames(self.ours("perf", *self.SCRIPT).stdout), own_frames(stock))
+
+    def test_a_stub_reads_as_without_us(self):
+        program = self.folder / "stuck"
+        run("gcc", "-g", "-fno-pic", "-no-pie", "-Wl,-z,norelro", self.write("stuck.c", STUCK_IN_STUB), "-o", program)
+        self.record(command=(program, re.search(r"^(\w+) .*JUMP_SLO.* getppid", run("readelf", "-Wr", program).stdout, re.M)[1]))
+        stock = own_frames(self.stock("perf", *self.SCRIPT).stdout)
+        self.assertRegex(stock[-1], r"\(.*/stuck\)")
+        self.assertEqual(own_frames(self.ours("perf", *self.SCRIPT).stdout), stock)
 
     def test_a_full_debug_file_in_its_cache_is_kept(self):
         self.record()

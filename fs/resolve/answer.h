@@ -38,9 +38,10 @@ struct query {
     bool awaits_settling; /* a conversion counts only once its files have stopped changing */
     bool wants_log;
     bool wants_image;
-    bool wants_tables; /* the result is then the file's, as convert/tables.h has them */
-    bool wants_small;  /* the result is then a small debug file */
-    bool skips_mount;  /* a guest has asked it already */
+    bool wants_tables;  /* the result is then the file's, as convert/tables.h has them */
+    bool wants_small;   /* the result is then a small debug file */
+    bool stubs_suffice; /* for a path that has just proved to name nothing else */
+    bool skips_mount;   /* a guest has asked it already */
 };
 
 /* The search that goes with a query, in a view. It has no image yet. */

@@ -24,15 +24,29 @@ target_link_libraries(gsymfs_symbolize PUBLIC gsymfs_resolve ${IBERTY})
 gsymfs_part(gsymfs-demangler PROGRAM symbolize/demangler/program)
 target_link_libraries(gsymfs-demangler PRIVATE gsymfs_symbolize)
 
+# The code is generated with the build files, so that linters find its header before any build.
+# protobuf-c is linked in where it can be, which spares every other command from loading it.
+find_program(PROTOC NAMES protoc-c protoc REQUIRED)
+find_library(PROTOBUF_C NAMES libprotobuf-c.a protobuf-c HINTS ${libprotobuf_LIBDIR} REQUIRED)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tools/profiles/pprof.proto)
+execute_process(COMMAND ${PROTOC} --c_out=${generated} pprof.proto COMMAND_ERROR_IS_FATAL ANY
+                WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tools/profiles)
+add_library(gsymfs_pprof STATIC ${generated}/pprof.pb-c.c)
+target_include_directories(gsymfs_pprof SYSTEM PUBLIC ${generated} ${libprotobuf_INCLUDE_DIRS})
+target_link_libraries(gsymfs_pprof PUBLIC ${PROTOBUF_C})
+
 # libmicrohttpd and libdebuginfod are loaded when `run` starts a debugger.
 gsymfs_part(gsymfs_http http)
 target_include_directories(gsymfs_http PRIVATE ${libmicrohttpd_INCLUDE_DIRS})
 target_link_libraries(gsymfs_http PUBLIC gsymfs_base)
 
 gsymfs_part(gsymfs_tools tools tools/addr2line tools/batch tools/dumps tools/files tools/frames
-            tools/logs tools/logs/formats tools/run tools/symbolizer)
+            tools/logs tools/logs/formats tools/profiles tools/run tools/symbolizer)
 target_include_directories(gsymfs_tools PRIVATE ${libdebuginfod_INCLUDE_DIRS})
-target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize gsymfs_http PRIVATE PkgConfig::zlib)
+target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize gsymfs_http
+                      PRIVATE gsymfs_pprof PkgConfig::libdeflate PkgConfig::zlib)
 
 gsymfs_part(gsymfs_library SHARED library)
 target_link_libraries(gsymfs_library PRIVATE gsymfs_symbolize)

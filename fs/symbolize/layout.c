@@ -1,6 +1,7 @@
 #include "fs/symbolize/layout.h"
 
 #include "convert/base/system.h"
+#include "fs/symbolize/code.h"
 
 #include <inttypes.h>
 
@@ -78,4 +79,61 @@ bool module_address_of_offset(struct module *module, uint64_t offset, uint64_t *
                     module->name, offset);
     *address = segment->address + (offset - segment->offset);
     return true;
+}
+
+static uint64_t mapped_size(const struct segment *segment, uint64_t page)
+{
+    return align_up(segment->address % page + segment->size, page);
+}
+
+/*
+ * Whether a segment could be at the mapping's offset. In the file, it follows the `earlier_bytes`
+ * of other code, and is no further from the start than it is in memory.
+ */
+static bool may_be_at_offset(const struct module *module, const struct code_mapping *mapping,
+                             const struct segment *segment, uint64_t earlier_bytes, uint64_t page)
+{
+    const uint64_t end = segment->address + segment->size - first_page_of(&module->gsym.reader);
+    return !mapping->has_offset || (mapping->offset + page > earlier_bytes &&
+                                    mapping->offset + mapping->size <= align_up(end, page));
+}
+
+/* x86 has only the smallest pages, though Android's emulator lays files out for larger ones. */
+static bool may_have_pieces(struct module *module, uint64_t page)
+{
+    const uint32_t machine = module_machine(module);
+    return page == SMALLEST_PAGE || (machine != EM_X86_64 && machine != EM_386);
+}
+
+enum mapping_fit module_fit_mapping(struct module *module, const struct code_mapping *mapping,
+                                    uint64_t *linked_start)
+{
+    const uint64_t bounds = mapping->start | mapping->size | mapping->offset;
+    uint64_t earlier_bytes = 0;
+    size_t count = 0;
+    bool is_doubtful = false;
+    VECTOR_EACH (segment, &module_image(module)->segments) {
+        if (!segment->is_code)
+            continue;
+        bool fits = false;
+        for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE && bounds % page == 0; page *= 4) {
+            const uint64_t size = mapped_size(segment, page);
+            /* mprotect and a move to huge pages leave pieces. */
+            is_doubtful |= mapping->size < size && may_have_pieces(module, page) &&
+                           may_be_at_offset(module, mapping, segment, earlier_bytes, page);
+            if (mapping->size != size)
+                continue;
+            /* A mapping that takes in the headers, as pprof's may, can have a later segment's size.
+             */
+            is_doubtful |= mapping->has_offset && mapping->offset + page <= earlier_bytes;
+            /* Page sizes that give a segment one length also give it one start. */
+            *linked_start = segment->address - segment->address % page;
+            fits = true;
+        }
+        count += fits;
+        earlier_bytes += segment->size;
+    }
+    if (count == 0)
+        return FIT_NONE;
+    return count == 1 && !is_doubtful ? FIT_ONE : FIT_AMBIGUOUS;
 }

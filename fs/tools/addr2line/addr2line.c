@@ -93,7 +93,8 @@ static void write_frame(struct session *session, const struct gsym_frame *frame)
     else
         append_text(out, "??");
     append_text(out, ":");
-    if (frame->line)
+    /* perf names a stub itself, and takes any other answer for an inlined call. */
+    if (frame->line || ends_with(frame->name, "@plt"))
         append_decimal(out, frame->line);
     else
         append_text(out, "?");
@@ -172,11 +173,12 @@ static bool answer_input(struct session *session, struct error *error)
 bool addr2line_run(struct modules *modules, const struct addr2line_settings *settings,
                    char *const *words, size_t count, struct error *error)
 {
+    char origin[PATH_MAX];
     CLEANUP(session_deinit)
     struct session session = {.settings = settings,
                               .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
                               .modules = modules,
-                              .request = module_request_for(settings->module),
+                              .request = request_for_origin(settings->module, origin),
                               .wording = {.modules = modules,
                                           .demangles = settings->form.demangles,
                                           .style = settings->style}};

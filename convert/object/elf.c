@@ -70,14 +70,16 @@ static bool read_file_header(struct object *object, struct file_header *header, 
     struct cursor cursor = cursor_at(bytes, EI_NIDENT, object->big_endian);
     const uint16_t type = cursor_u16(&cursor);
     object->machine = cursor_u16(&cursor);
-    cursor_skip(&cursor, sizeof(Elf32_Word) + object->address_size); /* version, entry */
+    cursor_skip(&cursor, sizeof(Elf32_Word)); /* version */
+    const uint64_t entry = cursor_uint(&cursor, object->address_size);
     header->segments.offset = cursor_uint(&cursor, object->address_size);
     header->sections.offset = cursor_uint(&cursor, object->address_size);
     object->elf_kind = (struct elf_kind){.type = type,
                                          .machine = (uint16_t)object->machine,
                                          .flags = cursor_u32(&cursor),
                                          .abi = bytes.data[EI_OSABI],
-                                         .big_endian = object->big_endian};
+                                         .big_endian = object->big_endian,
+                                         .entry = entry};
     cursor_skip(&cursor, sizeof(Elf32_Half)); /* the header's size */
     header->segments.entry_size = cursor_u16(&cursor);
     header->segments.count = cursor_u16(&cursor);

@@ -100,6 +100,7 @@ struct elf_kind {
     uint32_t flags;
     uint8_t abi;
     bool big_endian;
+    uint64_t entry; /* gdb pairs the sections of two files by their distance from it */
 };
 
 typedef VECTOR(Elf64_Phdr) program_header_list;

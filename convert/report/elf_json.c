@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { FILE_NUMBERS = 5, SEGMENT_NUMBERS = 8, SECTION_NUMBERS = 5 };
+enum { FILE_NUMBERS = 6, SEGMENT_NUMBERS = 8, SECTION_NUMBERS = 5 };
 
 static json_t *row_to_json(const uint64_t *numbers, size_t count, const char *name)
 {
@@ -20,8 +20,8 @@ static json_t *row_to_json(const uint64_t *numbers, size_t count, const char *na
 json_t *elf_headers_to_json(const struct elf_headers *headers)
 {
     const struct elf_kind *kind = &headers->kind;
-    const uint64_t file[FILE_NUMBERS] = {kind->type, kind->machine, kind->flags, kind->abi,
-                                         kind->big_endian};
+    const uint64_t file[FILE_NUMBERS] = {kind->type, kind->machine,    kind->flags,
+                                         kind->abi,  kind->big_endian, kind->entry};
     json_t *segments = json_array();
     json_t *sections = json_array();
     VECTOR_EACH (segment, &headers->segments) {
@@ -93,7 +93,7 @@ void elf_headers_from_json(struct elf_headers *headers, const json_t *json)
         read_rows(headers, json_object_get(json, "segments"), read_segment) &&
         read_rows(headers, json_object_get(json, "sections"), read_section))
         headers->kind = (struct elf_kind){(uint16_t)file[0], (uint16_t)file[1], (uint32_t)file[2],
-                                          (uint8_t)file[3], file[4] != 0};
+                                          (uint8_t)file[3],  file[4] != 0,      file[5]};
     else
         elf_headers_deinit(headers);
 }

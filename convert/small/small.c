@@ -281,7 +281,7 @@ static void write_file_header(const struct maker *maker, uint64_t table_offset, 
     buffer_uint(out, sizeof kind->type, kind->type);
     buffer_uint(out, sizeof kind->machine, kind->machine);
     buffer_uint(out, sizeof(Elf64_Word), EV_CURRENT);
-    buffer_uint(out, maker->word, 0); /* the entry point */
+    buffer_uint(out, maker->word, kind->entry);
     buffer_uint(out, maker->word, file_header_size(maker));
     buffer_uint(out, maker->word, table_offset);
     buffer_uint(out, sizeof kind->flags, kind->flags);

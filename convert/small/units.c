@@ -4,6 +4,7 @@
 #include "convert/base/text.h"
 #include "convert/dwarf/constants.h"
 #include "convert/small/lines.h"
+#include "convert/small/namesakes.h"
 
 #include <inttypes.h>
 
@@ -14,10 +15,12 @@
 
 enum { ARANGES_VERSION = 2 };
 
-/* A function's code is ABBREV_FUNCTION or ABBREV_ORIGIN, and a call's ABBREV_CALL, plus traits. */
-enum { WITH_CHILDREN = 1, WITH_PLAIN_NAME = 2, WITH_RANGES = 2, TRAIT_COUNT = 4 };
+/* The codes of the last three kinds of DIE are these plus their traits. */
+enum { WITH_PLAIN_NAME = 1, AS_EXTERNAL = 2, WITH_CHILDREN = 1, WITH_RANGES = 2, TRAIT_COUNT = 4 };
 enum {
     ABBREV_UNIT = 1,
+    ABBREV_UNKNOWN_TYPE,
+    ABBREV_UNKNOWN_PARAMETERS,
     ABBREV_FUNCTION,
     ABBREV_CALL = ABBREV_FUNCTION + TRAIT_COUNT,
     ABBREV_ORIGIN = ABBREV_CALL + TRAIT_COUNT
@@ -28,12 +31,14 @@ struct writer {
     struct buffer *parts;
     uint8_t address_size;
     struct line_writer lines;
+    struct table entries;     /* as namesakes.h says */
     VECTOR(uint64_t) callers; /* where the first range of each open DIE starts */
 
     /* The present unit: a run of neighbouring functions. */
     uint64_t start, end;
-    size_t offset;        /* in .debug_info, which gets its root and its origins at once */
-    size_t root;          /* where the root's attributes are that only its end can tell */
+    size_t offset; /* in .debug_info, which gets its root and its origins at once */
+    size_t root;   /* where the root's attributes are that only its end can tell */
+    size_t unknown_type;
     struct table origins; /* from a name to its abstract DIE */
     struct buffer functions;
     bool has_mangled_name;
@@ -76,10 +81,17 @@ static void write_abbrevs(struct buffer *out)
     add_attribute(out, DW_AT_name, DW_FORM_line_strp);
     add_attribute(out, DW_AT_language, DW_FORM_data4);
     add_attribute(out, 0, 0);
+    begin_abbrev(out, ABBREV_UNKNOWN_TYPE, DW_TAG_unspecified_type, false);
+    add_attribute(out, 0, 0);
+    begin_abbrev(out, ABBREV_UNKNOWN_PARAMETERS, DW_TAG_unspecified_parameters, false);
+    add_attribute(out, 0, 0);
     for (uint32_t traits = 0; traits < TRAIT_COUNT; traits++) {
-        begin_abbrev(out, ABBREV_FUNCTION + traits, DW_TAG_subprogram, traits & WITH_CHILDREN);
+        begin_abbrev(out, ABBREV_FUNCTION + traits, DW_TAG_subprogram, true);
         add_name_attributes(out, traits);
         add_range_attributes(out);
+        add_attribute(out, DW_AT_type, DW_FORM_ref_udata);
+        if (traits & AS_EXTERNAL)
+            add_attribute(out, DW_AT_external, DW_FORM_flag_present);
         add_attribute(out, 0, 0);
     }
     for (uint32_t traits = 0; traits < TRAIT_COUNT; traits++) {
@@ -93,13 +105,20 @@ static void write_abbrevs(struct buffer *out)
         add_attribute(out, DW_AT_call_line, DW_FORM_udata);
         add_attribute(out, 0, 0);
     }
-    for (uint32_t traits = 0; traits <= WITH_PLAIN_NAME; traits += WITH_PLAIN_NAME) {
+    for (uint32_t traits = 0; traits <= WITH_PLAIN_NAME; traits++) {
         begin_abbrev(out, ABBREV_ORIGIN + traits, DW_TAG_subprogram, false);
         add_name_attributes(out, traits);
         add_attribute(out, DW_AT_inline, DW_FORM_data1);
         add_attribute(out, 0, 0);
     }
     buffer_byte(out, 0);
+}
+
+void drop_plain_names(uint8_t *abbrevs, size_t size)
+{
+    static const uint8_t of_function[] = {DW_AT_name, DW_FORM_strp, DW_AT_low_pc};
+    for (uint8_t *name; size && (name = memmem(abbrevs, size, of_function, sizeof of_function));)
+        *name = DW_AT_description;
 }
 
 /* GNU addr2line distrusts a plain name in C++, and others know no other kind, so it is both. */
@@ -170,27 +189,37 @@ static void write_call(struct writer *writer, const struct gsym_node *node)
 }
 
 /* The root of a record's inline tree is the function itself. */
-static void write_function(struct writer *writer, uint64_t start, const struct gsym_record *record)
+static void write_calls(struct writer *writer, uint64_t start, struct cursor tree)
 {
-    struct buffer *out = &writer->functions;
-    struct cursor tree = record->items[GSYM_ITEM_INLINES];
-    struct gsym_node node = {0};
-    if (tree.at)
-        gsym_node_read(writer->reader, &tree, &node);
-    write_named(writer, out, ABBREV_FUNCTION + (node.has_children ? WITH_CHILDREN : 0U),
-                record->name);
-    buffer_uint(out, writer->address_size, start);
-    buffer_uleb(out, record->size);
-    open_children(writer, node, start);
+    struct gsym_node node;
+    if (gsym_node_read(writer->reader, &tree, &node))
+        open_children(writer, node, start);
     while (writer->callers.count && gsym_node_read(writer->reader, &tree, &node)) {
-        if (node.range_count) {
+        if (node.range_count)
             write_call(writer, &node);
-        } else {
-            buffer_byte(out, 0);
-            writer->callers.count--;
-        }
+        else if (--writer->callers.count)
+            buffer_byte(&writer->functions, 0);
     }
     writer->lines.is_damaged |= tree.failed;
+}
+
+/*
+ * Unless its type and parameters are called unknown, debuggers take it for `void f(void)` and
+ * refuse to call it. Of functions with one name, gdb prefers an external one.
+ */
+static void write_function(struct writer *writer, uint32_t index, const struct gsym_record *record)
+{
+    struct buffer *out = &writer->functions;
+    const uint64_t start = gsym_reader_start(writer->reader, index);
+    const bool is_preferred = table_get(&writer->entries, record->name) == (uint64_t)index + 1;
+    write_named(writer, out, ABBREV_FUNCTION + (is_preferred ? AS_EXTERNAL : 0U), record->name);
+    buffer_uint(out, writer->address_size, start);
+    buffer_uleb(out, record->size);
+    buffer_uleb(out, writer->unknown_type);
+    buffer_uleb(out, ABBREV_UNKNOWN_PARAMETERS);
+    if (record->items[GSYM_ITEM_INLINES].at)
+        write_calls(writer, start, record->items[GSYM_ITEM_INLINES]);
+    buffer_byte(out, 0);
 }
 
 static void begin_unit(struct writer *writer, uint64_t start)
@@ -211,6 +240,8 @@ static void begin_unit(struct writer *writer, uint64_t start)
     buffer_uint(info, writer->address_size, start);
     writer->root = info->size;
     buffer_append(info, (const uint32_t[3]){0}, sizeof(uint32_t[3]));
+    writer->unknown_type = info->size - writer->offset;
+    buffer_uleb(info, ABBREV_UNKNOWN_TYPE);
 }
 
 static void write_aranges(const struct writer *writer)
@@ -273,7 +304,7 @@ static bool add_function(struct writer *writer, uint32_t index, struct error *er
         if (writer->functions.size == 0)
             begin_unit(writer, start);
         lines_add_function(&writer->lines, start, &record);
-        write_function(writer, start, &record);
+        write_function(writer, index, &record);
         writer->end = start + record.size;
     }
     if (writer->lines.is_damaged)
@@ -312,9 +343,12 @@ bool write_units(const struct gsym_reader *reader, uint8_t address_size,
         .lines = {.reader = reader, .parts = parts, .address_size = address_size},
         .functions.big_endian = parts[PART_INFO].big_endian};
     const bool is_written =
-        (line_writer_init(&writer.lines) || fail_memory(error)) && add_functions(&writer, error);
+        ((line_writer_init(&writer.lines) && find_entries_of_namesakes(reader, &writer.entries)) ||
+         fail_memory(error)) &&
+        add_functions(&writer, error);
     line_writer_deinit(&writer.lines);
     vector_deinit(&writer.callers);
+    table_deinit(&writer.entries);
     table_deinit(&writer.origins);
     buffer_deinit(&writer.functions);
     return is_written;

@@ -14,6 +14,7 @@ enum { SECRET_SIZE = 16 };
     X(MHD_start_daemon)                                                                            \
     X(MHD_create_response_from_buffer)                                                             \
     X(MHD_create_response_from_fd64)                                                               \
+    X(MHD_add_response_header)                                                                     \
     X(MHD_queue_response)                                                                          \
     X(MHD_destroy_response)
 
@@ -53,6 +54,15 @@ static const char *after_secret(const struct private_server *server, const char 
     return difference ? NULL : path + size;
 }
 
+/* elfutils gives a file this time, and gdb warns of each source file that is newer. */
+static void add_time(struct MHD_Response *response, time_t time)
+{
+    char text[64];
+    struct tm parts;
+    if (gmtime_r(&time, &parts) && strftime(text, sizeof text, "%a, %d %b %Y %T GMT", &parts))
+        library.MHD_add_response_header(response, MHD_HTTP_HEADER_LAST_MODIFIED, text);
+}
+
 static enum MHD_Result reply(struct MHD_Connection *connection, int file)
 {
     struct stat status;
@@ -64,6 +74,8 @@ static enum MHD_Result reply(struct MHD_Connection *connection, int file)
         close_descriptor(&file);
     if (!response)
         return MHD_NO;
+    if (is_found)
+        add_time(response, status.st_mtime);
     const enum MHD_Result result = library.MHD_queue_response(
         connection, is_found ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND, response);
     library.MHD_destroy_response(response);

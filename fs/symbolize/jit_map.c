@@ -13,7 +13,7 @@
 /* Most JITs append, but the JVM writes its file anew. This much is compared, to tell which. */
 #define TAIL_SIZE (16 * MIB)
 
-enum { HEXADECIMAL = 16, MAX_NEWER = 1 << 14 };
+enum { HEXADECIMAL = 16, MAX_NEWER = 1 << 14, MAX_FUNCTIONS = 1 << 24 };
 
 void jit_map_deinit(struct jit_map *map)
 {
@@ -79,7 +79,8 @@ static bool add_line(struct jit_map *map, const char *line, const char *newline)
     if (!name.size)
         return true;
     const struct jit_function function = {range.start, range.end, keep_name(map, name)};
-    return function.name && vector_push(&map->functions, function);
+    return function.name && map->functions.count < MAX_FUNCTIONS &&
+           vector_push(&map->functions, function);
 }
 
 static bool flatten_from(const struct jit_map *map, size_t first, interval_list *out)
@@ -159,7 +160,11 @@ static bool read_new_lines(struct jit_map *map, const struct found *file, struct
         if (!read_from(file, 0, &text, error))
             return false;
     }
-    return add_lines(map, &text, known) || fail_memory(error);
+    if (add_lines(map, &text, known))
+        return true;
+    return map->functions.count == MAX_FUNCTIONS
+               ? fail(error, ERROR_LIMIT, "it has more than the limit of %d lines", MAX_FUNCTIONS)
+               : fail_memory(error);
 }
 
 static bool take_file(struct jit_map *map, const struct found *file, struct error *error)

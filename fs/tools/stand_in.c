@@ -50,8 +50,11 @@ struct module_request request_for_origin(const char *name, char origin[static PA
     char link[PATH_MAX];
     CLEANUP(binary_close) struct binary binary = BINARY_NOTHING;
     struct error ignored;
-    const ssize_t size =
-        format_array(link, "%s" ORIGIN_SUFFIX, name) ? readlink(link, origin, PATH_MAX - 1) : -1;
+    struct stat status;
+    /* In a shared folder, another user could put one beside any file. */
+    const bool is_own = format_array(link, "%s" ORIGIN_SUFFIX, name) && lstat(link, &status) == 0 &&
+                        status.st_uid == geteuid();
+    const ssize_t size = is_own ? readlink(link, origin, PATH_MAX - 1) : -1;
     if (size <= 0 ||
         !binary_open(&(struct view){0}, name, &(struct slice_selector){0}, &binary, &ignored) ||
         binary.slice.id.size == 0)

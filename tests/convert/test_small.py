@@ -69,6 +69,12 @@ class Small(base.TestCase):
         self.assertIn("cart.cc:5", run("gdb", "-batch", "-nx", "-s", small, "-e", program, "-ex", "break shop::Cart::add",
                                        "-ex", "info breakpoints").stdout)
 
+    def test_gdb_chooses_the_entry_of_a_function_with_a_cold_part(self):
+        program = build_elf(self.folder)
+        self.assertIn("walk.cold", run("nm", program).stdout)
+        said = run("gdb", "-batch", "-nx", "-s", self.small(program), "-e", program, "-ex", "print/x (long)&walk").stdout
+        self.assertEqual(int(said.split()[-1], 16), base.symbol_address(program, "walk"))
+
     def test_other_machines(self):
         for target in "i386", "aarch64", "aarch64_be", "armv7", "powerpc":
             with self.subTest(target):

@@ -143,6 +143,10 @@ class Perf(Case):
         self.assertRegex(stock[-1], r"\(.*/stuck\)")
         self.assertEqual(own_frames(self.ours("perf", *self.SCRIPT).stdout), stock)
 
+    def test_a_recording_with_no_ids_goes_by_the_files(self):
+        self.record(command=("-B", "-N", "./app", "10000000"))
+        self.assertIn("spin", self.ours("perf", "script", "--no-inline", "-F", "ip,sym").stdout)
+
     def test_a_full_debug_file_in_its_cache_is_kept(self):
         self.record()
         run("objcopy", "--redefine-sym", "spin=from_the_full_file", self.full,
@@ -204,11 +208,44 @@ class Debuggers(Case):
         source = self.write("main.go", "package main\n\nfunc main() {\n\tprintln()\n}\n")
         run("go", "build", "-ldflags=-s -w -B 0x0123456789abcdef0123456789abcdef01234567", "-o", self.app, source)
         self.assertRegex(self.ours("gdb", "-batch", "-ex", "info line main.main", "app").stdout, r'Line 3 of ".*main.go"')
+        run("objcopy", "--remove-section=.note.gnu.build-id", self.app)
+        self.assertIn("it has no build ID", self.ours("gdb", "-batch", "app").stderr)
 
     def test_lldb_keeps_the_binarys_own_symbols(self):
         run("strip", "-g", self.whole, "-o", self.app)
         done = self.ours("lldb-22", "-b", "-o", "image lookup -s total", "-o", "image lookup -vn spin", "./app")
         self.assertRegex(done.stdout, r"(?s)app`total.*LineEntry: .*app\.c:6")
+
+    def test_exports_stay_callable_and_named(self):
+        source = SOURCE + "int twice(int value) { return 2 * value; }\n"
+        run("gcc", "-g", "-rdynamic", self.write("build/app.c", source), "-o", self.whole)
+        self.install(self.whole)
+        run("strip", self.whole, "-o", self.app)
+        done = self.ours("gdb", "-batch", "-ex", "break main", "-ex", "run", "-ex", "print (int)twice(21)", "app")
+        self.assertRegex(done.stdout, r"(?s)app\.c:13.*= 42\n")
+        self.assertNotIn("more recent", done.stderr)
+        done = self.ours(*LLDB[:4], "-o", "b main", "-o", "run", "-o", "p (int)twice(21)", "-o", "kill", "./app")
+        self.assertRegex(done.stdout, r"(?s)app\.c:13.*\(int\) 42\n")
+        self.assertNotIn("127.0.0.1", done.stdout)
+        address = hex(base.symbol_address(self.whole, "total"))
+        self.assertEqual(self.ours("eu-addr2line", "-S", "-e", "app", address).stdout.split()[0], "total")
+
+    def test_functions_with_only_a_symbol_and_those_of_cxx_have_names(self):
+        source = self.write("build/app.cc", "namespace shop { int total() { return 0; } }\nint main() { return shop::total(); }\n")
+        run("gcc", "-g", source, "-o", self.whole)
+        self.install(self.whole)
+        run("strip", self.whole, "-o", self.app)
+        address = base.symbol_address(self.whole, "_start")
+        self.assertIn("_start in section", self.ours("gdb", "-batch", "-ex", f"info symbol {address}", "app").stdout)
+        self.assertIn("app.cc:1", self.ours("lldb-22", "-b", "-o", "b shop::total", "./app").stdout)
+
+    def test_gdb_runs_a_local_init_file_once_and_the_programs_flags_are_not_its_own(self):
+        server = MockServer(self)
+        server.offer(self.digits, self.full.read_bytes())
+        self.write("a home/.gdbinit", f"set auto-load safe-path /\nset debuginfod urls {server.url}\nset debuginfod enabled on\n")
+        self.write(".gdbinit", "shell echo ran >>count\n")
+        self.assertIn("= 0", self.ours("gdb", "-batch", "-ex", "print total", "--args", "./app", "-n").stdout)
+        self.assertEqual((self.folder / "count").read_text(), "ran\n")
 
     def assertHaveVariables(self):
         self.assertRegex(self.ours(*GDB).stdout, r"main \(count=")
@@ -252,6 +289,18 @@ class Debuggers(Case):
         self.assertRegex(self.ours(*GDB).stdout, BACKTRACE)
         self.assertIn(f"/buildid/{self.digits}/debuginfo", server.paths())
         self.assertEqual([path for path in self.home.rglob("debuginfo") if path.stat().st_size], [])
+
+
+class Origins(Case):
+    def test_another_users_link_does_not_redirect_a_stand_in(self):
+        forged = self.folder / "forged"
+        forged.write_bytes(self.whole.read_bytes().replace(b"spin\0", b"evil\0"))
+        link = self.folder / "build/whole.gsymfs-origin"
+        link.symlink_to(forged)
+        question = "addr2line", "-f", "-e", self.whole, hex(base.symbol_address(self.whole, "spin"))
+        self.assertEqual(gsymfs(*question).stdout.split()[0], "evil")
+        os.lchown(link, 65534, 65534)
+        self.assertEqual(gsymfs(*question).stdout.split()[0], "spin")
 
 
 class Attendant(Case):

@@ -171,7 +171,7 @@ static bool gather(struct listing *listing, struct error *error)
         add(listing, DT_REG, "status", "", "");
         add(listing, DT_REG, "metrics", "", "");
         add(listing, DT_REG, "misses", "", "");
-        add(listing, DT_DIR, path_basename(LINES_FOLDER), "", "");
+
     } else if (strcmp(listing->folder, LINES_FOLDER) == 0) {
         add(listing, DT_DIR, DEBUG_TREE, "", "");
         add(listing, DT_DIR, SERVER_TREE, "", "");

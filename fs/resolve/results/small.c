@@ -82,8 +82,9 @@ bool answer_with_small_file(const struct query *query, struct answer *answer)
     struct order order = {
         .query = query,
         .key = XXH3_64bits_withSeed(facts->report, strlen(facts->report), facts->digest) | 1};
-    format_array(order.identity, SMALL_IDENTITY "r%d-%016" PRIx64 "-%016" PRIx64,
-                 SMALL_FILE_REVISION, facts->digest, order.key);
+    /* With the maker in it, no user can forge a hash that leads others to a file of theirs. */
+    format_array(order.identity, SMALL_IDENTITY "r%d-%u-%016" PRIx64 "-%016" PRIx64,
+                 SMALL_FILE_REVISION, facts->maker, facts->digest, order.key);
     answer->gsym = answer->result;
     answer->result = NULL;
     cache_touch(answer->gsym);

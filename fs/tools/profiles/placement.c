@@ -172,6 +172,7 @@ void place_mapping(struct placement *placement, struct given_list *given,
         return;
     struct module_label *label = &placement->label;
     label->path = pprof_string(profile, mapping->file);
+    label->path.size = MIN(label->path.size, PATH_MAX);
     if (!build_id_parse(&label->id, pprof_string(profile, mapping->build_id)))
         label->id.size = 0;
     if (!label->path.size && !label->id.size)

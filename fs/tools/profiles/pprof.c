@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <libdeflate.h>
+#include <xxhash.h>
 
 #define MAX_PROFILE_SIZE GIB
 
@@ -53,6 +54,7 @@ static void leave_in_arena(void *context, void *memory)
 static bool parse(struct pprof *profile, struct span bytes, struct error *error)
 {
     ProtobufCAllocator allocator = {allocate, leave_in_arena, profile};
+    arc4random_buf(&profile->seed, sizeof profile->seed);
     profile->allowance = MEMORY_ALLOWANCE + MAX_MEMORY_RATIO * bytes.size;
     profile->message = pprof__profile__unpack(&allocator, bytes.size, bytes.data);
     if (!profile->allowance)
@@ -61,13 +63,20 @@ static bool parse(struct pprof *profile, struct span bytes, struct error *error)
     return profile->message || fail(error, ERROR_DAMAGED, "the profile is damaged or cut short");
 }
 
-static bool list_id(struct table *places, const char *kind, uint64_t id, struct error *error)
+/* The file chooses its IDs, and must not choose their slots with them. */
+static uint64_t key_of(const struct pprof *profile, uint64_t id)
 {
-    if (id == 0 || table_get(places, id))
+    return XXH3_64bits_withSeed(&id, sizeof id, profile->seed);
+}
+
+static bool list_id(const struct pprof *profile, struct table *places, const char *kind,
+                    uint64_t id, struct error *error)
+{
+    if (id == 0 || table_get(places, key_of(profile, id)))
         return fail(error, ERROR_DAMAGED,
                     "the profile is damaged: the %s ID %" PRIu64 " is reserved or used twice", kind,
                     id);
-    return table_set(places, id, places->count + 1) || fail_memory(error);
+    return table_set(places, key_of(profile, id), places->count + 1) || fail_memory(error);
 }
 
 static bool fail_to_find(const char *kind, uint64_t number, struct error *error)
@@ -97,7 +106,7 @@ static bool list_mappings(struct pprof *profile, struct error *error)
 {
     for (size_t i = 0; i < profile->message->n_mappings; i++) {
         const Pprof__Mapping *mapping = profile->message->mappings[i];
-        if (!list_id(&profile->mapping_places, "mapping", mapping->id, error) ||
+        if (!list_id(profile, &profile->mapping_places, "mapping", mapping->id, error) ||
             !check_string(profile, MAX(mapping->file, mapping->build_id), error))
             return false;
     }
@@ -108,7 +117,7 @@ static bool list_functions(struct pprof *profile, struct error *error)
 {
     for (size_t i = 0; i < profile->message->n_functions; i++) {
         Pprof__Function *function = profile->message->functions[i];
-        if (!list_id(&profile->function_places, "function", function->id, error) ||
+        if (!list_id(profile, &profile->function_places, "function", function->id, error) ||
             !check_string(profile, MAX(function->name, function->system_name), error) ||
             !check_string(profile, function->file, error))
             return false;
@@ -127,7 +136,7 @@ static bool check_locations(const struct pprof *profile, struct error *error)
             return fail_to_find("mapping", location->mapping_id, error);
         for (size_t line = 0; line < location->n_lines; line++) {
             const uint64_t id = location->lines[line]->function_id;
-            if (id && !table_get(&profile->function_places, id))
+            if (id && !table_get(&profile->function_places, key_of(profile, id)))
                 return fail_to_find("function", id, error);
         }
     }
@@ -184,7 +193,8 @@ struct text pprof_string(const struct pprof *profile, uint64_t index)
 
 Pprof__Mapping *pprof_mapping_of(const struct pprof *profile, const Pprof__Location *location)
 {
-    const uint64_t place = table_get(&profile->mapping_places, location->mapping_id);
+    const uint64_t place =
+        table_get(&profile->mapping_places, key_of(profile, location->mapping_id));
     return place ? profile->message->mappings[place - 1] : NULL;
 }
 
@@ -192,7 +202,7 @@ bool pprof_has_name_for(const struct pprof *profile, const Pprof__Location *loca
 {
     for (size_t i = 0; i < location->n_lines; i++) {
         const uint64_t place =
-            table_get(&profile->function_places, location->lines[i]->function_id);
+            table_get(&profile->function_places, key_of(profile, location->lines[i]->function_id));
         const Pprof__Function *function = place ? profile->functions.items[place - 1] : NULL;
         if (function && (pprof_string(profile, function->name).size ||
                          pprof_string(profile, function->system_name).size))
@@ -215,7 +225,7 @@ uint64_t pprof_add_function(struct pprof *profile, uint64_t name, uint64_t syste
         return 0;
     do
         profile->last_function_id++;
-    while (table_get(&profile->function_places, profile->last_function_id));
+    while (table_get(&profile->function_places, key_of(profile, profile->last_function_id)));
     pprof__function__init(function);
     function->id = profile->last_function_id;
     function->name = name;

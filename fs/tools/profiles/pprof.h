@@ -13,6 +13,7 @@ struct pprof {
     struct arena arena; /* has the message, and whatever is put into it */
     uint64_t allowance; /* what reading may yet take from it */
     Pprof__Profile *message;
+    uint64_t seed;
     struct table mapping_places, function_places; /* from an ID to its index, plus 1 */
     /* These two take the place of the message's, which cannot grow. */
     VECTOR(ProtobufCBinaryData) strings;

@@ -41,12 +41,14 @@ static bool add_script(struct launch *launch, const char *flag, struct buffer *t
 static bool ask_gdb(const struct launch *launch, struct buffer *servers)
 {
     static const char *const no_init[] = {"-n", "-nx", "--nx", "-nh", "--nh", NULL};
-    const char *const words[] = {launch->program,
-                                 "-batch",
-                                 "-ex=interpreter-exec mi \"-gdb-show debuginfod enabled\"",
-                                 "-ex=interpreter-exec mi \"-gdb-show debuginfod urls\"",
-                                 given_flag(launch, no_init),
-                                 NULL};
+    const char *const words[] = {
+        launch->program,
+        "-batch",
+        "-iex=interpreter-exec mi \"-gdb-show debuginfod enabled\"",
+        "-iex=interpreter-exec mi \"-gdb-show debuginfod urls\"",
+        "-iex=quit", /* before ./.gdbinit, which may start or flash something */
+        given_flag(launch, no_init),
+        NULL};
     CLEANUP(buffer_deinit) struct buffer printed = {0};
     CLEANUP(buffer_deinit) struct buffer state = {0};
     ask_program(words, &printed);
@@ -103,8 +105,8 @@ static bool ask_lldb(const struct launch *launch, struct buffer *servers, struct
 
 /*
  * lldb asks its servers for a debug file before it looks on the disk. It asks for an unstripped
- * executable only when both have failed, so that is what the small file answers. It would take
- * that file's symbols in place of the binary's, and so lose the variables and the aliases.
+ * executable only when both have failed, so that is what the small file answers. It takes a
+ * function that it finds in the DWARF to return void, and then refuses a cast of its result.
  */
 bool reach_lldb(struct launch *launch, struct error *error)
 {
@@ -116,7 +118,7 @@ bool reach_lldb(struct launch *launch, struct error *error)
     struct relay relay = {.launch = launch,
                           .servers = buffer_string(&servers),
                           .small_kind = "executable",
-                          .hides_symbols = true};
+                          .finds_by_symbols = true};
     if (!relay_start(&relay, error) || !mirror_folder(buffer_string(&cache), relay.cache, error))
         return false;
     buffer_printf(&script,
@@ -124,7 +126,14 @@ bool reach_lldb(struct launch *launch, struct error *error)
                   "settings clear " LLDB_SETTINGS ".cache-path\n"
                   "settings clear " LLDB_SETTINGS ".timeout\n",
                   relay.server.url);
-    return add_script(launch, "-S", &script, error);
+    if (!add_script(launch, "-O", &script, error))
+        return false;
+    /* With -S it would print each line, and so the secret. */
+    char path[PATH_MAX];
+    format_array(path, "%s", launch->script);
+    return (!strchr(path, '\'') &&
+            format_array(launch->script, "command source -s true -- '%s'", path)) ||
+           fail(error, ERROR_INVALID, "%s: lldb cannot be given this path", path);
 }
 
 bool reach_libdw(struct launch *launch, struct error *error)
@@ -136,6 +145,9 @@ bool reach_libdw(struct launch *launch, struct error *error)
 
 bool reach_valgrind(struct launch *launch, struct error *error)
 {
+    if (getpid() == 1)
+        return fail(error, ERROR_INVALID,
+                    "as process 1, its program would have the relay for a child");
     if (!has_real_program("debuginfod-find"))
         return fail(error, ERROR_NOT_FOUND, "it needs debuginfod-find; install debuginfod");
     return reach_libdw(launch, error);

@@ -91,9 +91,14 @@ bool launch_write_script(struct launch *launch, struct buffer *text, struct erro
     return write_private_file(launch->script, text, error);
 }
 
+static bool begins_programs_words(const char *word)
+{
+    return strcmp(word, "--") == 0 || strcmp(word, "--args") == 0 || strcmp(word, "-args") == 0;
+}
+
 bool launch_has_word(const struct launch *launch, const char *word)
 {
-    for (char *const *given = launch->words + 1; *given; given++)
+    for (char *const *given = launch->words + 1; *given && !begins_programs_words(*given); given++)
         if (strcmp(*given, word) == 0)
             return true;
     return false;

@@ -17,15 +17,16 @@ struct launch {
 
 /*
  * Makes the folder, and starts the attendant: a process that removes it and ends, once this process
- * has ended. Until then it runs `server`, unless that is NULL. It is no child of the tool, and is
- * outside the terminal's session, so the tool waits and is signalled as if it were alone.
+ * has ended. Until then it runs `server`, unless that is NULL. It is no child of the tool, unless
+ * that is process 1, and is outside the terminal's session, so the tool waits and is signalled as
+ * if it were alone.
  */
 bool launch_attend(struct launch *launch, struct private_server *server, struct error *error);
 
 /* Writes `launch->script`. */
 bool launch_write_script(struct launch *launch, struct buffer *text, struct error *error);
 
-/* Whether one of the given arguments is this. */
+/* Whether one of the tool's own arguments is this. Those of a program that it starts are not. */
 bool launch_has_word(const struct launch *launch, const char *word);
 
 /* Puts a copy of `value` in the place of one of the words. */

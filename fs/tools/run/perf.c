@@ -109,12 +109,19 @@ static void warn_unreached(const char *reason)
     print_complaint(error.message);
 }
 
-static bool is_stripped(const char *path)
+/* Where the recording has no ID, as with -z or -B, perf goes by that of the file at the path. */
+static bool read_own_id(const char *path, struct build_id *id)
 {
     CLEANUP(binary_close) struct binary binary;
-    struct error ignored;
-    return binary_open(&(struct view){0}, path, &(struct slice_selector){0}, &binary, &ignored) &&
-           !binary.slice.has_symbols;
+    struct error error;
+    if (!binary_open(&(struct view){0}, path, &(struct slice_selector){0}, &binary, &error))
+        return false;
+    *id = binary.slice.id;
+    if (!id->size && !binary.slice.has_symbols) {
+        error_set(&error, ERROR_NOT_FOUND, "%s: perf takes no debug file without a build ID", path);
+        print_complaint(error.message);
+    }
+    return id->size != 0;
 }
 
 /* A line of `perf buildid-list`. The kernel and its modules have their names from kallsyms. */
@@ -126,13 +133,9 @@ static void add_binary(const struct perf_cache *cache, const char *line)
     struct error error;
     if (path[0] != '/' || ends_with(path, ".ko") || strstr(path, ".ko."))
         return;
-    if (build_id_parse(&id, digits)) {
-        if (!perf_cache_add(cache, path, &id, &error))
-            print_complaint(error.message);
-    } else if (is_stripped(path)) {
-        error_set(&error, ERROR_NOT_FOUND, "%s: perf takes no debug file without a build ID", path);
+    if ((build_id_parse(&id, digits) || read_own_id(path, &id)) &&
+        !perf_cache_add(cache, path, &id, &error))
         print_complaint(error.message);
-    }
 }
 
 static bool add_recording(const struct launch *launch, const struct perf_cache *cache,

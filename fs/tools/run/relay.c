@@ -2,6 +2,7 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "convert/small/units.h"
 #include "discovery/files/maps.h"
 #include "fs/tools/printing.h"
 #include "fs/tools/run/section_table.h"
@@ -52,14 +53,20 @@ static bool try_path(const char *path, const struct build_id *id, struct binary 
     return open_binary_with_id(path, id, binary);
 }
 
-/* A request has only the ID, but Go's table and the debug link are in the binary. */
-static bool find_binary(const struct service *service, const struct build_id *id,
-                        struct binary *binary)
+/* A request has only the ID, but Go's table, the debug link and more symbols are in the binary. */
+static bool find_named_binary(const struct service *service, const struct build_id *id,
+                              struct binary *binary)
 {
     for (char *const *word = service->relay->launch->words + 1; *word; word++)
         if (try_path(*word, id, binary) ||
             (strchr(*word, '=') && try_path(strchr(*word, '=') + 1, id, binary)))
             return true;
+    return false;
+}
+
+static bool find_mapped_binary(const struct service *service, const struct build_id *id,
+                               struct binary *binary)
+{
     CLEANUP(maps_deinit) struct maps maps = {0};
     maps_read(&maps, service->tool);
     VECTOR_EACH (mapping, &maps.mappings)
@@ -68,12 +75,33 @@ static bool find_binary(const struct service *service, const struct build_id *id
     return false;
 }
 
+/* lldb and libdw read one table alone, and a small file's has no variables and no aliases. */
+static bool add_own_symbols(const struct object *binary, struct buffer *file, struct error *error)
+{
+    const struct symbol_table *table =
+        binary->symbols.entries.size ? &binary->symbols : &binary->dynamic_symbols;
+    CLEANUP(buffer_deinit) struct buffer symbol_storage = {0};
+    CLEANUP(buffer_deinit) struct buffer name_storage = {0};
+    struct span symbols;
+    struct span names;
+    return source_view(&binary->source, table->entries.offset, table->entries.size, "the symbols",
+                       &symbol_storage, &symbols, error) &&
+           source_view(&binary->source, table->strings.offset, table->strings.size,
+                       "the symbols' names", &name_storage, &names, error) &&
+           (add_symbols(file, symbols, names) || fail_memory(error));
+}
+
 /* Where a binary has a debug link, valgrind checks that link's checksum in place of the ID. */
-static void satisfy_debug_link(const struct binary *binary, struct buffer *file)
+static bool fit_to_binary(const struct binary *binary, struct buffer *file, struct error *error)
 {
     CLEANUP(object_deinit) struct object object = {0};
-    if (binary->debuglink[0] && binary_read_headers(binary, &object))
+    if (!binary_read_headers(binary, &object))
+        return true;
+    if (!add_own_symbols(&object, file, error))
+        return fail_in(error, binary->file.path);
+    if (object.debuglink[0])
         give_checksum(file, object.debuglink_crc);
+    return true;
 }
 
 static int open_small_file(const struct service *service, const struct build_id *id)
@@ -81,19 +109,22 @@ static int open_small_file(const struct service *service, const struct build_id 
     CLEANUP(binary_close) struct binary binary = BINARY_NOTHING;
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     struct error error;
-    const char *path = find_binary(service, id, &binary) ? binary.file.path : NULL;
-    if (!make_small_file(service->relay->launch->modules, path, id, &bytes, &error)) {
+    const bool is_named = find_named_binary(service, id, &binary);
+    const char *path =
+        is_named || find_mapped_binary(service, id, &binary) ? binary.file.path : NULL;
+    const bool is_made = make_small_file(service->relay->launch->modules, path, id, &bytes, &error);
+    if (is_made && service->relay->finds_by_symbols) {
+        const struct span abbrevs = find_section(&bytes, ".debug_abbrev");
+        drop_plain_names((uint8_t *)abbrevs.data, abbrevs.size);
+    }
+    if (!is_made || (bytes.size && path && !fit_to_binary(&binary, &bytes, &error))) {
         /* Most libraries have no debug file anywhere, which the tools say themselves. */
-        if (path || error.kind != ERROR_NOT_FOUND)
+        if (is_named || error.kind != ERROR_NOT_FOUND)
             print_complaint(error.message);
         return -1;
     }
     if (bytes.size == 0)
         return -1;
-    if (service->relay->hides_symbols)
-        hide_symbol_table(&bytes);
-    if (path)
-        satisfy_debug_link(&binary, &bytes);
     int file = open_temporary_file();
     if (file >= 0 && !bytes.failed && write_all(file, bytes.data, bytes.size))
         return file;
@@ -137,6 +168,23 @@ static bool point_at(const struct relay *relay)
            setenv("DEBUGINFOD_URLS", relay->server.url, true) == 0;
 }
 
+/* Only of Go can gsymfs know more than the tool without an ID. */
+static void warn_of_missing_ids(const struct launch *launch)
+{
+    for (char *const *word = launch->words + 1; *word; word++) {
+        CLEANUP(binary_close) struct binary binary;
+        struct error error;
+        if (!binary_open(&(struct view){0}, *word, &(struct slice_selector){0}, &binary, &error) ||
+            binary.slice.id.size || binary.slice.has_dwarf || !binary.slice.has_go_table)
+            continue;
+        error_set(&error, ERROR_NOT_FOUND,
+                  "%s: it has no build ID, so %s asks for no debug file. Link it with -B, or "
+                  "load what `gsymfs convert --format debug` makes of it",
+                  *word, path_basename(launch->program));
+        print_complaint(error.message);
+    }
+}
+
 bool relay_start(struct relay *relay, struct error *error)
 {
     static const char *const names[] = {CLIENT_FUNCTIONS(LIBRARY_NAME)};
@@ -146,6 +194,7 @@ bool relay_start(struct relay *relay, struct error *error)
                               .has_servers =
                                   relay->servers && text_trimmed(text_of(relay->servers)).size &&
                                   !launch->modules->guest.settings->sources.no_debuginfod};
+    warn_of_missing_ids(launch);
     relay->server = (struct private_server){.open_file = open_file, .context = &service};
     if (service.has_servers &&
         !load_library("libdebuginfod.so.1", names, COUNT_OF(names), &service.library, error))

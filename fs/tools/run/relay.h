@@ -13,7 +13,7 @@ struct relay {
     struct launch *launch;
     const char *servers;    /* the user's, as DEBUGINFOD_URLS lists them; may be NULL */
     const char *small_kind; /* the request that a small file answers, such as "debuginfo" */
-    bool hides_symbols;     /* of the small file */
+    bool finds_by_symbols;  /* the tool is to find a name among the symbols, not in the DWARF */
 
     struct private_server server;
     char cache[PATH_MAX]; /* the tool's; it does not exist yet */

@@ -3,7 +3,11 @@
 
 #include "convert/base/buffer.h"
 
-/* Each is false, and changes nothing, if the table is damaged or has 65,280 entries or more. */
+/* Its bytes, which are none if it is missing. */
+struct span find_section(struct buffer *file, const char *name);
 
-bool hide_symbol_table(struct buffer *file);
+/* Each of the rest is false if the table is damaged or has 65,280 entries or more. */
+
+/* Adds the defined symbols of a table of the same build to the file's own, which are all local. */
+bool add_symbols(struct buffer *file, struct span symbols, struct span names);
 bool add_empty_section(struct buffer *file, const char *name);

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 /* A reader parses a whole unit for one address, and the root of every unit when it starts. */
-#define UNIT_SIZE (8 * KIB)
+#define UNIT_SIZE (4 * KIB)
 
 #define PRODUCER "gsymfs"
 

@@ -13,7 +13,7 @@ from bench.measuring import medians, mounted, timed
 from support import agree
 from support.base import gsymfs, run
 
-NAMES = "ceph-common", "libjvm", "ceph-osd"
+NAMES = "vmlinux", "ceph-common", "libjvm", "ceph-osd"
 
 
 def addr2line(program):

@@ -29,10 +29,14 @@ target_link_libraries(gsymfs-demangler PRIVATE gsymfs_symbolize)
 find_program(PROTOC NAMES protoc-c protoc REQUIRED)
 find_library(PROTOBUF_C NAMES libprotobuf-c.a protobuf-c HINTS ${libprotobuf_LIBDIR} REQUIRED)
 set(generated ${PROJECT_BINARY_DIR}/generated)
-file(MAKE_DIRECTORY ${generated})
+file(MAKE_DIRECTORY ${generated}/fresh)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tools/profiles/pprof.proto)
-execute_process(COMMAND ${PROTOC} --c_out=${generated} pprof.proto COMMAND_ERROR_IS_FATAL ANY
+execute_process(COMMAND ${PROTOC} --c_out=${generated}/fresh pprof.proto COMMAND_ERROR_IS_FATAL ANY
                 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tools/profiles)
+# Or each run of CMake would relink the program, also while tests are using it.
+foreach(name pprof.pb-c.c pprof.pb-c.h)
+  file(COPY_FILE ${generated}/fresh/${name} ${generated}/${name} ONLY_IF_DIFFERENT)
+endforeach()
 add_library(gsymfs_pprof STATIC ${generated}/pprof.pb-c.c)
 target_include_directories(gsymfs_pprof SYSTEM PUBLIC ${generated} ${libprotobuf_INCLUDE_DIRS})
 target_link_libraries(gsymfs_pprof PUBLIC ${PROTOBUF_C})

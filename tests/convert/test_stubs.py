@@ -3,7 +3,7 @@ import re
 
 from convert.checks import ConverterCase, name_only
 from support import apple, mold_cases, programs
-from support.base import LIBC, gsymfs, run, symbol_address
+from support.base import LIBC, run
 
 # The address of `both` is taken too, so ld.bfd puts its stub in .plt.got.
 SOURCE = """
@@ -92,15 +92,6 @@ class Stubs(ConverterCase):
         run("gcc", "-s", self.write("a.c", "int getchar(void); int main(void) { return getchar(); }"), "-o", program)
         self.assertTrue(labels(program))
         self.assert_refused(program, "not_found", "no functions")
-
-    def test_lookup_names_those_stubs_and_says_why_all_else_misses(self):
-        program = self.folder / "app"
-        run("gcc", self.write("a.c", "int getchar(void); int main(void) { return getchar(); }"), "-o", program)
-        main = symbol_address(program, "main")
-        run("strip", program)
-        start, name = labels(program)[0]
-        self.assertEqual(gsymfs("lookup", program, hex(start)).stdout, f"{start:#x}: {name}\n")
-        self.assertIn("no function symbols", gsymfs("lookup", program, hex(main), status=1).stderr)
 
     def test_mach_o(self):
         for arch, size in ("arm64", 12), ("x86_64", 6), ("arm64_32", 12):

@@ -178,6 +178,19 @@ static bool is_well_formed(const struct work *work, const struct binary *image, 
             (!image->slice.id.size || build_id_equal(id, &image->slice.id)));
 }
 
+bool take_output(struct resolver *resolver, const struct result_facts *facts, bool is_live,
+                 struct work *work, struct answer *answer)
+{
+    if (is_live) {
+        answer_take(answer, cache_wrap(resolver->cache, facts, work->output));
+    } else {
+        survey_before_storing(resolver, work->size);
+        answer_take(answer, cache_put(resolver->cache, facts, work->output));
+    }
+    work->output = -1;
+    return answer->result || fail_memory(&answer->error);
+}
+
 static bool store(const struct recipe *recipe, const char *variant,
                   const struct companions *companions, struct work *work, struct answer *answer)
 {
@@ -213,14 +226,7 @@ static bool store(const struct recipe *recipe, const char *variant,
         .quality = recipe->base ? result_facts(recipe->base)->quality : work->quality,
         .size = work->size,
         .digest = work->digest};
-    if (recipe->is_live) {
-        answer_take(answer, cache_wrap(resolver->cache, &facts, work->output));
-    } else {
-        survey_before_storing(resolver, work->size);
-        answer_take(answer, cache_put(resolver->cache, &facts, work->output));
-    }
-    work->output = -1;
-    return answer->result || fail_memory(&answer->error);
+    return take_output(resolver, &facts, recipe->is_live, work, answer);
 }
 
 static void log_conversion(const struct recipe *recipe, const struct search_outcome *outcome,

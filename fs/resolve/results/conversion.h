@@ -11,6 +11,10 @@ enum production convert_in_worker(const struct recipe *recipe, const char *varia
 /* Copies a result with its report for a worker, into a file that the caller closes. */
 bool give_base(struct work *work, struct result *base, int *file, struct error *error);
 
+/* Makes a worker's output the answer's result. The cache keeps it, unless it is of a live image. */
+bool take_output(struct resolver *resolver, const struct result_facts *facts, bool is_live,
+                 struct work *work, struct answer *answer);
+
 /* The version of the GSYM file that it makes of an image. */
 uint32_t version_for(const struct resolver *resolver, const struct binary *image);
 

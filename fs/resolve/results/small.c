@@ -5,7 +5,6 @@
 #include "convert/report/image_json.h"
 #include "convert/small/small.h"
 #include "fs/resolve/results/conversion.h"
-#include "fs/resolve/results/survey.h"
 
 #include <inttypes.h>
 
@@ -34,7 +33,6 @@ static bool is_possible(const struct query *query, struct answer *answer)
 
 static bool store(const struct order *order, struct work *work, struct answer *answer)
 {
-    struct resolver *resolver = order->query->resolver;
     struct result_facts facts = *result_facts(answer->gsym);
     facts.identity = answer->is_live ? "" : order->identity;
     facts.variant = SMALL_VARIANT;
@@ -42,12 +40,7 @@ static bool store(const struct order *order, struct work *work, struct answer *a
     facts.report = "{}";
     facts.size = work->size;
     facts.digest = work->digest;
-    if (!answer->is_live)
-        survey_before_storing(resolver, work->size);
-    answer_take(answer,
-                (answer->is_live ? cache_wrap : cache_put)(resolver->cache, &facts, work->output));
-    work->output = -1;
-    return answer->result || fail_memory(&answer->error);
+    return take_output(order->query->resolver, &facts, answer->is_live, work, answer);
 }
 
 static bool make(const struct order *order, struct answer *answer)

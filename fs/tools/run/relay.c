@@ -104,20 +104,30 @@ static bool fit_to_binary(const struct binary *binary, struct buffer *file, stru
     return true;
 }
 
+/* `binary` may be NULL. As with make_small_file, `file` may stay empty. */
+static bool make_for_tool(const struct relay *relay, const struct binary *binary,
+                          const struct build_id *id, struct buffer *file, struct error *error)
+{
+    if (!make_small_file(relay->launch->modules, binary ? binary->file.path : NULL, id, file,
+                         error))
+        return false;
+    if (file->size == 0)
+        return true;
+    if (relay->finds_by_symbols) {
+        const struct span abbrevs = find_section(file, ".debug_abbrev");
+        drop_plain_names((uint8_t *)abbrevs.data, abbrevs.size);
+    }
+    return !binary || fit_to_binary(binary, file, error);
+}
+
 static int open_small_file(const struct service *service, const struct build_id *id)
 {
     CLEANUP(binary_close) struct binary binary = BINARY_NOTHING;
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     struct error error;
     const bool is_named = find_named_binary(service, id, &binary);
-    const char *path =
-        is_named || find_mapped_binary(service, id, &binary) ? binary.file.path : NULL;
-    const bool is_made = make_small_file(service->relay->launch->modules, path, id, &bytes, &error);
-    if (is_made && service->relay->finds_by_symbols) {
-        const struct span abbrevs = find_section(&bytes, ".debug_abbrev");
-        drop_plain_names((uint8_t *)abbrevs.data, abbrevs.size);
-    }
-    if (!is_made || (bytes.size && path && !fit_to_binary(&binary, &bytes, &error))) {
+    const bool is_found = is_named || find_mapped_binary(service, id, &binary);
+    if (!make_for_tool(service->relay, is_found ? &binary : NULL, id, &bytes, &error)) {
         /* Most libraries have no debug file anywhere, which the tools say themselves. */
         if (is_named || error.kind != ERROR_NOT_FOUND)
             print_complaint(error.message);

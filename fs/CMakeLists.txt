@@ -13,7 +13,7 @@ gsymfs_part(gsymfs-worker PROGRAM resolve/worker/program)
 target_link_libraries(gsymfs-worker PRIVATE gsymfs_worker)
 
 gsymfs_part(gsymfs_resolve resolve resolve/common resolve/control resolve/fleet resolve/ids
-            resolve/jobs resolve/paths resolve/results)
+            resolve/jobs resolve/paths resolve/results resolve/wishes)
 target_link_libraries(gsymfs_resolve PUBLIC gsymfs_worker gsymfs_discovery gsymfs_cache
                       PkgConfig::libxxhash)
 
@@ -41,16 +41,17 @@ add_library(gsymfs_pprof STATIC ${generated}/pprof.pb-c.c)
 target_include_directories(gsymfs_pprof SYSTEM PUBLIC ${generated} ${libprotobuf_INCLUDE_DIRS})
 target_link_libraries(gsymfs_pprof PUBLIC ${PROTOBUF_C})
 
-# libmicrohttpd and libdebuginfod are loaded when `run` starts a debugger.
-gsymfs_part(gsymfs_http http)
-target_include_directories(gsymfs_http PRIVATE ${libmicrohttpd_INCLUDE_DIRS})
-target_link_libraries(gsymfs_http PUBLIC gsymfs_base)
-
+# libdebuginfod is loaded when `run` starts a debugger.
 gsymfs_part(gsymfs_tools tools tools/addr2line tools/batch tools/dumps tools/files tools/frames
             tools/logs tools/logs/formats tools/profiles tools/run tools/symbolizer)
 target_include_directories(gsymfs_tools PRIVATE ${libdebuginfod_INCLUDE_DIRS})
-target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize gsymfs_http
+target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize
                       PRIVATE gsymfs_pprof PkgConfig::libdeflate PkgConfig::zlib)
+
+# libmicrohttpd is loaded when a server starts.
+gsymfs_part(gsymfs_http http http/wire)
+target_include_directories(gsymfs_http PRIVATE ${libmicrohttpd_INCLUDE_DIRS})
+target_link_libraries(gsymfs_http PUBLIC gsymfs_tools)
 
 gsymfs_part(gsymfs_library SHARED library)
 target_link_libraries(gsymfs_library PRIVATE gsymfs_symbolize)
@@ -65,11 +66,11 @@ target_link_libraries(gsymfs_keeper PRIVATE gsymfs_base)
 gsymfs_part(gsymfs-keeper PROGRAM mount/keeper/program)
 target_link_libraries(gsymfs-keeper PRIVATE gsymfs_keeper)
 
-gsymfs_part(gsymfs_mount mount/fuse mount/life mount/names mount/service mount/texts)
+gsymfs_part(gsymfs_mount mount/fuse mount/life mount/names mount/service)
 target_link_libraries(gsymfs_mount PUBLIC gsymfs_resolve gsymfs_keeper PRIVATE PkgConfig::fuse3)
 
 gsymfs_part(gsymfs PROGRAM cli)
-target_link_libraries(gsymfs PRIVATE gsymfs_tools gsymfs_mount)
+target_link_libraries(gsymfs PRIVATE gsymfs_http gsymfs_mount)
 add_dependencies(gsymfs gsymfs-worker gsymfs-keeper gsymfs-demangler)
 
 # Under the names in bin/ the program stands in for other tools. Under those in tools/ it starts them.

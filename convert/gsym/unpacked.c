@@ -46,6 +46,7 @@ struct gsym_unpacked {
     struct file *files;
     _Atomic(const struct function *) *functions;
     _Atomic int64_t work_left;
+    _Atomic size_t bytes; /* of the functions */
 };
 
 static const struct function unusual;
@@ -55,10 +56,12 @@ struct gsym_unpacked *gsym_unpacked_create(const struct gsym_reader *reader)
     struct gsym_unpacked *unpacked = malloc(sizeof *unpacked);
     if (!unpacked)
         return NULL;
-    *unpacked = (struct gsym_unpacked){reader, calloc(reader->function_count, sizeof(uint32_t)),
+    *unpacked = (struct gsym_unpacked){reader,
+                                       calloc(reader->function_count, sizeof(uint32_t)),
                                        calloc((size_t)reader->file_count + 1, sizeof(struct file)),
                                        calloc(reader->function_count, sizeof *unpacked->functions),
-                                       (int64_t)reader->records.size * WORK_PER_BYTE};
+                                       (int64_t)reader->records.size * WORK_PER_BYTE,
+                                       0};
     bool is_usable = unpacked->starts && unpacked->files && unpacked->functions;
     for (size_t i = 0; is_usable && i < reader->function_count; i++) {
         const uint64_t start = gsym_reader_start(reader, i);
@@ -88,6 +91,13 @@ void gsym_unpacked_destroy(struct gsym_unpacked *unpacked)
     free(unpacked->files);
     free(unpacked->starts);
     free(unpacked);
+}
+
+size_t gsym_unpacked_size(const struct gsym_unpacked *unpacked)
+{
+    const struct gsym_reader *reader = unpacked->reader;
+    return unpacked->bytes + reader->file_count * sizeof *unpacked->files +
+           reader->function_count * (sizeof *unpacked->starts + sizeof *unpacked->functions);
 }
 
 struct draft {
@@ -228,10 +238,12 @@ static const struct function *function_at(struct gsym_unpacked *unpacked, size_t
     if (LIKELY(known))
         return known;
     struct function *made = unpack(unpacked, index);
-    if (atomic_compare_exchange_strong(&unpacked->functions[index], &known, made ?: &unusual))
-        return made ?: &unusual;
-    free(made);
-    return known;
+    if (!atomic_compare_exchange_strong(&unpacked->functions[index], &known, made ?: &unusual)) {
+        free(made);
+        return known;
+    }
+    unpacked->bytes += made ? made->bytes : 0;
+    return made ?: &unusual;
 }
 
 /* As count_up_to, with no branch to mispredict. */

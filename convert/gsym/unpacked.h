@@ -12,6 +12,9 @@ struct gsym_unpacked;
 struct gsym_unpacked *gsym_unpacked_create(const struct gsym_reader *reader);
 void gsym_unpacked_destroy(struct gsym_unpacked *unpacked);
 
+/* The memory that it holds so far. */
+size_t gsym_unpacked_size(const struct gsym_unpacked *unpacked);
+
 /*
  * As gsym_lookup, and gives the function's start. False if gsym_lookup has to be asked: the record
  * is unusual, or there are more frames than `capacity`. A miss has no frames.

@@ -15,6 +15,12 @@ json_t *json_of_text(const char *text)
     return json_string(buffer_string(&escaped));
 }
 
+json_t *json_of_error(enum error_kind kind, const char *message)
+{
+    return json_pack("{s{ss so}}", "error", "kind", error_kind_name(kind), "message",
+                     json_of_text(message));
+}
+
 json_t *json_of_hex(uint64_t number)
 {
     return json_sprintf("0x%" PRIx64, number);

@@ -1,12 +1,15 @@
 /* The values that reports are made of. */
 #pragma once
 
-#include "convert/base/common.h"
+#include "convert/base/error.h"
 
 #include <jansson.h>
 
 /* A JSON string of any bytes: if they are not UTF-8, the offending ones are written \xNN. */
 json_t *json_of_text(const char *text);
+
+/* {"error": {"kind": ..., "message": ...}} */
+json_t *json_of_error(enum error_kind kind, const char *message);
 
 /* "0x...", since not every reader of JSON has integers of 64 bits. */
 json_t *json_of_hex(uint64_t number);

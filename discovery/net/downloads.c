@@ -127,8 +127,12 @@ static void fetch(struct downloads *downloads, struct download_request *request,
                   struct entry *entry)
 {
     pthread_mutex_unlock(&downloads->lock);
+    const double start = clock_seconds();
     const bool is_fetched = request->fetch(request->context, &entry->download, &entry->error);
     const bool was_given_up = !is_fetched && !wait_goes_on(request->hooks, 0, 0);
+    double miss_seconds = downloads->miss_seconds;
+    if (request->longest_miss > 0)
+        miss_seconds = MIN(miss_seconds, start + request->longest_miss - clock_seconds());
     pthread_mutex_lock(&downloads->lock);
     request->was_fetched = true;
     entry->is_fetching = false;
@@ -136,7 +140,7 @@ static void fetch(struct downloads *downloads, struct download_request *request,
     if (is_fetched)
         entry->until = clock_seconds() + HOLD_SECONDS;
     else if (entry->error.kind == ERROR_NOT_FOUND)
-        expiring_add(&downloads->misses, entry->hash, downloads->miss_seconds, (struct span){0});
+        expiring_add(&downloads->misses, entry->hash, miss_seconds, (struct span){0});
     pthread_cond_broadcast(&downloads->fetched);
 }
 

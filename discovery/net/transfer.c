@@ -12,6 +12,7 @@ enum {
     CONNECT_MILLISECONDS = 5000,
     SECONDS_AFTER_A_SILENCE = 2,
     MAX_PAUSE_STEPS = 5,
+    MAX_POLLS = 300, /* of a server that is making the file. gsymfs's takes a second over each. */
     UNWANTED_BYTES = 65536,
     UNWANTED_SECONDS = 1,
     STALL_BYTES = 1024,   /* fewer within the stall limit is a stall */
@@ -23,6 +24,7 @@ enum {
 
 enum {
     HTTP_OK = 200,
+    HTTP_ACCEPTED = 202,
     HTTP_REDIRECT = 300,
     HTTP_BAD_REQUEST = 400,
     HTTP_FORBIDDEN = 403,
@@ -418,11 +420,28 @@ static bool retry(struct transfer *transfer)
     return true;
 }
 
+/* The server is making the file. The time limit is for the download that follows. */
+static void poll_again(struct transfer *transfer)
+{
+    if (transfer->polls++ == MAX_POLLS) {
+        error_set(&transfer->error, ERROR_UNREACHABLE, "the server is still making it");
+        conclude(transfer, (struct verdict){.reply = REPLY_FAILURE, .blame = BLAME_FILE});
+        return;
+    }
+    transfer->start = clock_seconds();
+    transfer->send_at = transfer->start + PAUSE_STEP;
+    send_first_request(transfer);
+}
+
 void transfer_finish(struct transfer *transfer, CURLcode code)
 {
     const long status = status_of(transfer);
     if (follow_redirect(transfer, status))
         return;
+    if (status == HTTP_ACCEPTED && transfer->upload < 0) {
+        poll_again(transfer);
+        return;
+    }
     bool may_retry = false;
     struct verdict verdict = {.reply = judge(transfer, code, status, &may_retry)};
     if (verdict.reply == REPLY_FAILURE) {

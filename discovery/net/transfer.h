@@ -19,7 +19,7 @@ struct transfer {
 
     CURL *easy; /* NULL unless it is running */
     struct curl_slist *headers;
-    uint32_t attempts, redirects;
+    uint32_t attempts, redirects, polls;
     int descriptor;
     uint64_t done; /* bytes */
     double start;

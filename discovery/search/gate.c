@@ -61,6 +61,9 @@ static bool open_candidate(const struct gate *gate, uint32_t lead, const char *p
     *candidate = BINARY_NOTHING;
     candidate->origin = lead & LEAD_LINK ? ORIGIN_DEBUGLINK : ORIGIN_SEARCH;
     candidate->is_filed_by_id = lead == LEAD_BY_ID;
+    if (query->only_folder && lead != LEAD_BY_ID &&
+        (!path_is_within(path, query->only_folder) || strstr(path, "/..")))
+        return fail(refusal, ERROR_NOT_FOUND, "no such file in the upload");
     const bool exists = wants_dwarf(gate) ? view_find(&view, path, &candidate->file, refusal)
                                           : view_open(&view, path, &candidate->file, refusal);
     /* One answer for both cases, so that a report does not tell what exists elsewhere. */

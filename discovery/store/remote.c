@@ -224,6 +224,10 @@ bool remote_fetch(void *context, struct download *download, struct error *error)
     if (!exchange_init(&exchange, query, error))
         return false;
     exchange.request.has_fallback = !query->request.is_for_writer;
+    /* `gsymfs serve` then says that it is still converting, where it would seem to stall. */
+    if (!query->remote->wants_keys &&
+        !string_list_add(&exchange.policy.headers, text_of("Prefer: respond-async")))
+        return fail_memory(error);
     const struct server *winner = NULL;
     format_array(download->url, "%s/%s", query->remote->server.label, query->request.path);
     const bool is_fetched = http_get(query->http, &query->remote->server, 1, &exchange.request,

@@ -28,9 +28,9 @@ struct command {
 
 extern const struct command addr2line_command, symbolizer_command, run_command;
 
-extern const struct command mount_command, keep_command, restart_command, health_command,
-    convert_command, lookup_command, symbolize_command, dump_command, verify_command,
-    transcode_command, segment_command, warm_command, cache_command;
+extern const struct command mount_command, serve_command, keep_command, restart_command,
+    health_command, convert_command, lookup_command, symbolize_command, dump_command,
+    verify_command, transcode_command, segment_command, warm_command, cache_command;
 
 /* For a link named as perf or gdb, which a command under `run` has found in PATH. */
 enum status run_linked_tool(char **arguments);

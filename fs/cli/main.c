@@ -6,10 +6,10 @@
 #include <libiberty/libiberty.h>
 
 static const struct command *const commands[] = {
-    &mount_command,      &keep_command,    &restart_command,   &health_command,
-    &convert_command,    &lookup_command,  &symbolize_command, &addr2line_command,
-    &symbolizer_command, &run_command,     &dump_command,      &verify_command,
-    &transcode_command,  &segment_command, &warm_command,      &cache_command};
+    &mount_command,   &serve_command,  &keep_command,      &restart_command,   &health_command,
+    &convert_command, &lookup_command, &symbolize_command, &addr2line_command, &symbolizer_command,
+    &run_command,     &dump_command,   &verify_command,    &transcode_command, &segment_command,
+    &warm_command,    &cache_command};
 
 static void print_overview(FILE *out)
 {

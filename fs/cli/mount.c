@@ -1,4 +1,5 @@
 #include "fs/cli/command.h"
+#include "fs/http/front_end.h"
 #include "fs/mount/life/serving.h"
 
 static enum status run(struct options *options)
@@ -7,8 +8,10 @@ static enum status run(struct options *options)
         return start_keeping(options);
     if (options->operands.count || options->makes_mountpoint)
         return complain_of_usage(&mount_command, "with --attach, the keeper has the mountpoint");
-    return become_server(&options->service, options->socket, options->foreground) ? STATUS_DONE
-                                                                                  : STATUS_FAILED;
+    const struct front_end *second = options->service.listen.address ? &http_front_end : NULL;
+    return become_server(&options->service, second, options->socket, options->foreground)
+               ? STATUS_DONE
+               : STATUS_FAILED;
 }
 
 const struct command mount_command = {

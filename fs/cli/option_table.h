@@ -28,8 +28,11 @@ enum option_group {
     FOR_RUN = 1 << 20, /* the first operand ends the flags */
 
     FOR_SYMBOLIZER = 1 << 21, /* --debuginfod with no URL is LLVM's switch */
+    FOR_HTTP = 1 << 22,
+    FOR_WAITING = 1 << 23, /* for a process whose callers wait for it */
     FOR_GUEST = FOR_MODULES | FOR_SOURCES,
-    FOR_SERVER = FOR_MOUNT | FOR_SHARING | FOR_CACHE | FOR_SERVICE | FOR_SOURCES | FOR_OUTPUT,
+    FOR_SERVER = FOR_MOUNT | FOR_HTTP | FOR_WAITING | FOR_SHARING | FOR_CACHE | FOR_SERVICE |
+                 FOR_SOURCES | FOR_OUTPUT,
 };
 
 enum output_format { OUTPUT_GSYM = 1, OUTPUT_DEBUG };

@@ -273,7 +273,7 @@ bool options_parse(struct options *options, uint32_t groups, char *const *argume
 {
     *options = (struct options){
         .service = {.sources.miss_ttl = DEFAULT_MISS_TTL,
-                    .sources.fallback_wait = groups & FOR_MOUNT ? DEFAULT_FALLBACK_WAIT : 0,
+                    .sources.fallback_wait = groups & FOR_WAITING ? DEFAULT_FALLBACK_WAIT : 0,
                     .max_wait = DEFAULT_MAX_WAIT,
                     .max_job_time = DEFAULT_JOB_TIME}};
     if (!take_handed_on(options, groups, error) ||
@@ -283,6 +283,10 @@ bool options_parse(struct options *options, uint32_t groups, char *const *argume
     if (service->output.no_dwarf && service->output.no_symbols)
         return fail(error, ERROR_INVALID,
                     "--no-dwarf and --no-symbols together leave nothing to convert");
+    const struct listen_settings *listen = &service->listen;
+    if (!listen->address && (listen->token_file || listen->upload_token_file || listen->is_public ||
+                             listen->max_connections || listen->max_idle || listen->max_body))
+        return fail(error, ERROR_INVALID, "the flags for HTTP need --listen");
     return !service->remote_write || service->sources.remote ||
            fail(error, ERROR_INVALID, "--remote-write needs --remote");
 }

@@ -1,6 +1,7 @@
 #include "fs/tools/run/run.h"
 #include "convert/base/text.h"
 #include "fs/cli/command.h"
+#include "fs/http/wire/private_server.h"
 #include "fs/tools/run/environment.h"
 #include "fs/tools/run/programs.h"
 
@@ -38,7 +39,7 @@ static void prepare_tool(struct options *options, const char *program)
     sigaction(SIGCHLD, NULL, &child_ended);
     sigaction(SIGXFSZ, NULL, &file_too_large);
     struct modules modules = modules_for(options, false);
-    reach_tool(&modules, program, &options->operands);
+    reach_tool(&modules, &private_server_calls, program, &options->operands);
     modules_deinit(&modules);
     sigaction(SIGCHLD, &child_ended, NULL);
     sigaction(SIGXFSZ, &file_too_large, NULL);

@@ -1,11 +1,9 @@
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/cli/command.h"
+#include "fs/tools/content.h"
 #include "fs/tools/dumps/dumps.h"
 #include "fs/tools/files/output_file.h"
-#include "fs/tools/logs/stream.h"
-#include "fs/tools/profiles/profiles.h"
-#include "fs/tools/profiles/recognize.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,44 +45,26 @@ static void session_deinit(struct session *session)
     output_file_close(&session->output);
 }
 
-static bool may_take_profile(const struct session *session, struct error *error)
+static const char *against_profile(const struct session *session)
 {
     if (session->space.regions.count)
-        return fail(error, ERROR_INVALID,
-                    "a profile has its own mappings; leave out --maps, --core and --pid");
+        return "a profile has its own mappings; leave out --maps, --core and --pid";
     if (session->writer.is_json)
-        return true;
+        return NULL;
     if (session->has_several_inputs)
-        return fail(error, ERROR_INVALID,
-                    "a profile cannot share its output with other inputs; give it alone");
-    return !isatty(session->output.descriptor) ||
-           fail(error, ERROR_INVALID,
-                "a profile is not written to a terminal; give -o FILE, or --json");
-}
-
-static bool symbolize_by_content(struct session *session, const char *name, struct error *error)
-{
-    struct frame_writer *writer = &session->writer;
-    const enum profile_kind kind = recognize_profile(&writer->conversation);
-    if (kind == PROFILE_OF_GPERFTOOLS)
-        return fail(error, ERROR_INVALID,
-                    "it is in gperftools' own format; convert it with `pprof -proto` first");
-    if (kind == PROFILE_OF_PPROF)
-        return may_take_profile(session, error) && symbolize_profile(writer, error);
-    if (looks_like_dump(conversation_peek(&writer->conversation)))
-        return symbolize_dump(writer, name, error);
-    symbolize_log(writer, &session->space, name);
-    return true;
+        return "a profile cannot share its output with other inputs; give it alone";
+    return isatty(session->output.descriptor)
+               ? "a profile is not written to a terminal; give -o FILE, or --json"
+               : NULL;
 }
 
 static bool symbolize_input(struct session *session, int input, const char *name,
                             struct error *error)
 {
-    struct conversation *conversation = &session->writer.conversation;
-    *conversation = (struct conversation){.input = input, .output = session->output.descriptor};
-    const bool is_done = symbolize_by_content(session, name, error);
-    struct error ignored;
-    return conversation_end(conversation, is_done ? error : &ignored) && is_done;
+    session->writer.conversation =
+        (struct conversation){.input = input, .output = session->output.descriptor};
+    return symbolize_by_content(&session->writer, &session->space, name, against_profile(session),
+                                error);
 }
 
 static bool symbolize_file(struct session *session, const char *path)
@@ -135,7 +115,7 @@ static enum status symbolize_all(struct options *options, pid_t process)
 {
     CLEANUP(modules_deinit) struct modules modules = modules_for(options, true);
     CLEANUP(session_deinit)
-    struct session session = {.writer = frame_writer_for(&modules, options->json, print_complaint),
+    struct session session = {.writer = frame_writer_for(&modules, options->json, NULL),
                               .has_several_inputs = options->operands.count > 1};
     struct error error;
     if (!prepare(&session, options, process, &error))
@@ -146,9 +126,7 @@ static enum status symbolize_all(struct options *options, pid_t process)
     VECTOR_EACH (path, &options->operands)
         if (!stopping_signal)
             is_done &= symbolize_file(&session, *path);
-    lacks_list(&session.writer.lacks, print_complaint);
-    if (session.writer.lacks.listed.count)
-        given_list_unused(&session.writer.given, print_complaint);
+    list_lacks(&session.writer);
     if (!is_done || stopping_signal)
         return STATUS_FAILED;
     return output_file_keep(&session.output, &error) ? STATUS_DONE : complain(error.message);

@@ -69,19 +69,27 @@ void answer_log_failure(const struct query *query, struct answer *answer)
     log_outcome("%s: failed: %s", query->subject, answer->error.message);
 }
 
-int copy_result(struct result *result, struct error *error)
+bool append_result(struct result *result, int file, struct error *error)
 {
     const uint64_t size = result_facts(result)->size;
     uint8_t data[COPY_SIZE];
-    int file = memfd_create("copy", MFD_CLOEXEC);
     if (file < 0)
-        error_set_errno(error, "cannot copy a result");
-    for (uint64_t offset = 0; file >= 0 && offset < size; offset += sizeof data) {
+        return fail_errno(error, "cannot copy a result");
+    for (uint64_t offset = 0; offset < size; offset += sizeof data) {
         const size_t part = MIN(size - offset, sizeof data);
-        if (!result_read(result, data, part, offset, error) ||
-            !(write_all(file, data, part) || fail_errno(error, "cannot copy a result")))
-            close_descriptor(&file);
+        if (!result_read(result, data, part, offset, error))
+            return false;
+        if (!write_all(file, data, part))
+            return fail_errno(error, "cannot copy a result");
     }
+    return true;
+}
+
+int copy_result(struct result *result, struct error *error)
+{
+    int file = memfd_create("copy", MFD_CLOEXEC);
+    if (!append_result(result, file, error))
+        close_descriptor(&file);
     return file;
 }
 

@@ -30,6 +30,8 @@ struct query {
     const char *subject;
     const char *origin; /* what to record as the source of an upload from a temporary file */
     const char *binary; /* NULL, or the image of an upload whose subject is its debug file */
+    const char
+        *posted_in; /* NULL, or the folder of a client's upload, which may name no other file */
     struct slice_selector slice; /* which object of the file at a path; all zeros if it has one */
     enum goal goal;
     const struct caller *caller; /* identified, if the subject is a path */
@@ -79,6 +81,9 @@ void answer_take_log(struct answer *answer, struct search_outcome *outcome);
 
 /* Counts and logs the answer's error, once, unless the query's job was called off. */
 void answer_log_failure(const struct query *query, struct answer *answer);
+
+/* Appends a result to a file. A negative one fails with errno's cause. */
+bool append_result(struct result *result, int file, struct error *error);
 
 /* Copies a result into a new file, and gives its descriptor or -1. */
 int copy_result(struct result *result, struct error *error);

@@ -2,6 +2,8 @@
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
+#include "convert/report/image_json.h"
+#include "fs/resolve/common/discretion.h"
 #include "fs/resolve/ids/binaries.h"
 #include "fs/resolve/resolve.h"
 #include "fs/resolve/results/packed.h"
@@ -18,8 +20,8 @@ static bool start(struct guest *guest, struct error *error)
 {
     struct service_settings *settings = guest->settings;
     struct error ignored;
-    guest->is_busy = true;
-    if (guest->resolver)
+    guest->is_busy = !guest->host;
+    if (guest->resolver || guest->host)
         return true;
     guest->is_cache_named = settings->cache || getenv("GSYMFS_CACHE");
     settings->is_guest = settings->sources.marks_downloads = true;
@@ -62,12 +64,15 @@ void guest_close(struct guest *guest)
 
 static void begin(struct guest *guest, struct query *query, struct job *job)
 {
-    *job = (struct job){.uid = guest->caller.credentials.uid, .subject = query->subject};
-    query->resolver = guest->resolver;
-    query->caller = &guest->caller;
+    const struct host *host = guest->host;
+    query->resolver = host ? host->resolver : guest->resolver;
+    query->caller = host ? host->caller : &guest->caller;
     query->goal = GOAL_CONVERT;
     query->job = job;
-    job_begin(&guest->resolver->jobs, job);
+    *job = (struct job){.uid = query->caller->credentials.uid, .subject = query->subject};
+    if (host)
+        job->interest = host->interest;
+    job_begin(&query->resolver->jobs, job);
 }
 
 static bool fetch_bytes(const struct query *query, struct answer *answer, struct buffer *bytes,
@@ -80,11 +85,24 @@ static bool fetch_bytes(const struct query *query, struct answer *answer, struct
     return is_loan(answer->result) || load_result(answer->result, bytes, &answer->error);
 }
 
+static bool borrow_from_host(const struct host *host, const struct build_id *id,
+                             struct answer *answer)
+{
+    if (!host->lend(host->interest.context, id, answer))
+        return false;
+    image_from_text(&answer->image, result_facts(answer->result)->report);
+    return true;
+}
+
 bool guest_resolve(struct guest *guest, struct query query, struct answer *answer,
                    struct buffer *bytes)
 {
     struct job job;
     answer_init(answer);
+    if (guest->host && is_path_subject(query.subject))
+        return fail(&answer->error, ERROR_DENIED, "a server opens no file by its path");
+    if (guest->host && !query.wants_tables)
+        return borrow_from_host(guest->host, &query.slice.id, answer);
     if (!start(guest, &answer->error))
         return false;
     query.wants_image = true;
@@ -114,7 +132,9 @@ void guest_seek_offsets(struct guest *guest, const struct build_id *id, struct i
     struct query query = {.subject = digits.digits, .offset_effort = OFFSETS_ANYWHERE};
     struct job job;
     struct error ignored;
-    if (!start(guest, &ignored))
+    if (guest->host)
+        guest->host->describe(guest->host->interest.context, id, record);
+    if (guest->host || !start(guest, &ignored))
         return;
     begin(guest, &query, &job);
     record_recall(guest->resolver, digits.digits, record, gsym);
@@ -133,5 +153,7 @@ bool guest_read_stacks(struct guest *guest, const struct dump_request *request,
     begin(guest, &query, &job);
     const bool is_done = read_stacks(&query, request, stacks, error);
     job_end(&job);
+    if (!is_done && guest->host)
+        hide_folders(error->message);
     return is_done;
 }

@@ -7,9 +7,25 @@
 #include "fs/resolve/answer.h"
 #include "fs/resolve/ids/dumps.h"
 
-/* Set the first two, and zero the rest. */
+/*
+ * A server that lends its resolver for one request. Its guest is given IDs only, and errors that
+ * name none of the server's folders.
+ */
+struct host {
+    struct resolver *resolver;
+    const struct caller *caller;
+    struct wait_hooks interest; /* its context is that of the next two as well */
+
+    /* Gives an ID's answer a result that has a descriptor. */
+    bool (*lend)(void *context, const struct build_id *id, struct answer *answer);
+    /* Replaces an ID's record with all that can be learned of it. */
+    void (*describe)(void *context, const struct build_id *id, struct image *record);
+};
+
+/* Set the settings or the host, and the third. Zero the rest. */
 struct guest {
     struct service_settings *settings;
+    const struct host *host;
     bool stubs_suffice; /* for a module, in a command that explains the misses of such a one */
     struct resolver *resolver;
     struct caller caller;
@@ -25,7 +41,8 @@ void guest_rest(struct guest *guest);
 
 /*
  * resolve, for the query's subject, slice and wish for tables. The answer has its image, and its
- * result is also in `bytes`, unless it is borrowed. Call answer_deinit whether or not it succeeds.
+ * result is also in `bytes`, unless it is borrowed or lent. Call answer_deinit whether or not it
+ * succeeds.
  */
 bool guest_resolve(struct guest *guest, struct query query, struct answer *answer,
                    struct buffer *bytes);

@@ -55,30 +55,35 @@ static const struct segment *segment_at(const struct image *image, uint64_t offs
     return found;
 }
 
-bool module_address_of_offset(struct module *module, uint64_t offset, uint64_t *address,
-                              struct error *error)
+bool image_address_of_offset(const struct image *image, const char *name, uint64_t offset,
+                             uint64_t *address, struct error *error)
 {
-    const struct image *image = module_segments(module);
     if (image->is_relocatable)
         return fail(error, ERROR_INVALID,
                     "%s: an object file has no segments; give name+offset, or use addr2line -j",
-                    module->name);
+                    name);
     if (!image->has_segments)
         return fail(error, ERROR_INVALID,
                     "%s: its segments are not recorded, so file offsets cannot be used. Name the "
                     "binary, or give it to `gsymfs cache add`",
-                    module->name);
+                    name);
     const struct segment *segment = segment_at(image, offset);
     if (!image_has_offsets(image) && (!segment || !segment->is_code))
         return fail(error, ERROR_INVALID,
                     "%s: its debug file does not keep the file offsets. Name the binary, or give "
                     "it to `gsymfs cache add`",
-                    module->name);
+                    name);
     if (!segment)
-        return fail(error, ERROR_NOT_FOUND, "%s: the offset 0x%" PRIx64 " is in no segment",
-                    module->name, offset);
+        return fail(error, ERROR_NOT_FOUND, "%s: the offset 0x%" PRIx64 " is in no segment", name,
+                    offset);
     *address = segment->address + (offset - segment->offset);
     return true;
+}
+
+bool module_address_of_offset(struct module *module, uint64_t offset, uint64_t *address,
+                              struct error *error)
+{
+    return image_address_of_offset(module_segments(module), module->name, offset, address, error);
 }
 
 static uint64_t mapped_size(const struct segment *segment, uint64_t page)

@@ -16,6 +16,10 @@ uint64_t module_address_from_base(struct module *module, uint64_t base, uint64_t
 bool module_address_of_offset(struct module *module, uint64_t offset, uint64_t *address,
                               struct error *error);
 
+/* The same by a record that has all the offsets that can be had. `name` is for the error. */
+bool image_address_of_offset(const struct image *image, const char *name, uint64_t offset,
+                             uint64_t *address, struct error *error);
+
 /* Some of a module's code in a process. */
 struct code_mapping {
     uint64_t start; /* 0 if it is not known */

@@ -149,6 +149,20 @@ struct module *module_open(struct guest *guest, const struct module_request *req
     return NULL;
 }
 
+struct module *module_map(int descriptor, const char *name, struct error *error)
+{
+    struct module *module = malloc(sizeof *module);
+    if (module)
+        *module =
+            (struct module){.name = strdup(name), .kind = MODULE_OF_GSYM, .is_described = true};
+    if (!module || !module->name)
+        error_set_memory(error);
+    else if (gsym_file_take(&module->gsym, descriptor, GSYM_MAPPED, error))
+        return module;
+    module_close(module);
+    return NULL;
+}
+
 void module_close(struct module *module)
 {
     if (!module)

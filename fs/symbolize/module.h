@@ -70,6 +70,9 @@ struct module_failure {
 struct module *module_open(struct guest *guest, const struct module_request *request,
                            enum gsym_holding holding, struct module_failure *failure);
 
+/* A GSYM file that never changes, for module_frames alone. The descriptor stays the caller's. */
+struct module *module_map(int descriptor, const char *name, struct error *error);
+
 /* It may be NULL. */
 void module_close(struct module *module);
 

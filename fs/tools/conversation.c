@@ -9,11 +9,22 @@
 
 static bool send_buffer(struct conversation *conversation, struct buffer *out)
 {
+    const struct conversation_limits *limits = conversation->limits;
+    if (limits && !limits->may_write(limits->context, out->size))
+        conversation->write_error = ECANCELED;
     if (out->failed)
         conversation->write_error = ENOMEM;
     if (!conversation->write_error && !write_all(conversation->output, out->data, out->size))
         conversation->write_error = errno;
     out->size = 0;
+    return !conversation->write_error;
+}
+
+bool conversation_may_hold(struct conversation *conversation, uint64_t bytes)
+{
+    const struct conversation_limits *limits = conversation->limits;
+    if (limits && !limits->may_hold(limits->context, bytes))
+        conversation->write_error = ECANCELED;
     return !conversation->write_error;
 }
 

@@ -4,10 +4,19 @@
 #include "convert/base/buffer.h"
 #include "convert/base/error.h"
 
-/* Set the first three, and zero the rest. */
+/* How a server bounds a request. A refusal ends the conversation, with ECANCELED. */
+struct conversation_limits {
+    void *context;
+    bool (*may_write)(void *context,
+                      uint64_t size); /* asked before each block, even an empty one */
+    bool (*may_hold)(void *context, uint64_t bytes); /* of memory at once */
+};
+
+/* Set the first four, and zero the rest. */
 struct conversation {
     int input, output;
-    size_t longest_line; /* a longer one comes in pieces; 0 for no limit */
+    size_t longest_line;                      /* a longer one comes in pieces; 0 for no limit */
+    const struct conversation_limits *limits; /* may be NULL */
 
     struct buffer out; /* for the caller to append to */
     struct buffer in;
@@ -31,6 +40,9 @@ bool conversation_next_line(struct conversation *conversation, struct text *line
 
 /* The same for all the whole lines that have arrived. A lone CR ends one too. */
 bool conversation_next_lines(struct conversation *conversation, struct text *lines);
+
+/* Whether about this much memory may be taken for what has been read. */
+bool conversation_may_hold(struct conversation *conversation, uint64_t bytes);
 
 bool conversation_flush(struct conversation *conversation);
 

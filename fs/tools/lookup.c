@@ -4,30 +4,13 @@
 #include "convert/base/text.h"
 #include "fs/symbolize/process.h"
 #include "fs/tools/conversation.h"
-#include "fs/tools/wording.h"
+#include "fs/tools/question.h"
 
 #include <ctype.h>
 #include <unistd.h>
 
 /* Fewer questions than two batches are not worth a thread. */
 enum { BATCH_SIZE = 1024, MAX_THREADS = 8 };
-
-/* One word, once it is known which module and which address as linked it means. */
-struct question {
-    struct text word;
-    bool is_number;
-    uint64_t given, linked;
-    const struct module *module;         /* NULL for a miss */
-    const struct jit_function *function; /* in place of that */
-    const char *path;                    /* of the mapping or the JIT's map, in a process */
-    char *failure;
-};
-
-/* What one thread needs to word its answers. */
-struct writer {
-    _Alignas(CACHE_LINE_SIZE) struct wording wording;
-    struct frames frames;
-};
 
 struct session {
     const struct lookup_settings *settings;
@@ -38,7 +21,7 @@ struct session {
     VECTOR(struct buffer) answers; /* for each batch */
     struct pool *pool;
     bool has_complained;
-    struct writer writers[MAX_THREADS];
+    struct answer_writer writers[MAX_THREADS];
 };
 
 bool lookup_check_word(const struct lookup_settings *settings, struct text word,
@@ -116,83 +99,6 @@ static void ask(struct session *session, struct text word)
     session->conversation.out.failed = true;
 }
 
-static void write_json_frames(struct buffer *out, struct writer *writer, uint64_t linked)
-{
-    const struct frames *frames = &writer->frames;
-    VECTOR_EACH (frame, &frames->list) {
-        const bool is_inlined = frame != vector_last(&frames->list);
-        open_json_frame(out, &writer->wording, frame);
-        if (is_inlined)
-            append_text(out, ", \"inlined\": true, \"start\": \"");
-        else
-            append_text(out, ", \"inlined\": false, \"start\": \"");
-        append_hex(out, frames->start);
-        append_text(out, "\", \"offset\": ");
-        append_decimal(out, linked - frames->start);
-        if (is_inlined)
-            append_text(out, "}, ");
-        else
-            append_text(out, "}");
-    }
-}
-
-static void write_json(struct buffer *out, struct writer *writer, const struct question *question)
-{
-    append_text(out, "{\"address\": ");
-    if (question->is_number) {
-        append_text(out, "\"");
-        append_hex(out, question->given);
-        append_text(out, "\"");
-    } else {
-        CLEANUP(buffer_deinit) struct buffer word = {0};
-        append_escaped(&word, question->word);
-        append_json_string(out, buffer_string(&word));
-    }
-    if (question->path) {
-        append_text(out, ", \"module\": ");
-        append_json_string(out, question->path);
-    }
-    if (question->module &&
-        (question->path || !question->is_number || question->linked != question->given)) {
-        append_text(out, ", \"linked\": \"");
-        append_hex(out, question->linked);
-        append_text(out, "\"");
-    }
-    append_text(out, ", \"frames\": [");
-    write_json_frames(out, writer, question->linked);
-    append_text(out, "]");
-    if (question->failure) {
-        append_text(out, ", \"error\": ");
-        append_json_string(out, question->failure);
-    }
-    append_text(out, "}\n");
-}
-
-static void write_text(struct buffer *out, struct writer *writer, const struct question *question)
-{
-    const size_t start = out->size;
-    if (question->is_number)
-        append_hex(out, question->given);
-    else
-        append_escaped(out, question->word);
-    append_text(out, ": ");
-    const size_t indent = out->size - start;
-    if (writer->frames.list.count == 0)
-        append_text(out, "not found\n");
-    VECTOR_EACH (frame, &writer->frames.list) {
-        append_text_frame(out, &writer->wording, frame);
-        if (frame == vector_last(&writer->frames.list)) {
-            append_text(out, "\n");
-            return;
-        }
-        append_text(out, " [inlined]\n");
-        if (!buffer_reserve(out, indent))
-            return;
-        memset(out->data + out->size, ' ', indent);
-        out->size += indent;
-    }
-}
-
 static void prefetch(const struct session *session, size_t first)
 {
     uint64_t addresses[GSYM_PREFETCH_COUNT];
@@ -204,22 +110,10 @@ static void prefetch(const struct session *session, size_t first)
     gsym_unpacked_prefetch(session->module->unpacked, addresses);
 }
 
-static bool find_frames(const struct question *question, struct frames *frames, struct error *error)
-{
-    frames->list.count = 0;
-    if (!question->function)
-        return !question->module ||
-               module_frames(question->module, question->linked, frames, error);
-    const struct gsym_frame frame = {
-        .name = question->function->name, .directory = "", .basename = ""};
-    frames->start = question->function->start;
-    return vector_push(&frames->list, frame) || fail_memory(error);
-}
-
 static void answer_batch(void *context, size_t batch, uint32_t thread)
 {
     struct session *session = context;
-    struct writer *writer = &session->writers[thread];
+    struct answer_writer *writer = &session->writers[thread];
     struct buffer out = session->answers.items[batch];
     const size_t end = MIN((batch + 1) * BATCH_SIZE, session->questions.count);
     for (size_t i = batch * BATCH_SIZE; i < end; i++) {
@@ -227,15 +121,17 @@ static void answer_batch(void *context, size_t batch, uint32_t thread)
         struct error error;
         if (i % GSYM_PREFETCH_COUNT == 0)
             prefetch(session, i);
-        if (!find_frames(question, &writer->frames, &error))
+        if (!find_frames(writer, question, &error))
             question->failure = strdup(error.message);
         else if (!writer->frames.list.count && question->module && question->module->lack &&
                  !session->settings->process)
             question->failure = strdup(question->module->lack);
-        if (session->settings->is_json)
-            write_json(&out, writer, question);
-        else
-            write_text(&out, writer, question);
+        if (session->settings->is_json) {
+            write_json_answer(&out, writer, question);
+            append_text(&out, "\n");
+        } else {
+            write_text_answer(&out, writer, question);
+        }
     }
     session->answers.items[batch] = out;
 }
@@ -326,10 +222,8 @@ static void answer_input(struct session *session)
 
 static void session_deinit(struct session *session)
 {
-    for (size_t i = 0; i < MAX_THREADS; i++) {
-        wording_deinit(&session->writers[i].wording);
-        frames_deinit(&session->writers[i].frames);
-    }
+    for (size_t i = 0; i < MAX_THREADS; i++)
+        answer_writer_deinit(&session->writers[i]);
     VECTOR_EACH (answers, &session->answers)
         buffer_deinit(answers);
     vector_deinit(&session->answers);

@@ -9,6 +9,15 @@ void print_complaint(const char *message)
     fprintf(stderr, "gsymfs: %s\n", buffer_string(&line));
 }
 
+void keep_or_print_complaint(string_list *kept, const char *message)
+{
+    enum { MOST_KEPT = 256 };
+    if (!kept)
+        print_complaint(message);
+    else if (kept->count < MOST_KEPT)
+        string_list_add(kept, text_of(message));
+}
+
 void print_json(const json_t *json)
 {
     flockfile(stdout);

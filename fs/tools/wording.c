@@ -28,7 +28,7 @@ static uint64_t key_of(const char *first, const char *second)
 static bool recall(struct buffer *out, struct wording *wording, const char *first,
                    const char *second)
 {
-    if (wording->generation != wording->modules->generation) {
+    if (wording->modules && wording->generation != wording->modules->generation) {
         wording_deinit(wording);
         wording->generation = wording->modules->generation;
     }
@@ -47,6 +47,36 @@ static int append_json(const char *text, size_t size, void *out)
 {
     buffer_append(out, text, size);
     return 0;
+}
+
+/* Appends text that JSON takes as it is. Otherwise it is false. The loop has no exit, so that it
+ * takes many letters at a time. */
+static bool append_if_plain(struct buffer *out, const char *text)
+{
+    const size_t size = strlen(text);
+    uint8_t needs_escape = 0;
+    for (size_t i = 0; i < size; i++) {
+        const uint8_t letter = (uint8_t)text[i];
+        needs_escape |= (letter < ' ') | (letter > '~') | (letter == '"') | (letter == '\\');
+    }
+    if (!needs_escape)
+        buffer_append(out, text, size);
+    return !needs_escape;
+}
+
+/* Most names and paths need no escape, and to copy one is quicker than to recall it. */
+static bool append_plain_json(struct buffer *out, const char *first, const char *between,
+                              const char *second)
+{
+    const size_t start = out->size;
+    buffer_byte(out, '"');
+    bool is_plain = append_if_plain(out, first);
+    append_text(out, between);
+    is_plain = is_plain && append_if_plain(out, second);
+    buffer_byte(out, '"');
+    if (!is_plain)
+        out->size = start;
+    return is_plain;
 }
 
 void append_json_string(struct buffer *out, const char *text)
@@ -77,6 +107,8 @@ static void learn(struct buffer *out, struct wording *wording, struct phrase phr
 
 void append_name(struct buffer *out, struct wording *wording, const char *name)
 {
+    if (wording->is_json && !wording->demangles && append_plain_json(out, name, "", ""))
+        return;
     if (recall(out, wording, name, NULL))
         return;
     const int flags = (wording->style ?: DMGL_AUTO) | DMGL_PARAMS;
@@ -84,14 +116,21 @@ void append_name(struct buffer *out, struct wording *wording, const char *name)
     learn(out, wording, (struct phrase){.first = name}, plain ?: name);
 }
 
+static const char *separator_for(const struct gsym_frame *frame)
+{
+    return frame->directory[0] && !ends_with(frame->directory, "/") ? "/" : "";
+}
+
 void append_plain_path(struct buffer *out, const struct gsym_frame *frame)
 {
-    const bool needs_slash = frame->directory[0] && !ends_with(frame->directory, "/");
-    buffer_printf(out, "%s%s%s", frame->directory, needs_slash ? "/" : "", frame->basename);
+    buffer_printf(out, "%s%s%s", frame->directory, separator_for(frame), frame->basename);
 }
 
 void append_path(struct buffer *out, struct wording *wording, const struct gsym_frame *frame)
 {
+    if (wording->is_json &&
+        append_plain_json(out, frame->directory, separator_for(frame), frame->basename))
+        return;
     if (recall(out, wording, frame->directory, frame->basename))
         return;
     CLEANUP(buffer_deinit) struct buffer path = {0};

@@ -9,7 +9,7 @@
 
 /* Set the first four, and zero the rest. */
 struct wording {
-    const struct modules *modules; /* whose strings it is given */
+    const struct modules *modules; /* whose strings it is given; NULL if those outlive it */
     bool demangles;
     int style;    /* of demangling, as libiberty numbers them; 0 for any language */
     bool is_json; /* a JSON string, with its quotes; else text with its control codes escaped */

@@ -24,11 +24,6 @@ struct module *find_module(struct given_list *given, const struct module_label *
     return NULL;
 }
 
-static void ignore(const char *message)
-{
-    (void)message;
-}
-
 static void promise(bool holds, const char *broken)
 {
     struct error error;
@@ -38,8 +33,9 @@ static void promise(bool holds, const char *broken)
 static void symbolize(struct modules *modules, struct address_space *space, int output,
                       bool is_json)
 {
+    CLEANUP(string_list_deinit) string_list complaints = {0};
     CLEANUP(frame_writer_deinit)
-    struct frame_writer writer = frame_writer_for(modules, is_json, ignore);
+    struct frame_writer writer = frame_writer_for(modules, is_json, &complaints);
     struct error error;
     lseek(STDIN_FILENO, 0, SEEK_SET);
     writer.conversation = (struct conversation){.input = STDIN_FILENO, .output = output};
@@ -50,8 +46,9 @@ static void symbolize(struct modules *modules, struct address_space *space, int 
 /* False if it is no sound profile. */
 static bool copy_profile(struct modules *modules, int input, int output)
 {
+    CLEANUP(string_list_deinit) string_list complaints = {0};
     CLEANUP(frame_writer_deinit)
-    struct frame_writer writer = frame_writer_for(modules, false, ignore);
+    struct frame_writer writer = frame_writer_for(modules, false, &complaints);
     struct error error;
     lseek(input, 0, SEEK_SET);
     writer.conversation = (struct conversation){.input = input, .output = output};

@@ -234,7 +234,7 @@ class Commands(CacheCase):
 
     def test_upload_made_with_other_options_is_explained(self):
         self.command("cache", "add", self.write("app", sample(1)))
-        self.assertIn("options v1, and this mount has v1-callsites", self.mount("--call-sites").info(sample_id(1)))
+        self.assertIn("options v1, and this server has v1-callsites", self.mount("--call-sites").info(sample_id(1)))
 
     def test_folder_with_a_mount_in_it_is_walked_without_the_mount(self):
         install_sample(self.debug, 1)

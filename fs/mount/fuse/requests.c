@@ -145,7 +145,7 @@ void request_fail(struct request *request, int number)
         fuse_reply_err(request->req, number);
 }
 
-static void finish(struct service_waiter *waiter, struct outcome *outcome)
+static void finish(struct wish_waiter *waiter, struct outcome *outcome)
 {
     CLEANUP(request_end) struct request *request = (struct request *)waiter;
     request->conclude(request, outcome);

@@ -14,7 +14,7 @@ struct request;
 typedef void request_conclusion(struct request *request, struct outcome *outcome);
 
 struct request {
-    struct service_waiter waiter;
+    struct wish_waiter waiter;
     struct mount *mount;
     fuse_req_t req;
     double began, deadline;

@@ -5,9 +5,9 @@
 #include "fs/mount/fuse/kernel_timeout.h"
 #include "fs/mount/fuse/session.h"
 #include "fs/mount/keeper/setup.h"
-#include "fs/mount/life/daemon.h"
 #include "fs/mount/life/keeper_socket.h"
 #include "fs/mount/life/mountpoint.h"
+#include "fs/resolve/common/daemon.h"
 #include "fs/resolve/common/helpers.h"
 
 #include <fcntl.h>

@@ -1,15 +1,13 @@
 #include "fs/mount/life/serving.h"
 
+#include "cache/cache.h"
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "fs/mount/fuse/mount.h"
 #include "fs/mount/keeper/readiness.h"
-#include "fs/mount/life/daemon.h"
 #include "fs/mount/life/keeper_socket.h"
 #include "fs/mount/life/mountpoint.h"
-#include "fs/resolve/control/control_socket.h"
-#include "fs/resolve/setup.h"
-#include "fs/resolve/visits.h"
+#include "fs/resolve/common/daemon.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,15 +16,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* In seconds. A mount that was just unmounted holds its cache while it stores its last results. */
-#define CACHE_PATIENCE 4.5
-#define LIVE_PATIENCE 0.5
+/* In seconds. */
 #define KEEPER_PATIENCE 30.0
 #define FLUSH_TIME 3.0
 enum { ENDING_TIME = 4, RETRY_MICROSECONDS = 20000 };
 
 struct serving {
     struct service_settings *settings;
+    const struct front_end *second;
     bool is_child; /* of the keeper */
     int ready;     /* as for announce_ready */
     struct mount *mount;
@@ -75,26 +72,19 @@ static bool prepare(struct serving *serving, const char *file, struct error *err
     if (!mountpoint_hides_nothing(keeper->mountpoint, settings, error))
         return false;
     serving->service = service_create(settings, error);
-    return serving->service && (!keeper->is_served || cache_check_format(settings->cache, error));
+    return serving->service && (!keeper->is_served || cache_check_format(settings->cache, error)) &&
+           (!serving->second ||
+            service_add(serving->service, serving->second, keeper->is_served, error));
 }
 
-static bool open_cache(struct serving *serving, struct inheritance *inheritance,
-                       struct error *error)
+static bool start_service(struct serving *serving, struct inheritance *inheritance,
+                          struct error *error)
 {
     const struct keeper_facts *keeper = mount_keeper(serving->mount);
-    const double start = clock_seconds();
     char owner[2 * PATH_MAX];
-    struct error ignored;
     format_array(owner, "the mount at %s (process %d)", keeper->mountpoint,
                  serving->is_child ? keeper->process : getpid());
-    while (!resolver_open_cache(service_resolver(serving->service), owner, inheritance, error)) {
-        const bool is_live = control_send(serving->settings->cache, NULL, NULL, &ignored);
-        if (error->kind != ERROR_BUSY ||
-            clock_seconds() - start > (is_live ? LIVE_PATIENCE : CACHE_PATIENCE))
-            return false;
-        usleep(RETRY_MICROSECONDS);
-    }
-    return true;
+    return service_start(serving->service, owner, inheritance, error);
 }
 
 /* A keeper collects its child's standard error only until that is ready. Its output is the log. */
@@ -112,11 +102,8 @@ static void join_keepers_log(const struct serving *serving)
 static bool take_over(struct serving *serving, struct error *error)
 {
     struct inheritance *inheritance = mount_claim(serving->mount, serving->service, error);
-    if (!inheritance || !open_cache(serving, inheritance, error))
+    if (!inheritance || !start_service(serving, inheritance, error))
         return false;
-    if (!service_listen(serving->service, error))
-        log_line("`gsymfs cache` and `gsymfs warm` cannot reach this mount: %s", error->message);
-    fleet_start(service_resolver(serving->service));
     if (serving->is_child)
         join_keepers_log(serving);
     return mount_resume(serving->mount, error);
@@ -164,9 +151,11 @@ static bool refuse(const struct error *error)
     return false;
 }
 
-bool become_server(struct service_settings *settings, const char *socket, bool stays_in_foreground)
+bool become_server(struct service_settings *settings, const struct front_end *second,
+                   const char *socket, bool stays_in_foreground)
 {
-    struct serving serving = {.settings = settings, .is_child = strcmp(socket, SERVER_SOCKET) == 0};
+    struct serving serving = {
+        .settings = settings, .second = second, .is_child = strcmp(socket, SERVER_SOCKET) == 0};
     struct error error;
     daemon_fill_standard_descriptors();
     /* A child's paths are settled. To follow them again could mean waiting for the mount. */

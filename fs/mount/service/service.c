@@ -3,12 +3,11 @@
 #include "convert/base/system.h"
 #include "fs/mount/service/state.h"
 #include "fs/resolve/setup.h"
-#include "fs/resolve/visits.h"
-
-#include <malloc.h>
-#include <unistd.h>
 
 enum { LOOKER_SLOTS = 251 };
+
+/* In seconds: for the requests of a second front end, when the server ends. */
+#define SECOND_PATIENCE 1.0
 
 struct service *service_create(const struct service_settings *settings, struct error *error)
 {
@@ -19,20 +18,42 @@ struct service *service_create(const struct service_settings *settings, struct e
     }
     service->lookers = EXPIRING_INITIAL(LOOKER_SLOTS);
     readers_init(&service->readers);
-    service->resolver = resolver_create(settings, error);
+    service->owner.resolver = service->resolver = resolver_create(settings, error);
     if (service->resolver)
         return service;
     service_destroy(service);
     return NULL;
 }
 
-struct resolver *service_resolver(const struct service *service)
+bool service_add(struct service *service, const struct front_end *second, bool has_forerunner,
+                 struct error *error)
 {
-    return service->resolver;
+    service->second_handle = second->create(
+        service->resolver->settings, has_forerunner ? SUCCESSION_NEXT : SUCCESSION_FIRST, error);
+    service->second = service->second_handle ? second : NULL;
+    return service->second != NULL;
+}
+
+bool service_start(struct service *service, const char *name, struct inheritance *inheritance,
+                   struct error *error)
+{
+    if (!owner_start(&service->owner, name, inheritance, error))
+        return false;
+    service->is_second_at_work =
+        service->second && service->second->start(service->second_handle, service->resolver, error);
+    return !service->second || service->is_second_at_work;
+}
+
+static void stop_second(struct service *service)
+{
+    if (service->is_second_at_work)
+        service->is_second_at_work =
+            !service->second->stop(service->second_handle, clock_seconds() + SECOND_PATIENCE);
 }
 
 void service_hand_over(struct service *service, double deadline)
 {
+    stop_second(service);
     cache_flush(service->resolver->cache, deadline);
     if (clock_seconds() < deadline)
         followed_save(&service->resolver->followed);
@@ -40,58 +61,29 @@ void service_hand_over(struct service *service, double deadline)
 
 bool service_secure(struct service *service, void (*beat)(void *context), void *context)
 {
+    stop_second(service);
     return cache_secure(service->resolver->cache, beat, context);
 }
 
 bool service_stop(struct service *service, double deadline)
 {
-    control_close(service->control);
-    service->control = NULL;
-    return resolver_stop(service->resolver, deadline);
+    return owner_stop(&service->owner, deadline) && !service->is_second_at_work;
 }
 
 void service_destroy(struct service *service)
 {
+    if (service->second)
+        service->second->destroy(service->second_handle);
     resolver_destroy(service->resolver);
     readers_deinit(&service->readers);
     expiring_clear(&service->lookers);
     free(service);
 }
 
-static void take_inbox(void *context)
-{
-    struct service *service = context;
-    resolver_take_inbox(service->resolver);
-    service->is_taking_inbox = false;
-}
-
 void service_tidy(struct service *service)
 {
-    if (!service->is_taking_inbox && cache_has_inbox(service->resolver->cache)) {
-        service->is_taking_inbox = true;
-        if (!service_run(service, take_inbox, service))
-            service->is_taking_inbox = false;
-    }
     readers_expire(&service->readers);
-    downloads_expire(service->resolver->discovery->downloads);
-    http_expire(service->resolver->discovery->http);
-    if (service->takes_commands && control_is_lost(service->resolver, service->control)) {
-        struct error error;
-        control_close(service->control);
-        if (!service_listen(service, &error))
-            log_line("commands can no longer reach this mount: %s", error.message);
-    }
-    if (getpid() == 1)
-        workers_reap_strays(&service->resolver->workers);
-    malloc_trim(0);
-}
-
-bool service_listen(struct service *service, struct error *error)
-{
-    const bool must_wait = cache_is_owned_elsewhere(service->resolver->cache);
-    service->control = must_wait ? NULL : control_listen(service->resolver, error);
-    service->takes_commands = must_wait || service->control;
-    return service->takes_commands;
+    owner_tidy(&service->owner);
 }
 
 bool service_run(struct service *service, void (*run)(void *context), void *context)

@@ -3,6 +3,7 @@
 
 #include "cache/inheritance.h"
 #include "discovery/files/caller.h"
+#include "fs/resolve/common/front_end.h"
 #include "fs/resolve/common/log.h"
 #include "fs/resolve/common/settings.h"
 
@@ -11,8 +12,13 @@ struct service;
 /* Does all that can fail for a mistake in the settings, whose paths must be settled. */
 struct service *service_create(const struct service_settings *settings, struct error *error);
 
-/* Its cache must be opened before anything but service_destroy. */
-struct resolver *service_resolver(const struct service *service);
+/* Creates a second front end, which then starts and ends with the service. */
+bool service_add(struct service *service, const struct front_end *second, bool has_forerunner,
+                 struct error *error);
+
+/* As owner_start. Call it before any of the functions below but service_destroy. */
+bool service_start(struct service *service, const char *name, struct inheritance *inheritance,
+                   struct error *error);
 
 /* Stores what a successor will need. It waits for new results until clock_seconds() is `deadline`.
  */
@@ -33,9 +39,6 @@ void service_destroy(struct service *service);
 
 /* Lets go of what has expired. Call it every second or so, on the thread that stops the service. */
 void service_tidy(struct service *service);
-
-/* Takes commands through the socket beside the cache, whenever it owns that, until it stops. */
-bool service_listen(struct service *service, struct error *error);
 
 /* Gives a task a thread, which service_stop waits for. False if none can be had. */
 bool service_run(struct service *service, void (*run)(void *context), void *context);

@@ -3,13 +3,15 @@
 
 #include "convert/base/expiring.h"
 #include "fs/mount/names/readers.h"
-#include "fs/resolve/control/control_socket.h"
+#include "fs/resolve/common/front_end.h"
+#include "fs/resolve/owner.h"
 
 struct service {
     struct resolver *resolver;
     struct readers readers;
-    struct control_socket *control;
-    bool takes_commands;
-    atomic_bool is_taking_inbox;
+    struct owner owner;
+    const struct front_end *second; /* NULL unless there is one beside the mount */
+    void *second_handle;
+    bool is_second_at_work;
     struct expiring lookers; /* threads that have just looked up a file, each with its process */
 };

@@ -80,7 +80,8 @@ bool settle_given_paths(struct service_settings *settings, struct error *error)
         if (!settle(folder, error))
             return false;
     return settle(&settings->cache, error) && settle(&settings->mount, error) &&
-           settle(&settings->root, error);
+           settle(&settings->root, error) && settle(&settings->listen.token_file, error) &&
+           settle(&settings->listen.upload_token_file, error);
 }
 
 bool settle_paths(struct service_settings *settings, struct error *error)

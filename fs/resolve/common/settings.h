@@ -14,9 +14,20 @@ enum {
     DEFAULT_JOB_TIME = 900
 };
 
+/* For `serve`, and a mount with --listen. A limit of 0 is the default one. */
+struct listen_settings {
+    char *address; /* NULL if it does not listen */
+    char *token_file, *upload_token_file;
+    bool is_public;
+    uint32_t max_connections;
+    uint32_t max_idle; /* in seconds */
+    uint64_t max_body;
+};
+
 struct service_settings {
     struct discovery_settings sources;
     struct convert_options output;
+    struct listen_settings listen;
     char *cache;
     uint64_t cache_size;
     char *root; /* NULL unless the operator gave one */

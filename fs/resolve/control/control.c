@@ -98,8 +98,9 @@ static json_t *describe_made(const struct resolver *resolver, const struct contr
     return outcome;
 }
 
-static json_t *make_result(struct resolver *resolver, const struct caller *caller,
-                           const struct control_request *request, struct error *error)
+json_t *control_make(struct resolver *resolver, const struct caller *caller,
+                     const struct control_request *request, const char *posted_in,
+                     struct error *error)
 {
     CLEANUP(answer_deinit) struct answer answer;
     struct job job = {.uid = caller->credentials.uid,
@@ -109,10 +110,11 @@ static json_t *make_result(struct resolver *resolver, const struct caller *calle
                                 .subject = request->subject,
                                 .origin = request->origin[0] ? request->origin : NULL,
                                 .binary = request->binary[0] ? request->binary : NULL,
+                                .posted_in = posted_in,
                                 .slice = request->slice,
                                 .goal = GOAL_CONVERT,
                                 .offset_effort = OFFSETS_AFTER_SCAN,
-                                .awaits_settling = request->publishes,
+                                .awaits_settling = request->publishes && !posted_in,
                                 .caller = caller,
                                 .job = &job};
     answer_init(&answer);
@@ -224,7 +226,7 @@ static json_t *carry_out(struct resolver *resolver, const struct caller *caller,
     case CONTROL_ADD:
     case CONTROL_COMPARE:
 
-        return make_result(resolver, caller, request, error);
+        return control_make(resolver, caller, request, NULL, error);
 
     case CONTROL_LIST:
         return cache_list(cache, append_entry, reply, error) ? json_object() : NULL;
@@ -260,8 +262,6 @@ void control_handle(struct resolver *resolver, const struct caller *caller,
     else
         outcome = carry_out(resolver, caller, request, reply, &error);
     await_listed_entries(resolver);
-    outcome = outcome
-                  ?: json_pack("{s{ss so}}", "error", "kind", error_kind_name(error.kind),
-                               "message", json_of_text(error.message));
+    outcome = outcome ?: json_of_error(error.kind, error.message);
     append_json(reply, json_pack("{so}", "outcome", outcome));
 }

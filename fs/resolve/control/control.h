@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "convert/report/json.h"
 #include "fs/resolve/resolver.h"
 
 enum control_action {
@@ -39,3 +40,8 @@ struct control_request {
  * has "error" if it failed. */
 void control_handle(struct resolver *resolver, const struct caller *caller,
                     const struct control_request *request, struct buffer *reply);
+
+/* Only the outcome of a warm, an add or a compare, or NULL. `posted_in` is as in a query. */
+json_t *control_make(struct resolver *resolver, const struct caller *caller,
+                     const struct control_request *request, const char *posted_in,
+                     struct error *error);

@@ -176,8 +176,11 @@ static bool download(const struct query *query, const struct build_id *id, uint3
     struct buffer *log = search->wants_log ? &outcome->log : NULL;
     struct remote_query question = {
         &discovery->remote, discovery->http, {.path = key, .hooks = &search->hooks, .log = log}};
+    const bool may_be_uploaded =
+        query->resolver->settings->listen.address && revision == CONVERTER_REVISION;
     struct download_request request = {.name = name,
                                        .may_wait = search->may_wait,
+                                       .longest_miss = may_be_uploaded ? REPLICA_MISS_TIME : 0,
                                        .hooks = &search->hooks,
                                        .fetch = remote_fetch,
                                        .context = &question};

@@ -3,6 +3,12 @@
 
 #include "fs/resolve/answer.h"
 
+/*
+ * In seconds: for how long a replica believes that the store lacks a file. An upload is
+ * acknowledged that much later, so that every replica then serves it.
+ */
+#define REPLICA_MISS_TIME 1.0
+
 /* If the store has a sound result of that revision for the ID, publishes it and makes it the
  * answer's. */
 bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t revision,

@@ -43,6 +43,7 @@ static enum production produce_upload(const struct query *query, bool pin, struc
     char *const given[ROLE_COUNT] = {[ROLE_DEBUG] = query->binary ? (char *)query->subject : NULL};
     recipe.search.image = &image;
     recipe.search.given = given;
+    recipe.search.only_folder = query->posted_in;
     return produce(&recipe, &outcome, answer);
 }
 

@@ -272,7 +272,7 @@ static void end_wait(void *context)
 static bool is_still_wanted(void *context, uint64_t done, uint64_t total)
 {
     struct job *job = context;
-    if (!job->is_called_off)
+    if (!job->is_called_off && wait_goes_on(&job->interest, done, total))
         return wait_goes_on(&job->jobs->progress, done, total);
     job->was_cut_short = true;
     return false;

@@ -19,6 +19,7 @@ struct job {
     uint32_t uid;
     const char *subject;
     bool is_public;               /* anyone may see its subject */
+    struct wait_hooks interest;   /* of the one who runs it: its `progress` may end a wait */
     void (*run)(struct job *job); /* may be called again, if the job was put off meanwhile */
     void (*destroy)(struct job *job);
 

@@ -325,6 +325,9 @@ static bool collect(struct work *work, int report, const struct work_message *me
     work->size = (uint64_t)output.st_size;
     work->digest = message->digest;
     work->quality = message->quality;
+    /* It tells of a damaged member that was passed over. */
+    if (work->order.kind == WORK_LIST)
+        *error = message->error;
     if (work->order.kind != WORK_CONVERT && work->order.kind != WORK_TABLES)
         return true;
     CLEANUP(buffer_deinit) struct buffer storage = {0};

@@ -3,7 +3,8 @@
 
 #include "fs/resolve/resolver.h"
 
-/* With no job, the worker takes no slot. `places` may be NULL. */
+/* With no job, the worker takes no slot. `places` may be NULL. On success, `error` is as
+ * container_list leaves it. */
 bool packed_list(struct resolver *resolver, struct job *job, const struct found *file,
                  slice_list *slices, member_place_list *places, struct error *error);
 

@@ -123,6 +123,11 @@ void input_list_add(input_list *inputs, const char *operand, bool is_recursive, 
         add_item(&gathering, path, NULL, "");
 }
 
+void input_list_add_slices(input_list *inputs, const char *path, const slice_list *slices)
+{
+    add_slices(&(struct gathering){.inputs = inputs, .operand = path}, path, slices);
+}
+
 void input_list_add_fault(input_list *inputs, const char *path, const struct error *error)
 {
     add_fault(&(struct gathering){.inputs = inputs, .operand = path}, path, error);

@@ -35,5 +35,8 @@ void input_list_deinit(input_list *inputs);
  */
 void input_list_add(input_list *inputs, const char *operand, bool is_recursive, const char *arch);
 
+/* The same for a file whose slices are known. */
+void input_list_add_slices(input_list *inputs, const char *path, const slice_list *slices);
+
 /* Adds an item that stands for a failure. */
 void input_list_add_fault(input_list *inputs, const char *path, const struct error *error);

@@ -5,7 +5,7 @@
 #include "convert/belonging.h"
 #include "convert/object/package.h"
 #include "discovery/search/layouts.h"
-#include "fs/resolve/jobs/workers.h"
+
 #include "fs/resolve/results/record.h"
 #include "fs/tools/files/temporary_folder.h"
 
@@ -178,14 +178,25 @@ static bool file_members(struct packages *packages, const struct work *work, con
     return work->size || fail(error, ERROR_NOT_FOUND, "the package holds no ELF or Mach-O file");
 }
 
-static bool unpack_in_worker(const struct packages *packages, struct work *work,
-                             struct error *error)
+bool packages_unpack(struct packages *packages, struct workers *workers, struct job *job,
+                     const struct found *file, const char *name, input_list *inputs,
+                     struct error *error)
+{
+    CLEANUP(work_deinit) struct work work;
+    work_init(&work, WORK_UNPACK, file->descriptor, name);
+    work.job = job;
+    return workers_run(workers, &work, error) &&
+           file_members(packages, &work, file->path, inputs, error);
+}
+
+static bool unpack_alone(struct packages *packages, const struct found *file, const char *name,
+                         input_list *inputs, struct error *error)
 {
     struct budget budget;
     struct workers workers;
     budget_init(&budget, 1, 1, available_memory());
     const bool is_done = workers_init(&workers, packages->settings, &budget, error) &&
-                         workers_run(&workers, work, error);
+                         packages_unpack(packages, &workers, NULL, file, name, inputs, error);
     workers_deinit(&workers);
     budget_deinit(&budget);
     return is_done;
@@ -201,11 +212,8 @@ bool packages_take(struct packages *packages, const char *operand, input_list *i
         source_of_descriptor(file.descriptor, (uint64_t)file.status.st_size);
     if (!S_ISREG(file.status.st_mode) || !is_package(&source, operand))
         return false;
-    CLEANUP(work_deinit) struct work work;
-    work_init(&work, WORK_UNPACK, file.descriptor, operand);
     if (!(packages->cleaner > 0 || make_tree(packages, &error)) ||
-        !unpack_in_worker(packages, &work, &error) ||
-        !file_members(packages, &work, file.path, inputs, &error))
+        !unpack_alone(packages, &file, operand, inputs, &error))
         input_list_add_fault(inputs, operand, &error);
     return true;
 }

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "fs/resolve/common/settings.h"
+#include "fs/resolve/jobs/workers.h"
 #include "fs/tools/batch/inputs.h"
 
-/* Set `settings`, and zero the rest. */
+/* Set `settings` for packages_take, or `tree` for packages_unpack. Zero the rest. */
 struct packages {
     const struct service_settings *settings;
     char tree[PATH_MAX];
@@ -22,6 +22,11 @@ struct packages {
  * before any thread exists.
  */
 bool packages_take(struct packages *packages, const char *operand, input_list *inputs);
+
+/* For a server, whose own worker unpacks it in the job's share. `name` is for errors. */
+bool packages_unpack(struct packages *packages, struct workers *workers, struct job *job,
+                     const struct found *file, const char *name, input_list *inputs,
+                     struct error *error);
 
 /* Adds an item for each ID of the packages. */
 void packages_list(struct packages *packages, input_list *inputs);

@@ -39,7 +39,8 @@ static void suggest(void *context, const char *path, const struct build_id *id, 
         if (id_stands_for(id, &given->slice.id))
             suggest_given(given, files);
     suggest_given(named, files);
-    if (!(name_chooses && named && named->slice.has_code) && is_usable_path(path, &status) &&
+    if (!(name_chooses && named && named->slice.has_code) &&
+        is_usable_path(crash->given, path, &status) &&
         (id->size || !is_later(&status.st_mtim, &crash->written)))
         string_list_add(files, text_of(path));
 }

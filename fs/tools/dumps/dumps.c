@@ -152,7 +152,7 @@ bool symbolize_dump(struct frame_writer *writer, const char *name, struct error 
     write_crash(writer, &crash);
     if (describe_loss(&crash.stacks.facts, &loss)) {
         error_prefix(&loss, name);
-        writer->complain(loss.message);
+        keep_or_print_complaint(writer->complaints, loss.message);
     }
     modules_tidy(writer->given.modules);
     return true;

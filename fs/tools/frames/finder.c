@@ -3,10 +3,10 @@
 #include "convert/base/text.h"
 #include "fs/symbolize/code.h"
 
-bool is_usable_path(const char *path, struct stat *status)
+bool is_usable_path(const struct given_list *list, const char *path, struct stat *status)
 {
-    return strchr(path, '/') && stat(path, status) == 0 && S_ISREG(status->st_mode) &&
-           status->st_size > 0;
+    return !list->modules->guest.host && strchr(path, '/') && stat(path, status) == 0 &&
+           S_ISREG(status->st_mode) && status->st_size > 0;
 }
 
 static struct module *find_by_id(struct given_list *list, const struct module_label *label,
@@ -16,8 +16,8 @@ static struct module *find_by_id(struct given_list *list, const struct module_la
     if (given)
         return given_open(list, given, error);
     struct stat status;
-    const struct module_request request = {.path = is_usable_path(path, &status) ? path : NULL,
-                                           .slice.id = label->id};
+    const struct module_request request = {
+        .path = is_usable_path(list, path, &status) ? path : NULL, .slice.id = label->id};
     struct module *module = modules_get(list->modules, &request, error);
     if (module)
         return module;
@@ -72,7 +72,7 @@ static struct module *find_at_path(struct given_list *list, const struct module_
                                    struct error *error)
 {
     struct stat status;
-    const bool is_usable = is_usable_path(path, &status);
+    const bool is_usable = is_usable_path(list, path, &status);
     if (!is_usable && label->archive_offset)
         error_set(error, ERROR_NOT_FOUND,
                   "the log has no ID for it; give the APK that has a library at that offset with "
@@ -106,7 +106,7 @@ struct module *find_module(struct given_list *given, const struct module_label *
     struct stat status;
     /* A debug file has no code, which the same build at the log's path then supplies. */
     if (module && module->gsym.reader.id.size && !module_has_code(module) &&
-        is_usable_path(path, &status))
+        is_usable_path(given, path, &status))
         module_offer_code(module, path, 0, 0);
     return module;
 }

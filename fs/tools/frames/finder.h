@@ -3,8 +3,9 @@
 
 #include "fs/tools/frames/given.h"
 
-/* A log may name a FIFO, a device or an endless file of /proc, and none of them is opened. */
-bool is_usable_path(const char *path, struct stat *status);
+/* A log may name a FIFO, a device or an endless file of /proc, and none of them is opened. To a
+ * server, every path is only a label. */
+bool is_usable_path(const struct given_list *list, const char *path, struct stat *status);
 
 bool is_later(const struct timespec *time, const struct timespec *other);
 

@@ -3,6 +3,7 @@
 #include "convert/base/text.h"
 #include "discovery/files/maps.h"
 #include "fs/symbolize/code.h"
+#include "fs/tools/printing.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -125,6 +126,17 @@ bool given_add(struct given_list *list, const char *word, struct error *error)
     return true;
 }
 
+bool given_add_id(struct given_list *list, const char *word, struct error *error)
+{
+    const char *equals = strrchr(word, '=');
+    struct module_request request = {0};
+    char name[PATH_MAX];
+    if (!build_id_parse(&request.slice.id, text_of(equals ? equals + 1 : word)))
+        return fail(error, ERROR_INVALID, "a module must be ID or NAME=ID, not \"%s\"", word);
+    format_array(name, "%.*s", equals ? (int)(equals - word) : 0, word);
+    return add_single(list, word, request, NULL, equals ? name : NULL, error);
+}
+
 static uint32_t richness(const struct given_module *given)
 {
     const bool has_lines = given->module ? given->module->is_full : given->slice.has_dwarf;
@@ -159,7 +171,7 @@ struct module *given_open(struct given_list *list, struct given_module *given, s
     return given->module;
 }
 
-void given_list_unused(const struct given_list *list, void (*complain)(const char *message))
+void given_list_unused(const struct given_list *list, string_list *complaints)
 {
     char message[PATH_MAX + ERROR_MESSAGE_SIZE];
     bool is_used = false;
@@ -172,7 +184,7 @@ void given_list_unused(const struct given_list *list, void (*complain)(const cha
                      "--module NAME=FILE",
                      given->word);
         if (!is_used)
-            complain(message);
+            keep_or_print_complaint(complaints, message);
         is_used = false;
     }
 }

@@ -26,6 +26,9 @@ void given_list_deinit(struct given_list *list);
 /* For FILE or ID, with or without "NAME=" in front. The word must outlive the list. */
 bool given_add(struct given_list *list, const char *word, struct error *error);
 
+/* The same for a word that must name no file. */
+bool given_add_id(struct given_list *list, const char *word, struct error *error);
+
 /* Of the files with this ID, the one that tells most. NULL if there is none. */
 struct given_module *given_with_id(struct given_list *list, const struct build_id *id);
 
@@ -40,4 +43,4 @@ struct given_module *given_linked_at(struct given_list *list, uint64_t address);
 struct module *given_open(struct given_list *list, struct given_module *given, struct error *error);
 
 /* Tells of each word that has led to no frame. */
-void given_list_unused(const struct given_list *list, void (*complain)(const char *message));
+void given_list_unused(const struct given_list *list, string_list *complaints);

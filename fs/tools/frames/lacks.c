@@ -1,6 +1,7 @@
 #include "fs/tools/frames/lacks.h"
 
 #include "convert/base/text.h"
+#include "fs/tools/printing.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
@@ -39,7 +40,7 @@ void lacks_note(struct lacks *lacks, const char *fate, const struct module_label
         lacks->unlisted++;
 }
 
-void lacks_list(const struct lacks *lacks, void (*complain)(const char *message))
+void lacks_list(const struct lacks *lacks, string_list *complaints)
 {
     char message[2 * ERROR_MESSAGE_SIZE];
     VECTOR_EACH (lack, &lacks->listed) {
@@ -47,9 +48,9 @@ void lacks_list(const struct lacks *lacks, void (*complain)(const char *message)
                      lack->frames == 1 ? "" : "s", lack->fate, lack->name,
                      lack->id.size ? ", ID " : "", build_id_format(&lack->id).digits,
                      lack->error.message);
-        complain(message);
+        keep_or_print_complaint(complaints, message);
     }
     format_array(message, "and %" PRIu64 " more in other modules", lacks->unlisted);
     if (lacks->unlisted)
-        complain(message);
+        keep_or_print_complaint(complaints, message);
 }

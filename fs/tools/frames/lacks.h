@@ -16,4 +16,4 @@ void lacks_deinit(struct lacks *lacks);
 /* `fate` is a constant, such as "left". */
 void lacks_note(struct lacks *lacks, const char *fate, const struct module_label *label,
                 const struct error *error);
-void lacks_list(const struct lacks *lacks, void (*complain)(const char *message));
+void lacks_list(const struct lacks *lacks, string_list *complaints);

@@ -2,13 +2,12 @@
 
 #include "convert/base/text.h"
 
-struct frame_writer frame_writer_for(struct modules *modules, bool is_json,
-                                     void (*complain)(const char *message))
+struct frame_writer frame_writer_for(struct modules *modules, bool is_json, string_list *complaints)
 {
     return (struct frame_writer){
         .given.modules = modules,
         .is_json = is_json,
-        .complain = complain,
+        .complaints = complaints,
         .text_wording = {.modules = modules, .demangles = true},
         .json_wording = {.modules = modules, .demangles = true, .is_json = true}};
 }

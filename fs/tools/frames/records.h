@@ -4,6 +4,7 @@
 #include "fs/tools/conversation.h"
 #include "fs/tools/frames/finder.h"
 #include "fs/tools/frames/lacks.h"
+#include "fs/tools/printing.h"
 #include "fs/tools/wording.h"
 
 /* It begins all that is added to a frame's text. */
@@ -31,8 +32,8 @@ struct frame_record {
 struct frame_writer {
     struct given_list given;
     struct lacks lacks;
-    bool is_json; /* it writes a record for each frame, and no text */
-    void (*complain)(const char *message);
+    bool is_json;            /* it writes a record for each frame, and no text */
+    string_list *complaints; /* NULL if they are printed */
     struct conversation conversation;
     struct wording text_wording, json_wording;
     struct frames frames; /* of the last look-up */
@@ -40,7 +41,7 @@ struct frame_writer {
 };
 
 struct frame_writer frame_writer_for(struct modules *modules, bool is_json,
-                                     void (*complain)(const char *message));
+                                     string_list *complaints);
 void frame_writer_deinit(struct frame_writer *writer);
 
 /* Whether there are frames. A miss, or a match by name, is counted among the lacks. */

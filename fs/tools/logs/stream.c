@@ -8,6 +8,9 @@
 
 #define LONGEST_LINE (4 * MIB)
 
+/* Of a report's size: the memory that it takes once it is parsed. */
+enum { REPORT_MEMORY_RATIO = 16 };
+
 struct stream {
     struct frame_writer *writer;
     const char *name;
@@ -23,7 +26,7 @@ static void complain_of(struct stream *stream, const char *message)
 {
     char text[PATH_MAX + ERROR_MESSAGE_SIZE];
     format_array(text, "%s: %s", stream->name, message);
-    stream->writer->complain(text);
+    keep_or_print_complaint(stream->writer->complaints, text);
     stream->has_complained = true;
 }
 
@@ -158,12 +161,16 @@ void symbolize_log(struct frame_writer *writer, const struct address_space *spac
         /* The log may still be growing. */
         if (is_file)
             fstat(conversation->input, &status);
+        if (!conversation_may_hold(conversation,
+                                   REPORT_MEMORY_RATIO * (stream.report.text.size + lines.size)))
+            break;
         take_lines(&stream, lines);
         release_if_overdue(&stream);
         modules_tidy(writer->given.modules);
     }
-    if (stream.report.is_held)
+    if (stream.report.is_held && !conversation->write_error)
         release_report(&stream);
+    json_report_deinit(&stream.report);
     reader_flush(&stream.reader, false);
     if (conversation_flush(conversation) && !conversation->read_error)
         complain_of_silence(&stream);

@@ -11,7 +11,7 @@
 
 /* Real profiles take up to 15 times their size in memory. Empty messages would take 70. */
 #define MEMORY_ALLOWANCE (64 * MIB)
-enum { MAX_MEMORY_RATIO = 32, GZIP_LEVEL = 1 };
+enum { USUAL_MEMORY_RATIO = 16, MAX_MEMORY_RATIO = 32, GZIP_LEVEL = 1 };
 
 void pprof_deinit(struct pprof *profile)
 {
@@ -28,13 +28,41 @@ static bool fail_as_too_large(struct error *error)
                 MAX_PROFILE_SIZE);
 }
 
+static bool may_hold(struct conversation *conversation, uint64_t bytes, struct error *error)
+{
+    return conversation_may_hold(conversation, bytes) ||
+           fail(error, ERROR_SYSTEM, "the profile was given up");
+}
+
 static bool read_to_end(struct conversation *conversation, struct error *error)
 {
-    while (conversation_read_more(conversation))
+    while (conversation_read_more(conversation)) {
         if (conversation->in.size > MAX_PROFILE_SIZE)
             return fail_as_too_large(error);
+        if (!may_hold(conversation, USUAL_MEMORY_RATIO * conversation->in.size, error))
+            return false;
+    }
     errno = conversation->read_error;
     return errno == 0 || fail_errno(error, "cannot read it");
+}
+
+/* Its size is not known beforehand, so more room is asked for only once a try has proved the need.
+ */
+static bool inflate_whole(struct conversation *conversation, struct span packed, struct buffer *out,
+                          struct error *error)
+{
+    const uint64_t limit = MIN(unpack_limit(packed.size), MAX_PROFILE_SIZE);
+    for (uint64_t room = packed.size; room < limit;) {
+        room = MIN(room * USUAL_MEMORY_RATIO, limit);
+        out->size = 0;
+        if (!may_hold(conversation, room, error))
+            return false;
+        if (unpack(CONTAINER_GZIP, packed, room, out, error))
+            return true;
+        if (error->kind != ERROR_LIMIT || room == limit)
+            return false;
+    }
+    return fail_as_too_large(error);
 }
 
 static void *allocate(void *context, size_t size)
@@ -150,12 +178,12 @@ bool pprof_read(struct pprof *profile, struct conversation *conversation, struct
     struct span bytes = conversation_peek(conversation);
     CLEANUP(buffer_deinit) struct buffer unpacked = {0};
     if (is_gzipped(bytes)) {
-        const uint64_t limit = MIN(unpack_limit(bytes.size), MAX_PROFILE_SIZE);
-        if (!unpack(CONTAINER_GZIP, bytes, limit, &unpacked, error))
+        if (!inflate_whole(conversation, bytes, &unpacked, error))
             return false;
         bytes = buffer_span(&unpacked);
     }
-    return parse(profile, bytes, error) && list_strings(profile, error) &&
+    return may_hold(conversation, USUAL_MEMORY_RATIO * bytes.size, error) &&
+           parse(profile, bytes, error) && list_strings(profile, error) &&
            list_mappings(profile, error) && list_functions(profile, error) &&
            check_locations(profile, error);
 }

@@ -38,7 +38,7 @@ static _Noreturn void attend(const struct launch *launch, struct private_server 
     signal(SIGTERM, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     close_all_but(tool, server ? server->listener : -1);
-    if (server && !private_server_start(server, &error)) {
+    if (server && !launch->http->start(server, &error)) {
         print_complaint(error.message);
         close(server->listener);
     }

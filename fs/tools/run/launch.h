@@ -1,12 +1,13 @@
 /* A tool that is about to take this process's place, and what is made ready for it. */
 #pragma once
 
-#include "fs/http/private_server.h"
 #include "fs/symbolize/modules.h"
+#include "fs/tools/run/private_server.h"
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct launch {
     struct modules *modules;
+    const struct private_server_calls *http;
     const char *program;
     char **words; /* its name and arguments, each from malloc, and then NULL */
 

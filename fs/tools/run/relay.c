@@ -211,7 +211,7 @@ bool relay_start(struct relay *relay, struct error *error)
         return false;
     if (relay->servers && setenv("DEBUGINFOD_URLS", relay->servers, true) != 0)
         return fail_memory(error);
-    if (!private_server_listen(&relay->server, error) ||
+    if (!launch->http->listen(&relay->server, error) ||
         !launch_attend(launch, &relay->server, error))
         return false;
     format_array(relay->cache, "%s/cache", launch->folder);

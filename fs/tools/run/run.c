@@ -48,9 +48,11 @@ static bool insert_first_argument(string_list *words, const char *word, struct e
     return true;
 }
 
-void reach_tool(struct modules *modules, const char *program, string_list *words)
+void reach_tool(struct modules *modules, const struct private_server_calls *http,
+                const char *program, string_list *words)
 {
-    struct launch launch = {.modules = modules, .program = program, .words = words->items};
+    struct launch launch = {
+        .modules = modules, .http = http, .program = program, .words = words->items};
     struct error error;
     if (tool_named(path_basename(program))->reach(&launch, &error) &&
         (!launch.script_flag || (insert_first_argument(words, launch.script, &error) &&

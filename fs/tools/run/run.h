@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/symbolize/modules.h"
+#include "fs/tools/run/private_server.h"
 
 /* Whether a program of that name gets debug files. */
 bool is_known_tool(const char *name);
@@ -11,7 +12,8 @@ bool is_known_tool(const char *name);
  * is then the name to give to `program`. If the tool cannot be reached it says why, and the command
  * runs without gsymfs's files.
  */
-void reach_tool(struct modules *modules, const char *program, string_list *words);
+void reach_tool(struct modules *modules, const struct private_server_calls *http,
+                const char *program, string_list *words);
 
 /* Complains if another command, or the script that it is or runs, has the path of a known tool. */
 void warn_of_tool_by_path(const string_list *words);

@@ -1,4 +1,4 @@
-#include "fs/mount/texts/explain.h"
+#include "fs/resolve/wishes/explain.h"
 
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
@@ -20,8 +20,8 @@ static void advise_on_options(const struct resolver *resolver, const struct buil
         if (strcmp(*options, resolver->options) != 0)
             buffer_printf(
                 out,
-                "  - The cache has this ID for the output options %s, and this mount has %s. "
-                "Mount with those, or `gsymfs cache add` the file again.\n",
+                "  - The cache has this ID for the output options %s, and this server has %s. "
+                "Start it with those, or `gsymfs cache add` the file again.\n",
                 *options, resolver->options);
 }
 
@@ -30,18 +30,18 @@ static void advise_on_sources(const struct resolver *resolver, const char *subje
 {
     advise_on_options(resolver, id, out);
     if (resolver->settings->sources.no_discovery)
-        advise(out, "Mount without --no-discovery, so that debug files are sought.");
+        advise(out, "Start gsymfs without --no-discovery, so that debug files are sought.");
     advise(out, "Install its debug package (-dbgsym, -dbg or -debuginfo), or build it with -g and "
-                "do not strip it. No remount is needed.");
+                "do not strip it. No restart is needed.");
     if (id->size == 0) {
         advise(out, "It has no build ID, so only a .gnu_debuglink can lead to its debug file. Link "
                     "it with --build-id.");
         return;
     }
     advise(out, "If its debug file or dSYM is elsewhere, publish it with `gsymfs cache add FILE`, "
-                "or mount with --debug-dir DIR or --scan DIR.");
+                "or start gsymfs with --debug-dir DIR or --scan DIR.");
     if (resolver->discovery->debuginfod.servers.count == 0)
-        advise(out, "No debuginfod server is set. Mount with --debuginfod URL, or with "
+        advise(out, "No debuginfod server is set. Start gsymfs with --debuginfod URL, or with "
                     "--debuginfod system for the distribution's.");
     if (!is_path_subject(subject) && !resolver->settings->no_paths)
         advise(out, "If the binary is on this machine, ask for it by its path.");
@@ -59,10 +59,10 @@ static const char *advice_for(enum error_kind kind)
         return "Ask for each binary by its path, which finds its own debug file. To mend the ID, "
                "link each build with an ID of its own, or keep only one of them in the sources.";
     case ERROR_UNREACHABLE:
-        return "Try again later: this is not remembered as a miss. /.gsymfs/status in the mount "
-               "shows each server's state.";
+        return "Try again later: this is not remembered as a miss. The status and the metrics "
+               "show each server's state.";
     case ERROR_LIMIT:
-        return "If the error names a flag, mount with a higher value for it.";
+        return "If the error names a flag, start gsymfs with a higher value for it.";
     case ERROR_CRASHED:
         return "It is tried again when the file changes, after --miss-ttl (which doubles each "
                "time), or after `gsymfs cache prune`.";

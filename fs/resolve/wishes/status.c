@@ -1,12 +1,14 @@
-#include "fs/mount/texts/status.h"
+#include "fs/resolve/wishes/status.h"
 
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "convert/report/report_text.h"
+#include "fs/resolve/common/discretion.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 #include <unistd.h>
 
 #define NO_USER UINT32_MAX
@@ -153,22 +155,27 @@ void describe_status(struct resolver *resolver, const struct caller *caller, str
     describe_jobs(resolver, caller, out);
 }
 
-static void add_heading(struct buffer *out, const char *name, const char *help)
+void add_metric_heading(struct buffer *out, const char *name, const char *help)
 {
     buffer_printf(out, "# HELP gsymfs_%s %s\n# TYPE gsymfs_%s %s\n", name, help, name,
                   ends_with(name, "_total") ? "counter" : "gauge");
 }
 
-static void add_metric(struct buffer *out, const char *name, const char *help, uint64_t value)
+void add_metric(struct buffer *out, const char *name, const char *help, uint64_t value)
 {
-    add_heading(out, name, help);
+    add_metric_heading(out, name, help);
     buffer_printf(out, "gsymfs_%s %" PRIu64 "\n", name, value);
 }
 
-static void begin_server_line(struct buffer *out, const char *name, const struct server *server)
+static void begin_server_line(struct buffer *out, const char *name, const struct server *server,
+                              bool hides_paths)
 {
     CLEANUP(buffer_deinit) struct buffer label = {0};
-    append_escaped(&label, text_of(server->label));
+    char url[PATH_MAX];
+    format_array(url, "%s", server->label);
+    if (hides_paths && strncasecmp(url, "file:", strlen("file:")) == 0)
+        hide_folders(url);
+    append_escaped(&label, text_of(url));
     buffer_printf(out, "gsymfs_%s{server=\"", name);
     for (const char *letter = buffer_string(&label); *letter; letter++)
         buffer_printf(out, "%s%c", strchr("\"\\", *letter) ? "\\" : "", *letter);
@@ -183,26 +190,26 @@ static struct server *server_at(struct discovery *discovery, size_t index)
     return index == count && discovery->remote.is_configured ? &discovery->remote.server : NULL;
 }
 
-static void add_server_metrics(struct discovery *discovery, struct buffer *out)
+static void add_server_metrics(struct discovery *discovery, bool hides_paths, struct buffer *out)
 {
     static const char *const replies[REPLY_COUNT] = {"hit", "miss", "failure", "silence"};
     struct server *server = NULL;
-    add_heading(out, "server_up", "0 while a server is backed off.");
+    add_metric_heading(out, "server_up", "0 while a server is backed off.");
     for (size_t i = 0; (server = server_at(discovery, i)); i++) {
-        begin_server_line(out, "server_up", server);
+        begin_server_line(out, "server_up", server, hides_paths);
         buffer_printf(out, "} %d\n", server_health(server).retry_at <= clock_seconds());
     }
-    add_heading(out, "server_requests_total", "Requests to a server, by how they ended.");
+    add_metric_heading(out, "server_requests_total", "Requests to a server, by how they ended.");
     for (size_t i = 0; (server = server_at(discovery, i)); i++) {
         for (enum reply reply = 0; reply < REPLY_COUNT; reply++) {
-            begin_server_line(out, "server_requests_total", server);
+            begin_server_line(out, "server_requests_total", server, hides_paths);
             buffer_printf(out, ",reply=\"%s\"} %" PRIu64 "\n", replies[reply],
                           server_health(server).replies[reply]);
         }
     }
 }
 
-void describe_metrics(struct resolver *resolver, struct buffer *out)
+void describe_metrics(struct resolver *resolver, bool hides_paths, struct buffer *out)
 {
     const struct counters *counters = &resolver->counters;
     const struct cache_stats stats = cache_stats(resolver->cache);
@@ -213,10 +220,10 @@ void describe_metrics(struct resolver *resolver, struct buffer *out)
     add_metric(out, "not_found_total", "Requests for a GSYM file that does not exist.",
                counters->not_found);
     add_metric(out, "conversions_total", "Conversions that succeeded.", counters->conversions);
-    add_heading(out, "conversion_seconds_total", "Time spent converting.");
+    add_metric_heading(out, "conversion_seconds_total", "Time spent converting.");
     buffer_printf(out, "gsymfs_conversion_seconds_total %.6f\n",
                   (double)counters->conversion_microseconds / 1e6);
-    add_heading(out, "failures_total", "Conversions and searches that failed, by kind.");
+    add_metric_heading(out, "failures_total", "Conversions and searches that failed, by kind.");
     for (enum error_kind kind = ERROR_NOT_FOUND; kind < ERROR_KIND_COUNT; kind++)
         buffer_printf(out, "gsymfs_failures_total{kind=\"%s\"} %" PRIu64 "\n",
                       error_kind_name(kind), counters->failures[kind]);
@@ -239,5 +246,5 @@ void describe_metrics(struct resolver *resolver, struct buffer *out)
                counters->uploads);
     add_metric(out, "remote_failed_uploads_total", "Uploads that were given up.",
                counters->failed_uploads);
-    add_server_metrics(resolver->discovery, out);
+    add_server_metrics(resolver->discovery, hides_paths, out);
 }

@@ -1,4 +1,4 @@
-#include "fs/mount/life/daemon.h"
+#include "fs/resolve/common/daemon.h"
 
 #include "convert/base/system.h"
 

@@ -15,8 +15,11 @@ struct private_server {
     char url[PRIVATE_URL_SIZE];
 };
 
-/* Chooses the URL. Requests then wait for private_server_start, which may follow a fork. */
-bool private_server_listen(struct private_server *server, struct error *error);
+/* fs/http has these, and stands on the tools, so they are handed down. */
+struct private_server_calls {
+    /* Chooses the URL. Requests then wait for `start`, which may follow a fork. */
+    bool (*listen)(struct private_server *server, struct error *error);
 
-/* Answers one request at a time, on a thread of its own, until the process ends. */
-bool private_server_start(struct private_server *server, struct error *error);
+    /* Answers one request at a time, on a thread of its own, until the process ends. */
+    bool (*start)(struct private_server *server, struct error *error);
+};

@@ -7,7 +7,7 @@
 void daemon_fill_standard_descriptors(void);
 
 /*
- * Call before any thread exists. It blocks the signals that end a mount. Unless in the foreground,
+ * Call before any thread exists. It blocks the signals that end a daemon. Unless in the foreground,
  * it returns in a child, while the parent waits for the child's failure, or for announce_ready
  * with `ready`.
  */

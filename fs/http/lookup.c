@@ -1,0 +1,236 @@
+#include "fs/http/lookup.h"
+
+#include "convert/base/text.h"
+#include "fs/http/lookup_request.h"
+#include "fs/http/waiting.h"
+#include "fs/resolve/common/discretion.h"
+#include "fs/tools/question.h"
+
+/* A longer answer is made as it is sent. */
+#define BLOCK_SIZE (256 * KIB)
+#define USUAL_SIZE (32 * KIB)
+
+/* For a module with offsets. */
+struct placed {
+    struct image own;           /* a record that is not worth keeping */
+    const struct image *record; /* that, or the shelf's */
+    struct shelved *item;
+};
+
+struct lookup {
+    struct answer_writer writer;
+    struct api *api;
+    struct lookup_request request;
+    struct wanted *files; /* these two have one for each module */
+    struct placed *placed;
+
+    /* How far the answer has come. */
+    size_t module_index, number_index;
+    bool is_inside_module;
+    struct shelved *item;
+    const struct module *module; /* NULL for one that has no file */
+};
+
+static void destroy(void *state)
+{
+    struct lookup *lookup = state;
+    for (size_t i = 0; lookup->files && lookup->placed && i < lookup->request.modules.count; i++) {
+        wanted_deinit(&lookup->files[i]);
+        image_deinit(&lookup->placed[i].own);
+        shelved_put_back(&lookup->placed[i].item);
+    }
+    shelved_put_back(&lookup->item);
+    answer_writer_deinit(&lookup->writer);
+    lookup_request_deinit(&lookup->request);
+    free(lookup->files);
+    free(lookup->placed);
+    free(lookup);
+}
+
+static bool read_request(struct lookup *lookup, struct exchange *exchange, struct error *error)
+{
+    struct body *body = &exchange->body;
+    struct lookup_request *request = &lookup->request;
+    uint64_t bytes = 0;
+    if (!exchange_set_memory(exchange, body->size, error) || !body_into_memory(body, error) ||
+        !lookup_request_weigh(buffer_span(&body->bytes), MAX_REQUEST_MODULES, &bytes, error) ||
+        !exchange_set_memory(exchange, bytes, error) ||
+        !lookup_request_parse(request, buffer_span(&body->bytes), MAX_REQUEST_MODULES, error))
+        return false;
+    buffer_deinit(&body->bytes);
+    const size_t count = request->modules.count;
+    lookup->writer.wording = (struct wording){.demangles = request->demangles, .is_json = true};
+    lookup->files = calloc(count + 1, sizeof *lookup->files);
+    lookup->placed = calloc(count + 1, sizeof *lookup->placed);
+    if (!lookup->files || !lookup->placed)
+        return fail_memory(error);
+    for (size_t i = 0; i < count; i++)
+        lookup->files[i] = (struct wanted){.id = request->modules.items[i].id, .kind = ENTRY_GSYM};
+    return exchange_set_memory(
+        exchange, MIN(bytes, request->numbers.count * sizeof(uint64_t) + count * KIB), error);
+}
+
+/* An ID that lacks its offsets may yet learn them, so such a record is not kept. */
+static bool find_record(struct lookup *lookup, const struct exchange *exchange, size_t index,
+                        struct error *error)
+{
+    const struct wanted *file = &lookup->files[index];
+    struct placed *placed = &lookup->placed[index];
+    if (!file->outcome.result || lookup->request.modules.items[index].offset_count == 0)
+        return true;
+    placed->item = shelf_take(&lookup->api->shelf, file->outcome.result, error);
+    if (!placed->item)
+        return false;
+    if (!shelved_record(placed->item)) {
+        if (!await_record(lookup->api, exchange, &file->id, &placed->own, error))
+            return false;
+        if (!image_lacks_offsets(&placed->own))
+            shelved_keep_record(placed->item, &placed->own);
+    }
+    placed->record = shelved_record(placed->item) ?: &placed->own;
+    return true;
+}
+
+static bool prepare(struct lookup *lookup, struct exchange *exchange, struct error *error)
+{
+    if (!read_request(lookup, exchange, error) ||
+        !await_files(lookup->api, exchange, lookup->files, lookup->request.modules.count, error))
+        return false;
+    for (size_t i = 0; i < lookup->request.modules.count; i++) {
+        if (!find_record(lookup, exchange, i, error)) {
+            hide_folders(error->message);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void append_lack(struct buffer *out, const struct outcome *outcome)
+{
+    buffer_printf(out,
+                  "\"error\": {\"kind\": \"%s\", \"message\": ", error_kind_name(outcome->error));
+    append_json_string(out, outcome->cause);
+    append_text(out, "}, ");
+}
+
+static bool begin_module(struct lookup *lookup, struct buffer *out, struct error *error)
+{
+    const struct wanted *file = &lookup->files[lookup->module_index];
+    struct result *result = file->outcome.result;
+    const struct build_id_text id = build_id_format(&file->id);
+    append_text(out, lookup->module_index ? ", {\"build_id\": \"" : "{\"build_id\": \"");
+    append_text(out, id.digits);
+    append_text(out, "\", ");
+    if (!result)
+        append_lack(out, &file->outcome);
+    else if (!is_full(result))
+        buffer_printf(out, "\"quality\": \"%s\", ", quality_name(result_facts(result)->quality));
+    append_text(out, "\"results\": [");
+    lookup->is_inside_module = true;
+    lookup->number_index = 0;
+    lookup->item = result ? shelf_take(&lookup->api->shelf, result, error) : NULL;
+    lookup->module = lookup->item ? shelved_module(lookup->item, id.digits, error) : NULL;
+    return !result || lookup->module;
+}
+
+/* The wording knows the module's strings by where they are. */
+static void end_module(struct lookup *lookup, struct buffer *out)
+{
+    append_text(out, "]}");
+    wording_deinit(&lookup->writer.wording);
+    shelved_put_back(&lookup->item);
+    lookup->is_inside_module = false;
+    lookup->module_index++;
+}
+
+static void append_answer(struct lookup *lookup, const struct asked_module *asked,
+                          struct buffer *out)
+{
+    const size_t index = lookup->number_index++;
+    const uint64_t *numbers = lookup->request.numbers.items + asked->first;
+    const struct module *module = lookup->module;
+    struct question question = {
+        .is_number = true, .given = numbers[index], .linked = numbers[index], .module = module};
+    struct error error;
+    if (module && module->unpacked && index % GSYM_PREFETCH_COUNT == 0 &&
+        index + GSYM_PREFETCH_COUNT <= asked->address_count)
+        gsym_unpacked_prefetch(module->unpacked, numbers + index);
+    if (module && index >= asked->address_count &&
+        !image_address_of_offset(lookup->placed[lookup->module_index].record, module->name,
+                                 question.given, &question.linked, &error)) {
+        question.module = NULL;
+        question.failure = error.kind == ERROR_NOT_FOUND ? NULL : error.message;
+    }
+    if (!find_frames(&lookup->writer, &question, &error))
+        question.failure = error.message;
+    if (index)
+        append_text(out, ", ");
+    write_json_answer(out, &lookup->writer, &question);
+}
+
+static enum continuation append_block(struct lookup *lookup, struct buffer *out,
+                                      struct error *error)
+{
+    while (lookup->module_index < lookup->request.modules.count) {
+        const struct asked_module *asked = &lookup->request.modules.items[lookup->module_index];
+        if (out->size >= BLOCK_SIZE || out->failed)
+            return BODY_GOES_ON;
+        if (!lookup->is_inside_module && !begin_module(lookup, out, error))
+            return BODY_BREAKS;
+        if (lookup->number_index < asked->address_count + asked->offset_count)
+            append_answer(lookup, asked, out);
+        else
+            end_module(lookup, out);
+    }
+    append_text(out, "]}\n");
+    return BODY_ENDS;
+}
+
+static enum continuation append_more(void *lookup, struct buffer *out)
+{
+    struct error ignored;
+    return append_block(lookup, out, &ignored);
+}
+
+/* NULL if no module has met a passing failure. */
+static const struct outcome *find_passing(const struct lookup *lookup)
+{
+    for (size_t i = 0; i < lookup->request.modules.count; i++)
+        if (is_passing(lookup->files[i].outcome.error))
+            return &lookup->files[i].outcome;
+    return NULL;
+}
+
+/* A passing failure must not be kept as a miss, so it sets the status. The rest is still answered.
+ */
+static bool begin_answer(struct lookup *lookup, struct http_reply *reply, struct error *error)
+{
+    const struct outcome *passing = find_passing(lookup);
+    reply_begin(reply, passing ? HTTP_UNAVAILABLE : HTTP_OK, TYPE_JSON);
+    buffer_reserve(&reply->body, USUAL_SIZE);
+    append_text(&reply->body, "{");
+    if (passing)
+        append_lack(&reply->body, passing);
+    append_text(&reply->body, "\"modules\": [");
+    const enum continuation next = append_block(lookup, &reply->body, error);
+    if (next == BODY_BREAKS)
+        hide_folders(error->message);
+    reply->append_more = next == BODY_GOES_ON ? append_more : NULL;
+    return next != BODY_BREAKS;
+}
+
+void answer_lookup(struct api *api, struct exchange *exchange, const struct target *target)
+{
+    struct lookup *lookup = aligned_alloc(_Alignof(struct lookup), sizeof *lookup);
+    struct error error;
+    (void)target;
+    if (lookup) {
+        *lookup = (struct lookup){.api = api};
+        exchange->state = lookup;
+        exchange->release = destroy;
+    }
+    if (lookup
+            ? !prepare(lookup, exchange, &error) || !begin_answer(lookup, &exchange->reply, &error)
+            : !fail_memory(&error))
+        reply_fail(&exchange->reply, &error);
+}

@@ -25,7 +25,8 @@ void wanted_deinit(struct wanted *wanted)
 static struct wish wish_for(struct api *api, const struct wanted *wanted,
                             const struct build_id_text *id)
 {
-    return (struct wish){.caller = &api->reader, .kind = wanted->kind, .subject = id->digits};
+    return (struct wish){
+        .caller = &api->reader, .kind = wanted->kind, .subject = id->digits, .omits_places = true};
 }
 
 static void count_end(struct wanted *wanted)

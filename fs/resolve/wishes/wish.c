@@ -104,7 +104,7 @@ struct task {
     struct job job;
     struct resolver *resolver;
     enum entry_kind kind;
-    bool is_for_existence;
+    bool is_for_existence, omits_places;
     struct caller caller;
     struct outcome outcome;
     struct error failure;
@@ -127,7 +127,7 @@ static void run_task(struct job *job)
                                 .caller = &task->caller,
                                 .job = job,
                                 .offset_effort = effort_for(task->kind),
-                                .wants_log = task->kind == ENTRY_INFO,
+                                .wants_log = task->kind == ENTRY_INFO && !task->omits_places,
                                 .wants_small = task->kind == ENTRY_SMALL,
                                 .wants_image =
                                     task->kind == ENTRY_INFO || task->kind == ENTRY_REPORT};
@@ -178,7 +178,13 @@ static void finish_waiter(struct waiter *waiter, struct job *job)
 static uint64_t key_of(const struct resolver *resolver, const struct wish *wish, uint64_t input)
 {
     const struct caller *caller = wish->caller;
-    uint64_t parts[] = {wish->kind, wish->is_for_existence, input, 0, 0, 0};
+    uint64_t parts[] = {wish->kind,
+                        wish->is_for_existence,
+                        input,
+                        0,
+                        0,
+                        0,
+                        wish->kind == ENTRY_INFO && wish->omits_places};
     if (is_path_subject(wish->subject)) {
         parts[3] = caller_fingerprint(caller, resolver->seed);
         parts[4] = caller->has_same_root && !caller->is_this_daemon;
@@ -208,6 +214,7 @@ void wish_wait(struct resolver *resolver, const struct wish *wish, const struct 
                           .resolver = resolver,
                           .kind = wish->kind,
                           .is_for_existence = wish->is_for_existence,
+                          .omits_places = wish->omits_places,
                           .caller = *wish->caller};
     memcpy(task->subject, wish->subject, size);
     jobs_join(&resolver->jobs, &task->job, &waiter->waiter);

@@ -15,6 +15,7 @@ struct wish {
     const char *subject;
     int64_t known;         /* the number of a result that will do if it is still there, or 0 */
     bool is_for_existence; /* only whether the file exists */
+    bool omits_places;     /* from an .info file */
 };
 
 struct outcome {

@@ -310,22 +310,25 @@ bool gsym_unpacked_lookup(struct gsym_unpacked *unpacked, uint64_t address,
     return true;
 }
 
-void gsym_unpacked_prefetch(const struct gsym_unpacked *unpacked,
-                            const uint64_t addresses[GSYM_PREFETCH_COUNT])
+void gsym_unpacked_prefetch(const struct gsym_unpacked *unpacked, const uint64_t *addresses,
+                            size_t count)
 {
     size_t indexes[GSYM_PREFETCH_COUNT] = {0};
     const struct function *functions[GSYM_PREFETCH_COUNT];
     const uint64_t base = unpacked->reader->base;
-    for (size_t count = unpacked->reader->function_count; count > 1; count -= count / 2)
-        for (size_t i = 0; i < GSYM_PREFETCH_COUNT; i++)
+    count = MIN(count, GSYM_PREFETCH_COUNT);
+    for (size_t left = unpacked->reader->function_count; left > 1; left -= left / 2)
+        for (size_t i = 0; i < count; i++)
             indexes[i] +=
-                count / 2 * (unpacked->starts[indexes[i] + count / 2] <= addresses[i] - base);
-    for (size_t i = 0; i < GSYM_PREFETCH_COUNT; i++) {
+                left / 2 * (unpacked->starts[indexes[i] + left / 2] <= addresses[i] - base);
+    for (size_t i = 0; i < count; i++) {
         functions[i] = unpacked->functions[indexes[i]] ?: &unusual;
         __builtin_prefetch(functions[i]);
     }
-    for (size_t i = 0; i < GSYM_PREFETCH_COUNT; i++)
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(functions[i]->name);
         for (size_t at = CACHE_LINE_SIZE; at < MIN(functions[i]->bytes, PREFETCH_BYTES);
              at += CACHE_LINE_SIZE)
             __builtin_prefetch((const uint8_t *)functions[i] + at);
+    }
 }

@@ -25,5 +25,5 @@ bool gsym_unpacked_lookup(struct gsym_unpacked *unpacked, uint64_t address,
 
 /* Lookups wait mostly for memory, and this lets the waits for the next few overlap. */
 enum { GSYM_PREFETCH_COUNT = 16 };
-void gsym_unpacked_prefetch(const struct gsym_unpacked *unpacked,
-                            const uint64_t addresses[GSYM_PREFETCH_COUNT]);
+void gsym_unpacked_prefetch(const struct gsym_unpacked *unpacked, const uint64_t *addresses,
+                            size_t count);

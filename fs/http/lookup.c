@@ -153,8 +153,8 @@ static void append_answer(struct lookup *lookup, const struct asked_module *aske
         .is_number = true, .given = numbers[index], .linked = numbers[index], .module = module};
     struct error error;
     if (module && module->unpacked && index % GSYM_PREFETCH_COUNT == 0 &&
-        index + GSYM_PREFETCH_COUNT <= asked->address_count)
-        gsym_unpacked_prefetch(module->unpacked, numbers + index);
+        index < asked->address_count)
+        gsym_unpacked_prefetch(module->unpacked, numbers + index, asked->address_count - index);
     if (module && index >= asked->address_count &&
         !image_address_of_offset(lookup->placed[lookup->module_index].record, module->name,
                                  question.given, &question.linked, &error)) {

@@ -107,7 +107,7 @@ static void prefetch(const struct session *session, size_t first)
         return;
     for (size_t i = 0; i < GSYM_PREFETCH_COUNT; i++)
         addresses[i] = session->questions.items[first + i].linked;
-    gsym_unpacked_prefetch(session->module->unpacked, addresses);
+    gsym_unpacked_prefetch(session->module->unpacked, addresses, GSYM_PREFETCH_COUNT);
 }
 
 static void answer_batch(void *context, size_t batch, uint32_t thread)

@@ -57,8 +57,8 @@ static void answer_misses(struct api *api, struct exchange *exchange, const stru
 struct route {
     void (*answer)(struct api *api, struct exchange *exchange, const struct target *target);
     enum right right;
-    uint64_t longest_body; /* 0 for a GET. --max-body bounds it too. */
     bool is_never_busy;
+    uint64_t longest_body; /* 0 for a GET. --max-body bounds it too. */
     void (*begin)(struct api *api, struct exchange *exchange); /* may be NULL */
 };
 

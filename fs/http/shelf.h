@@ -28,7 +28,7 @@ void shelf_tidy(struct shelf *shelf);
 struct shelved *shelf_take(struct shelf *shelf, struct result *result, struct error *error);
 
 /* Sets the pointer, which may be NULL, to NULL. */
-void shelved_put_back(struct shelved **item);
+void shelved_put_back(struct shelved **pointer);
 
 /* A new descriptor, or -1. Its position is shared, and must not be used. */
 int shelved_open(const struct shelved *item, struct error *error);

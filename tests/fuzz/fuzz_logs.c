@@ -24,6 +24,11 @@ struct module *find_module(struct given_list *given, const struct module_label *
     return NULL;
 }
 
+static void ignore(const char *message)
+{
+    (void)message;
+}
+
 static void promise(bool holds, const char *broken)
 {
     struct error error;

@@ -96,3 +96,14 @@ class Uploads(serve.TestCase):
         upstream.gate.set()
         self.assertEqual(early.result().status, 404)
         self.assertIn(mark(2), late.result().body)
+
+    def test_an_upload_meets_what_another_replica_has_taken(self):
+        store, whole = MockStore(self), build_elf(self.folder / "app")
+        first, second = (self.serve("--remote", store.url, name=name) for name in ("first", "second"))
+        debug_file, stripped = (objcopy(whole, self.folder / flag[2:], flag).read_bytes() for flag in ("--only-keep-debug", "--strip-debug"))
+        self.assertEqual([reply.status for reply in self.threads.map(first.upload, (debug_file, sample(1)))], [200, 200])
+        self.assertEqual(second.upload(sample(1, 4, marked=9)).error, (409, "ambiguous"))
+        reply = second.upload(stripped)
+        self.assertEqual((reply.status, reply.json["quality"]), (200, "full"))
+        start = symbol_address(whole, "leaf") - 0x400000
+        self.assertIn(LEAF_FRAMES, [frames_at(first, build_id(whole), "offsets", start + step) for step in range(8)])

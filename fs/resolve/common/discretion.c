@@ -1,8 +1,7 @@
 #include "fs/resolve/common/discretion.h"
 
-#include "convert/base/text.h"
-
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* NULL if there is none. The slashes of "usr/bin" and "Input/output" begin nothing. */
@@ -39,8 +38,9 @@ void hide_folders_in_json(json_t *json)
         hide_folders_in_json(part);
     if (!json_is_string(json))
         return;
-    CLEANUP(free_string) char *text = strdup(json_string_value(json));
+    char *text = strdup(json_string_value(json));
     if (text)
         hide_folders(text);
     json_string_set_nocheck(json, text ?: "");
+    free(text);
 }

@@ -1,11 +1,27 @@
 #include "fs/resolve/ids/upload.h"
 
+#include "fs/resolve/fleet/fetch.h"
 #include "fs/resolve/ids/by_id.h"
 #include "fs/resolve/ids/rivals.h"
 #include "fs/resolve/results/produce.h"
 #include "fs/resolve/results/record.h"
 
 #include <xxhash.h>
+
+/* So that an upload meets what an earlier one left, whichever replica that went to. */
+static void catch_up_with_store(const struct query *query, const struct build_id *id)
+{
+    struct resolver *resolver = query->resolver;
+    CLEANUP(answer_deinit) struct answer answer;
+    CLEANUP(search_outcome_deinit) struct search_outcome outcome;
+    answer_init(&answer);
+    search_outcome_init(&outcome);
+    answer_take(&answer,
+                cache_find_id(resolver->cache, build_id_format(id).digits, resolver->options));
+    const struct search_query search = search_for(query, &resolver->system);
+    if (!is_complete(answer.result))
+        fleet_fetch(query, id, CONVERTER_REVISION, &search, &outcome, &answer);
+}
 
 static bool open_upload(const struct query *query, bool pin, struct binary *image,
                         struct error *error)
@@ -16,6 +32,8 @@ static bool open_upload(const struct query *query, bool pin, struct binary *imag
     if (image->slice.id.size * 2 < BUILD_ID_MIN_DIGITS)
         return fail(error, ERROR_NOT_FOUND, "%s: it has no build ID or UUID to be published under",
                     path);
+    if (query->posted_in && query->resolver->discovery->remote.is_configured)
+        catch_up_with_store(query, &image->slice.id);
     /* Until it is published, so that of two builds that come at once, one meets the other. */
     while (!job_claim(query->job, XXH3_64bits(image->slice.id.bytes, image->slice.id.size) | 1))
         if (!job_goes_on(query->job, error))

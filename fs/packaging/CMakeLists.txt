@@ -31,7 +31,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "A symbolizer opens /var/lib/gsym/<build-id>.gsym as a plain file. gsymfs finds
 the debug information, converts it on that first open, and caches the result.
-This package has the program, its systemd unit and the C library.")
+This package has the program, its systemd units and the C library.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")

@@ -1,11 +1,8 @@
 """The shared tier, on nginx with WebDAV and on a store that misbehaves."""
 import errno
-import http.client
 import itertools
 import json
 import os
-import pathlib
-import shutil
 import tarfile
 
 from support.base import build_id, gsymfs, wait_until
@@ -27,7 +24,6 @@ http {{
     }}
 }}
 """
-EXAMPLE = pathlib.Path(__file__).resolve().parents[2] / "examples/fleet"
 
 
 class WebDavCase(FleetCase):
@@ -248,47 +244,6 @@ class Checksums(WebDavCase):
         self.publish_other_bytes(MockServer(self, reply).url)
         self.assertEqual(puts, [self.facts.name, self.file.name, self.facts.name])
         self.assertEqual(json.loads(objects[self.facts.name])["xxh3"], [xxh3(objects[self.file.name]), xxh3(self.sound)])
-
-
-class NginxExample(FleetCase):
-    def setUp(self):
-        super().setUp()
-        self.folder.chmod(0o755)
-        self.origin = self.mount("--allow-other")
-        self.port = free_port()
-        text = (EXAMPLE / "nginx.conf").read_text().replace("listen 8080", f"listen 127.0.0.1:{self.port}")
-        text = text.replace("/var/lib/gsym", str(self.origin.point)).replace("/run/", f"{self.folder}/")
-        shutil.copy(EXAMPLE / "store.js", self.folder)
-        nginx = start_server(self, self.port, "/usr/sbin/nginx", "-g", "daemon off;", "-c", self.write("nginx.conf", text))
-        self.addCleanup(nginx.wait, 10)
-        self.addCleanup(nginx.terminate)
-
-    def ask(self, path, method="GET"):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
-        self.addCleanup(connection.close)
-        connection.request(method, path)
-        reply = connection.getresponse()
-        return reply.status, reply.read()
-
-    def test_other_machine_converts_nothing_and_learns_no_path(self):
-        program, debug_file = split_program(self.folder)
-        digits, _ = self.install(debug_file)
-        node = self.node("node", f"http://127.0.0.1:{self.port}", "--debug-dir", self.folder / "none")
-        content = read(node.gsym(digits))
-        self.assertEqual((content, node.conversions), (self.converted(debug_file), 0))
-        facts = self.ask(f"/{digits}-r3-v1.gsym.json")[1]
-        self.assertEqual(json.loads(facts)["xxh3"], [xxh3(content)])
-        self.assertNotIn(b"/", facts)
-        for path in ("/", "/.gsymfs/status", f"{program}.gsym", f"/{digits}.gsym", f"/{digits}.gsym.json", f"/{digits}.gsym.info",
-                     f"/{digits}-r1-v1.gsym", f"/{digits}-r4-v1.gsym", f"/{digits}-r3-v2.gsym", f"/{digits}-r3-v1-noinline.gsym",
-                     f"/{sample_id(7)}-r3-v1.gsym"):
-            self.assertEqual(self.ask(path)[0], 404, path)
-        self.assertEqual(self.ask(f"/{digits}-r3-v1.gsym", "PUT")[0], 403)
-
-    def test_lesser_result_is_not_served(self):
-        digits, _ = self.install(split_program(self.folder)[0])
-        self.assertEqual(json.loads(read(self.origin.gsym(digits, ".json")))["quality"], "symbols")
-        self.assertEqual(self.ask(f"/{digits}-r3-v1.gsym")[0], 404)
 
 
 class MisbehavingStore(FleetCase):

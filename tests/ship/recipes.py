@@ -1,4 +1,4 @@
-"""The recipes in examples/sidecar, each turned into what `podman run` needs for its containers."""
+"""The recipes in examples/, each turned into what `podman run` needs for its containers."""
 import dataclasses
 
 import yaml
@@ -18,9 +18,9 @@ class Container:
     image: str = "gsymfs"
 
 
-def load(name):
+def load(name, folder=FOLDER):
     """The file's documents."""
-    return list(yaml.safe_load_all((FOLDER / name).read_text()))
+    return list(yaml.safe_load_all((folder / name).read_text()))
 
 
 def from_compose(service):
@@ -42,11 +42,13 @@ def from_kubernetes(container):
              *["--security-opt=no-new-privileges"] * (not context.get("allowPrivilegeEscalation", True)),
              *["--privileged"] * context.get("privileged", False),
              *["--read-only"] * context.get("readOnlyRootFilesystem", False)]
+    flags += [f"--env={variable['name']}={variable['value']}" for variable in container.get("env", [])]
     if "resources" in container:
         flags.append(f"--memory={container['resources']['limits']['memory'].removesuffix('i').lower()}")
     volumes = [(volume["name"], volume["mountPath"],
                 "ro" if volume.get("readOnly") else PROPAGATION[volume.get("mountPropagation")])
                for volume in container["volumeMounts"]]
     return Container(flags, volumes, container.get("args", []),
-                     [probe["exec"]["command"] for key, probe in container.items() if key.endswith("Probe")],
+                     [probe["exec"]["command"] if "exec" in probe else probe["httpGet"]
+                      for key, probe in container.items() if key.endswith("Probe")],
                      container["image"])

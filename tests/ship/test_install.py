@@ -13,7 +13,7 @@ TOOL_LINKS = [f"libexec/gsymfs/tools/{name}/{name}"
               for name in ("eu-addr2line", "eu-stack", "gdb", "lldb", "perf", "valgrind")]
 FILES = {*BINARIES, *LINKS, *TOOL_LINKS, "include/gsymfs.h", "lib/libgsymfs.so.0",
          f"lib/libgsymfs.so.{VERSION}", "lib/pkgconfig/gsymfs.pc", "lib/systemd/system/gsymfs.service",
-         "share/man/man1/gsymfs.1", "share/bash-completion/completions/gsymfs"}
+         "lib/systemd/system/gsymfs-serve.service", "share/man/man1/gsymfs.1", "share/bash-completion/completions/gsymfs"}
 
 
 def files_in(folder):
@@ -94,6 +94,8 @@ class Prefix(machine.TestCase):
         self.assertEqual(complete("mount", "--cach"), ["--cache", "--cache-size"])
         self.assertEqual(complete("lookup", "--cach") + complete("convert", "--cach"), ["--cache"])
         self.assertEqual(complete("keep", "--s") + complete("restart", "--rec"), ["--socket", "--reconfigure"])
+        for command in "serve", "mount", "restart":
+            self.assertEqual(complete(command, "--li") + complete(command, "--up"), ["--listen", "--upload-token-file"])
         self.assertEqual(complete("cache", ""), re.findall(r"^  (\w+)  ", gsymfs("cache", "--help").stdout, re.M))
 
 
@@ -104,15 +106,18 @@ class Package(machine.MachineTestCase):
         tree = self.folder / "tree"
         run("dpkg-deb", "--extract", package, tree)
         self.assertEqual(files_in(tree), {f"usr/{name}{'.gz' * name.endswith('gsymfs.1')}" for name in FILES} |
-                         {"etc/default/gsymfs", "usr/share/doc/gsymfs/copyright", "usr/share/doc/gsymfs/changelog.gz"})
+                         {"etc/default/gsymfs", "etc/default/gsymfs-serve",
+                          "usr/share/doc/gsymfs/copyright", "usr/share/doc/gsymfs/changelog.gz"})
         run("lintian", "--allow-root", "--fail-on", "error", package)
         self.check_dependencies(package, tree)
 
         run("dpkg", "--no-triggers", "--purge", "gsymfs")
-        run("rm", "-f", "/etc/default/gsymfs")
+        settings = "/etc/default/gsymfs", "/etc/default/gsymfs-serve"
+        run("rm", "-f", *settings)
         run("dpkg", "--no-triggers", "--install", package)
-        self.assertEqual(os.stat("/etc/default/gsymfs").st_mode & 0o777, 0o600)
-        self.assertIn("/etc/default/gsymfs", run("dpkg-query", "-W", "-f", "${Conffiles}", "gsymfs").stdout)
+        for path in settings:
+            self.assertEqual(os.stat(path).st_mode & 0o777, 0o600)
+            self.assertIn(path, run("dpkg-query", "-W", "-f", "${Conffiles}", "gsymfs").stdout.split())
         self.assertEqual(run("pkg-config", "--variable=includedir", "gsymfs",
                              env={"PKG_CONFIG_LIBDIR": "/usr/lib/pkgconfig"}).stdout, "/usr/include\n")
         run("/usr/bin/gsymfs", "mount")
@@ -120,7 +125,7 @@ class Package(machine.MachineTestCase):
         self.assertEndsAfter("/var/cache/gsymfs/cache.db", "umount", "/var/lib/gsym")
 
         run("dpkg", "--no-triggers", "--purge", "gsymfs")
-        for path in "/usr/bin/gsymfs", "/etc/default/gsymfs", "/var/cache/gsymfs", "/var/lib/gsym":
+        for path in "/usr/bin/gsymfs", *settings, "/var/cache/gsymfs", "/var/lib/gsym":
             self.assertFalse(os.path.lexists(path), path)
 
     def check_dependencies(self, package, tree):

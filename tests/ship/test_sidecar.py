@@ -6,33 +6,25 @@ a second build for it to change to and from."""
 import base64
 import dataclasses
 import os
-import re
 import subprocess
 import time
 
-from ship import machine, recipes
+from ship import machine, podman, recipes
 from support import readers
-from support.base import BUILD, LIBC, gsymfs, run, wait_until
+from support.base import BUILD, gsymfs, run, wait_until
 from support.hungry import MIB, needing
 from support.mount import mounted_types, status_of
 
-CONTAINERFILE = (recipes.FOLDER / "Containerfile").read_text()
 KILLS = int(os.environ.get("GSYMFS_KILLS", 4))
 RESTARTS = int(os.environ.get("GSYMFS_RESTARTS", 2))
 OTHER_BUILD = os.environ.get("GSYMFS_OTHER_BUILD", BUILD)
-# podman 5 would put this warning among its containers' output.
-os.environ["PODMAN_IGNORE_CGROUPSV1_WARNING"] = "1"
 
 
-class Containers(machine.MachineTestCase):
+class Containers(podman.TestCase):
     def setUp(self):
         super().setUp()
-        self.podman = ("podman", "--root=/run/images", "--runroot=/run/state", "--storage-driver=vfs", "--runtime=runc",
-                       "--cgroup-manager=cgroupfs", "--events-backend=none")
         self.import_image("gsymfs", BUILD)
         run(*self.podman, "tag", "gsymfs", "gsymfs:keeper")
-        # podman fails to remove a container that ends meanwhile, as a server does with its keeper.
-        self.addCleanup(wait_until, lambda: run(*self.podman, "rm", "-af", "--time=0", status=None).returncode == 0)
         self.shared = self.folder / "shared"
         self.shared.mkdir()
         run("mount", "--bind", "--make-shared", self.shared, self.shared)
@@ -40,26 +32,6 @@ class Containers(machine.MachineTestCase):
         self.volumes = {"/run/gsymfs": self.shared, "gsym": self.shared, "cache": self.cache.parent, "debug": self.debug,
                         "/srv/app": self.program.parent, "binaries": self.program.parent, "socket": self.folder / "socket"}
         self.volumes["socket"].mkdir()
-
-    def import_image(self, name, build):
-        """Of gsymfs, a shell and their libraries, with the settings of the Containerfile."""
-        root = self.folder / "images" / name
-        machine.install(root / "usr", build)
-        # glibc loads libgcc_s to cancel a thread, as libfuse does at the end.
-        # libfuse 3.17 runs /bin/mount, which a real image has because the package fuse3 depends on it.
-        tools = ["/usr/bin/dash", "/usr/bin/base64", "/usr/bin/env", "/bin/mount", LIBC.with_name("libgcc_s.so.1")]
-        libraries = run("ldd", root / "usr/bin/gsymfs", root / "usr/libexec/gsymfs/gsymfs-worker", *tools).stdout
-        run("cp", "--parents", "--dereference", *tools, *set(re.findall(r"(/\S+) \(0x", libraries)), root)
-        run("tar", "-C", root, "-cf", root.with_suffix(".tar"), ".")
-        settings = re.findall(r"^(?:ENV|VOLUME|ENTRYPOINT|CMD) .*", CONTAINERFILE, re.M)
-        run(*self.podman, "import", *(f"--change={line}" for line in settings), root.with_suffix(".tar"), name)
-
-    def command(self, container, *flags):
-        # LeakSanitizer needs ptrace, which no recipe allows.
-        return [*self.podman, "run", "--pull=never", "--network=none", "--ulimit=nofile=4096:4096",
-                "--ulimit=nproc=4096:4096", "--env=PATH=/usr/bin", "--env=ASAN_OPTIONS=detect_leaks=0", *container.flags,
-                *(f"--volume={self.volumes[source]}:{place}:{mode}" for source, place, mode in container.volumes),
-                *flags, container.image]
 
     def start_consumer(self, container):
         self.consumer = self.start(*self.command(container, "--interactive", "--entrypoint=dash"),
@@ -76,9 +48,6 @@ class Containers(machine.MachineTestCase):
         self.assertEqual(status, 0, output)
         self.assertIsGsymOfProgram(base64.b64decode(output))
 
-    def launch(self, container, name):
-        run(*self.command(container, "--detach", f"--name={name}"), *container.arguments)
-
     def start_sidecar(self, container, name="sidecar"):
         self.launch(container, name)
         self.wait_for_mount()
@@ -89,17 +58,6 @@ class Containers(machine.MachineTestCase):
         except AssertionError:
             containers = run(*self.podman, "ps", "--all", "--quiet").stdout.split()
             self.fail("no mount came:\n" + run(*self.podman, "logs", "--names", *containers).stderr)
-
-    def process_of(self, name):
-        return int(run(*self.podman, "inspect", "--format={{.State.Pid}}", name).stdout)
-
-    def kill(self, name):
-        run(*self.podman, "kill", "--signal=KILL", name)
-        run(*self.podman, "wait", name)
-
-    def stop(self, name):
-        run(*self.podman, "stop", "--time=5", name)
-        self.assertEqual(run(*self.podman, "wait", name).stdout, "0\n")
 
     def check_serving(self, server, consumer, names):
         """The consumer starts last, so it would be the one to keep a dead mount."""

@@ -126,7 +126,7 @@ class Upgrade(ServiceTestCase):
         """Returns what the package has told systemctl to do to the service, and what it has said."""
         log = self.write("orders", "")
         script = self.write("bin/systemctl", f"""#!/bin/sh
-            case $1 in show) echo {main_process}; exit ;; daemon-reload) exit ;; esac
+            case $1 in show) [ "$4" = gsymfs.service ] && echo {main_process} || echo 0; exit ;; daemon-reload) exit ;; esac
             echo "$@" >>{log}
             [ "$1" != reload ] || {shlex.join(self.command("ExecReload", flags))}
             """)

@@ -57,12 +57,11 @@ spec:
             httpGet: {path: /health, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
-          # With every connection busy, /health gets 429 too. So this outwaits --max-wait.
+          # /health does not ask the store, so an outage there restarts no replica.
           livenessProbe:
             httpGet: {path: /health, port: http}
-            periodSeconds: 30
             timeoutSeconds: 10
-            failureThreshold: 12
+            failureThreshold: 6
           lifecycle:
             # SIGTERM closes the port at once, so the Service must have stopped sending to it.
             preStop:

@@ -10,6 +10,7 @@ import re
 import resource
 import socket
 import struct
+import subprocess
 
 from ship import machine, podman, recipes
 from support import dumps, serve
@@ -61,6 +62,11 @@ class ServingTestCase(podman.TestCase):
         reply = self.client.post("/symbolize", core.read_bytes(), token=READ_TOKEN)
         self.assertRegex(reply.body.decode(), r"pay.*crash\.cc:2\b[\s\S]*main.*crash\.cc:4\b")
 
+    def assertUnpacksUpload(self):
+        reply = self.client.upload(run("tar", "-C", self.program.parent, "-cz", self.program.name, text=False).stdout)
+        self.assertEqual(reply.status, 200, reply.body)
+        self.assertIsGsymOfProgram(self.client.get(f"/{self.id}.gsym", token=READ_TOKEN).body)
+
     def assertIsConfined(self, process):
         status = status_of(process)
         self.assertNotIn("0", status["Uid"].split())
@@ -73,7 +79,7 @@ class ServingTestCase(podman.TestCase):
             f"POST /upload HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {UPLOAD_TOKEN}\r\n"
             f"Expect: 100-continue\r\nContent-Length: {len(content)}\r\n\r\n".encode()))
         self.assertIn(b" 100 ", connection.recv(100))
-        stopping = self.start(*stop)
+        stopping = self.start(*stop, stdout=subprocess.DEVNULL)
         wait_until(lambda: not is_listening(PORT))
         connection.sendall(content)
         self.assertEqual(serve.read_reply(connection).status, 200)
@@ -84,7 +90,9 @@ class Unit(ServingTestCase):
     NAME = "gsymfs-serve.service"
     CACHE = "/var/lib/gsymfs-serve/cache.db"
     # systemd is given these units and no others, and only the container's own part of the cgroups.
-    BOOT = "mount -t cgroup2 none /sys/fs/cgroup && exec /lib/systemd/systemd --unit=basic.target"
+    # Credentials reach a unit only through shared mounts.
+    BOOT = """mount --make-rshared / && mount -t cgroup2 none /sys/fs/cgroup &&
+              exec /lib/systemd/systemd --unit=basic.target"""
 
     def boot(self):
         """A machine with this one's /usr, where gsymfs is installed, and little else."""
@@ -126,8 +134,8 @@ class Unit(ServingTestCase):
         children = pathlib.Path(f"/proc/{first}/task/{first}/children").read_text().split()
         return next(child for child in children if status_of(child)["Name"] == "gsymfs")
 
-    def assertListsUpload(self):
-        self.assertIn(build_id(self.crasher), run(*self.inside, "gsymfs", "cache", "list", "--json", "--cache", self.CACHE).stdout)
+    def cache_command(self, *words):
+        return run(*self.inside, "gsymfs", "cache", *words, "--json", "--cache", self.CACHE).stdout
 
     def check_all_connections_are_served(self):
         limits = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -159,15 +167,17 @@ class Unit(ServingTestCase):
         self.use_the_example_with_tokens()
         run("cp", self.program, self.root / "srv/symbols")
         self.systemctl("start")
+        self.assertIn(f"listening on http://0.0.0.0:{PORT}", self.log.read_text())
         self.assertIsGsymOfProgram(self.client.get(f"/{self.id}.gsym", token=READ_TOKEN).body)
         self.check_stop_finishes_an_upload(*self.inside, "systemctl", "stop", self.NAME)
         self.assertEqual(self.systemctl("show", "--property=Result"), "Result=success")
-        self.assertListsUpload()
+        # What root writes there meanwhile must not lock the unit's user out.
+        self.cache_command("remove", self.id)
         self.systemctl("start")
-        self.assertListsUpload()
+        self.assertIn(build_id(self.crasher), self.cache_command("list"))
         self.assertKnowsUpload()
         self.assertSymbolizesCore()
-        self.assertEqual(self.client.upload(self.program.read_bytes()).status, 200)
+        self.assertUnpacksUpload()
 
 
 class Deployment(ServingTestCase):
@@ -224,3 +234,4 @@ class Deployment(ServingTestCase):
         self.start_replica("second", store)
         self.assertKnowsUpload()
         self.assertSymbolizesCore()
+        self.assertUnpacksUpload()

@@ -122,11 +122,11 @@ class Upgrade(ServiceTestCase):
         # Container images have a policy that starts no service. /usr is this test's own copy.
         pathlib.Path("/usr/sbin/policy-rc.d").unlink(missing_ok=True)
 
-    def upgrade(self, main_process, flags=""):
+    def upgrade(self, main_process, flags="", unit="gsymfs.service"):
         """Returns what the package has told systemctl to do to the service, and what it has said."""
         log = self.write("orders", "")
         script = self.write("bin/systemctl", f"""#!/bin/sh
-            case $1 in show) [ "$4" = gsymfs.service ] && echo {main_process} || echo 0; exit ;; daemon-reload) exit ;; esac
+            case $1 in show) [ "$4" = {unit} ] && echo {main_process} || echo 0; exit ;; daemon-reload) exit ;; esac
             echo "$@" >>{log}
             [ "$1" != reload ] || {shlex.join(self.command("ExecReload", flags))}
             """)
@@ -148,3 +148,11 @@ class Upgrade(ServiceTestCase):
 
     def test_it_starts_no_stopped_service(self):
         self.assertEqual(self.upgrade(0)[0], "")
+
+    def test_it_restarts_a_running_http_service_and_a_purge_keeps_its_uploads(self):
+        self.assertEqual(self.upgrade(1, unit="gsymfs-serve.service")[0], "try-restart gsymfs-serve.service\n")
+        self.assertEqual(list(pathlib.Path("/etc/systemd/system").rglob("gsymfs-serve*")), [])
+        os.rmdir("/run/systemd/system")
+        cache = self.write("/var/lib/gsymfs-serve/cache.db", "uploads")
+        run("dpkg", "--no-triggers", "--purge", "gsymfs")
+        self.assertTrue(cache.exists())

@@ -38,7 +38,9 @@ class OneInput(Case):
         run("objcopy", "--compress-debug-sections=zlib", self.program, packed)
         for source, inflates in (self.program, False), (packed, True):
             report = self.convert(source, "--threads", "1").report
-            self.assertAlmostEqual(report["serial_seconds"]["one_thread"], sum(report["seconds"].values()))
+            # Each figure is rounded to six digits.
+            total = sum(report["seconds"].values())
+            self.assertAlmostEqual(report["serial_seconds"]["one_thread"], total, delta=total * 2e-5)
             self.assertEqual(report["serial_seconds"]["inflating"] > 0, inflates)
 
     def test_standard_output(self):

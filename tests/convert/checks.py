@@ -1,10 +1,17 @@
 """Converting in a test, and reading the result with LLVM's tools."""
+import functools
 import json
 import os
 import re
 
 from support import agree, programs
 from support.base import TestCase, convert, gsymfs, run
+
+
+@functools.lru_cache(maxsize=4)
+def dump_of(path, _content):
+    """LLVM is slow to start, and one file is often read for several facts."""
+    return run("llvm-gsymutil-22", path).stdout
 
 
 class Result:
@@ -22,7 +29,7 @@ class Result:
         return {warning["kind"]: warning for warning in self.report["warnings"]}
 
     def dump(self):
-        return run("llvm-gsymutil-22", self.path).stdout
+        return dump_of(self.path, self.content)
 
     def header(self, field):
         return re.search(rf"^  {field} += (\w*)", self.dump(), re.M)[1]

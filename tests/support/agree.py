@@ -2,6 +2,7 @@
 import bisect
 import collections
 import dataclasses
+import functools
 import itertools
 import json
 import os
@@ -66,6 +67,13 @@ def dwarf_answers(path, addresses, arch=None):
             if frames and frames[0]["FileName"] and not is_from_symbol_table(frames)}
 
 
+@functools.lru_cache(maxsize=4096)
+def gsym_frame(text):
+    """Neighbouring addresses share most frames, and the pattern is slow on the long names of C++."""
+    name, file, number = GSYM_FRAME.match(text).groups()
+    return Frame(name, os.path.normpath(file or NO_FILE), int(number or 0))
+
+
 def gsym_answers(path, addresses):
     """The frames that llvm-gsymutil finds at each address. A miss has none."""
     replies = run("llvm-gsymutil-22", "--addresses-from-stdin",
@@ -76,8 +84,7 @@ def gsym_answers(path, addresses):
             frames = answers[int(line[:18], 16)] = []
         text = line[20:]
         if text and not text.startswith("error:"):
-            name, file, number = GSYM_FRAME.match(text).groups()
-            frames.append(Frame(name, os.path.normpath(file or NO_FILE), int(number or 0)))
+            frames.append(gsym_frame(text))
     return answers
 
 

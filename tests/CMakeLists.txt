@@ -23,3 +23,8 @@ foreach(suite ${suites})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 LABELS ${folder}
                        ENVIRONMENT "GSYMFS_BUILD=${PROJECT_BINARY_DIR};TSAN_OPTIONS=atexit_sleep_ms=0")
 endforeach()
+
+# A fresh build has no times to go by. The longest start first, so that none is left running alone.
+set_tests_properties(convert/compilers mount/fleet mount/fleet_changes mount/keeper_readers mount/moments
+                     mount/rescue ship/install ship/sidecar tools/dumps tools/long_runs tools/one_answer
+                     tools/profiles tools/real_tools tools/run_stripped PROPERTIES COST 100)

@@ -3,7 +3,7 @@ import itertools
 import re
 
 from convert.checks import ConverterCase, Result, name_only, short
-from support import agree, programs
+from support import agree, golang, programs
 from support.base import LIBC, build_id, run, symbol_address
 
 COMPILERS = "gcc", "clang-22"
@@ -249,16 +249,14 @@ class Languages(ConverterCase):
 
     def test_go_with_its_compressed_sections(self):
         source = self.write("app.go", 'package main\n\nfunc main() {\n\tprintln("a")\n}\n')
-        run("go", "build", "-o", self.folder / "app", source,
-            env={"GOCACHE": str(self.folder / "cache"), "GOPATH": str(self.folder / "go"), "GOPROXY": "off"})
+        golang.run_go("go", "build", "-o", self.folder / "app", source)
         result = self.convert(self.folder / "app")
         self.assert_agrees(self.folder / "app", result, percent=99.9)
         self.assertEqual(result.at(symbol_address(self.folder / "app", "main.main")), [("main.main", "app.go", 3)])
 
     def test_go_for_macos_with_its_compressed_sections(self):
         source = self.write("app.go", 'package main\n\nfunc main() {\n\tprintln("a")\n}\n')
-        run("go", "build", "-o", self.folder / "app", source, env={
-            "GOCACHE": str(self.folder / "cache"), "GOPATH": str(self.folder / "go"), "GOPROXY": "off", "GOOS": "darwin"})
+        golang.run_go("go", "build", "-o", self.folder / "app", source, env={"GOOS": "darwin"})
         result = self.convert(self.folder / "app")
         start, = (start for start, _, name in result.functions() if name == "main.main")
         self.assertEqual(result.at(start), [("main.main", "app.go", 3)])

@@ -98,8 +98,7 @@ class Small(base.TestCase):
         self.check(LIBC, f"/usr/lib/debug/.build-id/{digits[:2]}/{digits[2:]}.debug")
 
     def test_stripped_go_gains_dwarf(self):
-        source, env = self.write("main.go", GO), {"GOCACHE": f"{base.scratch.name}/go", "CGO_ENABLED": "0"}
-        run("go", "build", "-trimpath", "-o", self.folder / "whole", source, env=env)
+        run("go", "build", "-trimpath", "-o", self.folder / "whole", self.write("main.go", GO), env={"CGO_ENABLED": "0"})
         stripped = self.folder / "stripped"
         run("strip", self.folder / "whole", "-o", stripped)
         address = [base.symbol_address(self.folder / "whole", "main.main")]

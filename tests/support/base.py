@@ -16,6 +16,8 @@ os.environ["PATH"] = "/usr/sbin:/usr/bin:" + os.environ["PATH"]
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("GSYMFS_BUILD", SOURCE / "build")).resolve()
 GSYMFS = pathlib.Path(os.environ.get("GSYMFS_PROGRAM", BUILD / "gsymfs"))
+# What is slow to make and owes nothing to gsymfs outlives the tests here. Builds may share the folder.
+KEPT = pathlib.Path(os.environ.get("GSYMFS_KEPT", BUILD / "kept")).resolve()
 LIBC = pathlib.Path(subprocess.check_output(["gcc", "-print-file-name=libc.so.6"], text=True).strip()).resolve()
 
 # No test may reach a server, a store or a proxy that it did not start.
@@ -27,6 +29,8 @@ os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.dev
 scratch = tempfile.TemporaryDirectory(prefix="gsymfs-test-")
 os.environ.update(GSYMFS_CACHE=f"{scratch.name}/cache.db", GSYMFS_MOUNT=f"{scratch.name}/none")
 os.environ.pop("GSYMFS_OPTIONS", None)
+# Compiling Go's runtime takes seconds for each target.
+os.environ.setdefault("GOCACHE", str(KEPT / "go"))
 # A sanitizer's report must not pass for the status 1 of an expected failure.
 for variable in "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS":
     os.environ.setdefault(variable, "exitcode=99:halt_on_error=1")

@@ -1,6 +1,5 @@
 """One small Go program, built in many ways."""
 import itertools
-import os
 import struct
 
 from support.base import BUILD, run
@@ -45,9 +44,7 @@ LEAF_FRAMES = [(f"main.{name}", "app.go", 1 + SOURCE[:SOURCE.index(f"// {name}")
 
 
 def run_go(go, *words, env=None, **options):
-    """The cache outlives the tests, because compiling the runtime takes seconds for each target."""
-    return run(go, *words, env={"GOCACHE": os.environ.get("GOCACHE", str(BUILD / "go-cache")), "GOROOT": "",
-                                "GOPATH": str(BUILD / "go-path"), "GOPROXY": "off", "GOTOOLCHAIN": "local",
+    return run(go, *words, env={"GOROOT": "", "GOPATH": str(BUILD / "go-path"), "GOPROXY": "off", "GOTOOLCHAIN": "local",
                                 "CC": "gcc", "CGO_ENABLED": "0", **(env or {})}, timeout=600, **options)
 
 

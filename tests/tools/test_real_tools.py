@@ -2,9 +2,10 @@
 import glob
 import os
 import re
+import tempfile
 
 from support import stand_ins
-from support.base import GSYMFS, gsymfs, run
+from support.base import GSYMFS, KEPT, gsymfs, run
 from support.stand_ins import LINKS
 
 BUSY = """\
@@ -164,11 +165,21 @@ class Sanitizers(Case):
 
 
 class Kernel(Case):
-    def test_decode_stacktrace_and_faddr2line(self):
+    def scripts(self):
+        """They come after a gigabyte of other sources, so they are kept."""
         source = min(glob.glob("/usr/src/linux-source-*.tar.xz"))
-        scripts = os.path.basename(source).replace(".tar.xz", "/scripts")
-        run("tar", "-xf", source, "-C", self.folder, "--use-compress-program=xz -T0", "--occurrence",
-            f"{scripts}/decode_stacktrace.sh", f"{scripts}/faddr2line")
+        top = os.path.basename(source).removesuffix(".tar.xz")
+        kept = KEPT / f"{top}-{os.path.getsize(source)}"
+        if not kept.exists():
+            KEPT.mkdir(parents=True, exist_ok=True)
+            unfinished = tempfile.mkdtemp(dir=KEPT)
+            run("tar", "-xf", source, "-C", unfinished, "--use-compress-program=xz -T0", "--occurrence",
+                f"{top}/scripts/decode_stacktrace.sh", f"{top}/scripts/faddr2line")
+            os.rename(unfinished, kept)
+        return kept / top / "scripts"
+
+    def test_decode_stacktrace_and_faddr2line(self):
+        scripts = self.scripts()
         script = f"{scripts}/decode_stacktrace.sh"
         kernel = self.build("vmlinux")
         self.build("debug/shop.ko", "-c")

@@ -48,6 +48,20 @@ bool error_of_bytes(struct span bytes, struct error *error);
 /* A lowercase identifier, as used in JSON and metrics. */
 const char *error_kind_name(enum error_kind kind);
 
+/* Whether a later try may not meet it. A worker is often killed for want of memory. */
+static inline bool is_passing(enum error_kind kind)
+{
+    return kind == ERROR_UNREACHABLE || kind == ERROR_SYSTEM || kind == ERROR_BUSY ||
+           kind == ERROR_CRASHED;
+}
+
+/* For work that goes on without something, and is to tell why it is incomplete for now. */
+static inline void keep_if_passing(struct error *trouble, const struct error *error)
+{
+    if (is_passing(error->kind))
+        *trouble = *error;
+}
+
 /* Each of these fills in the error and is false, for use as `return fail(...)`. */
 #define fail(...) (error_set(__VA_ARGS__), error_result())
 #define fail_errno(...) (error_set_errno(__VA_ARGS__), error_result())

@@ -315,7 +315,7 @@ bool search_find(const struct search_query *query, const struct companion_reques
 }
 
 bool search_download_executable(const struct search_query *query, const struct build_id *id,
-                                struct binary *out)
+                                struct binary *out, struct error *trouble)
 {
     CLEANUP(search_outcome_deinit) struct search_outcome outcome;
     search_outcome_init(&outcome);
@@ -327,5 +327,7 @@ bool search_download_executable(const struct search_query *query, const struct b
                         .out = out,
                         .fallback = &fallback};
     *out = BINARY_NOTHING;
-    return gate_try_servers(&gate, "executable");
+    const bool is_found = gate_try_servers(&gate, "executable");
+    keep_if_passing(trouble, &outcome.failure);
+    return is_found;
 }

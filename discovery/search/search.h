@@ -11,9 +11,9 @@
 bool search_find(const struct search_query *query, const struct companion_request *request,
                  struct binary *out, struct search_outcome *outcome);
 
-/* Asks the servers alone for an ID's binary. */
+/* Asks the servers alone for an ID's binary. `trouble` is as for keep_if_passing. */
 bool search_download_executable(const struct search_query *query, const struct build_id *id,
-                                struct binary *out);
+                                struct binary *out, struct error *trouble);
 
 /* The search for an image's DWARF, as the converter will ask for it. */
 struct companion_request debug_request_for(const struct binary *image);

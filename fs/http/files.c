@@ -135,8 +135,10 @@ static bool obtain_stored(struct api *api, struct exchange *exchange, struct wan
     struct http_reply *reply = &exchange->reply;
     const struct outcome *outcome = &wanted->outcome;
     const bool may_ask_again = header_lists(exchange_header(exchange, "Prefer"), "respond-async");
+    wanted->takes_any_job = may_ask_again;
+    /* Without the jitter, a search could end between two polls every time. */
     if (may_ask_again)
-        exchange->deadline = clock_seconds() + ASYNC_PATIENCE;
+        exchange->deadline = clock_seconds() + with_jitter(ASYNC_PATIENCE);
     if (obtain(api, exchange, wanted))
         return true;
     if (reply->status == HTTP_TOO_MANY && may_ask_again) {

@@ -10,19 +10,12 @@
 #define BLOCK_SIZE (256 * KIB)
 #define USUAL_SIZE (32 * KIB)
 
-/* For a module with offsets. */
-struct placed {
-    struct image own;           /* a record that is not worth keeping */
-    const struct image *record; /* that, or the shelf's */
-    struct shelved *item;
-};
-
 struct lookup {
     struct answer_writer writer;
     struct api *api;
     struct lookup_request request;
-    struct wanted *files; /* these two have one for each module */
-    struct placed *placed;
+    struct wanted *files;  /* these two have one for each module */
+    struct image *records; /* empty unless it has offsets */
 
     /* How far the answer has come. */
     size_t module_index, number_index;
@@ -34,16 +27,15 @@ struct lookup {
 static void destroy(void *state)
 {
     struct lookup *lookup = state;
-    for (size_t i = 0; lookup->files && lookup->placed && i < lookup->request.modules.count; i++) {
+    for (size_t i = 0; lookup->files && lookup->records && i < lookup->request.modules.count; i++) {
         wanted_deinit(&lookup->files[i]);
-        image_deinit(&lookup->placed[i].own);
-        shelved_put_back(&lookup->placed[i].item);
+        image_deinit(&lookup->records[i]);
     }
     shelved_put_back(&lookup->item);
     answer_writer_deinit(&lookup->writer);
     lookup_request_deinit(&lookup->request);
     free(lookup->files);
-    free(lookup->placed);
+    free(lookup->records);
     free(lookup);
 }
 
@@ -61,8 +53,8 @@ static bool read_request(struct lookup *lookup, struct exchange *exchange, struc
     const size_t count = request->modules.count;
     lookup->writer.wording = (struct wording){.demangles = request->demangles, .is_json = true};
     lookup->files = calloc(count + 1, sizeof *lookup->files);
-    lookup->placed = calloc(count + 1, sizeof *lookup->placed);
-    if (!lookup->files || !lookup->placed)
+    lookup->records = calloc(count + 1, sizeof *lookup->records);
+    if (!lookup->files || !lookup->records)
         return fail_memory(error);
     for (size_t i = 0; i < count; i++)
         lookup->files[i] = (struct wanted){.id = request->modules.items[i].id, .kind = ENTRY_GSYM};
@@ -70,24 +62,37 @@ static bool read_request(struct lookup *lookup, struct exchange *exchange, struc
         exchange, MIN(bytes, request->numbers.count * sizeof(uint64_t) + count * KIB), error);
 }
 
-/* An ID that lacks its offsets may yet learn them, so such a record is not kept. */
+/* If the ID has no record for now, the module takes the report's error. */
+static bool learn_record(struct lookup *lookup, const struct exchange *exchange, size_t index,
+                         struct error *error)
+{
+    struct wanted *file = &lookup->files[index];
+    CLEANUP(wanted_deinit) struct wanted report = {.id = file->id, .kind = ENTRY_REPORT};
+    if (!await_record(lookup->api, exchange, &report, &lookup->records[index], error))
+        return false;
+    if (!report.outcome.result) {
+        wanted_deinit(file);
+        *file = report;
+        report.cause = NULL;
+    }
+    return true;
+}
+
 static bool find_record(struct lookup *lookup, const struct exchange *exchange, size_t index,
                         struct error *error)
 {
-    const struct wanted *file = &lookup->files[index];
-    struct placed *placed = &lookup->placed[index];
-    if (!file->outcome.result || lookup->request.modules.items[index].offset_count == 0)
+    struct result *result = lookup->files[index].outcome.result;
+    struct image *record = &lookup->records[index];
+    if (!result || lookup->request.modules.items[index].offset_count == 0)
         return true;
-    placed->item = shelf_take(&lookup->api->shelf, file->outcome.result, error);
-    if (!placed->item)
+    CLEANUP(shelved_put_back) struct shelved *item = shelf_take(&lookup->api->shelf, result, error);
+    if (!item)
         return false;
-    if (!shelved_record(placed->item)) {
-        if (!await_record(lookup->api, exchange, &file->id, &placed->own, error))
-            return false;
-        if (!image_lacks_offsets(&placed->own))
-            shelved_keep_record(placed->item, &placed->own);
-    }
-    placed->record = shelved_record(placed->item) ?: &placed->own;
+    if (shelved_recall_layout(item, record))
+        return true;
+    if (!learn_record(lookup, exchange, index, error))
+        return false;
+    shelved_keep_layout(item, record);
     return true;
 }
 
@@ -156,7 +161,7 @@ static void append_answer(struct lookup *lookup, const struct asked_module *aske
         index < asked->address_count)
         gsym_unpacked_prefetch(module->unpacked, numbers + index, asked->address_count - index);
     if (module && index >= asked->address_count &&
-        !image_address_of_offset(lookup->placed[lookup->module_index].record, module->name,
+        !image_address_of_offset(&lookup->records[lookup->module_index], module->name,
                                  question.given, &question.linked, &error)) {
         question.module = NULL;
         question.failure = error.kind == ERROR_NOT_FOUND ? NULL : error.message;
@@ -224,13 +229,13 @@ void answer_lookup(struct api *api, struct exchange *exchange, const struct targ
     struct lookup *lookup = aligned_alloc(_Alignof(struct lookup), sizeof *lookup);
     struct error error;
     (void)target;
-    if (lookup) {
-        *lookup = (struct lookup){.api = api};
-        exchange->state = lookup;
-        exchange->release = destroy;
+    if (!lookup) {
+        reply_refuse(&exchange->reply, HTTP_UNAVAILABLE, ERROR_SYSTEM, "out of memory");
+        return;
     }
-    if (lookup
-            ? !prepare(lookup, exchange, &error) || !begin_answer(lookup, &exchange->reply, &error)
-            : !fail_memory(&error))
+    *lookup = (struct lookup){.api = api};
+    exchange->state = lookup;
+    exchange->release = destroy;
+    if (!prepare(lookup, exchange, &error) || !begin_answer(lookup, &exchange->reply, &error))
         reply_fail(&exchange->reply, &error);
 }

@@ -1,6 +1,5 @@
 #include "fs/http/routes.h"
 
-#include "convert/base/system.h"
 #include "fs/http/files.h"
 #include "fs/http/lookup.h"
 #include "fs/http/lookup_request.h"
@@ -11,12 +10,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <strings.h>
-
-static void answer_nothing(struct api *api, struct exchange *exchange, const struct target *target)
-{
-    (void)api;
-    reply_refuse(&exchange->reply, HTTP_NOT_FOUND, ERROR_NOT_FOUND, "%s", target->hint);
-}
 
 static void answer_health(struct api *api, struct exchange *exchange, const struct target *target)
 {
@@ -63,7 +56,7 @@ struct route {
 };
 
 static const struct route routes[TARGET_KIND_COUNT] = {
-    [TARGET_NONE] = {answer_nothing, RIGHT_TO_READ, .longest_body = 0},
+    [TARGET_NONE] = {NULL, RIGHT_TO_READ, .longest_body = 0},
     [TARGET_FILE] = {answer_file, RIGHT_TO_READ, .longest_body = 0},
     [TARGET_STORED] = {answer_stored, RIGHT_TO_READ, .longest_body = 0},
     [TARGET_DEBUGINFOD] = {answer_debuginfod, RIGHT_TO_READ, .is_never_busy = true},
@@ -122,7 +115,7 @@ static void begin(void *context, struct exchange *exchange)
     if (!guard_admits(&api->guard, exchange, route->right))
         return;
     if (target.kind == TARGET_NONE) {
-        route->answer(api, exchange, &target);
+        reply_refuse(&exchange->reply, HTTP_NOT_FOUND, ERROR_NOT_FOUND, "%s", target.hint);
         return;
     }
     if (!check_method(route, exchange) || !check_room(api, route, exchange) ||
@@ -138,7 +131,7 @@ static void answer(void *context, struct exchange *exchange)
     struct api *api = context;
     const struct target target = target_parse(exchange->path);
     const double max_wait = api->settings->max_wait;
-    exchange->deadline = max_wait > 0 ? clock_seconds() + max_wait : INFINITY;
+    exchange->deadline = max_wait > 0 ? exchange->began + max_wait : INFINITY;
     routes[target.kind].answer(api, exchange, &target);
 }
 

@@ -28,8 +28,7 @@ struct shelved {
     pthread_mutex_t lock;
     _Atomic int descriptor;
     _Atomic(struct module *) module;
-    atomic_bool has_record;
-    struct image record;
+    struct image layout;
 };
 
 void shelf_init(struct shelf *shelf, uint64_t limit)
@@ -47,7 +46,7 @@ static void unlock_and_destroy(struct shelf *shelf, struct shelved_list *dropped
         next = TAILQ_NEXT(item, in_idle);
         close_descriptor(&(int){item->descriptor});
         module_close(item->module);
-        image_deinit(&item->record);
+        image_deinit(&item->layout);
         free(item);
     }
 }
@@ -195,18 +194,18 @@ const struct module *shelved_module(struct shelved *item, const char *name, stru
     return module;
 }
 
-const struct image *shelved_record(const struct shelved *item)
-{
-    return item->has_record ? &item->record : NULL;
-}
-
-void shelved_keep_record(struct shelved *item, struct image *record)
+void shelved_keep_layout(struct shelved *item, const struct image *record)
 {
     pthread_mutex_lock(&item->lock);
-    if (!item->has_record) {
-        item->record = *record;
-        *record = (struct image){0};
-        item->has_record = true;
-    }
+    if (!item->layout.has_segments && image_has_offsets(record))
+        image_take_layout(&item->layout, record);
     pthread_mutex_unlock(&item->lock);
+}
+
+bool shelved_recall_layout(struct shelved *item, struct image *record)
+{
+    pthread_mutex_lock(&item->lock);
+    const bool is_known = item->layout.has_segments && image_take_layout(record, &item->layout);
+    pthread_mutex_unlock(&item->lock);
+    return is_known;
 }

@@ -36,8 +36,9 @@ int shelved_open(const struct shelved *item, struct error *error);
 /* For a GSYM file. NULL on failure. */
 const struct module *shelved_module(struct shelved *item, const char *name, struct error *error);
 
-/* The record of its image, or NULL until one with file offsets has been given. */
-const struct image *shelved_record(const struct shelved *item);
+/* Copies the segments of a record, if that has file offsets. One that lacks them may yet learn
+ * them. */
+void shelved_keep_layout(struct shelved *item, const struct image *record);
 
-/* Takes the record, unless it has one. */
-void shelved_keep_record(struct shelved *item, struct image *record);
+/* Gives them to a zeroed record. False if it has none. */
+bool shelved_recall_layout(struct shelved *item, struct image *record);

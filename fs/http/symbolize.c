@@ -5,7 +5,7 @@
 #include "fs/http/waiting.h"
 #include "fs/resolve/common/discretion.h"
 #include "fs/tools/content.h"
-#include "fs/tools/dumps/dumps.h"
+
 #include "fs/tools/profiles/recognize.h"
 
 #include <strings.h>
@@ -13,10 +13,6 @@
 #include <xxhash.h>
 
 #define INPUT_NAME "the body"
-
-/* What a request counts for against the memory. A dump's worker takes no slot. */
-#define LEAST_MEMORY MIB
-#define DUMP_MEMORY (16 * MIB)
 
 /* Proxies refuse a reply whose headers pass 4 KiB. */
 enum { MAX_NOTES_SIZE = 2048, LONGEST_NOTE = 400 };
@@ -63,9 +59,17 @@ static bool may_write(void *context, uint64_t size)
 static bool may_hold(void *context, uint64_t bytes)
 {
     struct session *session = context;
-    const uint64_t most = MAX(session->exchange->memory, LEAST_MEMORY + bytes);
+
     return !session->failure.kind &&
-           exchange_set_memory(session->exchange, most, &session->failure);
+           exchange_set_memory(session->exchange, bytes, &session->failure);
+}
+
+/* What is lacking only for now must not pass for a miss. */
+static void hear(void *context, const struct error *error)
+{
+    struct session *session = context;
+    if (is_passing(error->kind) && !session->is_partial_wanted && !session->failure.kind)
+        error_set(&session->failure, ERROR_UNREACHABLE, "%s", error->message);
 }
 
 static bool count_module(struct session *session, const struct build_id *id)
@@ -100,23 +104,28 @@ static bool lend(void *context, const struct build_id *id, struct answer *answer
     struct session *session = context;
     CLEANUP(wanted_deinit) struct wanted wanted = {.id = *id, .kind = ENTRY_GSYM};
     const struct outcome *outcome = &wanted.outcome;
-    if (goes_on(session) && count_module(session, id) &&
-        await_files(session->api, session->exchange, &wanted, 1, &session->failure)) {
-        if (outcome->result && lend_result(session, outcome->result, answer))
-            return true;
-        if (is_passing(outcome->error) && !session->is_partial_wanted)
-            error_set(&session->failure, ERROR_UNREACHABLE, "%s", outcome->cause);
-    }
-    if (session->failure.kind)
-        return fail(&answer->error, session->failure.kind, "the request was given up");
-    return fail(&answer->error, outcome->error, "%s", outcome->cause);
+    if (!goes_on(session) || !count_module(session, id) ||
+        !await_files(session->api, session->exchange, &wanted, 1, &session->failure) ||
+        (outcome->result && !lend_result(session, outcome->result, answer)))
+        return fail(&answer->error, ERROR_SYSTEM, "the request was given up");
+    if (outcome->result)
+        return true;
+    error_set(&answer->error, outcome->error, "%s", outcome->cause);
+    hear(session, &answer->error);
+    return false;
 }
 
 static void describe(void *context, const struct build_id *id, struct image *record)
 {
     struct session *session = context;
-    if (goes_on(session))
-        await_record(session->api, session->exchange, id, record, &session->failure);
+    CLEANUP(wanted_deinit) struct wanted report = {.id = *id, .kind = ENTRY_REPORT};
+    struct error error;
+    if (!goes_on(session) ||
+        !await_record(session->api, session->exchange, &report, record, &session->failure) ||
+        report.outcome.result)
+        return;
+    error_set(&error, report.outcome.error, "%s", report.outcome.cause);
+    hear(session, &error);
 }
 
 static bool is_yes(const char *value)
@@ -165,7 +174,6 @@ static bool give_modules(const struct session *session, struct given_list *given
     return true;
 }
 
-/* The conversation is ended whatever happens. */
 static bool converse(struct session *session, struct frame_writer *writer, struct error *error)
 {
     struct http_reply *reply = &session->exchange->reply;
@@ -173,13 +181,11 @@ static bool converse(struct session *session, struct frame_writer *writer, struc
     writer->conversation = (struct conversation){
         .input = session->exchange->body.file, .output = reply->file, .limits = &limits};
     const bool is_profile = recognize_profile(&writer->conversation) == PROFILE_OF_PPROF;
-    const bool is_dump = looks_like_dump(conversation_peek(&writer->conversation));
+
     reply_begin(reply, HTTP_OK,
                 session->is_json ? TYPE_JSON_LINES
                 : is_profile     ? TYPE_BYTES
                                  : TYPE_TEXT);
-    if (!conversation_may_hold(&writer->conversation, is_dump ? DUMP_MEMORY : 0))
-        return conversation_end(&writer->conversation, error);
     return symbolize_by_content(writer, &(struct address_space){0}, INPUT_NAME, NULL, error);
 }
 
@@ -191,7 +197,8 @@ static bool symbolize(struct session *session, struct error *error)
                               .caller = &api->reader,
                               .interest = {.context = session, .progress = is_still_wanted},
                               .lend = lend,
-                              .describe = describe};
+                              .describe = describe,
+                              .hear = hear};
     if (!read_arguments(session, error) || !body_into_file(&session->exchange->body, error))
         return false;
     reply->file = open_temporary_file();

@@ -100,8 +100,12 @@ struct listing {
 static bool list_package(struct listing *listing, struct error *error)
 {
     struct upload *upload = listing->upload;
-    if (!packages_unpack(&upload->packages, &upload->api->resolver->workers, &listing->job,
-                         &listing->file, upload->label, listing->inputs, error))
+    CLEANUP(work_deinit) struct work work;
+    work_init(&work, WORK_UNPACK, listing->file.descriptor, upload->label);
+    work.job = &listing->job;
+    if (!workers_run(&upload->api->resolver->workers, &work, error) ||
+        !exchange_add_disk(upload->exchange, work.size, error) ||
+        !packages_file(&upload->packages, &work, upload->label, listing->inputs, error))
         return false;
     packages_list(&upload->packages, listing->inputs);
     return listing->inputs->count ||
@@ -210,8 +214,9 @@ void answer_upload(struct api *api, struct exchange *exchange, const struct targ
         reply_begin(&exchange->reply, upload->status, TYPE_JSON_LINES);
     } else {
         hide_folders(error.message);
-        reply_refuse(&exchange->reply, status_of_upload(error.kind), error.kind, "%s",
-                     error.message);
+        reply_refuse(&exchange->reply,
+                     error.kind == ERROR_BUSY ? HTTP_TOO_MANY : status_of_upload(error.kind),
+                     error.kind, "%s", error.message);
     }
     input_list_deinit(&batch.inputs);
     remove_temporary_folder(upload->packages.tree);

@@ -91,8 +91,10 @@ static bool needs_job(const struct wanted *wanted, double stale)
     const struct outcome *outcome = &wanted->outcome;
     if (!wanted->waiting)
         return !outcome->result;
-    return !is_full(outcome->result) && wanted->kind != ENTRY_INFO && outcome->began < stale &&
-           (outcome->result ? wanted->kind == ENTRY_GSYM : outcome->error == ERROR_NOT_FOUND);
+    const bool may_be_stale = outcome->began < stale && !wanted->takes_any_job;
+    const bool is_lesser =
+        wanted->kind == ENTRY_GSYM && outcome->result && !is_full(outcome->result);
+    return may_be_stale && (is_lesser || outcome->error == ERROR_NOT_FOUND);
 }
 
 static bool run_jobs(struct waiting *waiting, struct wanted *list, size_t count, double stale,
@@ -142,16 +144,20 @@ bool await_files(struct api *api, const struct exchange *exchange, struct wanted
     return true;
 }
 
-bool await_record(struct api *api, const struct exchange *exchange, const struct build_id *id,
+bool await_record(struct api *api, const struct exchange *exchange, struct wanted *report,
                   struct image *record, struct error *error)
 {
-    CLEANUP(wanted_deinit) struct wanted report = {.id = *id, .kind = ENTRY_REPORT};
+    struct outcome *outcome = &report->outcome;
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    if (!await_files(api, exchange, &report, 1, error))
+    if (!await_files(api, exchange, report, 1, error))
         return false;
-    if (!report.outcome.result)
-        return fail(error, ERROR_SYSTEM, "%s", report.outcome.cause);
-    if (!load_result(report.outcome.result, &text, error))
+    if (outcome->lacks_offsets_for_now) {
+        result_release(&outcome->result);
+        outcome->error = ERROR_UNREACHABLE;
+    }
+    if (!outcome->result)
+        return true;
+    if (!load_result(outcome->result, &text, error))
         return false;
     image_deinit(record);
     image_from_text(record, buffer_string(&text));

@@ -13,6 +13,8 @@ struct wanted {
     struct build_id id;
     enum entry_kind kind;
     bool is_unrecorded; /* a miss is not news */
+    bool
+        takes_any_job; /* also one that began before the request, which a client that polls needs */
 
     struct outcome outcome; /* it has a result, or else an error and a cause that names no folder */
     char *cause;
@@ -25,9 +27,11 @@ void wanted_deinit(struct wanted *wanted);
 bool await_files(struct api *api, const struct exchange *exchange, struct wanted *list,
                  size_t count, struct error *error);
 
-/* The same, for an ID's record with all the offsets that can be had. It also fails if the ID does.
+/*
+ * The same for an ID's report, whose record then has all the offsets that can be had. If those may
+ * only be lacking for now, the report has an error in place of its result.
  */
-bool await_record(struct api *api, const struct exchange *exchange, const struct build_id *id,
+bool await_record(struct api *api, const struct exchange *exchange, struct wanted *report,
                   struct image *record, struct error *error);
 
 /* For why an ID has no file, which is no fault of the request. */

@@ -55,6 +55,7 @@ struct answer {
     bool is_provisional;   /* waiting could show that there is nothing, or something better */
     bool has_waited;       /* for a conversion, its own or another's */
     bool is_logged;
+    bool lacks_offsets_for_now; /* in its image, and `error` says why */
     bool is_live;   /* it may differ from one moment to the next, so no two requests share it */
     uint64_t input; /* a hash of the identity of the file that was found, or 0 */
     struct build_id id;
@@ -104,6 +105,12 @@ static inline bool is_full(const struct result *result)
 static inline bool is_loan(const struct result *result)
 {
     return strcmp(result_facts(result)->identity, MOUNT_IDENTITY) == 0;
+}
+
+/* Whether it is the fleet's store's. */
+static inline bool is_fetched(const struct result *result)
+{
+    return strncmp(result_facts(result)->identity, REMOTE_IDENTITY, strlen(REMOTE_IDENTITY)) == 0;
 }
 
 /* Only a change in the files that it was made from can improve such a result. It may be NULL. */

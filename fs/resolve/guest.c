@@ -85,6 +85,12 @@ static bool fetch_bytes(const struct query *query, struct answer *answer, struct
     return is_loan(answer->result) || load_result(answer->result, bytes, &answer->error);
 }
 
+static void tell_host(const struct guest *guest, const struct error *error)
+{
+    if (guest->host)
+        guest->host->hear(guest->host->interest.context, error);
+}
+
 static bool borrow_from_host(const struct host *host, const struct build_id *id,
                              struct answer *answer)
 {
@@ -116,6 +122,8 @@ bool guest_resolve(struct guest *guest, struct query query, struct answer *answe
         is_done = fetch_bytes(&query, answer, bytes, &is_resolved);
     }
     job_end(&job);
+    if (!is_done)
+        tell_host(guest, &answer->error);
     return is_done;
 }
 
@@ -138,7 +146,7 @@ void guest_seek_offsets(struct guest *guest, const struct build_id *id, struct i
         return;
     begin(guest, &query, &job);
     record_recall(guest->resolver, digits.digits, record, gsym);
-    seek_offsets(&query, id, CONVERTER_REVISION, record, gsym);
+    seek_offsets(&query, id, CONVERTER_REVISION, record, gsym, &ignored);
     job_end(&job);
 }
 
@@ -151,7 +159,9 @@ bool guest_read_stacks(struct guest *guest, const struct dump_request *request,
     if (!start(guest, error))
         return false;
     begin(guest, &query, &job);
-    const bool is_done = read_stacks(&query, request, stacks, error);
+    struct error trouble = {.kind = ERROR_NONE};
+    const bool is_done = read_stacks(&query, request, stacks, &trouble, error);
+    tell_host(guest, &trouble);
     job_end(&job);
     if (!is_done && guest->host)
         hide_folders(error->message);

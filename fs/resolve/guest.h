@@ -14,12 +14,14 @@
 struct host {
     struct resolver *resolver;
     const struct caller *caller;
-    struct wait_hooks interest; /* its context is that of the next two as well */
+    struct wait_hooks interest; /* its context is that of the next three as well */
 
     /* Gives an ID's answer a result that has a descriptor. */
     bool (*lend)(void *context, const struct build_id *id, struct answer *answer);
     /* Replaces an ID's record with all that can be learned of it. */
     void (*describe)(void *context, const struct build_id *id, struct image *record);
+    /* Is told why the guest goes on without something. The error may have no kind. */
+    void (*hear)(void *context, const struct error *error);
 };
 
 /* Set the settings or the host, and the third. Zero the rest. */

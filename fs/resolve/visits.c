@@ -12,11 +12,6 @@
 
 enum { VISITOR_COUNT = 8 };
 
-static bool is_fetched(const struct result *result)
-{
-    return starts_with(result_facts(result)->identity, REMOTE_IDENTITY);
-}
-
 /* What `cache add` published has no identity. What came from the store does not go back. */
 static bool is_writers_own(const struct resolver *resolver, const struct result *result)
 {
@@ -235,16 +230,8 @@ static bool check_settled(const struct resolver *resolver, const struct result *
 
 bool fleet_publish(struct resolver *resolver, struct result *result, struct error *error)
 {
-    const struct result_facts *facts = result_facts(result);
-    if (facts->quality != QUALITY_FULL)
-        return fail(error, ERROR_NOT_FOUND,
-                    "not uploaded: its quality is \"%s\", and the store takes only full results",
-                    quality_name(facts->quality));
-    if (facts->revision != CONVERTER_REVISION)
-        return fail(error, ERROR_NOT_FOUND,
-                    "not uploaded: its ID keeps a better result, of converter revision %u",
-                    facts->revision);
-    return check_settled(resolver, result, error) && fleet_send(resolver, result, true, error);
+    return fleet_takes(result, error) && check_settled(resolver, result, error) &&
+           fleet_send(resolver, result, true, error);
 }
 
 void fleet_describe(const struct resolver *resolver, const struct result *result, json_t *report)

@@ -41,7 +41,7 @@ bool conversation_next_line(struct conversation *conversation, struct text *line
 /* The same for all the whole lines that have arrived. A lone CR ends one too. */
 bool conversation_next_lines(struct conversation *conversation, struct text *lines);
 
-/* Whether about this much memory may be taken for what has been read. */
+/* Whether what has been read may take about this much memory, in all, from now on. */
 bool conversation_may_hold(struct conversation *conversation, uint64_t bytes);
 
 bool conversation_flush(struct conversation *conversation);

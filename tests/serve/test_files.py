@@ -1,9 +1,10 @@
 """GET of an ID's files: their bytes, HTTP's conditions and ranges, and what a failure looks like."""
 import json
 import os
+import time
 
 from support import serve
-from support.base import build_id, gsymfs, run
+from support.base import build_id, gsymfs, run, wait_until
 from support.fleet import xxh3
 from support.programs import build_elf, objcopy
 from support.samples import id_path, install_sample, sample, sample_id
@@ -92,6 +93,15 @@ class Files(serve.TestCase):
         self.assertEqual([line.split()[0] for line in replies[-1].body.decode().splitlines()[1:]], [sample_id(1)])
         for reply in replies:
             self.assertNotRegex(f"{reply.headers}{reply.body}", f"hush|{self.folder.name}")
+
+    def test_a_client_that_polls_hears_of_a_slow_miss(self):
+        def slow(handler):
+            time.sleep(1.5 * ("-r3-" in handler.path))
+            handler.send(b"", 404)
+        server = self.serve("--remote", MockServer(self, slow).url)
+        statuses = [server.get(f"/{sample_id(1)}-r3-v1.gsym", headers={"Prefer": "wait=9, respond-async"}).status]
+        wait_until(lambda: server.get(f"/{sample_id(1)}-r3-v1.gsym", headers={"Prefer": "respond-async"}).status == 404)
+        self.assertEqual(statuses, [202])
 
     def test_other_commands_do_not_load_the_library(self):
         loaded = run(serve.GSYMFS, "lookup", self.write("app", sample(1)), "1", env={"LD_DEBUG": "libs"}).stderr

@@ -77,6 +77,14 @@ class Limits(serve.TestCase):
         self.upstream.gate.set()
         wait_until(lambda: server.metric("conversions_total") == 2)
 
+    def test_a_client_that_has_only_finished_sending_is_answered(self):
+        install_sample(self.debug, 1)
+        server = self.serve()
+        server.get(f"/{sample_id(1)}.gsym")
+        connection, = self.send(server, post("/symbolize", FRAME))
+        connection.shutdown(socket.SHUT_WR)
+        self.assertIn(b"=> main", read_reply(connection).body)
+
     def test_idle_connections_give_way(self):
         server = self.serve("--max-connections", 2)
         idle = self.send(server, b"", b"GET /health HTTP/1.1\r\nHost: loc")
@@ -88,7 +96,7 @@ class Limits(serve.TestCase):
         server = self.serve_slowly("--max-idle", 1, "--max-wait", 1)
         debugger, *hasty = self.send(server, head("GET", f"/lines/buildid/{sample_id(1)}/debuginfo"), head("GET", f"/{sample_id(1)}.gsym"),
                                      post("/lookup", LOOKUP), post("/symbolize", FRAME))
-        silent, *trickling = self.send(server, b"", b"GET /health HTTP/1.1\r\nSlow: ", head("POST", "/upload", "Content-Length: 99999"))
+        silent, *trickling = self.send(server, b"", b"GET /health HTTP/1.1\r\nSlow: ", head("POST", "/upload", "Content-Length: 9999999") + bytes(2 << 20))
         self.assertIn(mark(2), server.get(f"/{sample_id(2)}.gsym").body)
 
         def trickle():

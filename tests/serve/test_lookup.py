@@ -67,6 +67,13 @@ class Lookup(serve.TestCase):
         result, = server.lookup(asked).json["modules"][0]["results"]
         self.assertEqual((result["linked"], result["frames"][-1]["function"]), (hex(leaf), "leaf"))
 
+    def test_offsets_that_are_lacking_only_for_now_are_a_passing_failure(self):
+        whole, upstream = build_elf(self.folder / "app"), MockServer(self, 500)
+        digits, _ = self.install(objcopy(whole, self.folder / "only.debug", "--only-keep-debug"))
+        server, leaf = self.serve("--debuginfod", upstream.url), symbol_address(whole, "leaf")
+        reply = server.lookup({"build_id": digits, "offsets": [leaf - 0x400000]}, {"build_id": digits, "addresses": [leaf]})
+        self.assertEqual((reply.error, names(reply.json["modules"][1])[0][-1]), ((503, "unreachable"), "leaf"))
+
     def test_a_malformed_request_is_told_its_fault(self):
         server, digits = self.serve(), sample_id(1)
         for body, words in (("", "not JSON"), ("[]", "a request is"), ('{"modules": [], "modules": []}', "duplicate"),

@@ -80,6 +80,14 @@ class Symbolize(serve.TestCase):
         self.assertEqual((reply.status, reply.body.count(b"=> main")), (200, 1))
         self.assertIn("HTTP 500", reply.headers["Gsymfs-Note"])
 
+    def test_a_core_is_not_unwound_by_guesses_while_its_binary_cannot_be_had(self):
+        program, upstream = self.crashing_program(), MockServer(self)
+        digits, _ = self.install(objcopy(program, self.folder / "only.debug", "--only-keep-debug"))
+        upstream.offer(digits, 500, "executable")
+        core, server = dumps.native_core(self.folder / "core", program).read_bytes(), self.serve("--debuginfod", upstream.url)
+        self.assertEqual(server.post("/symbolize", core).error, (503, "unreachable"))
+        self.assertIn(b"=> first", server.post("/symbolize?partial=1", core).body)
+
     def test_notes_stay_text_and_fit_a_proxy(self):
         server = self.serve()
         log = "".join(f"    #0 0x1 (/é\x01\x7f{number}+0x1)\n" for number in range(300)).encode()

@@ -8,7 +8,7 @@ from support import apple, serve
 from support.base import build_id, gsymfs, run, symbol_address, wait_until
 from support.fleet import MockStore
 from support.programs import LEAF_FRAMES, build_dwz_pair, build_elf, objcopy
-from support.samples import mark, sample, sample_id
+from support.samples import mark, sample, sample_id, source_name
 from support.servers import MockServer
 
 
@@ -107,3 +107,15 @@ class Uploads(serve.TestCase):
         self.assertEqual((reply.status, reply.json["quality"]), (200, "full"))
         start = symbol_address(whole, "leaf") - 0x400000
         self.assertIn(LEAF_FRAMES, [frames_at(first, build_id(whole), "offsets", start + step) for step in range(8)])
+
+    def test_replicas_agree_after_a_refusal_and_after_a_replacement(self):
+        store = MockStore(self)
+        first, second = (self.serve("--remote", store.url, "--miss-ttl", 0.2, name=name) for name in ("first", "second"))
+        store.objects[f"{sample_id(2)}-r3-v1.gsym.json"] = 400
+        named = objcopy(self.write("whole", sample(3)), self.folder / "named", "--strip-debug").read_bytes()
+        self.assertEqual([reply.status for reply in self.threads.map(first.upload, (sample(1), sample(2), named))], [200, 503, 422])
+        self.assertEqual([first.get(f"/{sample_id(number)}.gsym").status for number in (1, 2, 3)], [200, 404, 404])
+        self.assertEqual(first.metric("remote_fetches_total"), 0)
+        self.assertEqual(second.upload(sample(1, edition=2)).status, 200)
+        for replica in first, second:
+            wait_until(lambda: source_name(2) in replica.get(f"/{sample_id(1)}.gsym").body)

@@ -9,6 +9,10 @@
 
 #define MAX_BODY_IN_MEMORY (64 * KIB)
 
+/* In seconds. A client that has left looks like one that has only finished sending, as `nc -N`
+ * does. */
+#define HALF_CLOSED_TIME 1.0
+
 static bool draw(struct allowance *allowance, uint64_t *held, uint64_t wanted, struct error *error)
 {
     if (wanted > allowance->limit)
@@ -35,17 +39,25 @@ bool exchange_add_disk(struct exchange *exchange, uint64_t bytes, struct error *
     return draw(&exchange->commons->disk, &exchange->disk, exchange->disk + bytes, error);
 }
 
+void exchange_drop_body(struct exchange *exchange)
+{
+    const uint64_t kept = MIN(exchange->disk, exchange->reply.size);
+    buffer_deinit(&exchange->body.bytes);
+    close_descriptor(&exchange->body.file);
+    if (exchange->disk > kept)
+        exchange->commons->disk.used -= exchange->disk - kept;
+    exchange->disk = kept;
+}
+
 void exchange_deinit(struct exchange *exchange)
 {
     reply_deinit(&exchange->reply);
-    buffer_deinit(&exchange->body.bytes);
-    close_descriptor(&exchange->body.file);
+    exchange_drop_body(exchange);
     if (exchange->release)
         exchange->release(exchange->state);
     exchange->commons->memory.used -= exchange->memory;
-    exchange->commons->disk.used -= exchange->disk;
     exchange->release = NULL;
-    exchange->memory = exchange->disk = 0;
+    exchange->memory = 0;
 }
 
 const char *exchange_header(const struct exchange *exchange, const char *name)
@@ -82,12 +94,13 @@ bool exchange_arguments(const struct exchange *exchange, string_list *words, str
 bool exchange_goes_on(const struct exchange *exchange, struct error *error)
 {
     struct pollfd event = {.fd = exchange->socket, .events = POLLRDHUP};
+    const double now = clock_seconds();
     if (exchange->commons->is_cut_short)
         return fail(error, ERROR_SYSTEM, "gsymfs is stopping");
-    if (clock_seconds() > exchange->deadline)
+    if (now > exchange->deadline)
         return fail(error, ERROR_BUSY,
                     "it took longer than --max-wait. Any conversion goes on, so try again");
-    return poll(&event, 1, 0) <= 0 ||
+    return now < exchange->began + HALF_CLOSED_TIME || poll(&event, 1, 0) <= 0 ||
            fail(error, ERROR_SYSTEM, "the client has closed its side of the connection");
 }
 

@@ -31,8 +31,8 @@ struct exchange {
     struct MHD_Connection *connection;
     int socket;
     const char *method, *path;
-    bool is_excess;  /* its connection is past the limit */
-    double deadline; /* for the work on it */
+    bool is_excess;         /* its connection is past the limit */
+    double began, deadline; /* of the work on it */
     struct body body;
     struct http_reply reply;
     uint64_t memory, disk; /* its part of each allowance */
@@ -63,6 +63,9 @@ bool exchange_add_disk(struct exchange *exchange, uint64_t bytes, struct error *
 
 bool exchange_check_size(const struct exchange *exchange, uint64_t size, struct error *error);
 bool exchange_receive(struct exchange *exchange, struct span bytes, struct error *error);
+
+/* Gives back all of the disk but what the reply takes. */
+void exchange_drop_body(struct exchange *exchange);
 
 /* These make the body be in `bytes`, or in `file` and ready to be read from its start. */
 bool body_into_memory(struct body *body, struct error *error);

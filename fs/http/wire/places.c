@@ -90,6 +90,14 @@ void place_credit(struct place *place, uint64_t bytes)
     place->deadline = place->deadline + (double)bytes / LEAST_BYTES_A_SECOND;
 }
 
+void place_note_progress(const struct places *places, struct place *place, uint64_t bytes)
+{
+    const double latest = clock_seconds() + places->idle_time;
+    place_credit(place, bytes);
+    if (place->deadline > latest)
+        place->deadline = latest;
+}
+
 void place_stop_clock(struct place *place)
 {
     place->deadline = INFINITY;

@@ -35,6 +35,9 @@ void place_end(const struct places *places, struct place *place);
 void place_start_transfer(const struct places *places, struct place *place);
 void place_credit(struct place *place, uint64_t bytes);
 
+/* The same for bytes that have gone through, which buy no more than the idle time. */
+void place_note_progress(const struct places *places, struct place *place, uint64_t bytes);
+
 /* While the server is at work, the client has nothing to do. */
 void place_stop_clock(struct place *place);
 

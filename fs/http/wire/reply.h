@@ -55,12 +55,6 @@ void reply_begin(struct http_reply *reply, enum http_status status, const char *
 void reply_add_header(struct http_reply *reply, const char *name, const char *value);
 void reply_add_number(struct http_reply *reply, const char *name, uint64_t value);
 
-/* A failure that a later try may not meet. */
-static inline bool is_passing(enum error_kind kind)
-{
-    return kind == ERROR_UNREACHABLE || kind == ERROR_SYSTEM || kind == ERROR_BUSY;
-}
-
 /* For a fault of the request itself, or of this server. */
 enum http_status status_of(enum error_kind kind);
 

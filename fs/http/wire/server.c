@@ -191,7 +191,7 @@ static enum MHD_Result begin(struct connection *connection, struct MHD_Connectio
 static enum MHD_Result receive(struct connection *connection, struct span bytes)
 {
     struct error error;
-    place_credit(&connection->place, bytes.size);
+    place_note_progress(&connection->server->places, &connection->place, bytes.size);
     if (exchange_receive(&connection->exchange, bytes, &error))
         return MHD_YES;
     reply_fail(&connection->exchange.reply, &error);
@@ -215,8 +215,10 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, 
     if (bytes.size)
         return receive(connection, bytes);
     place_stop_clock(&connection->place);
+    connection->exchange.began = clock_seconds();
     if (!connection->exchange.reply.status)
         server->router.answer(server->router.context, &connection->exchange);
+    exchange_drop_body(&connection->exchange);
     return send_reply(connection);
 }
 

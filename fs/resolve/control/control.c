@@ -75,6 +75,8 @@ static bool add(const struct query *query, const struct control_request *request
                     "%s: there is no store to publish to: give --remote, to the mount if one has "
                     "this cache",
                     request->subject);
+    if (request->publishes && query->posted_in)
+        return relay_upload(query, answer);
     if (!add_upload(query, request->pin, answer))
         return false;
     if (!request->publishes)

@@ -33,7 +33,8 @@ static bool fetch_stored_facts(struct resolver *resolver, const struct wait_hook
     return true;
 }
 
-json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, uint32_t revision)
+json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, uint32_t revision,
+                          struct error *trouble)
 {
     struct discovery *discovery = query->resolver->discovery;
     const struct build_id_text digits = build_id_format(id);
@@ -48,10 +49,13 @@ json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, 
                                        .fetch = remote_fetch,
                                        .context = &question};
     struct download file = {.descriptor = -1};
-    struct error ignored;
-    if (!discovery->remote.is_configured ||
-        !downloads_get(discovery->downloads, &request, &file, &ignored))
+    struct error error;
+    if (!discovery->remote.is_configured)
         return NULL;
+    if (!downloads_get(discovery->downloads, &request, &file, &error)) {
+        keep_if_passing(trouble, &error);
+        return NULL;
+    }
     json_t *facts = fleet_read_facts(file.descriptor, digits.digits);
     close_descriptor(&file.descriptor);
     downloads_drop(discovery->downloads, key);
@@ -185,11 +189,11 @@ static bool download(const struct query *query, const struct build_id *id, uint3
                                        .fetch = remote_fetch,
                                        .context = &question};
     struct download file = {.descriptor = -1};
-    const bool is_fetched = downloads_get(discovery->downloads, &request, &file, &answer->error);
-    const bool is_checked = is_fetched && search->may_wait;
+    const bool has_come = downloads_get(discovery->downloads, &request, &file, &answer->error);
+    const bool is_checked = has_come && search->may_wait;
     const bool is_accepted = is_checked && accept_once(query, id, revision, name, &file, answer);
     close_descriptor(&file.descriptor);
-    if (is_fetched && !is_checked) {
+    if (has_come && !is_checked) {
         outcome->is_unsure = true;
         return false;
     }
@@ -231,6 +235,24 @@ bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t 
     if (kept.count)
         answer_share(answer, kept.items[0]);
     return kept.count != 0;
+}
+
+void fleet_keep_sent(struct resolver *resolver, const struct build_id *id, struct result *sent)
+{
+    char name[FLEET_KEY_SIZE + sizeof REMOTE_IDENTITY] = REMOTE_IDENTITY;
+    struct result_facts facts = *result_facts(sent);
+    struct error ignored;
+    fleet_key(resolver, facts.build_id, facts.revision, GSYM_SUFFIX, name + strlen(name));
+    facts.identity = name;
+    facts.variant = variant_of(resolver);
+    facts.trace = (struct span){0};
+    const int file = copy_result(sent, &ignored);
+    CLEANUP(result_release)
+    struct result *copy = file < 0 ? NULL : cache_put(resolver->cache, &facts, file);
+    CLEANUP(result_release)
+    struct result *winner = copy ? cache_publish_if_better(copy, false) : NULL;
+    if (winner)
+        followed_note_fetch(&resolver->followed, id);
 }
 
 /* For a result whose successor cannot be kept. It would be served again once that is forgotten. */

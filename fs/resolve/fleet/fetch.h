@@ -15,8 +15,12 @@ bool fleet_fetch(const struct query *query, const struct build_id *id, uint32_t 
                  const struct search_query *search, struct search_outcome *outcome,
                  struct answer *answer);
 
+/* Gives an ID what was just sent to the store, as if it had been fetched from there. */
+void fleet_keep_sent(struct resolver *resolver, const struct build_id *id, struct result *sent);
+
 /* A new reference to the facts that the store has beside the ID's file, or NULL. It may wait. */
-json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, uint32_t revision);
+json_t *fleet_fetch_facts(const struct query *query, const struct build_id *id, uint32_t revision,
+                          struct error *trouble);
 
 /*
  * If the store has replaced the file that `fetched` came from, the new one takes the ID. A file

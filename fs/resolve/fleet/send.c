@@ -150,3 +150,17 @@ bool fleet_send(struct resolver *resolver, struct result *result, bool replaces,
     return send_both(resolver, &query, result, stored, error) ||
            fail_upload(resolver, "not uploaded", error);
 }
+
+bool fleet_takes(const struct result *result, struct error *error)
+{
+    const struct result_facts *facts = result_facts(result);
+    if (facts->quality != QUALITY_FULL)
+        return fail(error, ERROR_NOT_FOUND,
+                    "not uploaded: its quality is \"%s\", and the store takes only full results",
+                    quality_name(facts->quality));
+    if (facts->revision != CONVERTER_REVISION)
+        return fail(error, ERROR_NOT_FOUND,
+                    "not uploaded: its ID keeps a better result, of converter revision %u",
+                    facts->revision);
+    return true;
+}

@@ -50,6 +50,7 @@ bool find_binary_with_stubs(const struct query *query, const struct build_id *id
 struct lesson {
     struct image *record;
     struct span gsym;
+    struct error *trouble;
     bool has_changed;
 };
 
@@ -113,7 +114,8 @@ static void learn_from_servers(struct lesson *lesson, const struct query *query,
     search.has_fallback = true;
     search.wants_log = false;
     CLEANUP(binary_close) struct binary file = BINARY_NOTHING;
-    if (!image_lacks_offsets(lesson->record) || !search_download_executable(&search, id, &file))
+    if (!image_lacks_offsets(lesson->record) ||
+        !search_download_executable(&search, id, &file, lesson->trouble))
         return;
     downloads_drop(resolver->discovery->downloads, file.identity);
     if (resolver->settings->is_guest)
@@ -123,16 +125,16 @@ static void learn_from_servers(struct lesson *lesson, const struct query *query,
 }
 
 bool seek_offsets(const struct query *query, const struct build_id *id, uint32_t revision,
-                  struct image *record, struct span gsym)
+                  struct image *record, struct span gsym, struct error *trouble)
 {
-    struct lesson lesson = {record, gsym, false};
+    struct lesson lesson = {record, gsym, trouble, false};
     struct search_query search = search_for(query, &query->resolver->system);
     search.may_wait = query->offset_effort != OFFSETS_AT_HAND;
     if (image_lacks_offsets(record))
         visit_local_files(&search, id, learn_from_file, &lesson);
     if (image_lacks_offsets(record) && query->offset_effort == OFFSETS_ANYWHERE &&
         learn_from_mount(&lesson, query, id) &&
-        learn_from_report(&lesson, fleet_fetch_facts(query, id, revision)))
+        learn_from_report(&lesson, fleet_fetch_facts(query, id, revision, trouble)))
         learn_from_servers(&lesson, query, id);
     return lesson.has_changed;
 }

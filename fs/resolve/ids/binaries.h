@@ -9,10 +9,11 @@ bool find_binary_with_stubs(const struct query *query, const struct build_id *id
 
 /*
  * Looks for the file offsets that a record lacks, as far as the query's `offset_effort` says.
- * `gsym` is as for record_learn. True if the record has changed.
+ * `gsym` is as for record_learn, and `trouble` as for keep_if_passing. True if the record has
+ * changed.
  */
 bool seek_offsets(const struct query *query, const struct build_id *id, uint32_t revision,
-                  struct image *record, struct span gsym);
+                  struct image *record, struct span gsym, struct error *trouble);
 
 /* Gives `visit` each file that a local source has under the ID, until that is false. */
 void visit_local_files(const struct search_query *search, const struct build_id *id,

@@ -287,9 +287,12 @@ void describe_id(const struct query *query, struct answer *answer, bool waits)
     }
     CLEANUP(id_record_deinit) struct id_record record;
     id_record_init(&record, query->resolver, answer->result);
+    answer->error.kind = ERROR_NONE;
     if (query->goal == GOAL_CONVERT &&
-        seek_offsets(query, &answer->id, facts->revision, &record.image, buffer_span(&record.gsym)))
+        seek_offsets(query, &answer->id, facts->revision, &record.image, buffer_span(&record.gsym),
+                     &answer->error))
         record_save(query->resolver, facts->build_id, &record.image, waits);
+    answer->lacks_offsets_for_now = answer->error.kind && image_lacks_offsets(&record.image);
     answer->image = record.image;
     record.image = (struct image){0};
 }

@@ -8,11 +8,13 @@
 struct supplier {
     const struct dump_request *request;
     struct search_query search;
+    struct error *trouble;
 };
 
 /* The answer to one of the worker's requests. */
 struct choice {
     const struct companion_request *request;
+    struct error *trouble;
     uint32_t to_skip;
     struct binary chosen;
     struct binary image; /* for a debug file: the first binary that was met */
@@ -106,7 +108,7 @@ static void try_sources_for_binary(const struct search_query *search, struct cho
     visit_local_files(search, &id, consider, choice);
     if (!is_made(choice) && complete_id(search, &id))
         visit_local_files(search, &id, consider, choice);
-    if (!is_made(choice) && search_download_executable(search, &id, &download))
+    if (!is_made(choice) && search_download_executable(search, &id, &download, choice->trouble))
         consider(choice, &download);
 }
 
@@ -122,15 +124,18 @@ static void try_sources_for_debug_file(struct search_query search, struct choice
     request.attempt = choice->to_skip;
     search.needs_dwarf = true;
     if ((search.image || request.id.size) &&
-        !search_find(&search, &request, &choice->chosen, &outcome))
+        !search_find(&search, &request, &choice->chosen, &outcome)) {
         binary_close(&choice->chosen);
+        keep_if_passing(choice->trouble, &outcome.failure);
+    }
 }
 
 static bool supply(void *context, const struct companion_request *request, struct input_file *file)
 {
     const struct supplier *supplier = context;
     CLEANUP(choice_deinit)
-    struct choice choice = {request, request->attempt, BINARY_NOTHING, BINARY_NOTHING};
+    struct choice choice = {request, supplier->trouble, request->attempt, BINARY_NOTHING,
+                            BINARY_NOTHING};
     if (request->attempt >= MAX_FILES_OFFERED)
         return false;
     try_suggested(supplier, &choice);
@@ -147,14 +152,15 @@ static bool supply(void *context, const struct companion_request *request, struc
 
 /* The worker takes no slot, since its memory does not follow the size of its input. */
 bool read_stacks(const struct query *query, const struct dump_request *request,
-                 struct stacks *stacks, struct error *error)
+                 struct stacks *stacks, struct error *trouble, struct error *error)
 {
-    struct supplier supplier = {request, search_for(query, &query->resolver->system)};
+    struct supplier supplier = {request, search_for(query, &query->resolver->system), trouble};
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     CLEANUP(work_deinit) struct work work;
     work_init(&work, request->wants_stacks ? WORK_UNWIND : WORK_MODULES, request->input,
               request->name);
     work.order.may_meet_zip = request->may_meet_zip;
+    work.interest = query->job->interest;
     work.find = supply;
     work.find_context = &supplier;
     if (!workers_run(&query->resolver->workers, &work, error))

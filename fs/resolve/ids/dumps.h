@@ -18,6 +18,7 @@ struct dump_request {
     void *context;
 };
 
-/* Fills in empty stacks. Call stacks_deinit even if it fails. */
+/* Fills in empty stacks. Call stacks_deinit even if it fails. `trouble` tells of a file that could
+ * not be had for now. */
 bool read_stacks(const struct query *query, const struct dump_request *request,
-                 struct stacks *stacks, struct error *error);
+                 struct stacks *stacks, struct error *trouble, struct error *error);

@@ -1,6 +1,8 @@
 #include "fs/resolve/ids/upload.h"
 
+#include "cache/rank.h"
 #include "fs/resolve/fleet/fetch.h"
+#include "fs/resolve/fleet/send.h"
 #include "fs/resolve/ids/by_id.h"
 #include "fs/resolve/ids/rivals.h"
 #include "fs/resolve/results/produce.h"
@@ -78,18 +80,56 @@ static void publish_upload(const struct query *query, bool pin, struct answer *a
     record_inherit(resolver, answer->result, upload, true);
 }
 
-bool add_upload(const struct query *query, bool pin, struct answer *answer)
+/* The store's result stays if it is better, and may learn its offsets from the upload. */
+static bool send_upload(const struct query *query, struct answer *answer)
+{
+    struct resolver *resolver = query->resolver;
+    CLEANUP(result_release) struct result *upload = result_retain(answer->result);
+    CLEANUP(result_release)
+    struct result *held =
+        cache_find_id(resolver->cache, result_facts(upload)->build_id, resolver->options);
+    const bool is_new =
+        !held || !is_fetched(held) || !facts_are_better(result_facts(held), result_facts(upload));
+    if (!is_new)
+        answer_share(answer, held);
+    record_inherit(resolver, answer->result, is_new ? held : upload, true);
+    describe_id(query, answer, true);
+    const bool is_sent = fleet_takes(answer->result, &answer->error) &&
+                         fleet_send(resolver, answer->result, is_new, &answer->error);
+    if (is_sent && is_new)
+        fleet_keep_sent(resolver, &answer->id, upload);
+    cache_discard(upload);
+    return is_sent || fail_in(&answer->error, query->subject);
+}
+
+/* On success the job still has the claim on the ID. */
+static bool convert_upload(const struct query *query, bool pin, struct answer *answer)
 {
     enum production production = PRODUCTION_AGAIN;
     for (uint32_t tries = 0; production == PRODUCTION_AGAIN && tries < MAX_PRODUCTION_TRIES;
          tries++) {
         production = produce_upload(query, pin, answer);
-        if (production == PRODUCTION_DONE)
-            publish_upload(query, pin, answer);
-        job_release_claim(query->job);
+        if (production != PRODUCTION_DONE)
+            job_release_claim(query->job);
     }
-    if (production != PRODUCTION_DONE)
+    return production == PRODUCTION_DONE;
+}
+
+bool relay_upload(const struct query *query, struct answer *answer)
+{
+    if (!convert_upload(query, false, answer))
         return false;
+    const bool is_sent = send_upload(query, answer);
+    job_release_claim(query->job);
+    return is_sent;
+}
+
+bool add_upload(const struct query *query, bool pin, struct answer *answer)
+{
+    if (!convert_upload(query, pin, answer))
+        return false;
+    publish_upload(query, pin, answer);
+    job_release_claim(query->job);
     describe_id(query, answer, true);
     if (cache_await(answer->result, &answer->error))
         return true;

@@ -225,7 +225,7 @@ static bool receive(const struct workers *workers, struct worker *worker, const 
     while (!event.revents) {
         if (clock_seconds() >= worker->next_measure) {
             worker->next_measure = clock_seconds() + MEASURE_MILLISECONDS / 1e3;
-            if (!is_within_limits(workers, worker, work))
+            if (!is_within_limits(workers, worker, work) || !wait_goes_on(&work->interest, 0, 0))
                 return false;
         }
         poll(&event, 1, MEASURE_MILLISECONDS);

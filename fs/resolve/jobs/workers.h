@@ -32,6 +32,7 @@ struct work {
     int base;                /* as worker/protocol.h says, or -1; it stays the caller's too */
     companion_finder *find;
     void *find_context;
+    struct wait_hooks interest; /* its `progress` may end the worker */
     struct job *job; /* whose share of the budget it runs in; NULL to run outside the budget */
 
     /* What comes of it. Call work_deinit whatever happens. */

@@ -134,7 +134,8 @@ static void run_task(struct job *job)
     CLEANUP(answer_deinit) struct answer answer;
     const bool is_found = resolve(&query, &answer);
     result_release(&task->outcome.result);
-    error_set(&task->failure, answer.error.kind, "%s", is_found ? "" : answer.error.message);
+    error_set(&task->failure, answer.error.kind, "%s",
+              is_found && !answer.lacks_offsets_for_now ? "" : answer.error.message);
     if (answer.gsym && !task->is_for_existence)
         fleet_offer(task->resolver, task->subject, answer.gsym, answer.has_waited);
     if (task->is_for_existence) {
@@ -145,6 +146,7 @@ static void run_task(struct job *job)
         task->outcome = outcome_of_text(task->resolver, &text);
     } else if (task->kind == ENTRY_REPORT && answer.result) {
         task->outcome = outcome_of_report(&query, &answer);
+        task->outcome.lacks_offsets_for_now = answer.lacks_offsets_for_now;
     } else if (task->kind == ENTRY_DUMP && answer.result) {
         task->outcome = outcome_of_dump(&query, answer.result);
     } else {

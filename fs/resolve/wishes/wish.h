@@ -24,9 +24,10 @@ struct outcome {
     /* A reference for the receiver, unless it failed or existence was asked. */
     struct result *result;
     struct build_id id;
-    bool has_waited; /* for a conversion */
-    uint64_t input;  /* the file that would be converted, when a wait is needed */
-    double began;    /* when its job did, which may be before the wish */
+    bool has_waited;            /* for a conversion */
+    bool lacks_offsets_for_now; /* in a report, and `cause` says why */
+    uint64_t input;             /* the file that would be converted, when a wait is needed */
+    double began;               /* when its job did, which may be before the wish */
 };
 
 /* False if the outcome takes a wait. It is then to be passed on to wish_wait. */

@@ -154,8 +154,8 @@ static void add_member_fault(const struct source *message, const char *origin, u
 }
 
 /* What has been filed gives its room back at once. */
-static bool file_members(struct packages *packages, const struct work *work, const char *package,
-                         input_list *inputs, struct error *error)
+bool packages_file(struct packages *packages, const struct work *work, const char *package,
+                   input_list *inputs, struct error *error)
 {
     const struct source whole = source_of_descriptor(work->output, work->size);
     struct package_member member;
@@ -178,25 +178,14 @@ static bool file_members(struct packages *packages, const struct work *work, con
     return work->size || fail(error, ERROR_NOT_FOUND, "the package holds no ELF or Mach-O file");
 }
 
-bool packages_unpack(struct packages *packages, struct workers *workers, struct job *job,
-                     const struct found *file, const char *name, input_list *inputs,
-                     struct error *error)
-{
-    CLEANUP(work_deinit) struct work work;
-    work_init(&work, WORK_UNPACK, file->descriptor, name);
-    work.job = job;
-    return workers_run(workers, &work, error) &&
-           file_members(packages, &work, file->path, inputs, error);
-}
-
-static bool unpack_alone(struct packages *packages, const struct found *file, const char *name,
-                         input_list *inputs, struct error *error)
+static bool unpack_in_worker(const struct packages *packages, struct work *work,
+                             struct error *error)
 {
     struct budget budget;
     struct workers workers;
     budget_init(&budget, 1, 1, available_memory());
     const bool is_done = workers_init(&workers, packages->settings, &budget, error) &&
-                         packages_unpack(packages, &workers, NULL, file, name, inputs, error);
+                         workers_run(&workers, work, error);
     workers_deinit(&workers);
     budget_deinit(&budget);
     return is_done;
@@ -212,8 +201,11 @@ bool packages_take(struct packages *packages, const char *operand, input_list *i
         source_of_descriptor(file.descriptor, (uint64_t)file.status.st_size);
     if (!S_ISREG(file.status.st_mode) || !is_package(&source, operand))
         return false;
+    CLEANUP(work_deinit) struct work work;
+    work_init(&work, WORK_UNPACK, file.descriptor, operand);
     if (!(packages->cleaner > 0 || make_tree(packages, &error)) ||
-        !unpack_alone(packages, &file, operand, inputs, &error))
+        !unpack_in_worker(packages, &work, &error) ||
+        !packages_file(packages, &work, file.path, inputs, &error))
         input_list_add_fault(inputs, operand, &error);
     return true;
 }

@@ -7,7 +7,7 @@
 #include "fs/resolve/jobs/workers.h"
 #include "fs/tools/batch/inputs.h"
 
-/* Set `settings` for packages_take, or `tree` for packages_unpack. Zero the rest. */
+/* Set `settings` for packages_take, or `tree` for packages_file. Zero the rest. */
 struct packages {
     const struct service_settings *settings;
     char tree[PATH_MAX];
@@ -23,10 +23,9 @@ struct packages {
  */
 bool packages_take(struct packages *packages, const char *operand, input_list *inputs);
 
-/* For a server, whose own worker unpacks it in the job's share. `name` is for errors. */
-bool packages_unpack(struct packages *packages, struct workers *workers, struct job *job,
-                     const struct found *file, const char *name, input_list *inputs,
-                     struct error *error);
+/* For a server: files what its own worker has unpacked of a package. */
+bool packages_file(struct packages *packages, const struct work *work, const char *package,
+                   input_list *inputs, struct error *error);
 
 /* Adds an item for each ID of the packages. */
 void packages_list(struct packages *packages, input_list *inputs);

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #define LARGE_OUTPUT (64 * KIB)
+#define WORKER_MEMORY (8 * MIB)
 
 struct printer {
     struct frame_writer *writer;
@@ -144,12 +145,15 @@ bool symbolize_dump(struct frame_writer *writer, const char *name, struct error 
     int input = spool_input(conversation->input, conversation_peek(conversation), error);
     if (input < 0)
         return false;
+    if (!conversation_may_hold(conversation, WORKER_MEMORY))
+        return fail(error, ERROR_SYSTEM, "the dump was given up");
     const struct dump_request request = {.input = input, .name = name, .wants_stacks = true};
     CLEANUP(crash_deinit) struct crash crash;
     struct error loss;
     if (!crash_init(&crash, &writer->given, request, error))
         return false;
-    write_crash(writer, &crash);
+    if (conversation_may_hold(conversation, crash.stacks.frames.count * sizeof(struct stack_frame)))
+        write_crash(writer, &crash);
     if (describe_loss(&crash.stacks.facts, &loss)) {
         error_prefix(&loss, name);
         keep_or_print_complaint(writer->complaints, loss.message);

@@ -35,7 +35,9 @@ static void release_report(struct stream *stream)
 {
     struct text held = buffer_text(&stream->report.text);
     struct error error;
-    const bool has_frames = has_json_frames(held);
+    const bool has_frames =
+        has_json_frames(held) &&
+        conversation_may_hold(&stream->writer->conversation, REPORT_MEMORY_RATIO * held.size);
     stream->writer->conversation.out.failed |= stream->report.text.failed;
     if (has_frames && json_report_queue(&stream->report, &stream->reader, &error))
         held.size = 0;
@@ -161,16 +163,14 @@ void symbolize_log(struct frame_writer *writer, const struct address_space *spac
         /* The log may still be growing. */
         if (is_file)
             fstat(conversation->input, &status);
-        if (!conversation_may_hold(conversation,
-                                   REPORT_MEMORY_RATIO * (stream.report.text.size + lines.size)))
+        if (!conversation_may_hold(conversation, stream.report.text.size))
             break;
         take_lines(&stream, lines);
         release_if_overdue(&stream);
         modules_tidy(writer->given.modules);
     }
-    if (stream.report.is_held && !conversation->write_error)
+    if (stream.report.is_held)
         release_report(&stream);
-    json_report_deinit(&stream.report);
     reader_flush(&stream.reader, false);
     if (conversation_flush(conversation) && !conversation->read_error)
         complain_of_silence(&stream);

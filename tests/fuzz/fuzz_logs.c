@@ -24,12 +24,6 @@ struct module *find_module(struct given_list *given, const struct module_label *
     return NULL;
 }
 
-static void promise(bool holds, const char *broken)
-{
-    struct error error;
-    require(holds || fail(&error, ERROR_DAMAGED, "%s", broken), &error);
-}
-
 static void symbolize(struct modules *modules, struct address_space *space, int output,
                       bool is_json)
 {

@@ -3,12 +3,6 @@
 #include "fs/resolve/common/name.h"
 #include "tests/fuzz/harness.h"
 
-static void promise(bool holds, const char *broken)
-{
-    struct error error;
-    require(holds || fail(&error, ERROR_DAMAGED, "%s", broken), &error);
-}
-
 static void check_id(const struct name *name)
 {
     const struct build_id_text plain = build_id_format(&name->id);

@@ -24,6 +24,12 @@ void require(bool holds, const struct error *error)
     abort();
 }
 
+void promise(bool holds, const char *broken)
+{
+    struct error error;
+    require(holds || fail(&error, ERROR_DAMAGED, "%s", broken), &error);
+}
+
 static bool offer(void *context, const struct companion_request *request, struct input_file *file)
 {
     const struct span *companion = context;

@@ -14,6 +14,9 @@ struct span take_part(struct span *input);
 /* Aborts with the error's message unless `holds`. */
 void require(bool holds, const struct error *error);
 
+/* The same with a plain message. */
+void promise(bool holds, const char *broken);
+
 /*
  * Converts `image`, offering `companion` for every file that it asks for. Whatever converts must
  * be a sound GSYM file of sized, disjoint functions. `choice` selects the options.

@@ -38,6 +38,13 @@ LOGS = [b"#1 0x7f56 (/lib/a.so+0x27249) (BuildId: 93ac61ec)", b"./my app/a(f+0x1
         b"loading_unit: 2, build_id: '18b7e067'\n#00 abs 10 unit 2 virt 10 _kDartA+0x1",
         b'Native frames:\nC  [a.so+0x11]  f+0x0\n Binary file "/a", at f+0x1 [0x1001]\nEIP:\na *:1(0x1+0x1)[0x1001]',
         b"Executable: /a\n build-id: 18b7e067\n dumped core\ntrace of thread 1\na: unhandled signal in a[1,1000+1000]\npc : 1001"]
+REQUESTS = [b"/18b7e067.gsym.json", b"//18B7E067-r3-v1.gsym/", b"/lines/buildid/18b7e067/debuginfo", b"/buildid/18b7e067/source/a.c", b"/lookup",
+            b'{"demangle": true, "modules": [{"build_id": "18b7e067", "addresses": ["0x1139", 7], "offsets": [" ffffffffffffffff"]}]}',
+            b'\xef\xbb\xbf{"modules": [{"build_id": "01234567-89AB-CDEF-0123-456789ABCDEF", "offsets": null}, {"build_id": "18b7e067", "offsets": [0]}]}',
+            b"127.0.0.1:8002", b"[::1]:8002", b"LocalHost.", b"18446744073709551616 ", b"Bearer  word",
+            *map(SEPARATOR.join, [(b"bytes=2-18446744073709551615", b"10"), (b"bytes=-3", b"2"), (b"bytes=9-", b"10"), (b"word", b"word"),
+                                  (b"https://localhost:8002", b"localhost:8002"), (b"wait=1, Respond-Async", b"respond-async"),
+                                  (b"cannot read /srv/a b/c: Input/output error (http://host/d)", b"my files")])]
 PROFILE = profiles.make((profiles.Mapping(0x1000, 0x2000, 0, "a", "18b7e067"), [0x1001]), (None, [1])) + profiles.encode(
     (profiles.FUNCTION, profiles.message(1, 1, 2)), (profiles.LOCATION, profiles.message(3, 1, 0x1002, profiles.message(1, 7))))
 SMALL = ["-Wl,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code"]
@@ -204,7 +211,7 @@ def main(out):
         groups = list(elf_groups(folder))
         targets = {"elf": elf_seeds(folder, groups), "dwarf": (dwarf_of(*group) for group in groups),
                    "macho": macho_seeds(folder / "apple"), "gsym": gsym_seeds(folder, groups), "name": NAMES,
-                   "dump": dump_seeds(folder),
+                   "dump": dump_seeds(folder), "http": REQUESTS,
                    "go": [golang.small_data(), golang.small_data(43, 1)],
                    "logs": [*LOGS, PROFILE, gzip.compress(PROFILE)], "kallsyms": [KALLSYMS], "package": package_seeds(folder, groups[0][0])}
         for target, seeds in targets.items():

@@ -3,7 +3,7 @@ import json
 import os
 import shutil
 
-from support import agree, apple, mount
+from support import agree, apple, serve
 from support.base import BUILD, build_id, convert, gsymfs, run, symbol_address
 from support.programs import build_elf, objcopy
 from support.servers import MockServer
@@ -20,7 +20,11 @@ def frames_by_llvm(program, addresses, arch=None, lines=True):
     return [[(frame.name, os.path.basename(frame.file), frame.line) for frame in answers[address]] for address in addresses]
 
 
-class OneAnswer(mount.TestCase):
+def frames_of(result):
+    return [(frame["function"], os.path.basename(frame["file"]), frame["line"]) for frame in result["frames"]]
+
+
+class OneAnswer(serve.TestCase):
     maxDiff = None
 
     def program(self, name, *flags):
@@ -31,7 +35,7 @@ class OneAnswer(mount.TestCase):
                 objcopy(whole, self.folder / name / "only.debug", "--only-keep-debug"))
 
     def make_table(self):
-        """Rows of a module, the program that says what is right, and what is asked."""
+        """Rows of a module (a path, or an ID as a string), the program that says what is right, and what is asked."""
         self.count, rows = 0, {}
         self.scan, self.store, self.uploads = self.folder / "scanned", self.folder / "stored", []
         self.scan.mkdir()
@@ -40,14 +44,14 @@ class OneAnswer(mount.TestCase):
         def publish(whole, debug_file):
             gsymfs("cache", "add", "--publish", whole, "--remote", f"file://{self.store}", "--cache", self.folder / "ci.db")
 
-        def serve(whole, debug_file):
+        def offer(whole, debug_file):
             self.server.offer(build_id(whole), debug_file.read_bytes())
             self.server.offer(build_id(whole), (whole.parent / "stripped").read_bytes(), "executable")
 
         self.store.mkdir()
         for source, supply in (("debug folder", lambda whole, debug_file: self.install(debug_file)),
                                ("scan", lambda whole, debug_file: shutil.copy(whole, self.scan)),
-                               ("server", serve), ("store", publish),
+                               ("server", offer), ("store", publish),
                                ("upload", lambda whole, debug_file: self.uploads.append(whole))):
             whole, stripped, debug_file = self.program(source)
             supply(whole, debug_file)
@@ -65,7 +69,7 @@ class OneAnswer(mount.TestCase):
                      "compressed": (self.folder / "alone/app.so.xz", whole, LINES),
                      "symbols only": (objcopy(whole, self.folder / "alone/named", "--strip-debug"), whole, NAMES),
                      "debug link": (objcopy(stripped, self.folder / "alone/linked", f"--add-gnu-debuglink={debug_file}"), whole, LINES),
-                     "no names": (stripped, whole, "no DWARF was found"), "unknown ID": (build_id(whole), whole, "has this ID"),
+                     "no names": (stripped, whole, "no DWARF was found"), "unknown ID": (build_id(whole), whole, "has this ID|no source has ID"),
                      "absent": (self.folder / "absent", whole, "No such file"), "text": (self.write("text", "words"), whole, "not")})
         for name, flags in ("no ID", "none"), ("long ID", "0x" + "ab" * 32):
             program = build_elf(self.folder / name, link_flags=[f"-Wl,--build-id={flags}"])
@@ -82,6 +86,13 @@ class OneAnswer(mount.TestCase):
         app = apple.build_program(self.folder / "apple")
         bundle = apple.make_dsym(app)
         rows.update({"Mach-O": (app, apple.dwarf_file(bundle), LINES), "dSYM": (bundle, apple.dwarf_file(bundle), LINES)})
+
+        bundle = apple.make_dsym(apple.build_program(self.folder / "apple by ID", "Other"))
+        shutil.copytree(bundle, self.scan / bundle.name)
+        rows["ID, Mach-O"] = apple.uuids(bundle)["arm64"], apple.dwarf_file(bundle), LINES
+        whole, _, _ = self.program("named")
+        objcopy(whole, self.scan / "named", "--strip-debug")
+        rows.update({"ID, symbols only": (build_id(whole), whole, NAMES), "offsets by ID, symbols only": (build_id(whole), whole, NAMES)})
         return rows
 
     def ask_command(self, module, numbers, are_offsets, point, cache):
@@ -90,8 +101,7 @@ class OneAnswer(mount.TestCase):
         if done.returncode:
             return done.stderr
         self.assertEqual(done.stderr, "")
-        return [[(frame["function"], os.path.basename(frame["file"]), frame["line"]) for frame in json.loads(line)["frames"]]
-                for line in done.stdout.splitlines()]
+        return [frames_of(json.loads(line)) for line in done.stdout.splitlines()]
 
     def ask_library(self, module, numbers, are_offsets, point, cache):
         done = run(BUILD / "ask_library", module, point, self.debug, self.scan, self.server.url, f"file://{self.store}", cache,
@@ -102,6 +112,13 @@ class OneAnswer(mount.TestCase):
         self.assertEqual(done.stderr, "")
         lines = [line.split("\t") for line in done.stdout.splitlines()]
         return [[(line[1], line[2], int(line[3])) for line in lines if line[0] == hex(number) and line[1:]] for number in numbers]
+
+    def ask_http(self, module, numbers, are_offsets, client, cache):
+        reply = client.lookup({"build_id": module, "offsets" if are_offsets else "addresses": list(map(hex, numbers))})
+        self.assertEqual(reply.status, 200, reply.body)
+        answer, = reply.json["modules"]
+        errors = [part["error"] for part in (answer, *answer["results"]) if "error" in part]
+        return errors or [frames_of(result) for result in answer["results"]]
 
     def test_table(self):
         rows = self.make_table()
@@ -125,6 +142,9 @@ class OneAnswer(mount.TestCase):
                                                 cache("beside ids")),
                 "the library": (self.ask_library, none, library), "the library, again": (self.ask_library, none, library),
                 "the library and a mount": (self.ask_library, default, "")}
+        listening = self.mount("--listen", 0, *self.sources, name="listening", cache=cache("listening"))
+        ways_for_ids = {**ways, "a server": (self.ask_http, self.serve(*self.sources, cache=cache("server")), None),
+                        "a mount's port": (self.ask_http, serve.Client(listening.log), None)}
         for question, (module, program, kind) in rows.items():
             arch = "arm64" if "dSYM" in str(program) else None
             start = symbol_address(program, "_leaf" if arch else "leaf")
@@ -132,7 +152,7 @@ class OneAnswer(mount.TestCase):
             wanted = frames_by_llvm(program, addresses, arch, lines=kind != NAMES)
             are_offsets = question.startswith("offsets")
             numbers = [address - 0x700000 * are_offsets for address in addresses] + [MISS] * (not are_offsets)
-            for way, (ask, point, cache_file) in ways.items():
+            for way, (ask, point, cache_file) in (ways_for_ids if isinstance(module, str) else ways).items():
                 with self.subTest(question=question, way=way):
                     answer = ask(module, numbers, are_offsets, point, cache_file)
                     if kind in (LINES, NAMES, OFFSETS):

@@ -7,7 +7,6 @@
 #include "tests/fuzz/harness.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <strings.h>
 
 #define SECRET "hush-hush"
@@ -25,7 +24,7 @@ static bool is_same_target(const struct target *left, const struct target *right
 /* In capitals, with each slash doubled and one more at the end. */
 static struct target parse_respelt(const char *path)
 {
-    CLEANUP(free_string) char *other = calloc(2 * strlen(path) + sizeof "/", 1);
+    char *other = calloc(2 * strlen(path) + sizeof "/", 1);
     char *end = other;
     for (; *path; path++) {
         *end++ = (char)toupper((unsigned char)*path);
@@ -33,7 +32,9 @@ static struct target parse_respelt(const char *path)
             *end++ = '/';
     }
     *end = '/';
-    return target_parse(other);
+    const struct target target = target_parse(other);
+    free(other);
+    return target;
 }
 
 static void check_target(const char *path)
@@ -171,10 +172,11 @@ static void check_discretion(const char *words, const char *folder)
         promise(!strstr(message, SECRET), "a folder survives");
         promise(strchr(words, '/') || strstr(message, "app"), "a file's name is lost");
     }
-    CLEANUP(free_string) char *plain = strdup(words);
+    char *plain = strdup(words);
     hide_folders(plain);
     promise(plain[0] != '/' && !strstr(plain, " /"), "an absolute path survives");
     promise(strchr(words, '/') || strcmp(plain, words) == 0, "a message with no path is cut");
+    free(plain);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -182,10 +184,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct span input = {data, size};
     check_lookup(input);
     const struct span part = take_part(&input);
-    CLEANUP(free_string) char *first = strndup((const char *)part.data, part.size);
-    CLEANUP(free_string) char *second = strndup((const char *)input.data, input.size);
+    char *first = strndup((const char *)part.data, part.size);
+    char *second = strndup((const char *)input.data, input.size);
     check_target(first);
     check_headers(first, second);
     check_discretion(first, second);
+    free(first);
+    free(second);
     return 0;
 }

@@ -24,6 +24,11 @@ struct module *find_module(struct given_list *given, const struct module_label *
     return NULL;
 }
 
+static void ignore(const char *message)
+{
+    (void)message;
+}
+
 static void symbolize(struct modules *modules, struct address_space *space, int output,
                       bool is_json)
 {

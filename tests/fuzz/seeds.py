@@ -40,7 +40,8 @@ LOGS = [b"#1 0x7f56 (/lib/a.so+0x27249) (BuildId: 93ac61ec)", b"./my app/a(f+0x1
         b"Executable: /a\n build-id: 18b7e067\n dumped core\ntrace of thread 1\na: unhandled signal in a[1,1000+1000]\npc : 1001"]
 REQUESTS = [b"/18b7e067.gsym.json", b"//18B7E067-r3-v1.gsym/", b"/lines/buildid/18b7e067/debuginfo", b"/buildid/18b7e067/source/a.c", b"/lookup",
             b'{"demangle": true, "modules": [{"build_id": "18b7e067", "addresses": ["0x1139", 7], "offsets": [" ffffffffffffffff"]}]}',
-            b'\xef\xbb\xbf{"modules": [{"build_id": "01234567-89AB-CDEF-0123-456789ABCDEF", "offsets": null}, {"build_id": "18b7e067", "offsets": [0]}]}',
+            b'\xef\xbb\xbf{"modules": [{"build_id": "01234567-89AB-CDEF-0123-456789ABCDEF", "addresses": [1, 2], "offsets": null},'
+            b' {"build_id": "18b7e067", "offsets": [0]}]}',
             b"127.0.0.1:8002", b"[::1]:8002", b"LocalHost.", b"18446744073709551616 ", b"Bearer  word",
             *map(SEPARATOR.join, [(b"bytes=2-18446744073709551615", b"10"), (b"bytes=-3", b"2"), (b"bytes=9-", b"10"), (b"word", b"word"),
                                   (b"https://localhost:8002", b"localhost:8002"), (b"wait=1, Respond-Async", b"respond-async"),

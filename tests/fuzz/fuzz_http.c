@@ -9,7 +9,8 @@
 #include <ctype.h>
 #include <strings.h>
 
-#define SECRET "hush-hush"
+/* One letter, or a cut could join two harmless halves into it. */
+#define SECRET "~"
 
 enum { MAX_MODULES = 4, DECIMAL = 10, HEXADECIMAL = 16 };
 

@@ -29,12 +29,6 @@ static void ignore(const char *message)
     (void)message;
 }
 
-static void promise(bool holds, const char *broken)
-{
-    struct error error;
-    require(holds || fail(&error, ERROR_DAMAGED, "%s", broken), &error);
-}
-
 static void symbolize(struct modules *modules, struct address_space *space, int output,
                       bool is_json)
 {

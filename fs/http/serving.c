@@ -13,7 +13,8 @@
 #include <unistd.h>
 
 /* In seconds. */
-enum { TIDY_INTERVAL = 1, FLUSH_TIME = 20 };
+#define FLUSH_TIME 20.0
+enum { TIDY_INTERVAL = 1 };
 
 /* A signal that the caller ignores, as nohup does, stays ignored. */
 static void list_endings(sigset_t *endings)

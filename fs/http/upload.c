@@ -17,7 +17,7 @@
 
 #define FILE_NAME "upload"
 
-enum { MICROSECONDS = 1000000 };
+#define MICROSECONDS 1e6
 
 struct upload {
     struct api *api;

@@ -10,11 +10,12 @@
 #define SWEEP_INTERVAL 1.0
 #define LINGER_TIME 5.0
 #define CUT_SHORT_TIME 0.5
+#define MILLISECONDS 1e3
 
 /* The library keeps a request's headers and its own buffers in this much. */
 #define CONNECTION_MEMORY (64 * KIB)
 
-enum { SPARE_CONNECTIONS = 64, STOP_POLL_MICROSECONDS = 5000, MILLISECONDS = 1000 };
+enum { SPARE_CONNECTIONS = 64, STOP_POLL_MICROSECONDS = 5000 };
 
 struct connection {
     struct http_server *server;

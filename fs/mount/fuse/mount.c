@@ -91,6 +91,12 @@ const struct keeper_facts *mount_keeper(const struct mount *mount)
     return &mount->attachment.keeper;
 }
 
+bool mount_has_lost_server(const struct mount *mount)
+{
+    const struct ledger_front *front = ledger_front(mount->ledger);
+    return front && front->cache[0] && !mount->attachment.keeper.is_served;
+}
+
 struct inheritance *mount_claim(struct mount *mount, struct service *service, struct error *error)
 {
     struct service_settings *settings = mount->settings;

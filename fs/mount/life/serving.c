@@ -28,6 +28,7 @@ struct serving {
     int ready;     /* as for announce_ready */
     struct mount *mount;
     struct service *service;
+    struct error second_trouble; /* has a kind if the server goes on without that */
 };
 
 static bool is_told_to_end(void)
@@ -53,6 +54,17 @@ static int await_keeper(const char *file, struct error *error)
     }
 }
 
+/* Open files are waiting for a server that has died, so a port that was taken meanwhile must not
+ * stop this one. */
+static bool add_second(struct serving *serving, struct error *error)
+{
+    if (!serving->second || service_add(serving->service, serving->second,
+                                        mount_keeper(serving->mount)->is_served, error))
+        return true;
+    serving->second_trouble = *error;
+    return mount_has_lost_server(serving->mount);
+}
+
 /* Does all that can fail while the last server, if there is one, goes on. */
 static bool prepare(struct serving *serving, const char *file, struct error *error)
 {
@@ -73,8 +85,7 @@ static bool prepare(struct serving *serving, const char *file, struct error *err
         return false;
     serving->service = service_create(settings, error);
     return serving->service && (!keeper->is_served || cache_check_format(settings->cache, error)) &&
-           (!serving->second ||
-            service_add(serving->service, serving->second, keeper->is_served, error));
+           add_second(serving, error);
 }
 
 static bool start_service(struct serving *serving, struct inheritance *inheritance,
@@ -131,6 +142,8 @@ static bool serve(struct serving *serving)
         _exit(EXIT_FAILURE);
     }
     announce(serving);
+    if (serving->second_trouble.kind)
+        log_line("%s; --listen is off until `gsymfs restart`", serving->second_trouble.message);
     const enum mount_end end = mount_serve(serving->mount, &error);
     if (end == MOUNT_FAILED)
         log_line("%s", error.message);

@@ -4,11 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool may_end_name(char letter)
+{
+    return isalnum((unsigned char)letter) || !isascii(letter) || strchr("._-+", letter);
+}
+
 /* NULL if there is none. The slashes of "usr/bin" and "Input/output" begin nothing. */
 static char *find_first_path(char *message)
 {
     char *slash = strchr(message, '/');
-    while (slash && slash > message && !strchr(" \t\n\"'`(=:", slash[-1]))
+    while (slash && slash > message && may_end_name(slash[-1]))
         slash = strchr(slash + 1, '/');
     if (!slash || slash == message || slash[-1] != ':')
         return slash;

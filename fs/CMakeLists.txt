@@ -48,10 +48,11 @@ target_include_directories(gsymfs_tools PRIVATE ${libdebuginfod_INCLUDE_DIRS})
 target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize
                       PRIVATE gsymfs_pprof PkgConfig::libdeflate PkgConfig::zlib)
 
-# libmicrohttpd is loaded when a server starts.
+# libmicrohttpd is loaded when a server starts. YAJL is linked in where it can be.
+find_library(YAJL NAMES libyajl_s.a yajl REQUIRED)
 gsymfs_part(gsymfs_http http http/wire)
 target_include_directories(gsymfs_http PRIVATE ${libmicrohttpd_INCLUDE_DIRS})
-target_link_libraries(gsymfs_http PUBLIC gsymfs_tools)
+target_link_libraries(gsymfs_http PUBLIC gsymfs_tools PRIVATE ${YAJL})
 
 gsymfs_part(gsymfs_library SHARED library)
 target_link_libraries(gsymfs_library PRIVATE gsymfs_symbolize)

@@ -10,6 +10,9 @@
 #define BLOCK_SIZE (256 * KIB)
 #define USUAL_SIZE (32 * KIB)
 
+/* The body, and a copy of its longest string or the numbers in it. */
+enum { PARSING_RATIO = 3 };
+
 struct lookup {
     struct answer_writer writer;
     struct api *api;
@@ -43,10 +46,8 @@ static bool read_request(struct lookup *lookup, struct exchange *exchange, struc
 {
     struct body *body = &exchange->body;
     struct lookup_request *request = &lookup->request;
-    uint64_t bytes = 0;
-    if (!exchange_set_memory(exchange, body->size, error) || !body_into_memory(body, error) ||
-        !lookup_request_weigh(buffer_span(&body->bytes), MAX_REQUEST_MODULES, &bytes, error) ||
-        !exchange_set_memory(exchange, bytes, error) ||
+    if (!exchange_set_memory(exchange, PARSING_RATIO * body->size, error) ||
+        !body_into_memory(body, error) ||
         !lookup_request_parse(request, buffer_span(&body->bytes), MAX_REQUEST_MODULES, error))
         return false;
     buffer_deinit(&body->bytes);
@@ -58,8 +59,8 @@ static bool read_request(struct lookup *lookup, struct exchange *exchange, struc
         return fail_memory(error);
     for (size_t i = 0; i < count; i++)
         lookup->files[i] = (struct wanted){.id = request->modules.items[i].id, .kind = ENTRY_GSYM};
-    return exchange_set_memory(
-        exchange, MIN(bytes, request->numbers.count * sizeof(uint64_t) + count * KIB), error);
+    return exchange_set_memory(exchange, request->numbers.count * sizeof(uint64_t) + count * KIB,
+                               error);
 }
 
 /* If the ID has no record for now, the module takes the report's error. */
@@ -83,7 +84,7 @@ static bool find_record(struct lookup *lookup, const struct exchange *exchange, 
 {
     struct result *result = lookup->files[index].outcome.result;
     struct image *record = &lookup->records[index];
-    if (!result || lookup->request.modules.items[index].offset_count == 0)
+    if (!result || lookup->request.modules.items[index].offsets.count == 0)
         return true;
     CLEANUP(shelved_put_back) struct shelved *item = shelf_take(&lookup->api->shelf, result, error);
     if (!item)
@@ -152,15 +153,17 @@ static void append_answer(struct lookup *lookup, const struct asked_module *aske
                           struct buffer *out)
 {
     const size_t index = lookup->number_index++;
-    const uint64_t *numbers = lookup->request.numbers.items + asked->first;
+    const bool is_offset = index >= asked->addresses.count;
+    const uint64_t *number = lookup->request.numbers.items +
+                             (is_offset ? asked->offsets.first + index - asked->addresses.count
+                                        : asked->addresses.first + index);
     const struct module *module = lookup->module;
     struct question question = {
-        .is_number = true, .given = numbers[index], .linked = numbers[index], .module = module};
+        .is_number = true, .given = *number, .linked = *number, .module = module};
     struct error error;
-    if (module && module->unpacked && index % GSYM_PREFETCH_COUNT == 0 &&
-        index < asked->address_count)
-        gsym_unpacked_prefetch(module->unpacked, numbers + index, asked->address_count - index);
-    if (module && index >= asked->address_count &&
+    if (module && module->unpacked && !is_offset && index % GSYM_PREFETCH_COUNT == 0)
+        gsym_unpacked_prefetch(module->unpacked, number, asked->addresses.count - index);
+    if (module && is_offset &&
         !image_address_of_offset(&lookup->records[lookup->module_index], module->name,
                                  question.given, &question.linked, &error)) {
         question.module = NULL;
@@ -182,7 +185,7 @@ static enum continuation append_block(struct lookup *lookup, struct buffer *out,
             return BODY_GOES_ON;
         if (!lookup->is_inside_module && !begin_module(lookup, out, error))
             return BODY_BREAKS;
-        if (lookup->number_index < asked->address_count + asked->offset_count)
+        if (lookup->number_index < asked->addresses.count + asked->offsets.count)
             append_answer(lookup, asked, out);
         else
             end_module(lookup, out);

@@ -8,10 +8,14 @@
 #define MAX_LOOKUP_SIZE (32 * MIB)
 enum { MAX_LOOKUP_NUMBERS = 1000000 };
 
+/* A part of the request's numbers. */
+struct number_run {
+    size_t first, count;
+};
+
 struct asked_module {
     struct build_id id;
-    size_t first; /* among the numbers: its addresses, and then its offsets */
-    size_t address_count, offset_count;
+    struct number_run addresses, offsets;
 };
 
 /* All zeros is an empty one. */
@@ -22,11 +26,6 @@ struct lookup_request {
 };
 
 void lookup_request_deinit(struct lookup_request *request);
-
-/* About the most memory that parsing takes, found with none. It fails if that shows a limit to be
- * passed. */
-bool lookup_request_weigh(struct span body, size_t max_modules, uint64_t *bytes,
-                          struct error *error);
 
 bool lookup_request_parse(struct lookup_request *request, struct span body, size_t max_modules,
                           struct error *error);

@@ -100,9 +100,8 @@ static void check_headers(const char *value, const char *other)
     check_range(value, UINT64_MAX);
 }
 
-/* Returns the place after them. */
-static size_t check_numbers(const struct lookup_request *request, size_t place, size_t count,
-                            const json_t *list)
+static void check_numbers(const struct lookup_request *request, size_t place, size_t count,
+                          const json_t *list)
 {
     promise(count == json_array_size(list) && place + count <= request->numbers.count,
             "a module has another count of numbers");
@@ -116,12 +115,11 @@ static size_t check_numbers(const struct lookup_request *request, size_t place, 
                                             : (uint64_t)json_integer_value(number)),
                 "a number is not the one asked for");
     }
-    return place + count;
 }
 
 static void check_modules(const struct lookup_request *request, const json_t *modules)
 {
-    size_t place = 0;
+    size_t total = 0;
     promise(json_is_array(modules) && request->modules.count == json_array_size(modules) &&
                 request->modules.count <= MAX_MODULES,
             "the modules are not those asked for");
@@ -129,30 +127,29 @@ static void check_modules(const struct lookup_request *request, const json_t *mo
         const struct asked_module *module = &request->modules.items[i];
         const json_t *json = json_array_get(modules, i);
         promise(module->id.size > 0, "a module has no ID");
-        promise(module->first == place, "a module has another's numbers");
-        place = check_numbers(request, place, module->address_count,
-                              json_object_get(json, "addresses"));
-        place =
-            check_numbers(request, place, module->offset_count, json_object_get(json, "offsets"));
+        check_numbers(request, module->addresses.first, module->addresses.count,
+                      json_object_get(json, "addresses"));
+        check_numbers(request, module->offsets.first, module->offsets.count,
+                      json_object_get(json, "offsets"));
+        total += module->addresses.count + module->offsets.count;
     }
-    promise(place == request->numbers.count, "some numbers are no module's");
+    promise(total == request->numbers.count, "some numbers are no module's");
 }
 
 static void check_lookup(struct span body)
 {
     CLEANUP(lookup_request_deinit) struct lookup_request request = {0};
     struct error error;
-    uint64_t bytes = 0;
-    const bool is_light = lookup_request_weigh(body, MAX_MODULES, &bytes, &error);
     if (!lookup_request_parse(&request, body, MAX_MODULES, &error)) {
         require(error.kind == ERROR_INVALID || error.kind == ERROR_LIMIT, &error);
         return;
     }
-    promise(is_light && bytes >= body.size + request.numbers.count * sizeof(uint64_t),
-            "a sound request is weighed wrongly");
     const uint8_t *start = memchr(body.data, '{', body.size);
     json_auto_t *root =
         json_loadb((const char *)start, body.size - (size_t)(start - body.data), 0, NULL);
+    /* jansson has no integers of 2^63 and more, and takes no form feed for a space. */
+    if (!root)
+        return;
     check_modules(&request, json_object_get(root, "modules"));
     promise(request.demangles == json_is_true(json_object_get(root, "demangle")),
             "demangling is not as asked");
@@ -161,7 +158,8 @@ static void check_lookup(struct span body)
 /* Whatever words are around a path, and whatever else its folders are called. */
 static void check_discretion(const char *words, const char *folder)
 {
-    static const char *const leads[] = {" ", "\"", "'", "`", "(", "=", " file://", "\n"};
+    static const char *const leads[] = {" ", "\"", "'", "`", "(",        "=",
+                                        "[", "<",  ",", "@", " file://", "\n"};
     if (strstr(words, SECRET) || strstr(folder, SECRET))
         return;
     for (size_t i = 0; i < sizeof leads / sizeof *leads; i++) {

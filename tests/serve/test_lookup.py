@@ -33,6 +33,7 @@ class Lookup(serve.TestCase):
         words = [hex(self.marked), f"{self.marked:X}", f" 0X{self.marked:016x} ", self.marked]
         body = "\ufeff" + json.dumps({"modules": [{"build_id": f" {digits.upper()} ", "addresses": words}]}, indent=1).replace("\n", "\r\n")
         module, = server.post("/Lookup/", body.encode()).json["modules"]
+        self.assertEqual(server.lookup({"build_id": digits, "addresses": [(1 << 64) - 1]}).json["modules"][0]["results"][0]["address"], "0x" + "f" * 16)
         self.assertEqual((module["build_id"], names(module)), (digits, [[mark(1).decode()]] * 4))
 
     def test_names_stay_text_and_are_demangled_on_request(self):
@@ -76,13 +77,14 @@ class Lookup(serve.TestCase):
 
     def test_a_malformed_request_is_told_its_fault(self):
         server, digits = self.serve(), sample_id(1)
-        for body, words in (("", "not JSON"), ("[]", "a request is"), ('{"modules": [], "modules": []}', "duplicate"),
-                            ({"modules": [], "demangle": 1}, "true or false"), ({"modules": [7]}, r"modules\[0\].*build_id"),
+        for body, words in (("", "not JSON"), ("[]", "a request is"), ('{"modules": [], "modules": []}', "twice"),
+                            ({"modules": [], "demangle": 1}, "true or false"), ({"modules": [7]}, "a request is"),
+                            ({}, "a request is"), ('{"modules": []} 1', "not JSON"), ({"modules": [{}]}, r"modules\[0\].*build_id"),
                             ({"modules": [{"build_id": "/etc/passwd"}]}, "build ID"),
                             ({"modules": [{"build_id": digits, "adresses": []}]}, "adresses"),
                             ({"modules": [{"build_id": digits, "addresses": "0x1"}]}, "an array"),
                             *(({"modules": [{"build_id": digits, "offsets": [1, bad]}]}, r"offsets\[1\]")
-                              for bad in (-1, 1.5, None, "", "main", "0x" + "f" * 17))):
+                              for bad in (-1, 1.5, 1 << 64, None, [],  "", "main", "0x" + "f" * 17))):
             reply = server.post("/lookup", body if isinstance(body, str) else json.dumps(body))
             self.assertEqual(reply.error, (400, "invalid"), body)
             self.assertRegex(reply.json["error"]["message"], words)

@@ -3,11 +3,14 @@
 #include "convert/base/system.h"
 
 #include <fcntl.h>
+#include <linux/mman.h>
 #include <math.h>
 #include <sys/mman.h>
 
 /* Each takes a descriptor. */
 enum { MAX_SHELVED = 1024 };
+
+#define HUGE_PAGE (2 * MIB)
 
 /* In seconds. */
 #define IDLE_TIME 600.0
@@ -118,6 +121,22 @@ static struct shelved *add(struct shelf *shelf, int64_t number, uint64_t size,
     return item;
 }
 
+/* Sending from huge pages is quicker, and so are lookups. The kernel may decline, as before
+ * Linux 6.1. */
+static void ask_for_huge_pages(int file, size_t size)
+{
+    const size_t room = size + HUGE_PAGE;
+    uint8_t *area = size < HUGE_PAGE
+                        ? MAP_FAILED
+                        : mmap(NULL, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (area == MAP_FAILED)
+        return;
+    uint8_t *aligned = area + -(uintptr_t)area % HUGE_PAGE;
+    if (mmap(aligned, size, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED)
+        madvise(aligned, size - size % HUGE_PAGE, MADV_COLLAPSE);
+    munmap(area, room);
+}
+
 /* A damaged result has been dropped from the cache, so the next try converts again. */
 static bool fill(struct shelved *item, struct result *result, struct error *error)
 {
@@ -127,6 +146,8 @@ static bool fill(struct shelved *item, struct result *result, struct error *erro
         if (!append_result(result, file, error)) {
             error->kind = ERROR_SYSTEM;
             close_descriptor(&file);
+        } else {
+            ask_for_huge_pages(file, item->file_bytes);
         }
         item->descriptor = file;
     }

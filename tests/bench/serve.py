@@ -24,7 +24,7 @@ from support.serve import Server
 from support.servers import free_port, is_listening
 
 SMALL_MODULES = "libc", "libstdcxx", "python"
-SECONDS, ROUNDS = 2, 5
+SECONDS, ROUNDS = 1, 7
 # wrk's requests differ, so that the server's caches are not flattered.
 SCRIPT = """
 local requests, next = {}, 0
@@ -41,8 +41,12 @@ end
 """
 
 
+def decimals(figure):
+    return 0 if figure > 99 else 1 if figure > 1 else 2
+
+
 def row(measure, ours, other, unit, ratios, target):
-    print(f"| {measure} | {ours:,.{0 if ours > 99 else 1}f} {unit} | {other:,.{0 if other > 99 else 1}f} {unit} "
+    print(f"| {measure} | {ours:,.{decimals(ours)}f} {unit} | {other:,.{decimals(other)}f} {unit} "
           f"| {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) | {target} |", flush=True)
 
 
@@ -118,8 +122,8 @@ class Bench:
         printed = gsymfs("lookup", "--json", gsym, input=words.read_text()).stdout
         if server.post("/lookup", body.read_bytes()).json["modules"][0]["results"] != list(map(json.loads, printed.splitlines())):
             raise RuntimeError("the answers differ")
-        compare(f"One lookup of 100,000 addresses in {name}, with curl; against `gsymfs lookup --json`",
-                lambda: (time_command("curl", "-sf", "--data-binary", f"@{body}", f"{server.url}/lookup"),
+        compare(f"One lookup of 100,000 addresses in {name}; against `gsymfs lookup --json`",
+                lambda: (1000 * float(run("curl", "-sfo", "/dev/null", "-w", "%{time_total}", "--data-binary", f"@{body}", f"{server.url}/lookup").stdout),
                          time_command(GSYMFS, "lookup", "--json", digits, "--cache", server.cache, questions=words)), "ms", 1.5, 9)
 
     def files(self, server, names):

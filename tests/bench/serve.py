@@ -109,6 +109,8 @@ class Bench:
 
         def busy_and_idle():
             gsymfs("cache", "remove", large, "--cache", server.cache, status=None)
+            # The last round's result is stored and then deleted in the background.
+            time.sleep(2)
             idle = self.load(url, bodies)[1]
             return self.load(url, bodies, during=convert)[1], idle
         compare("Their 99th percentile while ceph-osd converts; against idle", busy_and_idle, "ms", 5)

@@ -179,3 +179,12 @@ class ListeningMount(serve.TestCase):
             self.assertIn(mark(1), client.get(f"/{sample_id(1)}.gsym").body)
             self.assertIn(mark(number), client.get(f"/{install_sample(self.debug, number)}.gsym").body)
             self.assertCannotMount(port)
+
+    def test_mount_outlives_a_kill_even_if_its_port_cannot_be_served_again(self):
+        tokens = self.write("tokens", serve.READ_TOKEN)
+        fs = self.mount("--listen", 0, "--token-file", tokens)
+        tokens.unlink()
+        self.assertIn("tokens: No such file", gsymfs("restart", fs.point, status=1).stderr)
+        keeper.kill_server(fs)
+        self.assertIn(mark(1), read(fs.gsym(install_sample(self.debug, 1))))
+        wait_until(lambda: "--listen is off" in fs.log)

@@ -119,7 +119,9 @@ bool guard_admits(const struct guard *guard, struct exchange *exchange, enum rig
         return true;
     reply_refuse(
         reply, HTTP_UNAUTHORIZED, ERROR_DENIED,
-        "it needs a token for %s, as `Authorization: Bearer TOKEN` or as the URL's password",
+        exchange_header(exchange, "Authorization")
+            ? "that is none of this server's tokens for %s"
+            : "it needs a token for %s, as `Authorization: Bearer TOKEN` or as the URL's password",
         right == RIGHT_TO_UPLOAD ? "uploading" : "reading");
     reply_add_header(reply, "WWW-Authenticate", "Bearer realm=\"gsymfs\"");
     reply_add_header(reply, "WWW-Authenticate", "Basic realm=\"gsymfs\"");

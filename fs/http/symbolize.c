@@ -219,6 +219,15 @@ static void add_notes(struct http_reply *reply, const string_list *notes)
 {
     char text[LONGEST_NOTE];
     size_t count = 0;
+    bool asks_for_file = false;
+    VECTOR_EACH (note, notes)
+        asks_for_file |= strstr(*note, "--module") != NULL;
+    if (asks_for_file)
+        reply_add_header(reply, "Gsymfs-Hint",
+                         "there is no --module over HTTP. Upload a module for its names, and add "
+                         "?module=NAME=ID if the "
+                         "input has no ID for it. To unwind through it, the server needs its "
+                         "binary from --scan or debuginfod");
     for (; count < notes->count && reply->headers.size < MAX_NOTES_SIZE; count++) {
         format_array(text, "%s", notes->items[count]);
         reply_add_header(reply, "Gsymfs-Note", text);

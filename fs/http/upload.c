@@ -4,6 +4,7 @@
 #include "convert/base/text.h"
 #include "convert/object/package.h"
 #include "fs/resolve/common/discretion.h"
+#include "fs/resolve/common/log.h"
 #include "fs/resolve/fleet/fetch.h"
 #include "fs/resolve/results/packed.h"
 #include "fs/tools/batch/batch.h"
@@ -187,6 +188,8 @@ static enum http_status status_of_upload(enum error_kind kind)
 static void report(void *context, json_t *line, const struct error *failure)
 {
     struct upload *upload = context;
+    if (failure)
+        log_line("an upload failed: %s", failure->message);
     json_auto_t *shown = json_deep_copy(line);
     hide_folders_in_json(shown);
     CLEANUP(free_string) char *text = json_dumps(shown, JSON_ENSURE_ASCII);
@@ -213,6 +216,7 @@ void answer_upload(struct api *api, struct exchange *exchange, const struct targ
     if (list_inputs(upload, &batch.inputs, &error) && batch_run(&batch, api->settings, &error)) {
         reply_begin(&exchange->reply, upload->status, TYPE_JSON_LINES);
     } else {
+        log_line("an upload failed: %s", error.message);
         hide_folders(error.message);
         reply_refuse(&exchange->reply,
                      error.kind == ERROR_BUSY ? HTTP_TOO_MANY : status_of_upload(error.kind),

@@ -34,6 +34,7 @@ class Symbolize(serve.TestCase):
         was_opened, server = self.watch_opens(program.parent), self.serve("--scan", scanned)
         lacking = server.post("/symbolize?format=json", core)
         self.assertEqual((lacking.status, crashes.calls_in("chain.c", lacking.lines), was_opened()), (200, [], False))
+        self.assertIn("--scan", lacking.headers["Gsymfs-Hint"])
         self.assertIn(build_id(program), str(lacking.headers.get_all("Gsymfs-Note")))
         shutil.copy(program, scanned)
         self.assertTrue(was_opened())

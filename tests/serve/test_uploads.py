@@ -72,8 +72,22 @@ class Uploads(serve.TestCase):
             both.writestr("cut", sample(3)[:200])
         reply = server.upload((self.folder / "both.zip").read_bytes())
         self.assertEqual((reply.status, sorted(line.get("build_id", "") for line in reply.lines)), (422, ["", sample_id(2)]))
-        self.assertEqual(server.upload(sample(2, 4, marked=9)).error, (409, "ambiguous"))
+        self.assertEqual([server.upload(build).error for build in (sample(2, 4, marked=9), sample(2))], [(409, "ambiguous")] * 2)
+        self.assertIn("an upload failed", server.log)
         self.assertEqual(server.upload(sample(4), "?pin=1").error, (400, "invalid"))
+
+    def test_a_binary_with_no_names_still_gives_its_offsets(self):
+        whole, server = build_elf(self.folder / "app"), self.serve()
+        debug_file, stripped = (objcopy(whole, self.folder / flag[2:], flag).read_bytes() for flag in ("--only-keep-debug", "--strip-all"))
+        self.assertEqual([server.upload(content).status for content in (stripped, debug_file, stripped)], [422, 200, 200])
+        server.stop()
+        server, start = self.serve(), symbol_address(whole, "leaf") - 0x400000
+        self.assertIn(LEAF_FRAMES, [frames_at(server, build_id(whole), "offsets", start + step) for step in range(8)])
+
+    def test_a_store_that_cannot_be_written_says_why(self):
+        reply = self.serve("--remote", f"file://{self.folder}/hush/store").upload(sample(1))
+        self.assertEqual(reply.status, 503)
+        self.assertRegex(reply.json["error"]["message"], r"^upload: not uploaded: \w+-r3-v1.gsym(.json)?: \w+ \w+")
 
     def test_paths_in_an_upload_are_not_followed(self):
         split = build_elf(self.debug / "build", "-gsplit-dwarf")
@@ -100,7 +114,7 @@ class Uploads(serve.TestCase):
     def test_an_upload_meets_what_another_replica_has_taken(self):
         store, whole = MockStore(self), build_elf(self.folder / "app")
         first, second = (self.serve("--remote", store.url, name=name) for name in ("first", "second"))
-        debug_file, stripped = (objcopy(whole, self.folder / flag[2:], flag).read_bytes() for flag in ("--only-keep-debug", "--strip-debug"))
+        debug_file, stripped = (objcopy(whole, self.folder / flag[2:], flag).read_bytes() for flag in ("--only-keep-debug", "--strip-all"))
         self.assertEqual([reply.status for reply in self.threads.map(first.upload, (debug_file, sample(1)))], [200, 200])
         self.assertEqual(second.upload(sample(1, 4, marked=9)).error, (409, "ambiguous"))
         reply = second.upload(stripped)

@@ -3,6 +3,7 @@
 #include "convert/base/text.h"
 #include "fs/http/wire/headers.h"
 #include "fs/http/wire/mhd.h"
+#include "fs/resolve/common/log.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -106,7 +107,9 @@ bool exchange_goes_on(const struct exchange *exchange, struct error *error)
 
 static bool fail_to_store(struct error *error)
 {
-    return fail(error, ERROR_SYSTEM, "cannot store the body: %m");
+    error_set(error, ERROR_SYSTEM, "cannot store a request's body: %m");
+    log_line("%s (uploads go beside the cache, and others to $TMPDIR)", error->message);
+    return false;
 }
 
 static bool spill(struct body *body, struct error *error)

@@ -1,5 +1,7 @@
 #include "fs/resolve/common/discretion.h"
 
+#include "convert/base/text.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,12 +25,27 @@ static char *find_first_path(char *message)
     return scheme;
 }
 
+/* The slashes in these phrases of libc's and libcurl's end no path. */
+static bool is_in_known_phrase(const char *message, const char *slash)
+{
+    static const char *const phrases[] = {"Input/output error", "to disk/application", "SSL/TLS"};
+    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
+        const size_t before = strcspn(phrases[i], "/");
+        if ((size_t)(slash - message) >= before && starts_with(slash - before, phrases[i]))
+            return true;
+    }
+    return false;
+}
+
 void hide_folders(char *message)
 {
     char *start = find_first_path(message);
     if (!start)
         return;
-    const char *name = strrchr(start, '/') + 1;
+    const char *last = strrchr(start, '/');
+    if (is_in_known_phrase(start, last))
+        last = memrchr(start, '/', (size_t)(last - start));
+    const char *name = last + 1;
     memmove(start, name, strlen(name) + 1);
 }
 

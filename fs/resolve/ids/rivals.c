@@ -46,6 +46,13 @@ static struct note_name note_for(const struct result *result)
     return name;
 }
 
+static bool check_note(struct resolver *resolver, const struct result *result, struct error *error)
+{
+    CLEANUP(buffer_deinit) struct buffer note = {0};
+    cache_load_note(resolver->cache, note_for(result).text, &note);
+    return note.size == 0 || fail(error, ERROR_AMBIGUOUS, "%s", buffer_string(&note));
+}
+
 bool check_upload(const struct query *query, const struct binary *file, bool pin,
                   struct error *error)
 {
@@ -53,6 +60,9 @@ bool check_upload(const struct query *query, const struct binary *file, bool pin
     const struct build_id_text id = build_id_format(&file->slice.id);
     CLEANUP(result_release)
     struct result *held = cache_find_id(resolver->cache, id.digits, resolver->options);
+    /* A client takes success to mean that its upload is served. */
+    if (held && query->posted_in && !check_note(resolver, held, error))
+        return fail_in(error, "not added");
     const bool is_same_build = !held || check_rival(query, held, file, error);
     if (!held || (is_same_build && !pin))
         return true;
@@ -68,13 +78,6 @@ bool check_upload(const struct query *query, const struct binary *file, bool pin
                     (struct span){(const uint8_t *)note, strlen(note)});
     expiring_clear(&resolver->memos[MEMO_RIVALS]);
     return is_same_build || fail_in(error, "not added");
-}
-
-static bool check_note(struct resolver *resolver, struct answer *answer)
-{
-    CLEANUP(buffer_deinit) struct buffer note = {0};
-    cache_load_note(resolver->cache, note_for(answer->result).text, &note);
-    return note.size == 0 || fail(&answer->error, ERROR_AMBIGUOUS, "%s", buffer_string(&note));
 }
 
 /* The files under an ID that are not known to be its result's build. */
@@ -184,7 +187,7 @@ bool check_rivals(const struct query *query, struct answer *answer)
     const uint64_t key = key_of_sources(resolver, answer);
     if (expiring_holds(&resolver->memos[MEMO_RIVALS], key, NULL))
         return true;
-    if (!check_note(resolver, answer))
+    if (!check_note(resolver, answer->result, &answer->error))
         return false;
     CLEANUP(string_list_deinit) string_list paths = {0};
     const bool is_listed = find_suspects(query, answer, &paths);

@@ -51,6 +51,22 @@ bool compare_upload(const struct query *query, struct error *error)
     return is_same_build;
 }
 
+/* A binary that names nothing still gives its file offsets to the result that its ID has. */
+static bool add_only_offsets(const struct query *query, const struct binary *image,
+                             struct answer *answer)
+{
+    struct resolver *resolver = query->resolver;
+    const struct build_id_text id = build_id_format(&image->slice.id);
+    CLEANUP(image_deinit) struct image offered = {0};
+    record_of_binary(&offered, image);
+    if (answer->error.kind != ERROR_NOT_FOUND || !image_has_offsets(&offered))
+        return false;
+    answer_take(answer, cache_find_id(resolver->cache, id.digits, resolver->options));
+    if (answer->result)
+        record_offer(resolver, answer->result, &offered, true);
+    return answer->result != NULL;
+}
+
 static enum production produce_upload(const struct query *query, bool pin, struct answer *answer)
 {
     const struct view *view = &query->resolver->system;
@@ -64,7 +80,10 @@ static enum production produce_upload(const struct query *query, bool pin, struc
     recipe.search.image = &image;
     recipe.search.given = given;
     recipe.search.only_folder = query->posted_in;
-    return produce(&recipe, &outcome, answer);
+    const enum production production = produce(&recipe, &outcome, answer);
+    return production == PRODUCTION_FAILED && add_only_offsets(query, &image, answer)
+               ? PRODUCTION_DONE
+               : production;
 }
 
 /* Whichever result loses the ID leaves it its offsets. */
@@ -89,7 +108,8 @@ static bool send_upload(const struct query *query, struct answer *answer)
     struct result *held =
         cache_find_id(resolver->cache, result_facts(upload)->build_id, resolver->options);
     const bool is_new =
-        !held || !is_fetched(held) || !facts_are_better(result_facts(held), result_facts(upload));
+        upload != held &&
+        (!held || !is_fetched(held) || !facts_are_better(result_facts(held), result_facts(upload)));
     if (!is_new)
         answer_share(answer, held);
     record_inherit(resolver, answer->result, is_new ? held : upload, true);
@@ -98,7 +118,8 @@ static bool send_upload(const struct query *query, struct answer *answer)
                          fleet_send(resolver, answer->result, is_new, &answer->error);
     if (is_sent && is_new)
         fleet_keep_sent(resolver, &answer->id, upload);
-    cache_discard(upload);
+    if (upload != held)
+        cache_discard(upload);
     return is_sent || fail_in(&answer->error, query->subject);
 }
 

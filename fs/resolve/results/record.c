@@ -112,17 +112,23 @@ void id_record_deinit(struct id_record *record)
     buffer_deinit(&record->gsym);
 }
 
+void record_offer(struct resolver *resolver, struct result *result, const struct image *offered,
+                  bool waits)
+{
+    CLEANUP(id_record_deinit) struct id_record record;
+    id_record_init(&record, resolver, result);
+    if (record_learn(&record.image, buffer_span(&record.gsym), offered))
+        record_save(resolver, result_facts(result)->build_id, &record.image, waits);
+}
+
 void record_inherit(struct resolver *resolver, struct result *result, const struct result *other,
                     bool waits)
 {
     if (!other || other == result || resolver->settings->is_guest)
         return;
-    CLEANUP(id_record_deinit) struct id_record record;
     CLEANUP(image_deinit) struct image offered = {0};
-    id_record_init(&record, resolver, result);
     image_from_text(&offered, result_facts(other)->report);
-    if (record_learn(&record.image, buffer_span(&record.gsym), &offered))
-        record_save(resolver, result_facts(result)->build_id, &record.image, waits);
+    record_offer(resolver, result, &offered, waits);
 }
 
 json_t *report_of_answer(const struct answer *answer)

@@ -32,7 +32,11 @@ struct id_record {
 void id_record_init(struct id_record *record, struct resolver *resolver, struct result *result);
 void id_record_deinit(struct id_record *record);
 
-/* Lets the result of an ID learn from the report of another result, which may be NULL. */
+/* Lets the result of an ID learn from a record. `waits` is as for record_save. */
+void record_offer(struct resolver *resolver, struct result *result, const struct image *offered,
+                  bool waits);
+
+/* The same from the report of another result, which may be NULL. */
 void record_inherit(struct resolver *resolver, struct result *result, const struct result *other,
                     bool waits);
 

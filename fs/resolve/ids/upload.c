@@ -107,10 +107,11 @@ static bool send_upload(const struct query *query, struct answer *answer)
     CLEANUP(result_release)
     struct result *held =
         cache_find_id(resolver->cache, result_facts(upload)->build_id, resolver->options);
+    const bool is_converted = upload != held && is_upload(result_facts(upload));
     const bool is_new =
-        upload != held &&
+        is_converted &&
         (!held || !is_fetched(held) || !facts_are_better(result_facts(held), result_facts(upload)));
-    if (!is_new)
+    if (!is_new && held)
         answer_share(answer, held);
     record_inherit(resolver, answer->result, is_new ? held : upload, true);
     describe_id(query, answer, true);
@@ -118,7 +119,7 @@ static bool send_upload(const struct query *query, struct answer *answer)
                          fleet_send(resolver, answer->result, is_new, &answer->error);
     if (is_sent && is_new)
         fleet_keep_sent(resolver, &answer->id, upload);
-    if (upload != held)
+    if (is_converted)
         cache_discard(upload);
     return is_sent || fail_in(&answer->error, query->subject);
 }

@@ -67,6 +67,7 @@ bool remote_init(struct remote *remote, const char *url, uint64_t max_download, 
         url = buffer_string(&encoded);
     }
     remote->is_configured = true;
+    remote->is_s3 = is_s3;
     keyring_init(&remote->keyring, &endpoints);
     pthread_mutex_init(&remote->lock, NULL);
     if (remote->wants_keys)
@@ -225,7 +226,7 @@ bool remote_fetch(void *context, struct download *download, struct error *error)
         return false;
     exchange.request.has_fallback = !query->request.is_for_writer;
     /* `gsymfs serve` then says that it is still converting, where it would seem to stall. */
-    if (!query->remote->wants_keys &&
+    if (!query->remote->is_s3 &&
         !string_list_add(&exchange.policy.headers, text_of("Prefer: respond-async")))
         return fail_memory(error);
     const struct server *winner = NULL;

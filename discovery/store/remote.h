@@ -16,7 +16,7 @@ struct remote {
     bool is_configured;
     struct server server;
     struct http_policy policy;
-    bool wants_keys;
+    bool is_s3, wants_keys;
     char region[REGION_SIZE];
     struct keyring keyring;
     pthread_mutex_t lock; /* on what follows */

@@ -126,7 +126,9 @@ class Remote(serve.TestCase):
     def test_node_waits_for_a_conversion_that_outlasts_its_stall_limit(self):
         upstream = MockServer(self)
         upstream.offer(sample_id(1), upstream.held(sample(1)))
-        node = self.node(self.serve("--debuginfod", upstream.url).url)
+        # With keys in its environment, a node signs its requests to any store.
+        node = self.mount("--remote", self.serve("--debuginfod", upstream.url).url,
+                          env={"AWS_ACCESS_KEY_ID": "name", "AWS_SECRET_ACCESS_KEY": "hush"})
         reader = self.threads.submit(read, node.gsym(sample_id(1)))
         wait_until(upstream.paths)
         time.sleep(STALL_LIMIT + 1.5)

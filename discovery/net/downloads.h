@@ -24,8 +24,7 @@ typedef bool download_fetcher(void *context, struct download *download, struct e
 struct download_request {
     const char *name;
     bool may_wait;
-    double
-        longest_miss; /* unless 0, a miss is forgotten this many seconds after it was asked for */
+    double longest_miss; /* in seconds from the asking; 0 for the usual time */
     const struct wait_hooks *hooks;
     download_fetcher *fetch; /* called only if nothing is known, and by one thread at a time */
     void *context;

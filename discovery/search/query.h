@@ -14,8 +14,8 @@ struct search_query {
     bool has_fallback;          /* something can be served even if the servers fail */
     bool needs_dwarf;           /* so that a server's "executable" is of no use */
     bool wants_log;
-    const char
-        *only_folder;    /* NULL, or one with no links, outside which no named path is touched */
+    /* NULL, or a folder with no links, outside which no named path is touched. */
+    const char *only_folder;
     char *const *given;  /* NULL, or for each role the file that the user named, or NULL */
     const char *assumed; /* the identity of a download that need not be fetched again */
     struct wait_hooks hooks;

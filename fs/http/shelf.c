@@ -1,5 +1,6 @@
 #include "fs/http/shelf.h"
 
+#include "convert/base/arena.h"
 #include "convert/base/system.h"
 
 #include <fcntl.h>
@@ -9,8 +10,6 @@
 
 /* Each takes a descriptor. */
 enum { MAX_SHELVED = 1024 };
-
-#define HUGE_PAGE (2 * MIB)
 
 /* In seconds. */
 #define IDLE_TIME 600.0
@@ -125,15 +124,15 @@ static struct shelved *add(struct shelf *shelf, int64_t number, uint64_t size,
  * Linux 6.1. */
 static void ask_for_huge_pages(int file, size_t size)
 {
-    const size_t room = size + HUGE_PAGE;
-    uint8_t *area = size < HUGE_PAGE
+    const size_t room = size + HUGE_PAGE_SIZE;
+    uint8_t *area = size < HUGE_PAGE_SIZE
                         ? MAP_FAILED
                         : mmap(NULL, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (area == MAP_FAILED)
         return;
-    uint8_t *aligned = area + -(uintptr_t)area % HUGE_PAGE;
+    uint8_t *aligned = area + -(uintptr_t)area % HUGE_PAGE_SIZE;
     if (mmap(aligned, size, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED)
-        madvise(aligned, size - size % HUGE_PAGE, MADV_COLLAPSE);
+        madvise(aligned, size - size % HUGE_PAGE_SIZE, MADV_COLLAPSE);
     munmap(area, room);
 }
 

@@ -5,7 +5,6 @@
 #include "fs/http/waiting.h"
 #include "fs/resolve/common/discretion.h"
 #include "fs/tools/content.h"
-
 #include "fs/tools/profiles/recognize.h"
 
 #include <strings.h>
@@ -59,7 +58,6 @@ static bool may_write(void *context, uint64_t size)
 static bool may_hold(void *context, uint64_t bytes)
 {
     struct session *session = context;
-
     return !session->failure.kind &&
            exchange_set_memory(session->exchange, bytes, &session->failure);
 }
@@ -181,7 +179,6 @@ static bool converse(struct session *session, struct frame_writer *writer, struc
     writer->conversation = (struct conversation){
         .input = session->exchange->body.file, .output = reply->file, .limits = &limits};
     const bool is_profile = recognize_profile(&writer->conversation) == PROFILE_OF_PPROF;
-
     reply_begin(reply, HTTP_OK,
                 session->is_json ? TYPE_JSON_LINES
                 : is_profile     ? TYPE_BYTES
@@ -225,9 +222,8 @@ static void add_notes(struct http_reply *reply, const string_list *notes)
     if (asks_for_file)
         reply_add_header(reply, "Gsymfs-Hint",
                          "there is no --module over HTTP. Upload a module for its names, and add "
-                         "?module=NAME=ID if the "
-                         "input has no ID for it. To unwind through it, the server needs its "
-                         "binary from --scan or debuginfod");
+                         "?module=NAME=ID if the input has no ID for it. To unwind through it, "
+                         "the server needs its binary from --scan or debuginfod");
     for (; count < notes->count && reply->headers.size < MAX_NOTES_SIZE; count++) {
         format_array(text, "%s", notes->items[count]);
         reply_add_header(reply, "Gsymfs-Note", text);

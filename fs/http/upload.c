@@ -119,11 +119,11 @@ static bool list_slices(struct listing *listing, bool is_packed, struct error *e
     struct upload *upload = listing->upload;
     input_list *inputs = listing->inputs;
     CLEANUP(slice_list_deinit) slice_list slices = {0};
-    if (is_packed ? !packed_list(upload->api->resolver, &listing->job, &listing->file, &slices,
-                                 NULL, error)
-                  : !container_list(&listing->source, &slices, NULL, error) &&
-                        !fail_in(error, upload->label))
+    if (is_packed &&
+        !packed_list(upload->api->resolver, &listing->job, &listing->file, &slices, NULL, error))
         return false;
+    if (!is_packed && !container_list(&listing->source, &slices, NULL, error))
+        return fail_in(error, upload->label);
     input_list_add_slices(inputs, upload->path, &slices);
     VECTOR_EACH (item, inputs)
         item->origin = strdup(upload->label);

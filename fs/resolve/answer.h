@@ -28,10 +28,9 @@ enum offset_effort { OFFSETS_AT_HAND, OFFSETS_AFTER_SCAN, OFFSETS_ANYWHERE, OFFS
 struct query {
     struct resolver *resolver;
     const char *subject;
-    const char *origin; /* what to record as the source of an upload from a temporary file */
-    const char *binary; /* NULL, or the image of an upload whose subject is its debug file */
-    const char
-        *posted_in; /* NULL, or the folder of a client's upload, which may name no other file */
+    const char *origin;    /* what to record as the source of an upload from a temporary file */
+    const char *binary;    /* NULL, or the image of an upload whose subject is its debug file */
+    const char *posted_in; /* NULL, or the folder that a client's upload is kept to */
     struct slice_selector slice; /* which object of the file at a path; all zeros if it has one */
     enum goal goal;
     const struct caller *caller; /* identified, if the subject is a path */

@@ -17,7 +17,7 @@ const struct keeper_facts *mount_keeper(const struct mount *mount);
 /* Whether it has had a server, and has none now. */
 bool mount_has_lost_server(const struct mount *mount);
 
-/* Takes the service. Ends the last server, and gives what service_open_cache needs of it, or NULL.
+/* Takes the service. Ends the last server, and gives what service_start needs of it, or NULL.
  */
 struct inheritance *mount_claim(struct mount *mount, struct service *service, struct error *error);
 

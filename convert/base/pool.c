@@ -3,7 +3,9 @@
 #include "convert/base/system.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 
 struct loop {
     struct loop *next;
@@ -93,6 +95,30 @@ static void *member_main(void *argument)
     return NULL;
 }
 
+/*
+ * In a virtual machine, Linux often starts a thread on its creator's processor, and takes
+ * milliseconds to move it to an idle one. This starts it on any other, and then lets it run on all.
+ */
+static bool start_elsewhere(struct member *member)
+{
+    cpu_set_t allowed;
+    const int here = sched_getcpu();
+    /* A filter of system calls may kill the process for setting an affinity. */
+    if (here < 0 || prctl(PR_GET_SECCOMP) != 0 ||
+        sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2)
+        return false;
+    cpu_set_t others = allowed;
+    CPU_CLR((size_t)here, &others);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    const bool is_started = pthread_attr_setaffinity_np(&attributes, sizeof others, &others) == 0 &&
+                            pthread_create(&member->handle, &attributes, member_main, member) == 0;
+    pthread_attr_destroy(&attributes);
+    if (is_started)
+        pthread_setaffinity_np(member->handle, sizeof allowed, &allowed);
+    return is_started;
+}
+
 struct pool *pool_create(uint32_t threads)
 {
     struct pool *pool = calloc(1, sizeof *pool);
@@ -107,7 +133,7 @@ struct pool *pool_create(uint32_t threads)
     for (pool->threads = 1; pool->threads < MIN(threads, POOL_MAX_THREADS); pool->threads++) {
         struct member *member = &pool->members[pool->threads];
         member->pool = pool;
-        if (pthread_create(&member->handle, NULL, member_main, member) != 0)
+        if (!start_elsewhere(member) && pthread_create(&member->handle, NULL, member_main, member) != 0)
             break;
     }
     return pool;

@@ -158,7 +158,7 @@ enum {
 
 enum { DW_INL_inlined = 1 };
 
-enum { DW_LNE_end_sequence = 1, DW_LNE_set_address, DW_LNE_define_file };
+enum { DW_LNE_end_sequence = 1, DW_LNE_set_address, DW_LNE_define_file, DW_LNE_set_discriminator };
 
 enum { DW_LNCT_path = 1, DW_LNCT_directory_index };
 

@@ -1,5 +1,7 @@
 #include "convert/dwarf/lines.h"
 
+#include "convert/dwarf/line_survey.h"
+
 enum { MAX_OPCODE = 255, MAX_ENTRY_FIELDS = 255 };
 
 struct line_header {
@@ -209,14 +211,15 @@ static struct line_action action_of(struct line_coding coding, uint32_t opcode)
     case DW_LNS_copy:
         return (struct line_action){.emits = true};
     case DW_LNS_advance_pc:
-        return (struct line_action){.address_scale = coding.instruction_size};
+        return (struct line_action){.address_scale = coding.instruction_size, .has_operand = true};
     case DW_LNS_advance_line:
-        return (struct line_action){.line_scale = 1};
+        return (struct line_action){.line_scale = 1, .has_operand = true};
     case DW_LNS_set_file:
-        return (struct line_action){.file_scale = 1};
+        return (struct line_action){.file_scale = 1, .has_operand = true};
     case DW_LNS_const_add_pc:
         return (struct line_action){.address_step = step};
     case DW_LNS_set_column:
+        return (struct line_action){.has_operand = true};
     case DW_LNS_negate_stmt:
         return (struct line_action){0};
     default:
@@ -224,51 +227,58 @@ static struct line_action action_of(struct line_coding coding, uint32_t opcode)
     }
 }
 
+/*
+ * The order of opcodes cannot be predicted, so the common ones all take this path: each adds its
+ * share of an operand to each register, and stores a row. Returns where the next row goes.
+ */
+static ALWAYS_INLINE struct line_row *act(const struct line_action *action, uint64_t operand,
+                                          struct line_row *row, struct line_row *out)
+{
+    row->address += action->address_step + operand * action->address_scale;
+    row->line += (uint32_t)action->line_step + (uint32_t)operand * action->line_scale;
+    row->file += ((uint32_t)operand - row->file) & -(uint32_t)action->file_scale;
+    out->address = row->address;
+    out->file = row->file;
+    out->line = row->line;
+    return out + action->emits;
+}
+
 /* False if memory runs out. */
-static ALWAYS_INLINE bool run_rare_opcode(struct line_table *table,
-                                          const struct line_header *header, struct cursor *cursor,
-                                          struct machine *machine)
+static ALWAYS_INLINE bool run_one_opcode(struct line_table *table, const struct line_header *header,
+                                         struct cursor *cursor, struct machine *machine)
 {
     const uint8_t opcode = cursor_u8(cursor);
+    const struct line_action *action = &table->actions[opcode];
     if (opcode == DW_LNS_extended_op)
         return run_extended(table, header, cursor, machine);
-    if (opcode == DW_LNS_fixed_advance_pc)
+    if (!action->is_rare) {
+        const uint64_t operand = action->has_operand ? cursor_leb(cursor, action->line_scale) : 0;
+        act(action, operand, &machine->row, table->rows.items + table->rows.count);
+        table->rows.count += action->emits;
+    } else if (opcode == DW_LNS_fixed_advance_pc) {
         machine->row.address += cursor_u16(cursor);
-    else
+    } else {
         for (uint8_t left = header->operand_counts[opcode - 1]; left; left--)
             cursor_uleb(cursor);
+    }
     return true;
 }
 
-/*
- * Runs opcodes up to a rare one, or until the rows are full. Their order cannot be predicted, so
- * all take one path: each adds its share of an operand to each register, and stores a row.
- */
-static ALWAYS_INLINE void run_common_opcodes(struct line_table *table, struct cursor *cursor,
-                                             struct line_row *registers)
+/* Runs opcodes up to the end of the survey, or to one that it has not measured. */
+static ALWAYS_INLINE void run_surveyed_opcodes(struct line_table *table,
+                                               const struct line_survey *survey,
+                                               struct cursor *cursor, struct line_row *registers)
 {
-    const uint32_t operand_limit = MIN(table->coding.opcode_base, DW_LNS_set_column + 1U);
-    const uint32_t with_operands = MAX(operand_limit, DW_LNS_advance_pc) - DW_LNS_advance_pc;
+    const uint8_t *const start = survey->start;
+    const size_t size = survey->size;
     struct line_row *out = table->rows.items + table->rows.count;
-    const struct line_row *const full = table->rows.items + table->rows.capacity;
-    uint64_t address = registers->address;
-    uint32_t file = registers->file;
-    uint32_t line = registers->line;
-    while (cursor_left(cursor) && out < full) {
-        const uint32_t opcode = *cursor->at;
-        const struct line_action *action = &table->actions[opcode];
-        if (UNLIKELY(action->is_rare))
-            break;
-        cursor->at++;
-        const uint64_t operand =
-            cursor_leb_if(cursor, opcode - DW_LNS_advance_pc < with_operands, action->line_scale);
-        address += action->address_step + operand * action->address_scale;
-        line += (uint32_t)action->line_step + (uint32_t)operand * action->line_scale;
-        file += ((uint32_t)operand - file) & -(uint32_t)action->file_scale;
-        *out = (struct line_row){.address = address, .file = file, .line = line};
-        out += action->emits;
-    }
-    *registers = (struct line_row){.address = address, .file = file, .line = line};
+    struct line_row row = *registers;
+    size_t place = (size_t)(cursor->at - start);
+    for (; place < size && survey->strides[place]; place += survey->strides[place])
+        out = act(&table->actions[survey->opcodes[place]], line_survey_operand(survey, place), &row,
+                  out);
+    cursor->at = start + place;
+    *registers = row;
     table->rows.count = (size_t)(out - table->rows.items);
 }
 
@@ -291,14 +301,17 @@ static bool run_program(struct line_table *table, const struct line_header heade
     table->coding = header.coding;
     struct machine machine = {.row = {.file = 1, .line = 1},
                               .offset = (uint64_t)(cursor.at - header.section)};
+    struct line_survey survey;
+    line_survey_make(&survey, cursor, header.coding.opcode_base);
     while (cursor_left(&cursor)) {
-        if (!vector_reserve(&table->rows, 1))
+        if (!vector_reserve(&table->rows, LINE_SURVEY_SIZE + 1))
             return fail_memory(error);
-        if (!table->actions[*cursor.at].is_rare)
-            run_common_opcodes(table, &cursor, &machine.row);
-        else if (is_cut_by_zeros(table, &machine, cursor))
+        if (cursor.at >= survey.start + survey.size)
+            line_survey_make(&survey, cursor, header.coding.opcode_base);
+        run_surveyed_opcodes(table, &survey, &cursor, &machine.row);
+        if (is_cut_by_zeros(table, &machine, cursor))
             return fail(error, ERROR_DAMAGED, "its line program has zeros in place of opcodes");
-        else if (!run_rare_opcode(table, &header, &cursor, &machine))
+        if (!run_one_opcode(table, &header, &cursor, &machine))
             return fail_memory(error);
     }
     return !cursor.failed || fail(error, ERROR_DAMAGED, "its line program is cut short");

@@ -45,6 +45,7 @@ struct line_action {
     bool line_scale;
     bool file_scale;
     bool emits;
+    bool has_operand;
     bool is_rare; /* it does something else */
 };
 

@@ -138,21 +138,6 @@ static ALWAYS_INLINE uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
     return value;
 }
 
-/*
- * Reads a number if `is_present`; else the result means nothing. It is for streams in which neither
- * that nor the length can be predicted: one or two bytes are read without a branch.
- */
-static ALWAYS_INLINE uint64_t cursor_leb_if(struct cursor *cursor, bool is_present, bool is_signed)
-{
-    if (UNLIKELY(cursor_left(cursor) < 2 || (cursor->at[0] & cursor->at[1]) >> 7 & is_present))
-        return is_present ? cursor_leb(cursor, is_signed) : 0;
-    const uint64_t more = cursor->at[0] >> 7 & is_present;
-    const uint64_t value = (cursor->at[0] & LEB_BITS) | ((uint64_t)cursor->at[1] << 7 & -more);
-    const uint64_t sign = (uint64_t)is_signed << (6 + 7 * more);
-    cursor->at += is_present + more;
-    return (value ^ sign) - sign;
-}
-
 static ALWAYS_INLINE uint64_t cursor_uleb(struct cursor *cursor)
 {
     return cursor_leb(cursor, false);

@@ -22,6 +22,18 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t count, size_t ext
     return true;
 }
 
+void vector_shrink(void *items_pointer, size_t *capacity, size_t count, size_t item_size)
+{
+    const size_t wanted = MAX(count, 1U);
+    void *items;
+    memcpy(&items, items_pointer, sizeof items);
+    items = wanted < *capacity ? realloc(items, wanted * item_size) : NULL;
+    if (!items)
+        return;
+    memcpy(items_pointer, &items, sizeof items);
+    *capacity = wanted;
+}
+
 bool string_list_add(string_list *list, struct text text)
 {
     char *copy = strndup(text.data, text.size);

@@ -23,6 +23,11 @@
 #define vector_resize(vector, size)                                                                \
     ((vector)->count = 0, vector_reserve(vector, size) && ((vector)->count = (size), true))
 
+/* Gives back the room that a vector which has stopped growing does not use. */
+#define vector_trim(vector)                                                                        \
+    vector_shrink(&(vector)->items, &(vector)->capacity, (vector)->count,                          \
+                  sizeof(__typeof__(*(vector)->items)))
+
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 
 #define vector_deinit(vector)                                                                      \
@@ -38,17 +43,16 @@
     for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
-/* The number of leading items, of `count` sorted ones, whose `field` is at most `value`. */
+/*
+ * The number of leading items, of `count` sorted ones, whose `field` is at most `value`. Which half
+ * comes next cannot be predicted, so that is arithmetic instead of a branch.
+ */
 #define count_up_to(items, count, field, value)                                                    \
     ({                                                                                             \
         size_t low_ = 0;                                                                           \
-        size_t high_ = (count);                                                                    \
-        while (low_ < high_) {                                                                     \
-            const size_t middle_ = low_ + (high_ - low_) / 2;                                      \
-            if ((items)[middle_].field <= (value))                                                 \
-                low_ = middle_ + 1;                                                                \
-            else                                                                                   \
-                high_ = middle_;                                                                   \
+        for (size_t left_ = (count); left_; left_ /= 2) {                                          \
+            const bool is_within_ = (items)[low_ + left_ / 2].field <= (value);                    \
+            low_ += (left_ - left_ / 2) & -(size_t)is_within_;                                     \
         }                                                                                          \
         low_;                                                                                      \
     })
@@ -58,6 +62,7 @@
 
 bool vector_grow(void *items_pointer, size_t *capacity, size_t count, size_t extra,
                  size_t item_size);
+void vector_shrink(void *items_pointer, size_t *capacity, size_t count, size_t item_size);
 
 /* Strings that the list owns. */
 typedef VECTOR(char *) string_list;

@@ -94,17 +94,74 @@ static ALWAYS_INLINE enum slot slot_of_attribute(uint64_t name)
     }
 }
 
-/* Adds one attribute to a program whose steps are being written at `steps`. */
-static ALWAYS_INLINE void extend_program(struct program *program, struct step *steps,
-                                         struct form form, enum slot slot, uint64_t constant)
+/* A program that is being written. */
+struct draft {
+    struct step *next;
+    uint32_t tail;
+};
+
+static ALWAYS_INLINE void extend_draft(struct draft *draft, struct form form, enum slot slot,
+                                       uint64_t constant)
 {
-    const uint16_t is_step = (slot != SLOT_NONE) | (form.encoding > ENCODING_FIXED_16);
-    steps[program->count] = (struct step){constant, program->tail, form, (uint8_t)slot};
-    program->count = (uint16_t)(program->count + is_step);
-    program->tail = (uint16_t)((program->tail + form.encoding) & (is_step - 1));
+    if (slot == SLOT_NONE && form.encoding <= ENCODING_FIXED_16) {
+        draft->tail += form.encoding;
+        return;
+    }
+    *draft->next++ = (struct step){constant, draft->tail, form, (uint8_t)slot};
+    draft->tail = 0;
 }
 
 _Static_assert(MAX_ATTRIBUTES < UINT16_MAX / ENCODING_FIXED_16, "a merged skip must fit in a tail");
+
+/* Takes the steps that `draft` has written at the end of the table's. */
+static ALWAYS_INLINE struct program finish_draft(struct abbrev_table *table, struct draft draft)
+{
+    const size_t first = table->steps.count;
+    table->steps.count = (size_t)(draft.next - table->steps.items);
+    return (struct program){(uint32_t)first, (uint16_t)(table->steps.count - first),
+                            (uint16_t)draft.tail};
+}
+
+static ALWAYS_INLINE struct form form_in_table(const struct abbrev_table *table, uint64_t code)
+{
+    return LIKELY(code < COUNT_OF(table->standard_forms)) ? table->standard_forms[code]
+                                                          : form_describe(code, table->format);
+}
+
+/* False if there are too many attributes. */
+static ALWAYS_INLINE bool compile_skip(struct abbrev_table *table, struct cursor *cursor,
+                                       struct abbrev *abbrev)
+{
+    struct step *const first = table->steps.items + table->steps.count;
+    struct draft draft = {first, 0};
+    struct attribute attribute;
+    for (size_t count = 0; read_attribute(cursor, &attribute); count++) {
+        if (UNLIKELY(count == MAX_ATTRIBUTES))
+            return false;
+        if (attribute.name == DW_AT_sibling && attribute.form == DW_FORM_ref4 &&
+            draft.next == first)
+            abbrev->sibling = (uint16_t)(draft.tail + 1);
+        extend_draft(&draft, form_in_table(table, attribute.form), SLOT_NONE, 0);
+    }
+    abbrev->skip = finish_draft(table, draft);
+    return true;
+}
+
+static ALWAYS_INLINE void compile_capture(struct abbrev_table *table, struct cursor cursor,
+                                          struct abbrev *abbrev)
+{
+    struct draft draft = {table->steps.items + table->steps.count, 0};
+    bool is_declaration = false;
+    for (struct attribute attribute; read_attribute(&cursor, &attribute);) {
+        const enum slot slot = slot_of_attribute(attribute.name);
+        abbrev->slots |= 1U << slot;
+        is_declaration |= attribute.name == DW_AT_declaration;
+        extend_draft(&draft, form_in_table(table, attribute.form), slot, attribute.constant);
+    }
+    abbrev->capture = finish_draft(table, draft);
+    if (abbrev->kind == DIE_SUBPROGRAM && is_declaration && !abbrev_has_addresses(abbrev))
+        abbrev->kind = DIE_DECLARATION;
+}
 
 static ALWAYS_INLINE bool compile_abbrev(struct abbrev_table *table, struct cursor *cursor,
                                          struct error *error)
@@ -112,37 +169,16 @@ static ALWAYS_INLINE bool compile_abbrev(struct abbrev_table *table, struct curs
     if (!vector_reserve(&table->steps, (size_t)2 * MAX_ATTRIBUTES) ||
         !vector_reserve(&table->abbrevs, 1))
         return fail_memory(error);
-    struct step *skips = table->steps.items + table->steps.count;
-    struct step *captures = skips + MAX_ATTRIBUTES;
-    struct abbrev abbrev = {.kind = (uint8_t)kind_of_tag(cursor_uleb(cursor))};
-    abbrev.has_children = cursor_u8(cursor) != 0;
-    bool is_declaration = false;
-    struct attribute attribute;
-    for (size_t count = 0; read_attribute(cursor, &attribute); count++) {
-        if (count == MAX_ATTRIBUTES)
-            return fail(error, ERROR_LIMIT, "an abbreviation has more than %d attributes",
-                        MAX_ATTRIBUTES);
-        const struct form form = attribute.form <= DW_FORM_addrx4
-                                     ? table->standard_forms[attribute.form]
-                                     : form_describe(attribute.form, table->format);
-        if (attribute.name == DW_AT_sibling && attribute.form == DW_FORM_ref4 &&
-            abbrev.skip.count == 0)
-            abbrev.sibling = (uint16_t)(abbrev.skip.tail + 1);
-        is_declaration |= attribute.name == DW_AT_declaration;
-        extend_program(&abbrev.skip, skips, form, SLOT_NONE, 0);
-        if (abbrev.kind >= DIE_RECORD) {
-            const enum slot slot = slot_of_attribute(attribute.name);
-            abbrev.slots |= 1U << slot;
-            extend_program(&abbrev.capture, captures, form, slot, attribute.constant);
-        }
-    }
-    if (abbrev.kind == DIE_SUBPROGRAM && is_declaration && !abbrev_has_addresses(&abbrev))
-        abbrev.kind = DIE_DECLARATION;
-    memmove(skips + abbrev.skip.count, captures, abbrev.capture.count * sizeof *captures);
-    abbrev.skip.first = (uint32_t)table->steps.count;
-    abbrev.capture.first = abbrev.skip.first + abbrev.skip.count;
-    table->steps.count += (size_t)abbrev.skip.count + abbrev.capture.count;
-    table->abbrevs.items[table->abbrevs.count++] = abbrev;
+    struct abbrev *abbrev = &table->abbrevs.items[table->abbrevs.count];
+    *abbrev = (struct abbrev){.kind = (uint8_t)kind_of_tag(cursor_uleb(cursor))};
+    abbrev->has_children = cursor_u8(cursor) != 0;
+    const struct cursor attributes = *cursor;
+    if (!compile_skip(table, cursor, abbrev))
+        return fail(error, ERROR_LIMIT, "an abbreviation has more than %d attributes",
+                    MAX_ATTRIBUTES);
+    if (abbrev->kind >= DIE_RECORD)
+        compile_capture(table, attributes, abbrev);
+    table->abbrevs.count++;
     return true;
 }
 
@@ -180,16 +216,6 @@ bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint6
         return fail(error, ERROR_DAMAGED, "its abbreviations run past the end of .debug_abbrev");
     table->compiled_from = section.data + offset;
     return true;
-}
-
-void abbrev_table_trim(struct abbrev_table *table)
-{
-    const size_t capacity = table->steps.count + 1;
-    struct step *steps = realloc(table->steps.items, capacity * sizeof *steps);
-    if (!steps)
-        return;
-    table->steps.items = steps;
-    table->steps.capacity = capacity;
 }
 
 void abbrev_table_deinit(struct abbrev_table *table)

@@ -96,16 +96,7 @@ enum { MAX_ATTRIBUTES = 1024 };
 /* Replaces the table's contents, unless they are this very table already. */
 bool abbrev_table_compile(struct abbrev_table *table, struct span section, uint64_t offset,
                           struct dwarf_format format, struct error *error);
-
-/* Gives back the room that compiling needed, for a table that will be kept. */
-void abbrev_table_trim(struct abbrev_table *table);
 void abbrev_table_deinit(struct abbrev_table *table);
-
-/* In C++, codes of one byte and of two are mixed in no order that could be predicted. */
-static ALWAYS_INLINE uint64_t read_abbrev_code(struct cursor *cursor)
-{
-    return cursor_leb_if(cursor, true, false);
-}
 
 /* NULL if the table lacks the code. */
 static ALWAYS_INLINE const struct abbrev *abbrev_find(const struct abbrev_table *table,

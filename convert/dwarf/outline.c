@@ -160,7 +160,7 @@ bool dwarf_outline_read(struct outline *outline, struct dwarf_unit *unit, bool a
     while (cursor_left(&cursor)) {
         offset = (uint64_t)(cursor.at - section);
         __builtin_prefetch(cursor.at + PREFETCH_DISTANCE);
-        const uint64_t code = read_abbrev_code(&cursor);
+        const uint64_t code = cursor_uleb(&cursor);
         if (code == 0) {
             if (depth == 0 && !may_be_padding(unit, unit->end - offset))
                 return fail_at(error, "is zeros, long before the end of its unit", offset);

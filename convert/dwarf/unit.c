@@ -207,7 +207,7 @@ static struct dwarf_unit *load_shared_unit(struct dwarf_file *file, size_t place
     if (!owner && key) {
         /* This table stays in memory, so it costs more than reading it. */
         dwarf_charge(file, unit->abbrevs.bytes_read * BYTES_READ_PER_WORK);
-        abbrev_table_trim(&unit->abbrevs);
+        vector_trim(&unit->abbrevs.steps);
         if (unit->abbrevs.compiled_from)
             table_set(&file->abbrev_owners, key, place + 1);
     }
@@ -253,7 +253,7 @@ bool dwarf_die_read(const struct dwarf_unit *unit, uint64_t offset, struct die *
     if (offset < unit->first_die || offset >= unit->end || dwarf_is_overdrawn(unit->file))
         return miss_die(unit, offset);
     struct cursor cursor = dwarf_unit_cursor(unit, offset);
-    const struct abbrev *abbrev = abbrev_find(&unit->abbrevs, read_abbrev_code(&cursor));
+    const struct abbrev *abbrev = abbrev_find(&unit->abbrevs, cursor_uleb(&cursor));
     if (abbrev) {
         die->kind = abbrev->kind;
         die->slots = abbrev->slots;

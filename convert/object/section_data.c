@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
+#include <limits.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -68,7 +69,7 @@ static bool start_inflating(struct section_data *data, struct error *error)
     if (!data->zlib)
         return fail_memory(error);
     isal_inflate_init(data->zlib);
-    data->zlib->crc_flag = ISAL_ZLIB;
+    data->checksum = libdeflate_adler32(0, NULL, 0);
     return true;
 }
 
@@ -116,6 +117,23 @@ static bool fail_to_inflate(struct error *error)
     return fail(error, ERROR_DAMAGED, "its compressed data is damaged");
 }
 
+/* False unless it announces deflate with no dictionary. */
+static bool read_zlib_header(struct inflate_state *state)
+{
+    struct isal_zlib_header header = {0};
+    return isal_read_zlib_header(state, &header) == ISAL_DECOMP_OK && !header.dict_flag;
+}
+
+/* It follows the deflated data, of which ISA-L has read some bytes too many. */
+static bool has_right_checksum(const struct section_data *data)
+{
+    const struct span section = object_bytes(data->object, *data->section);
+    const size_t end = (size_t)(data->zlib->next_in - section.data) -
+                       (size_t)data->zlib->read_in_length / CHAR_BIT;
+    struct cursor cursor = cursor_at(section, end, true);
+    return cursor_u32(&cursor) == data->checksum && !cursor.failed;
+}
+
 /* Inflates at most `room` bytes. It fails if the stream is damaged or has stopped short. */
 static bool inflate_step(struct section_data *data, size_t room, struct error *error)
 {
@@ -129,16 +147,18 @@ static bool inflate_step(struct section_data *data, size_t room, struct error *e
         sound = !ZSTD_isError(status);
     } else {
         struct inflate_state *state = data->zlib;
+        const bool has_begun = state->next_in != NULL;
         state->next_in = (uint8_t *)in.src;
         state->avail_in = (uint32_t)in.size;
         state->next_out = out.dst;
         state->avail_out = (uint32_t)out.size;
-        sound = isal_inflate(state) == ISAL_DECOMP_OK;
+        sound = (has_begun || read_zlib_header(state)) && isal_inflate(state) == ISAL_DECOMP_OK;
         in.pos = in.size - state->avail_in;
         out.pos = out.size - state->avail_out;
-        /* Only a finished stream has had its checksum verified. */
+        /* ISA-L could do this itself, but takes three times as long. */
+        data->checksum = libdeflate_adler32(data->checksum, out.dst, out.pos);
         if (data->ready + out.pos == data->bytes.size)
-            sound = sound && state->block_state == ISAL_BLOCK_FINISH;
+            sound = sound && state->block_state == ISAL_BLOCK_FINISH && has_right_checksum(data);
     }
     if (!sound)
         return fail_to_inflate(error);

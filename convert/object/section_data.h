@@ -22,6 +22,7 @@ struct section_data {
     const uint8_t *released;
     size_t recycled_end;
     struct inflate_state *zlib;
+    uint32_t checksum; /* of the ready bytes, for `zlib` */
     struct ZSTD_DCtx_s *zstd;
 };
 

@@ -62,6 +62,8 @@ static bool ends_name(const char *rest)
 
 static bool is_same_name(const char *left, const char *right)
 {
+    if (strncmp(left, right, COMPARED_NAME_SIZE) == 0)
+        return true;
     size_t size = 0;
     while (size < COMPARED_NAME_SIZE && left[size] == right[size] && left[size] &&
            left[size] != '@')
@@ -85,7 +87,7 @@ static bool is_misnamed(const struct symbol *function, const symbol_list *named)
     return is_covered;
 }
 
-enum { WORD_BITS = 64 };
+enum { WORD_BITS = 64, SYMBOLS_PER_BATCH = 512 };
 
 /* Reports keep the filter, so this must not change. */
 static size_t alias_bit(uint64_t address)
@@ -93,14 +95,33 @@ static size_t alias_bit(uint64_t address)
     return (scramble(address) >> (WORD_BITS / 2)) % ((size_t)ALIAS_WORDS * WORD_BITS);
 }
 
-void note_aliases(struct image *image, const symbol_list *functions, const symbol_list *named)
+struct alias_search {
+    const symbol_list *functions;
+    const symbol_list *named;
+    _Atomic uint64_t aliases[ALIAS_WORDS];
+};
+
+static void search_batch(void *context, size_t batch, uint32_t thread)
 {
-    image->has_aliases = true;
-    VECTOR_EACH (function, functions) {
+    struct alias_search *search = context;
+    const size_t end = MIN((batch + 1) * SYMBOLS_PER_BATCH, search->functions->count);
+    (void)thread;
+    for (size_t i = batch * SYMBOLS_PER_BATCH; i < end; i++) {
+        const struct symbol *function = &search->functions->items[i];
         const size_t bit = alias_bit(function->start);
-        if (function->strength >= SYMBOL_WEAK && is_misnamed(function, named))
-            image->aliases[bit / WORD_BITS] |= UINT64_C(1) << bit % WORD_BITS;
+        if (function->strength >= SYMBOL_WEAK && is_misnamed(function, search->named))
+            search->aliases[bit / WORD_BITS] |= UINT64_C(1) << bit % WORD_BITS;
     }
+}
+
+void note_aliases(struct image *image, const symbol_list *functions, const symbol_list *named,
+                  struct pool *pool)
+{
+    struct alias_search search = {.functions = functions, .named = named};
+    pool_for(pool, 0, batch_count(functions->count, SYMBOLS_PER_BATCH), search_batch, &search);
+    image->has_aliases = true;
+    for (size_t word = 0; word < ALIAS_WORDS; word++)
+        image->aliases[word] |= search.aliases[word];
 }
 
 /* One name of a function that agrees is enough, since a table may have lost the others. */

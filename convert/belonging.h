@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "convert/base/pool.h"
 #include "convert/gsym/reader.h"
 #include "convert/object/image.h"
 
@@ -24,7 +25,8 @@ bool evidence_of_gsym(struct evidence *evidence, const struct gsym_reader *reade
 
 /* Records which public ones of `functions` lie in code for which `named`, by address, has other
  * names. */
-void note_aliases(struct image *image, const symbol_list *functions, const symbol_list *named);
+void note_aliases(struct image *image, const symbol_list *functions, const symbol_list *named,
+                  struct pool *pool);
 
 /* Compares all that both have. The refusal, of kind ERROR_DAMAGED, speaks of the debug side as
  * "it". */

@@ -24,12 +24,13 @@ struct inputs {
     struct buffer debugdata;
 };
 
-/* Symbols are read beside the DWARF. Their work is counted apart, so timing decides nothing. */
+/* Symbols and stubs are read, and put in order, beside the DWARF. */
 struct symbol_errand {
     struct conversion *conversion;
     struct inputs *inputs;
-    uint64_t earned;
-    uint64_t spent;
+    struct claims *claims;
+    struct arena stub_names;
+    struct work_account account;
 };
 
 static bool has_role(const struct conversion *conversion, enum input_role role)
@@ -140,11 +141,11 @@ static bool add_symbols(struct symbol_errand *errand, const struct object *objec
     if (lacks_descriptors(image))
         drop_sizeless(symbols);
     /* Names may overlap in their table, and are stored apart. */
-    errand->earned += (table->entries.size + table->strings.size) * WORK_PER_BYTE;
-    for (size_t i = first; i < symbols->count && errand->spent <= WORK_ALLOWANCE + errand->earned;
-         i++)
-        errand->spent += strlen(symbols->items[i].name);
-    return errand->spent <= WORK_ALLOWANCE + errand->earned || conversion_exceed_budget(conversion);
+    errand->account.earned += (table->entries.size + table->strings.size) * WORK_PER_BYTE;
+    for (size_t i = first; i < symbols->count; i++)
+        if (!conversion_spend_apart(conversion, &errand->account, strlen(symbols->items[i].name)))
+            return false;
+    return true;
 }
 
 static bool has_symbols(const struct input *input)
@@ -180,12 +181,23 @@ static bool read_symbols(struct symbol_errand *errand)
     return add_symbols(errand, image, &image->dynamic_symbols);
 }
 
+static bool read_stubs(struct symbol_errand *errand)
+{
+    return add_stub_symbols(errand->conversion, &errand->inputs->image.object, &errand->stub_names,
+                            &errand->account);
+}
+
 /* A failure is left in the conversion. */
 static void run_symbol_errand(void *context, size_t index, uint32_t thread)
 {
+    struct symbol_errand *errand = context;
     (void)index;
     (void)thread;
-    read_symbols(context);
+    if (!read_symbols(errand) || !read_stubs(errand))
+        return;
+    vector_trim(&errand->conversion->symbols);
+    if (!claim_symbols(&errand->conversion->symbols, errand->claims))
+        conversion_out_of_memory(errand->conversion);
 }
 
 static bool open_image(const struct convert_job *job, struct input *image, struct error *error)
@@ -245,30 +257,43 @@ static bool read_dwarf(struct conversion *conversion, const struct inputs *input
     return transform_dwarf(conversion, holder, &code, &conversion->pieces);
 }
 
-static bool read_dwarf_and_symbols(struct conversion *conversion, struct inputs *inputs)
+static bool read_base_and_symbols(struct symbol_errand *errand)
 {
-    const struct id_result *base = conversion->job->base;
-    struct symbol_errand errand = {.conversion = conversion, .inputs = inputs};
+    const struct convert_job *job = errand->conversion->job;
+    if (!read_base(errand->conversion))
+        return false;
     /* Unless the base was made with a full table, the image may have names that it lacks. */
-    if (base)
-        return read_base(conversion) &&
-               (base->image->has_aliases || conversion->job->options.no_symbols ||
-                read_symbols(&errand));
-    if (!conversion->job->options.no_symbols)
-        pool_start_errand(conversion->job->pool, run_symbol_errand, &errand);
-    const bool has_read = read_dwarf(conversion, inputs);
-    pool_finish_errand(conversion->job->pool);
-    conversion->budget += (int64_t)errand.earned;
-    return has_read && conversion_spend(conversion, errand.spent);
+    return job->options.no_symbols ||
+           ((job->base->image->has_aliases || read_symbols(errand)) && read_stubs(errand));
+}
+
+static bool read_dwarf_and_symbols(struct symbol_errand *errand)
+{
+    const struct convert_job *job = errand->conversion->job;
+    if (!job->options.no_symbols)
+        pool_start_errand(job->pool, run_symbol_errand, errand);
+    const bool has_read = read_dwarf(errand->conversion, errand->inputs);
+    pool_finish_errand(job->pool);
+    return has_read;
+}
+
+static bool read_functions(struct conversion *conversion, struct inputs *inputs,
+                           struct claims *symbols)
+{
+    struct symbol_errand errand = {.conversion = conversion, .inputs = inputs, .claims = symbols};
+    const bool has_read =
+        conversion->job->base ? read_base_and_symbols(&errand) : read_dwarf_and_symbols(&errand);
+    arena_adopt(&conversion->model->arena, &errand.stub_names);
+    conversion->budget += (int64_t)errand.account.earned;
+    return has_read && conversion_spend(conversion, errand.account.spent) &&
+           read_go_table(conversion, &inputs->image.object);
 }
 
 /* Stubs alone make no result: it would miss in all of the image's own code, and not say why. */
-static bool read_stubs(struct conversion *conversion, const struct inputs *inputs)
+static bool has_names(const struct conversion *conversion)
 {
-    const struct convert_options *options = &conversion->job->options;
-    const bool has_names = conversion->symbols.count || conversion->pieces.count;
-    return !(has_names || options->stubs_suffice) || options->no_symbols ||
-           add_stub_symbols(conversion, &inputs->image.object);
+    return conversion->symbols.count > conversion->stub_count || conversion->pieces.count ||
+           conversion->job->options.stubs_suffice;
 }
 
 static bool fail_without_functions(struct conversion *conversion, const struct inputs *inputs)
@@ -304,7 +329,7 @@ static bool find_aliases(const struct conversion *conversion, const struct input
                             .start = function->start,
                             .end = gsym_function_end(function),
                             .has_size = true};
-    note_aliases(record, &conversion->symbols, &named);
+    note_aliases(record, &conversion->symbols, &named, conversion->job->pool);
     return true;
 }
 
@@ -327,11 +352,11 @@ static bool run_phases(struct conversion *conversion, struct inputs *inputs)
     if (!open_inputs(conversion, inputs))
         return false;
     report_end_phase(conversion->report, PHASE_OPEN);
-    if (!read_dwarf_and_symbols(conversion, inputs) ||
-        !read_go_table(conversion, &inputs->image.object))
+    CLEANUP(claims_deinit) struct claims symbols = {0};
+    if (!read_functions(conversion, inputs, &symbols))
         return false;
     report_end_phase(conversion->report, PHASE_DWARF);
-    if (!read_stubs(conversion, inputs) || !merge_functions(conversion))
+    if (has_names(conversion) && !merge_functions(conversion, &symbols))
         return false;
     if (model->functions.count == 0)
         return fail_without_functions(conversion, inputs);

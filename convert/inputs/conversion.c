@@ -36,3 +36,11 @@ bool conversion_spend(struct conversion *conversion, uint64_t work)
         return !conversion->failed;
     return conversion_exceed_budget(conversion);
 }
+
+bool conversion_spend_apart(struct conversion *conversion, struct work_account *account,
+                            uint64_t work)
+{
+    account->spent += work;
+    return account->spent <= WORK_ALLOWANCE + account->earned ||
+           conversion_exceed_budget(conversion);
+}

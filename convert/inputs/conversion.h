@@ -36,7 +36,9 @@ struct conversion {
     struct gsym_model *model;
     struct report *report;
     piece_list pieces;
-    symbol_list symbols; /* until the DWARF has been read, the pool's errand may be filling it */
+    /* Until the DWARF has been read, the pool's errand may be filling these. */
+    symbol_list symbols;
+    size_t stub_count; /* of the symbols; they follow those of the tables */
 
     pthread_mutex_t lock; /* for the finder and the error */
     atomic_bool failed;
@@ -63,6 +65,15 @@ static inline bool conversion_out_of_memory(struct conversion *conversion)
 enum { WORK_PER_BYTE = 16, WORK_ALLOWANCE = 1 << 23 };
 enum { WORK_PER_ROW = 6, WORK_PER_RANGE = 8, WORK_PER_PIECE = 48, NAME_BYTES_PER_WORK = 4 };
 bool conversion_spend(struct conversion *conversion, uint64_t work);
+
+/* For work beside the DWARF. It joins the budget afterwards, so that timing decides nothing. */
+struct work_account {
+    uint64_t earned;
+    uint64_t spent;
+};
+
+bool conversion_spend_apart(struct conversion *conversion, struct work_account *account,
+                            uint64_t work);
 
 /* Ends the conversion with the error that names this limit. Always false. */
 bool conversion_exceed_budget(struct conversion *conversion);

@@ -10,15 +10,16 @@ static void stub_list_deinit(stub_list *stubs)
     vector_deinit(stubs);
 }
 
-static bool add_stub(struct conversion *conversion, const struct stub *stub)
+static bool add_stub(struct conversion *conversion, const struct stub *stub, struct arena *names,
+                     struct work_account *account)
 {
     char suffix[sizeof "+0x0123456789abcdef@plt"] = "@plt";
     if (stub->addend)
         format_array(suffix, "+0x%" PRIx64 "@plt", stub->addend);
     const size_t size = strlen(stub->target) + strlen(suffix) + 1;
-    if (!conversion_spend(conversion, size))
+    if (!conversion_spend_apart(conversion, account, size))
         return false;
-    char *name = arena_allocate(&conversion->model->arena, size);
+    char *name = arena_allocate(names, size);
     const struct symbol symbol = {.name = name,
                                   .start = stub->start,
                                   .end = stub->end,
@@ -30,7 +31,8 @@ static bool add_stub(struct conversion *conversion, const struct stub *stub)
     return true;
 }
 
-bool add_stub_symbols(struct conversion *conversion, const struct object *image)
+bool add_stub_symbols(struct conversion *conversion, const struct object *image,
+                      struct arena *names, struct work_account *account)
 {
     CLEANUP(stub_list_deinit) stub_list stubs = {0};
     if (!object_read_stubs(image, &stubs))
@@ -38,10 +40,14 @@ bool add_stub_symbols(struct conversion *conversion, const struct object *image)
     const struct symbol_table *table =
         image->format == FORMAT_ELF ? &image->dynamic_symbols : &image->symbols;
     if (stubs.count)
-        conversion->budget += (int64_t)(table->entries.size + table->strings.size) * WORK_PER_BYTE;
+        account->earned += (table->entries.size + table->strings.size) * WORK_PER_BYTE;
     VECTOR_EACH (stub, &stubs)
-        if (!add_stub(conversion, stub))
+        if (!add_stub(conversion, stub, names, account))
             return false;
+    /* Nothing needs the stubs' pages again. Others that are in use come back by themselves. */
+    if (stubs.count && image->source.is_mapping)
+        pages_release(image->source.memory, image->source.memory + image->source.size);
+    conversion->stub_count = stubs.count;
     report_add(conversion->report, COUNT_STUBS, stubs.count);
     return true;
 }

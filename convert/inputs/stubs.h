@@ -3,5 +3,6 @@
 
 #include "convert/inputs/conversion.h"
 
-/* Adds a symbol "NAME@plt" for each. */
-bool add_stub_symbols(struct conversion *conversion, const struct object *image);
+/* Adds a symbol "NAME@plt" for each. `names` gets their names. */
+bool add_stub_symbols(struct conversion *conversion, const struct object *image,
+                      struct arena *names, struct work_account *account);

@@ -37,7 +37,10 @@ static bool cover_claims(struct claims *claims, const struct symbol *symbols)
         ranked.items[position] =
             (struct interval){claim->start, claim->end, class << 32 | position};
     }
-    return intervals_flatten(&ranked, &claims->cover, &scratch);
+    if (!intervals_flatten(&ranked, &claims->cover, &scratch))
+        return false;
+    vector_trim(&claims->cover);
+    return true;
 }
 
 static int compare_pieces(const void *left_claim, const void *right_claim, void *owners)

@@ -1,7 +1,6 @@
 #include "convert/merge/doubts.h"
 
 #include "convert/base/table.h"
-#include "convert/merge/claims.h"
 #include "convert/merge/spelling.h"
 
 static bool is_named_by_symbol(const struct conversion *conversion, const struct claims *symbols,
@@ -31,7 +30,7 @@ static bool is_contradicted(const struct conversion *conversion, const struct cl
     return symbol->has_size && (symbol->start != function->start || symbol->end != end);
 }
 
-bool settle_doubts(struct conversion *conversion)
+bool settle_doubts(struct conversion *conversion, const struct claims *symbols)
 {
     piece_list *pieces = &conversion->pieces;
     bool has_doubts = false;
@@ -39,13 +38,10 @@ bool settle_doubts(struct conversion *conversion)
         has_doubts |= piece->doubt != DOUBT_NONE;
     if (!has_doubts)
         return true;
-    CLEANUP(claims_deinit) struct claims symbols = {0};
     CLEANUP(table_deinit) struct table confirmed_starts = {0};
-    if (!claim_symbols(&conversion->symbols, &symbols))
-        return false;
     VECTOR_EACH (piece, pieces) {
         if (piece->doubt == DOUBT_NONE ||
-            !is_named_by_symbol(conversion, &symbols, &piece->function))
+            !is_named_by_symbol(conversion, symbols, &piece->function))
             continue;
         piece->doubt = DOUBT_NONE;
         if (!table_set(&confirmed_starts, piece->function.start, 1))
@@ -56,7 +52,7 @@ bool settle_doubts(struct conversion *conversion)
         const bool is_dead = piece->doubt == DOUBT_LIKELY_DEAD ||
                              (piece->doubt == DOUBT_MAYBE_DEAD &&
                               (table_get(&confirmed_starts, piece->function.start) ||
-                               is_contradicted(conversion, &symbols, &piece->function)));
+                               is_contradicted(conversion, symbols, &piece->function)));
         if (!is_dead)
             pieces->items[kept++] = *piece;
     }

@@ -255,19 +255,17 @@ static bool has_mangled_symbols(const symbol_list *symbols)
     return false;
 }
 
-/* There is a task for each layer, and a last one that looks for mangled names. */
-static void study_inputs(void *context, size_t task, uint32_t thread)
+/* The symbols are claimed already, so their layer's task looks for mangled names. */
+static void study_layer(void *context, size_t layer, uint32_t thread)
 {
     struct merger *merger = context;
     const struct conversion *conversion = merger->conversion;
     (void)thread;
-    if (task == LAYER_COUNT)
+    if (layer == LAYER_SYMBOLS)
         merger->has_mangled_symbols = has_mangled_symbols(&conversion->symbols);
-    else if (task == LAYER_SYMBOLS)
-        merger->claimed[task] = claim_symbols(&conversion->symbols, &merger->layers[task]);
     else
-        merger->claimed[task] =
-            claim_pieces(&conversion->pieces, task == LAYER_FUNCTIONS, &merger->layers[task]);
+        merger->claimed[layer] =
+            claim_pieces(&conversion->pieces, layer == LAYER_FUNCTIONS, &merger->layers[layer]);
 }
 
 /* Lays the layers over each other. */
@@ -277,7 +275,7 @@ static bool divide_addresses(struct merger *merger)
     CLEANUP(intervals_deinit) interval_list scratch = {0};
     size_t next[LAYER_COUNT] = {0};
     size_t total = 0;
-    pool_for(merger->conversion->job->pool, 0, LAYER_COUNT + 1, study_inputs, merger);
+    pool_for(merger->conversion->job->pool, 0, LAYER_COUNT, study_layer, merger);
     for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
         if (!merger->claimed[layer])
             return false;
@@ -297,7 +295,10 @@ static bool divide_addresses(struct merger *merger)
         }
         next[claim->rank >> LAYER_SHIFT]++;
     }
-    return intervals_flatten(&all, &merger->segments, &scratch);
+    if (!intervals_flatten(&all, &merger->segments, &scratch))
+        return false;
+    vector_trim(&merger->segments);
+    return true;
 }
 
 static enum report_count count_for(const struct merger *merger, const struct interval *segment)
@@ -340,8 +341,11 @@ static bool merge(struct merger *merger)
 {
     struct conversion *conversion = merger->conversion;
     struct gsym_model *model = merger->model;
-    if (!settle_doubts(conversion) || !divide_addresses(merger) ||
-        !vector_reserve(&model->functions, merger->segments.count))
+    struct claims *symbols = &merger->layers[LAYER_SYMBOLS];
+    merger->claimed[LAYER_SYMBOLS] = symbols->sorted.count == conversion->symbols.count ||
+                                     claim_symbols(&conversion->symbols, symbols);
+    if (!merger->claimed[LAYER_SYMBOLS] || !settle_doubts(conversion, symbols) ||
+        !divide_addresses(merger) || !vector_reserve(&model->functions, merger->segments.count))
         return false;
     pool_for(conversion->job->pool, 0, batch_count(merger->segments.count, SEGMENTS_PER_BATCH),
              copy_intact_functions, merger);
@@ -367,12 +371,14 @@ static bool merge(struct merger *merger)
            !string_table_failed(merger->model->paths);
 }
 
-bool merge_functions(struct conversion *conversion)
+bool merge_functions(struct conversion *conversion, struct claims *symbols)
 {
     struct merger merger = {.conversion = conversion,
                             .model = conversion->model,
+                            .layers[LAYER_SYMBOLS] = *symbols,
                             .unknown_file =
                                 string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN))};
+    *symbols = (struct claims){0};
     const bool merged = merge(&merger);
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         claims_deinit(&merger.layers[layer]);

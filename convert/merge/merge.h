@@ -1,6 +1,7 @@
 /* Makes the model's sized, disjoint functions out of the pieces and the symbols. */
 #pragma once
 
-#include "convert/inputs/conversion.h"
+#include "convert/merge/claims.h"
 
-bool merge_functions(struct conversion *conversion);
+/* It takes over `symbols`, and claims them again if the conversion has gained any since. */
+bool merge_functions(struct conversion *conversion, struct claims *symbols);

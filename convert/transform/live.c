@@ -24,11 +24,12 @@ bool study_address_zero(struct transform *transform)
     if (!has_code_at_zero(transform) || transform->input->object.format != FORMAT_ELF)
         return true;
     pool_finish_errand(transform->pool); /* it reads the symbols */
-    const symbol_list *symbols = &transform->conversion->symbols;
+    symbol_list symbols = transform->conversion->symbols;
+    symbols.count -= transform->conversion->stub_count;
     CLEANUP(intervals_deinit) interval_list sized = {0};
     CLEANUP(intervals_deinit) interval_list scratch = {0};
-    transform->size_at_zero = size_of_symbol_at_zero(symbols);
-    VECTOR_EACH (symbol, symbols)
+    transform->size_at_zero = size_of_symbol_at_zero(&symbols);
+    VECTOR_EACH (symbol, &symbols)
         if (symbol->has_size &&
             !vector_push(&sized, (struct interval){symbol->start, symbol->end, symbol->start}))
             return false;

@@ -12,7 +12,7 @@
 /* A number with this bit is an index into the late names. */
 #define LATE_NAME (1U << 31)
 
-enum { LATE_NAMES_PER_BATCH = 512, LEAST_MEMO_SHIFT = 4, MAX_MEMO_ENTRIES = 1 << 18 };
+enum { LATE_NAMES_PER_BATCH = 512, LEAST_MEMO_SHIFT = 5, MAX_MEMO_ENTRIES = 1 << 18 };
 
 uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct die *die)
 {

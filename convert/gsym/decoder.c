@@ -2,6 +2,7 @@
 
 #include "convert/base/buffer.h"
 #include "convert/base/table.h"
+#include "convert/gsym/items.h"
 
 #include <inttypes.h>
 

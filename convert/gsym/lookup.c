@@ -1,142 +1,175 @@
-/* From an address to its frames, by the rules of LLVM's reader. */
-#include "convert/gsym/reader.h"
+#include "convert/gsym/lookup.h"
 
-/* How many functions start at or below `address`. */
-static size_t count_starts_up_to(const struct gsym_reader *reader, uint64_t address)
-{
-    size_t low = 0;
-    size_t high = reader->function_count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (gsym_reader_start(reader, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
+#include "convert/base/arena.h"
+#include "convert/gsym/function_index.h"
 
-enum gsym_lookup_status gsym_find_record(const struct gsym_reader *reader, uint64_t address,
-                                         struct gsym_record *record, uint64_t *offset)
-{
-    const size_t end = count_starts_up_to(reader, address);
-    if (end == 0)
-        return GSYM_MISS;
-    const uint64_t start = gsym_reader_start(reader, end - 1);
-    *offset = address - start;
-    for (size_t index = start ? count_starts_up_to(reader, start - 1) : 0; index < end; index++) {
-        struct cursor cursor = gsym_reader_record(reader, index);
-        if (!gsym_record_read(reader, &cursor, record))
-            return GSYM_DAMAGED;
-        if (record->size == 0 || *offset < record->size)
-            return GSYM_FOUND;
-    }
-    return GSYM_MISS;
-}
+#include <stdatomic.h>
+#include <sys/mman.h>
 
-static bool find_row(const struct gsym_reader *reader, struct cursor item, uint64_t offset,
-                     struct gsym_frame *frame)
-{
-    struct gsym_lines lines = gsym_lines_begin(item);
-    uint64_t file = 0;
-    while (gsym_lines_next(&lines) && lines.offset <= offset) {
-        file = lines.file;
-        frame->line = lines.line;
-    }
-    return !lines.cursor.failed &&
-           (file == 0 || gsym_reader_file(reader, file, &frame->directory, &frame->basename));
-}
+/* The room for indexes. Once it is full, the functions that have none are walked. */
+#define MAX_ROOM GIB
+#define LEAST_ROOM (64 * KIB)
+enum { ROOM_PER_BYTE = 4 };
 
-/* Follows the chain of nodes that hold one offset, from the root inwards. */
-struct descent {
-    const struct gsym_reader *reader;
-    struct cursor cursor;
-    uint64_t offset; /* from the first range of the last node found */
-    bool at_root;
-    bool ended;
+/* A slot is one of these, or else where the function's index is in the room. */
+enum { NOT_TRIED, WALKED };
+
+enum { WORD_BITS = 64 };
+
+struct gsym_finder {
+    struct gsym_reader reader;
+    uint8_t *room; /* it begins with a slot for each function */
+    size_t room_size;
+    _Atomic size_t used;
+    atomic_flag is_indexing;
+    _Atomic uint64_t was_asked[]; /* a bit for each function; a first lookup touches no room */
 };
 
-static bool node_holds(const struct gsym_node *node, uint64_t *offset)
+static size_t bits_size(const struct gsym_reader *reader)
 {
-    struct cursor ranges = node->ranges;
-    struct cursor first = node->ranges;
-    for (uint64_t i = 0; i < node->range_count; i++) {
-        const uint64_t start = cursor_uleb(&ranges);
-        const uint64_t size = cursor_uleb(&ranges);
-        if (*offset >= start && *offset - start < size) {
-            *offset -= cursor_uleb(&first);
-            return true;
-        }
-    }
-    return false;
+    return ((size_t)reader->function_count / WORD_BITS + 1) * sizeof(uint64_t);
 }
 
-/* The next call on the chain that has a place; the root has none. */
-static bool descend(struct descent *descent, struct gsym_node *node)
+static size_t slots_size(const struct gsym_reader *reader)
 {
-    size_t skipped_lists = 0;
-    while (!descent->ended && gsym_node_read(descent->reader, &descent->cursor, node)) {
-        const bool is_root = descent->at_root;
-        descent->at_root = false;
-        if (node->range_count == 0) {
-            descent->ended = skipped_lists-- == 0;
-        } else if (skipped_lists || !node_holds(node, &descent->offset)) {
-            skipped_lists += node->has_children;
-            descent->ended = is_root;
-        } else {
-            descent->ended = !node->has_children;
-            if (node->call_file)
-                return true;
-        }
-    }
-    return false;
+    return align_up((size_t)reader->function_count * sizeof(uint32_t), sizeof(uint64_t));
 }
 
-enum gsym_lookup_status gsym_lookup(const struct gsym_reader *reader, uint64_t address,
+/* Its pages are the kernel's until they are used. Both ends keep small ones, for small jobs. */
+static uint8_t *reserve_room(size_t size)
+{
+    uint8_t *room = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED)
+        return NULL;
+    if (size > 4 * HUGE_PAGE_SIZE)
+        madvise(room + HUGE_PAGE_SIZE, size - 2 * HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+    return room;
+}
+
+struct gsym_finder *gsym_finder_create(const struct gsym_reader *reader)
+{
+    struct gsym_finder *finder = calloc(1, sizeof *finder + bits_size(reader));
+    if (!finder)
+        return NULL;
+    finder->reader = *reader;
+    finder->room_size =
+        align_up(MIN(LEAST_ROOM + ROOM_PER_BYTE * reader->records.size, MAX_ROOM), SMALLEST_PAGE);
+    if (slots_size(reader) < finder->room_size)
+        finder->room = reserve_room(finder->room_size);
+    return finder;
+}
+
+void gsym_finder_destroy(struct gsym_finder *finder)
+{
+    if (finder && finder->room)
+        munmap(finder->room, finder->room_size);
+    free(finder);
+}
+
+size_t gsym_finder_size(const struct gsym_finder *finder)
+{
+    return sizeof *finder + bits_size(&finder->reader) + finder->used;
+}
+
+static _Atomic uint32_t *slot_of(const struct gsym_finder *finder, uint32_t function)
+{
+    return (_Atomic uint32_t *)finder->room + function;
+}
+
+static bool was_asked(const struct gsym_finder *finder, uint32_t function)
+{
+    return atomic_load_explicit(&finder->was_asked[function / WORD_BITS], memory_order_relaxed) >>
+               function % WORD_BITS &
+           1;
+}
+
+/* NULL if it has none so far. */
+static ALWAYS_INLINE const struct function_index *index_of(const struct gsym_finder *finder,
+                                                           uint32_t function)
+{
+    if (function == NO_INDEX || !was_asked(finder, function))
+        return NULL;
+    const uint32_t slot = atomic_load_explicit(slot_of(finder, function), memory_order_acquire);
+    return slot > WALKED ? (const void *)(finder->room + slot) : NULL;
+}
+
+/* One thread makes an index at a time. Another that would like to walks, and leaves it for later.
+ */
+static void note_question(struct gsym_finder *finder, uint32_t function,
+                          const struct gsym_record *record)
+{
+    if (!finder->room)
+        return;
+    if (!was_asked(finder, function)) {
+        finder->was_asked[function / WORD_BITS] |= UINT64_C(1) << function % WORD_BITS;
+        return;
+    }
+    _Atomic uint32_t *slot = slot_of(finder, function);
+    if (*slot != NOT_TRIED || atomic_flag_test_and_set(&finder->is_indexing))
+        return;
+    if (*slot == NOT_TRIED) {
+        const size_t start = finder->used ?: slots_size(&finder->reader);
+        const size_t size = function_index_make((void *)(finder->room + start),
+                                                finder->room_size - start, &finder->reader, record);
+        finder->used = start + size;
+        *slot = size ? (uint32_t)start : WALKED;
+    }
+    atomic_flag_clear(&finder->is_indexing);
+}
+
+enum gsym_lookup_status gsym_lookup(struct gsym_finder *finder, struct gsym_place place,
                                     struct gsym_frame *frames, size_t capacity, size_t *count)
 {
-    struct gsym_record record;
-    uint64_t offset;
+    const struct gsym_reader *reader = &finder->reader;
+    const struct function_index *index = index_of(finder, place.function);
     *count = 0;
-    const enum gsym_lookup_status status = gsym_find_record(reader, address, &record, &offset);
-    if (status != GSYM_FOUND)
-        return status;
-    return gsym_record_frames(reader, &record, offset, frames, capacity, count);
+    if (!index) {
+        struct gsym_record record;
+        const enum gsym_lookup_status status = gsym_record_at(reader, place, &record);
+        if (status != GSYM_FOUND)
+            return status;
+        note_question(finder, place.function, &record);
+        index = index_of(finder, place.function);
+        if (!index)
+            return gsym_record_frames(reader, &record, place.offset, frames, capacity, count);
+    }
+    return place.offset < index->code_size
+               ? function_index_frames(index, reader, place.offset, frames, capacity, count)
+               : GSYM_MISS;
 }
 
-enum gsym_lookup_status gsym_record_frames(const struct gsym_reader *reader,
-                                           const struct gsym_record *record, uint64_t offset,
-                                           struct gsym_frame *frames, size_t capacity,
-                                           size_t *count)
+/* Each loop reads what the one before it has fetched. */
+void gsym_look_ahead(const struct gsym_finder *finder, const uint64_t *addresses, size_t count,
+                     struct gsym_place places[GSYM_GROUP_SIZE])
 {
-    const struct cursor *items = record->items;
-    struct gsym_frame innermost = {span_string(reader->strings, record->name).data, "", "", 0};
-    if (!innermost.name || (items[GSYM_ITEM_LINES].at &&
-                            !find_row(reader, items[GSYM_ITEM_LINES], offset, &innermost)))
-        return GSYM_DAMAGED;
-
-    /* The first descent only counts, so that the second knows where each frame belongs. */
-    const struct descent start = {reader, items[GSYM_ITEM_INLINES], offset, true,
-                                  !items[GSYM_ITEM_LINES].at || !items[GSYM_ITEM_INLINES].at};
-    struct descent descent = start;
-    struct gsym_node node;
-    size_t depth = 0;
-    while (descend(&descent, &node))
-        depth++;
-    if (descent.cursor.failed)
-        return GSYM_DAMAGED;
-    descent = start;
-    for (size_t place = depth; place && descend(&descent, &node); place--) {
-        struct gsym_frame caller = {.name = innermost.name, .line = node.call_line};
-        innermost.name = span_string(reader->strings, node.name).data;
-        if (!innermost.name ||
-            !gsym_reader_file(reader, node.call_file, &caller.directory, &caller.basename))
-            return GSYM_DAMAGED;
-        if (place < capacity)
-            frames[place] = caller;
+    uint64_t group[GSYM_GROUP_SIZE];
+    const struct function_index *indexes[GSYM_GROUP_SIZE];
+    count = MIN(count, (size_t)GSYM_GROUP_SIZE);
+    for (size_t i = 0; i < GSYM_GROUP_SIZE; i++)
+        group[i] = addresses[MIN(i, count - 1)];
+    gsym_places_of(&finder->reader, group, places);
+    for (size_t i = 0; i < count; i++) {
+        indexes[i] = index_of(finder, places[i].function);
+        if (indexes[i]) {
+            __builtin_prefetch(indexes[i]);
+            __builtin_prefetch(
+                &indexes[i]->blocks[MIN(places[i].offset, UINT32_MAX) / BLOCK_BYTES]);
+        } else if (places[i].function != NO_INDEX) {
+            __builtin_prefetch(gsym_reader_record(&finder->reader, places[i].function).at);
+        }
     }
-    if (capacity)
-        frames[0] = innermost;
-    *count = depth + 1;
-    return GSYM_FOUND;
+    for (size_t i = 0; i < count; i++) {
+        if (indexes[i] && places[i].offset >= indexes[i]->code_size)
+            indexes[i] = NULL;
+        if (!indexes[i])
+            continue;
+        __builtin_prefetch(index_row_at(indexes[i], places[i].offset));
+        __builtin_prefetch(index_innermost_call_at(indexes[i], places[i].offset));
+        __builtin_prefetch(index_calls(indexes[i]));
+    }
+    for (size_t i = 0; i < count; i++)
+        if (indexes[i])
+            __builtin_prefetch(index_calls(indexes[i]) +
+                               *index_innermost_call_at(indexes[i], places[i].offset));
 }

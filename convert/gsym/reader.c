@@ -101,41 +101,19 @@ bool gsym_reader_init(struct gsym_reader *reader, struct span bytes, struct erro
                     reader->address_width);
     if (reader->function_count == 0)
         return fail(error, ERROR_DAMAGED, "it has no functions");
-    return reader->version == 1
-               ? read_first_version(reader, bytes, &header, versioned_byte, error)
-               : read_second_version(reader, bytes, &header, versioned_byte, error);
-}
-
-static uint64_t table_entry(const struct gsym_reader *reader, struct span table, uint64_t index,
-                            size_t width)
-{
-    struct cursor cursor = cursor_at(table, index * width, reader->big_endian);
-    return cursor_uint(&cursor, width);
+    if (reader->version == 1 ? !read_first_version(reader, bytes, &header, versioned_byte, error)
+                             : !read_second_version(reader, bytes, &header, versioned_byte, error))
+        return false;
+    const uint8_t *last_end = memrchr(reader->strings.data, 0, reader->strings.size);
+    reader->strings.size = last_end ? (size_t)(last_end - reader->strings.data) + 1 : 0;
+    return true;
 }
 
 uint64_t gsym_reader_start(const struct gsym_reader *reader, size_t index)
 {
-    return reader->base + table_entry(reader, reader->addresses, index, reader->address_width);
-}
-
-struct cursor gsym_reader_record(const struct gsym_reader *reader, size_t index)
-{
-    return cursor_at(reader->records, table_entry(reader, reader->offsets, index, reader->word),
-                     reader->big_endian);
-}
-
-bool gsym_reader_file(const struct gsym_reader *reader, uint64_t index, const char **directory,
-                      const char **basename)
-{
-    if (index >= reader->file_count)
-        return false;
-    *directory =
-        span_string(reader->strings, table_entry(reader, reader->files, 2 * index, reader->word))
-            .data;
-    *basename = span_string(reader->strings,
-                            table_entry(reader, reader->files, 2 * index + 1, reader->word))
-                    .data;
-    return *directory && *basename;
+    struct cursor cursor =
+        cursor_at(reader->addresses, index * reader->address_width, reader->big_endian);
+    return reader->base + cursor_uint(&cursor, reader->address_width);
 }
 
 bool gsym_record_read(const struct gsym_reader *reader, struct cursor *cursor,
@@ -151,61 +129,5 @@ bool gsym_record_read(const struct gsym_reader *reader, struct cursor *cursor,
         else
             record->unknown_item = type;
     }
-    return !cursor->failed;
-}
-
-struct gsym_lines gsym_lines_begin(struct cursor item)
-{
-    struct gsym_lines lines = {.smallest_step = cursor_sleb(&item), .file = 1};
-    const int64_t largest_step = cursor_sleb(&item);
-    lines.line = (uint32_t)cursor_uleb(&item);
-    lines.step_count = (uint64_t)largest_step - (uint64_t)lines.smallest_step + 1;
-    if (largest_step < lines.smallest_step || lines.step_count == 0)
-        cursor_fail(&item);
-    lines.cursor = item;
-    return lines;
-}
-
-bool gsym_lines_next(struct gsym_lines *lines)
-{
-    for (;;) {
-        const uint8_t opcode = cursor_u8(&lines->cursor);
-        switch (opcode) {
-        case GSYM_LINE_END:
-            return false;
-        case GSYM_LINE_SET_FILE:
-            lines->file = cursor_uleb(&lines->cursor);
-            break;
-        case GSYM_LINE_ADVANCE_LINE:
-            lines->line += (uint32_t)cursor_sleb(&lines->cursor);
-            break;
-        case GSYM_LINE_ADVANCE_ADDRESS:
-            if (__builtin_add_overflow(lines->offset, cursor_uleb(&lines->cursor), &lines->offset))
-                cursor_fail(&lines->cursor);
-            return !lines->cursor.failed;
-        default: {
-            const uint64_t special = (uint64_t)opcode - GSYM_LINE_FIRST_SPECIAL;
-            lines->line += (uint32_t)((uint64_t)lines->smallest_step + special % lines->step_count);
-            lines->offset += special / lines->step_count;
-            return true;
-        }
-        }
-    }
-}
-
-bool gsym_node_read(const struct gsym_reader *reader, struct cursor *cursor, struct gsym_node *node)
-{
-    *node = (struct gsym_node){.range_count = cursor_uleb(cursor)};
-    if (node->range_count == 0)
-        return !cursor->failed;
-    node->ranges = *cursor;
-    for (uint64_t i = 0; i < node->range_count && !cursor->failed; i++) {
-        cursor_uleb(cursor);
-        cursor_uleb(cursor);
-    }
-    node->has_children = cursor_u8(cursor) != 0;
-    node->name = cursor_uint(cursor, reader->word);
-    node->call_file = cursor_uleb(cursor);
-    node->call_line = (uint32_t)cursor_uleb(cursor);
     return !cursor->failed;
 }

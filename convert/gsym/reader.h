@@ -15,19 +15,49 @@ struct gsym_reader {
     uint64_t base;
     uint32_t function_count;
     uint32_t file_count;
-    struct span addresses, offsets, files, strings, records;
+    struct span addresses, offsets, files, records;
+    struct span strings; /* up to its last NUL, so every string in it ends */
 };
 
 /* Checks the header and that every table lies inside `bytes`, which must outlive the reader. */
 bool gsym_reader_init(struct gsym_reader *reader, struct span bytes, struct error *error);
 
+/* The tables were checked when the reader began, so an entry needs only an index in range. */
+static ALWAYS_INLINE uint64_t gsym_reader_entry(const struct gsym_reader *reader, struct span table,
+                                                uint64_t index)
+{
+    return reader->word == sizeof(uint32_t) ? load_uint(table.data + index * sizeof(uint32_t),
+                                                        sizeof(uint32_t), reader->big_endian)
+                                            : load_uint(table.data + index * sizeof(uint64_t),
+                                                        sizeof(uint64_t), reader->big_endian);
+}
+
 /* `index` must be below the count of functions. */
 uint64_t gsym_reader_start(const struct gsym_reader *reader, size_t index);
-struct cursor gsym_reader_record(const struct gsym_reader *reader, size_t index);
+
+static inline struct cursor gsym_reader_record(const struct gsym_reader *reader, size_t index)
+{
+    return cursor_at(reader->records, gsym_reader_entry(reader, reader->offsets, index),
+                     reader->big_endian);
+}
+
+/* NULL if it is outside the table. */
+static ALWAYS_INLINE const char *gsym_reader_string(const struct gsym_reader *reader,
+                                                    uint64_t offset)
+{
+    return offset < reader->strings.size ? (const char *)reader->strings.data + offset : NULL;
+}
 
 /* False if the index or one of its strings is outside its table. */
-bool gsym_reader_file(const struct gsym_reader *reader, uint64_t index, const char **directory,
-                      const char **basename);
+static ALWAYS_INLINE bool gsym_reader_file(const struct gsym_reader *reader, uint64_t index,
+                                           const char **directory, const char **basename)
+{
+    if (index >= reader->file_count)
+        return false;
+    *directory = gsym_reader_string(reader, gsym_reader_entry(reader, reader->files, 2 * index));
+    *basename = gsym_reader_string(reader, gsym_reader_entry(reader, reader->files, 2 * index + 1));
+    return *directory && *basename;
+}
 
 struct gsym_record {
     uint32_t size;
@@ -38,51 +68,3 @@ struct gsym_record {
 
 bool gsym_record_read(const struct gsym_reader *reader, struct cursor *cursor,
                       struct gsym_record *record);
-
-/* Steps through a line table. Afterwards, `cursor.failed` tells a fault from the end. */
-struct gsym_lines {
-    struct cursor cursor;
-    int64_t smallest_step;
-    uint64_t step_count;
-    uint64_t offset;
-    uint64_t file;
-    uint32_t line;
-};
-
-struct gsym_lines gsym_lines_begin(struct cursor item);
-bool gsym_lines_next(struct gsym_lines *lines);
-
-/* A node of an inline tree. */
-struct gsym_node {
-    uint64_t range_count; /* 0 ends a list of children, and nothing else is set */
-    struct cursor ranges; /* pairs of ULEBs: an offset from the parent's first range, and a size */
-    bool has_children;
-    uint64_t name;
-    uint64_t call_file;
-    uint32_t call_line;
-};
-
-bool gsym_node_read(const struct gsym_reader *reader, struct cursor *cursor,
-                    struct gsym_node *node);
-
-/* Strings point into the file. Both parts of the path are empty if there is no line. */
-struct gsym_frame {
-    const char *name;
-    const char *directory;
-    const char *basename;
-    uint32_t line;
-};
-
-enum gsym_lookup_status { GSYM_FOUND, GSYM_MISS, GSYM_DAMAGED };
-
-/* Stores up to `capacity` frames, innermost first, and sets `count` to how many there are. */
-enum gsym_lookup_status gsym_lookup(const struct gsym_reader *reader, uint64_t address,
-                                    struct gsym_frame *frames, size_t capacity, size_t *count);
-
-/* The same in two steps. The first gives the function's record, and the offset in it. */
-enum gsym_lookup_status gsym_find_record(const struct gsym_reader *reader, uint64_t address,
-                                         struct gsym_record *record, uint64_t *offset);
-enum gsym_lookup_status gsym_record_frames(const struct gsym_reader *reader,
-                                           const struct gsym_record *record, uint64_t offset,
-                                           struct gsym_frame *frames, size_t capacity,
-                                           size_t *count);

@@ -2,6 +2,7 @@
 
 #include "convert/base/text.h"
 #include "convert/dwarf/constants.h"
+#include "convert/gsym/items.h"
 #include "convert/gsym/model.h"
 
 #include <stdlib.h>

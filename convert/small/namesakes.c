@@ -1,5 +1,7 @@
 #include "convert/small/namesakes.h"
 
+#include "convert/gsym/walk.h"
+
 /* The line of the outermost frame at the first byte. A damaged record comes last. */
 static uint32_t opening_line(const struct gsym_reader *reader, const struct gsym_record *record)
 {

@@ -3,6 +3,7 @@
 #include "convert/base/table.h"
 #include "convert/base/text.h"
 #include "convert/dwarf/constants.h"
+#include "convert/gsym/items.h"
 #include "convert/small/lines.h"
 #include "convert/small/namesakes.h"
 

@@ -161,8 +161,8 @@ static void append_answer(struct lookup *lookup, const struct asked_module *aske
     struct question question = {
         .is_number = true, .given = *number, .linked = *number, .module = module};
     struct error error;
-    if (module && module->unpacked && !is_offset && index % GSYM_PREFETCH_COUNT == 0)
-        gsym_unpacked_prefetch(module->unpacked, number, asked->addresses.count - index);
+    if (module && !is_offset && index % GSYM_GROUP_SIZE == 0)
+        module_expect(module, number, asked->addresses.count - index);
     if (module && is_offset &&
         !image_address_of_offset(&lookup->records[lookup->module_index], module->name,
                                  question.given, &question.linked, &error)) {

@@ -179,8 +179,7 @@ void shelved_put_back(struct shelved **pointer)
     struct shelf *shelf = item->shelf;
     struct shelved_list dropped = TAILQ_HEAD_INITIALIZER(dropped);
     const struct module *module = item->module;
-    const uint64_t bytes =
-        item->file_bytes + (module && module->unpacked ? gsym_unpacked_size(module->unpacked) : 0);
+    const uint64_t bytes = item->file_bytes + (module ? module_size(module) : 0);
     const double now = clock_seconds();
     pthread_mutex_lock(&shelf->lock);
     shelf->bytes += bytes - item->bytes;
@@ -206,9 +205,7 @@ const struct module *shelved_module(struct shelved *item, const char *name, stru
     if (module)
         return module;
     pthread_mutex_lock(&item->lock);
-    module = item->module;
-    if (!module && (module = module_map(item->descriptor, name, error)))
-        module_expect_many(module);
+    module = item->module ?: module_map(item->descriptor, name, error);
     item->module = module;
     pthread_mutex_unlock(&item->lock);
     return module;

@@ -134,10 +134,19 @@ struct gsymfs_frame {
 
 /*
  * Stores up to `capacity` frames, innermost first, and returns how many there are: 0 for a miss,
- * and -1 if the file is damaged there. It does not allocate.
+ * and -1 if the file is damaged there. It calls no allocator and never waits for another thread.
+ * A function that is asked for again is indexed, in room that the reader reserved when it opened.
  */
 ptrdiff_t gsymfs_lookup(const struct gsymfs_reader *reader, uint64_t address,
                         struct gsymfs_frame *frames, size_t capacity);
+
+/*
+ * The same for `count` addresses in any order, and quicker. `frames` has room for `count` times
+ * `capacity`. The frames of addresses[i] begin at frames[i * capacity], and depths[i] is what
+ * gsymfs_lookup would return.
+ */
+void gsymfs_lookup_many(const struct gsymfs_reader *reader, const uint64_t *addresses, size_t count,
+                        struct gsymfs_frame *frames, size_t capacity, ptrdiff_t *depths);
 
 /* The start of the function at an address, into which all its frames but the last are inlined. */
 bool gsymfs_function_start(const struct gsymfs_reader *reader, uint64_t address, uint64_t *start);

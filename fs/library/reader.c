@@ -18,19 +18,27 @@ struct opened_module {
 };
 
 struct gsymfs_reader {
-    struct gsym_file file; /* with a module, only a copy of that one's reader */
+    struct gsym_file file;      /* with a module, only a copy of that one's reader */
+    struct gsym_finder *finder; /* with a module, that one's */
     struct opened_module *opened;
 };
+
+static bool open_file(struct gsymfs_reader *reader, const char *path, struct span bytes,
+                      struct error *error)
+{
+    if (path ? !gsym_file_open(&reader->file, path, GSYM_MAPPED, error)
+             : !gsym_reader_init(&reader->file.reader, bytes, error))
+        return false;
+    reader->finder = gsym_finder_create(&reader->file.reader);
+    return reader->finder || fail_memory(error);
+}
 
 static struct gsymfs_reader *open_reader(const char *path, struct span bytes,
                                          struct gsymfs_error *out)
 {
     struct gsymfs_reader *reader = calloc(1, sizeof *reader);
     struct error error;
-    if (!reader)
-        fail_memory(&error);
-    else if (path ? gsym_file_open(&reader->file, path, GSYM_MAPPED, &error)
-                  : gsym_reader_init(&reader->file.reader, bytes, &error))
+    if (reader ? open_file(reader, path, bytes, &error) : fail_memory(&error))
         return reader;
     gsymfs_reader_close(reader);
     export_error(out, &error);
@@ -77,11 +85,13 @@ static bool open_module(struct gsymfs_reader *reader, const struct module_reques
     struct module_failure failure;
     opened->module = module_open(&opened->guest, request, GSYM_SAFE_FROM_WRITERS, &failure);
     guest_close(&opened->guest);
-    if (opened->module)
-        reader->file.reader = opened->module->gsym.reader;
-    else
+    if (!opened->module) {
         *error = failure.error;
-    return opened->module != NULL;
+        return false;
+    }
+    reader->file.reader = opened->module->gsym.reader;
+    reader->finder = opened->module->finder;
+    return true;
 }
 
 static void close_module(struct opened_module *opened)
@@ -119,27 +129,47 @@ void gsymfs_reader_close(struct gsymfs_reader *reader)
 {
     if (!reader)
         return;
+    if (!reader->opened)
+        gsym_finder_destroy(reader->finder);
     gsym_file_close(&reader->file);
     close_module(reader->opened);
     free(reader);
 }
 
-ptrdiff_t gsymfs_lookup(const struct gsymfs_reader *reader, uint64_t address,
-                        struct gsymfs_frame *frames, size_t capacity)
+static ptrdiff_t look_up(const struct gsymfs_reader *reader, struct gsym_place place,
+                         struct gsymfs_frame *frames, size_t capacity)
 {
     size_t count = 0;
     const enum gsym_lookup_status status =
-        gsym_lookup(&reader->file.reader, address, (struct gsym_frame *)frames, capacity, &count);
-    return status == GSYM_FOUND ? (ptrdiff_t)count : status == GSYM_MISS ? 0 : -1;
+        gsym_lookup(reader->finder, place, (struct gsym_frame *)frames, capacity, &count);
+    return status == GSYM_DAMAGED ? -1 : (ptrdiff_t)count;
+}
+
+ptrdiff_t gsymfs_lookup(const struct gsymfs_reader *reader, uint64_t address,
+                        struct gsymfs_frame *frames, size_t capacity)
+{
+    return look_up(reader, gsym_place_of(&reader->file.reader, address), frames, capacity);
+}
+
+void gsymfs_lookup_many(const struct gsymfs_reader *reader, const uint64_t *addresses, size_t count,
+                        struct gsymfs_frame *frames, size_t capacity, ptrdiff_t *depths)
+{
+    struct gsym_place places[GSYM_GROUP_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        if (i % GSYM_GROUP_SIZE == 0)
+            gsym_look_ahead(reader->finder, addresses + i, count - i, places);
+        depths[i] = look_up(reader, places[i % GSYM_GROUP_SIZE],
+                            capacity ? frames + i * capacity : NULL, capacity);
+    }
 }
 
 bool gsymfs_function_start(const struct gsymfs_reader *reader, uint64_t address, uint64_t *start)
 {
+    const struct gsym_place place = gsym_place_of(&reader->file.reader, address);
     struct gsym_record record;
-    uint64_t offset = 0;
-    if (gsym_find_record(&reader->file.reader, address, &record, &offset) != GSYM_FOUND)
+    if (gsym_record_at(&reader->file.reader, place, &record) != GSYM_FOUND)
         return false;
-    *start = address - offset;
+    *start = address - place.offset;
     return true;
 }
 

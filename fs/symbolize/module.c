@@ -130,6 +130,12 @@ static bool open_subject(struct module *module, const struct module_request *req
            fail_in(error, module->name);
 }
 
+static bool add_finder(struct module *module, struct error *error)
+{
+    module->finder = gsym_finder_create(&module->gsym.reader);
+    return module->finder || fail_memory(error);
+}
+
 struct module *module_open(struct guest *guest, const struct module_request *request,
                            enum gsym_holding holding, struct module_failure *failure)
 {
@@ -142,8 +148,9 @@ struct module *module_open(struct guest *guest, const struct module_request *req
             .name = strdup(request->path ?: build_id_format(&request->slice.id).digits)};
     if (!module || !module->name)
         error_set_memory(&failure->error);
-    else if (is_gsym ? open_gsym(module, &request->slice.id, holding, &failure->error)
-                     : open_subject(module, request, holding, failure))
+    else if ((is_gsym ? open_gsym(module, &request->slice.id, holding, &failure->error)
+                      : open_subject(module, request, holding, failure)) &&
+             add_finder(module, &failure->error))
         return module;
     module_close(module);
     return NULL;
@@ -157,7 +164,8 @@ struct module *module_map(int descriptor, const char *name, struct error *error)
             (struct module){.name = strdup(name), .kind = MODULE_OF_GSYM, .is_described = true};
     if (!module || !module->name)
         error_set_memory(error);
-    else if (gsym_file_take(&module->gsym, descriptor, GSYM_MAPPED, error))
+    else if (gsym_file_take(&module->gsym, descriptor, GSYM_MAPPED, error) &&
+             add_finder(module, error))
         return module;
     module_close(module);
     return NULL;
@@ -175,7 +183,7 @@ void module_close(struct module *module)
     vector_deinit(&module->code.ranges);
     table_deinit(&module->code.tried);
     table_deinit(&module->code.sites);
-    gsym_unpacked_destroy(module->unpacked);
+    gsym_finder_destroy(module->finder);
     json_decref(module->inputs);
     image_deinit(&module->image);
     gsym_file_close(&module->gsym);
@@ -187,16 +195,18 @@ void module_close(struct module *module)
 size_t module_size(const struct module *module)
 {
     const struct module_symbols *symbols = &module->symbols;
-    return module->gsym.copy.size + symbols->own.size + symbols->other.size +
-           module->code.sites.capacity * sizeof(struct table_slot) +
+    return module->gsym.copy.size + gsym_finder_size(module->finder) + symbols->own.size +
+           symbols->other.size + module->code.sites.capacity * sizeof(struct table_slot) +
            (symbols->functions.count + symbols->variables.count) * sizeof(struct named_place);
 }
 
 const char *module_function_at(const struct module *module, uint64_t address, uint64_t *offset)
 {
     const struct gsym_reader *reader = &module->gsym.reader;
+    const struct gsym_place place = gsym_place_of(reader, address);
     struct gsym_record record;
-    return gsym_find_record(reader, address, &record, offset) == GSYM_FOUND
+    *offset = place.offset;
+    return gsym_record_at(reader, place, &record) == GSYM_FOUND
                ? span_name(reader->strings, record.name)
                : NULL;
 }
@@ -206,36 +216,27 @@ void frames_deinit(struct frames *frames)
     vector_deinit(&frames->list);
 }
 
-void module_expect_many(struct module *module)
+void module_expect(const struct module *module, const uint64_t *addresses, size_t count)
 {
-    module->unpacked = module->unpacked ?: gsym_unpacked_create(&module->gsym.reader);
+    struct gsym_place places[GSYM_GROUP_SIZE];
+    gsym_look_ahead(module->finder, addresses, count, places);
 }
 
 bool module_frames(const struct module *module, uint64_t address, struct frames *frames,
                    struct error *error)
 {
-    if (module->unpacked &&
-        gsym_unpacked_lookup(module->unpacked, address, frames->list.items, frames->list.capacity,
-                             &frames->list.count, &frames->start))
-        return true;
-    const struct gsym_reader *reader = &module->gsym.reader;
-    struct gsym_record record;
-    uint64_t offset = 0;
+    const struct gsym_place place = gsym_place_of(&module->gsym.reader, address);
     size_t count = USUAL_DEPTH;
-    enum gsym_lookup_status status = gsym_find_record(reader, address, &record, &offset);
     frames->list.count = 0;
-    frames->start = address - offset;
-    while (status == GSYM_FOUND && vector_reserve(&frames->list, count)) {
-        status = gsym_record_frames(reader, &record, offset, frames->list.items,
-                                    frames->list.capacity, &count);
-        if (status == GSYM_FOUND && count <= frames->list.capacity) {
-            frames->list.count = count;
-            return true;
-        }
-    }
-    if (status == GSYM_FOUND)
-        return fail_memory(error);
-    return status == GSYM_MISS ||
-           fail(error, ERROR_DAMAGED, "%s: the record for 0x%" PRIx64 " is damaged", module->name,
-                address);
+    frames->start = address - place.offset;
+    do {
+        if (!vector_reserve(&frames->list, count))
+            return fail_memory(error);
+        if (gsym_lookup(module->finder, place, frames->list.items, frames->list.capacity, &count) ==
+            GSYM_DAMAGED)
+            return fail(error, ERROR_DAMAGED, "%s: the record for 0x%" PRIx64 " is damaged",
+                        module->name, address);
+    } while (count > frames->list.capacity);
+    frames->list.count = count;
+    return true;
 }

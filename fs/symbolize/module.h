@@ -5,7 +5,7 @@
 #pragma once
 
 #include "convert/base/table.h"
-#include "convert/gsym/unpacked.h"
+#include "convert/gsym/lookup.h"
 #include "convert/tables.h"
 #include "discovery/files/gsym_file.h"
 #include "fs/resolve/guest.h"
@@ -44,6 +44,7 @@ struct module {
     char *name; /* its path, or its ID */
     enum module_kind kind;
     struct gsym_file gsym; /* its reader has the ID */
+    struct gsym_finder *finder;
     bool is_full;
     char *lack; /* NULL, or why it has nothing but stubs */
 
@@ -53,7 +54,7 @@ struct module {
     json_t *inputs;    /* as in its report */
     bool is_described; /* those two are read */
     double next_offset_search;
-    struct gsym_unpacked *unpacked;
+
     struct module_symbols symbols;
     struct module_code code;
     double renew_at;
@@ -103,8 +104,9 @@ struct frames {
 
 void frames_deinit(struct frames *frames);
 
-/* Makes module_frames quicker, at a cost in memory and for the first use of each function. */
-void module_expect_many(struct module *module);
+/* Makes module_frames quicker for the first GSYM_GROUP_SIZE of `count` addresses, which is not 0.
+ */
+void module_expect(const struct module *module, const uint64_t *addresses, size_t count);
 
 /* Any threads may call this at once. For an address as linked. A miss gives no frames, and is no
  * failure. */

@@ -99,15 +99,13 @@ static void ask(struct session *session, struct text word)
     session->conversation.out.failed = true;
 }
 
-static void prefetch(const struct session *session, size_t first)
+static void look_ahead(const struct session *session, size_t first)
 {
-    uint64_t addresses[GSYM_PREFETCH_COUNT];
-    if (!session->module || !session->module->unpacked ||
-        first + GSYM_PREFETCH_COUNT > session->questions.count)
-        return;
-    for (size_t i = 0; i < GSYM_PREFETCH_COUNT; i++)
+    uint64_t addresses[GSYM_GROUP_SIZE];
+    const size_t count = MIN(session->questions.count - first, COUNT_OF(addresses));
+    for (size_t i = 0; i < count; i++)
         addresses[i] = session->questions.items[first + i].linked;
-    gsym_unpacked_prefetch(session->module->unpacked, addresses, GSYM_PREFETCH_COUNT);
+    module_expect(session->module, addresses, count);
 }
 
 static void answer_batch(void *context, size_t batch, uint32_t thread)
@@ -119,8 +117,8 @@ static void answer_batch(void *context, size_t batch, uint32_t thread)
     for (size_t i = batch * BATCH_SIZE; i < end; i++) {
         struct question *question = &session->questions.items[i];
         struct error error;
-        if (i % GSYM_PREFETCH_COUNT == 0)
-            prefetch(session, i);
+        if (session->module && i % GSYM_GROUP_SIZE == 0)
+            look_ahead(session, i);
         if (!find_frames(writer, question, &error))
             question->failure = strdup(error.message);
         else if (!writer->frames.list.count && question->module && question->module->lack &&
@@ -160,8 +158,7 @@ static void answer_all(struct session *session)
         dedicate_heap_to_conversion();
         session->pool = pool_create(MIN(available_processors(), MAX_THREADS));
     }
-    if (count > 2 && session->module)
-        module_expect_many(session->module);
+
     if (session->answers.count < count)
         conversation->out.failed = true;
     else if (session->pool)

@@ -3,7 +3,7 @@
 
 #include "convert/base/buffer.h"
 #include "convert/base/table.h"
-#include "convert/gsym/reader.h"
+#include "convert/gsym/walk.h"
 #include "fs/symbolize/demangle.h"
 #include "fs/symbolize/modules.h"
 

@@ -7,8 +7,6 @@
 #include <inttypes.h>
 
 #define LARGE_OUTPUT (64 * KIB)
-enum { MANY_LOCATIONS = 1000 };
-
 /* A location to look up. */
 struct task {
     uint64_t mapping_id, address;
@@ -119,8 +117,7 @@ static bool fill_mapping(struct filling *filling, const struct task *tasks, size
     Pprof__Mapping *mapping = pprof_mapping_of(&filling->profile, tasks->location);
     struct placement placement;
     place_mapping(&placement, &writer->given, &filling->profile, mapping);
-    if (placement.module && count >= MANY_LOCATIONS)
-        module_expect_many(placement.module);
+
     for (const struct task *task = tasks; task < tasks + count; task++) {
         struct frame_record record = {.format = "pprof", .is_doubtful = task->has_name};
         place_address(&placement, task->address, &record);

@@ -1,6 +1,5 @@
 #include "convert/gsym/lookup.h"
 
-#include "convert/base/arena.h"
 #include "convert/gsym/function_index.h"
 
 #include <stdatomic.h>
@@ -15,6 +14,9 @@ enum { ROOM_PER_BYTE = 4 };
 enum { NOT_TRIED, WALKED };
 
 enum { WORD_BITS = 64 };
+
+/* Most indexes are no larger. */
+enum { USUAL_INDEX_SIZE = 6 * CACHE_LINE_SIZE };
 
 struct gsym_finder {
     struct gsym_reader reader;
@@ -35,16 +37,12 @@ static size_t slots_size(const struct gsym_reader *reader)
     return align_up((size_t)reader->function_count * sizeof(uint32_t), sizeof(uint64_t));
 }
 
-/* Its pages are the kernel's until they are used. Both ends keep small ones, for small jobs. */
+/* A page takes memory only once it is used. With no room, every function is walked. */
 static uint8_t *reserve_room(size_t size)
 {
     uint8_t *room = mmap(NULL, size, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (room == MAP_FAILED)
-        return NULL;
-    if (size > 4 * HUGE_PAGE_SIZE)
-        madvise(room + HUGE_PAGE_SIZE, size - 2 * HUGE_PAGE_SIZE, MADV_HUGEPAGE);
-    return room;
+    return room == MAP_FAILED ? NULL : room;
 }
 
 struct gsym_finder *gsym_finder_create(const struct gsym_reader *reader)
@@ -134,6 +132,10 @@ enum gsym_lookup_status gsym_lookup(struct gsym_finder *finder, struct gsym_plac
         if (!index)
             return gsym_record_frames(reader, &record, place.offset, frames, capacity, count);
     }
+    /* Or each part would be fetched only once the one before it had come. */
+    for (size_t at = CACHE_LINE_SIZE; at < USUAL_INDEX_SIZE; at += CACHE_LINE_SIZE)
+        __builtin_prefetch((const uint8_t *)index + at);
+    __builtin_prefetch(index_calls(index));
     return place.offset < index->code_size
                ? function_index_frames(index, reader, place.offset, frames, capacity, count)
                : GSYM_MISS;

@@ -139,11 +139,9 @@ static bool begin_module(struct lookup *lookup, struct buffer *out, struct error
     return !result || lookup->module;
 }
 
-/* The wording knows the module's strings by where they are. */
 static void end_module(struct lookup *lookup, struct buffer *out)
 {
     append_text(out, "]}");
-    wording_deinit(&lookup->writer.wording);
     shelved_put_back(&lookup->item);
     lookup->is_inside_module = false;
     lookup->module_index++;

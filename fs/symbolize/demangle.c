@@ -3,6 +3,7 @@
 #include "convert/base/text.h"
 #include "fs/symbolize/demangler/client.h"
 #include "fs/symbolize/demangler/protocol.h"
+#include "fs/symbolize/known_names.h"
 
 #include <libiberty/demangle.h>
 #include <pthread.h>
@@ -87,19 +88,46 @@ static char *demangle_short_rust(const char *name, int flags)
     return text;
 }
 
+/* Most names are simple, and so are spared the trip to another process. */
+static char *demangle_here(struct text name, int flags)
+{
+    if (!(flags & DMGL_AUTO) || stack_left() < SIMPLE_STACK)
+        return NULL;
+    if (is_simple(name.data, name.size))
+        return cplus_demangle(name.data, flags);
+    return starts_with(name.data, "_R") ? demangle_short_rust(name.data, flags) : NULL;
+}
+
+/* A name that stays mangled is remembered too, because it may have cost the most. */
+static void learn(struct buffer *out, const struct name_key *key)
+{
+    CLEANUP(free_string) char *plain = demangle_here(key->name, key->flags);
+    if (!plain && !demangler_ask(key->name.data, key->flags, &plain))
+        return;
+    const struct text text = text_of(plain ?: "");
+    known_names_remember(key, text);
+    buffer_append(out, text.data, text.size);
+}
+
+bool append_demangled(struct buffer *out, const char *name, int flags)
+{
+    if (flags & DMGL_AUTO && !looks_mangled(name))
+        return false;
+    const size_t size = strnlen(name, MAX_MANGLED_SIZE + 1);
+    if (size > MAX_MANGLED_SIZE)
+        return false;
+    const struct name_key key = name_key_for((struct text){name, size}, flags | DMGL_ANSI);
+    const size_t start = out->size;
+    if (!known_names_recall(&key, out))
+        learn(out, &key);
+    return out->size > start;
+}
+
 char *demangle_as(const char *name, int flags)
 {
-    const size_t size = strnlen(name, MAX_MANGLED_SIZE + 1);
-    if (size > MAX_MANGLED_SIZE || (flags & DMGL_AUTO && !looks_mangled(name)))
-        return NULL;
-    flags |= DMGL_ANSI;
-    /* Most names are simple, and so are spared the trip to another process. */
-    char *text = NULL;
-    if (flags & DMGL_AUTO && stack_left() >= SIMPLE_STACK)
-        text = is_simple(name, size)     ? cplus_demangle(name, flags)
-               : starts_with(name, "_R") ? demangle_short_rust(name, flags)
-                                         : NULL;
-    return text ?: demangler_ask(name, flags);
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    return append_demangled(&text, name, flags) ? strndup((const char *)text.data, text.size)
+                                                : NULL;
 }
 
 char *demangle(const char *name)

@@ -1,7 +1,10 @@
-/* C++, Rust and Swift names as people write them. Any thread may ask, with a stack of any size. */
+/*
+ * C++, Rust and Swift names as people write them. Any thread may ask, with a stack of any size.
+ * Each name is remembered, so a caller need not.
+ */
 #pragma once
 
-#include "convert/base/common.h"
+#include "convert/base/buffer.h"
 
 /* From malloc; NULL if it is no such name, or if it would take too much work. */
 char *demangle(const char *name);
@@ -9,3 +12,6 @@ char *demangle_text(struct text name);
 
 /* The same as libiberty's flags choose. Only DMGL_AUTO knows Swift. */
 char *demangle_as(const char *name, int flags);
+
+/* Appends what demangle_as gives. False for NULL. */
+bool append_demangled(struct buffer *out, const char *name, int flags);

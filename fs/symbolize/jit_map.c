@@ -25,7 +25,6 @@ void jit_map_deinit(struct jit_map *map)
 
 static void forget(struct jit_map *map)
 {
-    map->generation += map->functions.count != 0;
     jit_map_deinit(map);
     map->names = (struct arena){0};
     map->file = (struct stat){0};

@@ -16,7 +16,6 @@ struct jit_function {
 /* All zeros is an empty one. */
 struct jit_map {
     char path[JIT_PATH_SIZE]; /* as the process spells it */
-    uint32_t generation;      /* it changes when the names go */
 
     struct stat file;
     uint64_t size;              /* of the whole lines that were read */

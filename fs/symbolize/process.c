@@ -136,10 +136,8 @@ static bool locate_in_jit_map(struct process *process, uint64_t address,
 {
     struct jit_map *map = &process->jit;
     if (!process->is_jit_read) {
-        const uint32_t generation = map->generation;
         process->is_jit_sound = jit_map_update(map, process->thread, &process->jit_failure);
         process->is_jit_read = true;
-        process->modules->generation += map->generation != generation;
     }
     if (!process->is_jit_sound) {
         *error = process->jit_failure;

@@ -241,8 +241,8 @@ bool lookup_run(struct modules *modules, const struct lookup_settings *settings,
                               .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO}};
     struct error error;
     for (size_t i = 0; i < MAX_THREADS; i++)
-        session.writers[i].wording = (struct wording){
-            .modules = modules, .demangles = settings->demangles, .is_json = settings->is_json};
+        session.writers[i].wording =
+            (struct wording){.demangles = settings->demangles, .is_json = settings->is_json};
     if (!settings->process)
         session.module = modules_hold(modules, &settings->module, NULL, &error);
     if (settings->process ? !process_read(&session.process, &error) : !session.module) {

@@ -4,7 +4,6 @@
 
 void answer_writer_deinit(struct answer_writer *writer)
 {
-    wording_deinit(&writer->wording);
     frames_deinit(&writer->frames);
 }
 

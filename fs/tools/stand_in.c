@@ -38,7 +38,7 @@ uint64_t module_address_as_shown(struct module *module, uint64_t linked)
     return linked;
 }
 
-void append_file(struct buffer *out, struct wording *wording, const struct answer_form *form,
+void append_file(struct buffer *out, const struct wording *wording, const struct answer_form *form,
                  const struct gsym_frame *frame)
 {
     const struct gsym_frame bare = {.directory = "", .basename = path_basename(frame->basename)};

@@ -24,7 +24,7 @@ bool module_address_as_given(struct module *module, const struct image_section *
 uint64_t module_address_as_shown(struct module *module, uint64_t linked);
 
 /* For a frame that has a file. */
-void append_file(struct buffer *out, struct wording *wording, const struct answer_form *form,
+void append_file(struct buffer *out, const struct wording *wording, const struct answer_form *form,
                  const struct gsym_frame *frame);
 
 /* A link with this after a file's name leads to the binary that `run` made the file for. */

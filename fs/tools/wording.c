@@ -5,78 +5,10 @@
 
 #include <libiberty/demangle.h>
 
-/* Past this it starts afresh. */
-#define MAX_PHRASE_BYTES (64 * MIB)
-
-/* Its text follows. */
-struct phrase {
-    const char *first, *second;
-    size_t size;
-};
-
-void wording_deinit(struct wording *wording)
-{
-    table_deinit(&wording->known);
-    buffer_deinit(&wording->phrases);
-}
-
-static uint64_t key_of(const char *first, const char *second)
-{
-    return scramble((uintptr_t)first) + (uintptr_t)second;
-}
-
-static bool recall(struct buffer *out, struct wording *wording, const char *first,
-                   const char *second)
-{
-    if (wording->modules && wording->generation != wording->modules->generation) {
-        wording_deinit(wording);
-        wording->generation = wording->modules->generation;
-    }
-    const uint64_t place = table_get(&wording->known, key_of(first, second));
-    if (!place)
-        return false;
-    struct phrase phrase;
-    memcpy(&phrase, wording->phrases.data + place - 1, sizeof phrase);
-    if (phrase.first != first || phrase.second != second)
-        return false;
-    buffer_append(out, wording->phrases.data + place - 1 + sizeof phrase, phrase.size);
-    return true;
-}
-
 static int append_json(const char *text, size_t size, void *out)
 {
     buffer_append(out, text, size);
     return 0;
-}
-
-/* Appends text that JSON takes as it is. Otherwise it is false. The loop has no exit, so that it
- * takes many letters at a time. */
-static bool append_if_plain(struct buffer *out, const char *text)
-{
-    const size_t size = strlen(text);
-    uint8_t needs_escape = 0;
-    for (size_t i = 0; i < size; i++) {
-        const uint8_t letter = (uint8_t)text[i];
-        needs_escape |= (letter < ' ') | (letter > '~') | (letter == '"') | (letter == '\\');
-    }
-    if (!needs_escape)
-        buffer_append(out, text, size);
-    return !needs_escape;
-}
-
-/* Most names and paths need no escape, and to copy one is quicker than to recall it. */
-static bool append_plain_json(struct buffer *out, const char *first, const char *between,
-                              const char *second)
-{
-    const size_t start = out->size;
-    buffer_byte(out, '"');
-    bool is_plain = append_if_plain(out, first);
-    append_text(out, between);
-    is_plain = is_plain && append_if_plain(out, second);
-    buffer_byte(out, '"');
-    if (!is_plain)
-        out->size = start;
-    return is_plain;
 }
 
 void append_json_string(struct buffer *out, const char *text)
@@ -86,57 +18,72 @@ void append_json_string(struct buffer *out, const char *text)
         json_dump_callback(json, append_json, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII) != 0;
 }
 
-static void learn(struct buffer *out, struct wording *wording, struct phrase phrase,
-                  const char *text)
+/* Whether text and JSON take it as it is. The loop has no exit, so it takes many letters at once.
+ */
+static bool is_plain(const uint8_t *letters, size_t size)
 {
-    const size_t start = out->size;
+    uint8_t needs_escape = 0;
+    for (size_t i = 0; i < size; i++) {
+        const uint8_t letter = letters[i];
+        needs_escape |= (letter < ' ') | (letter > '~') | (letter == '"') | (letter == '\\');
+    }
+    return !needs_escape;
+}
+
+/* Gives the place where the letters of a name or a path will start. */
+static size_t begin_phrase(struct buffer *out, const struct wording *wording)
+{
     if (wording->is_json)
+        buffer_byte(out, '"');
+    return out->size;
+}
+
+static void escape_phrase(struct buffer *out, const struct wording *wording, size_t start)
+{
+    CLEANUP(free_string) char *text = strndup((const char *)out->data + start, out->size - start);
+    if (!text || out->failed) {
+        out->failed = true;
+    } else if (wording->is_json) {
+        out->size = start - strlen("\"");
         append_json_string(out, text);
-    else
+    } else {
+        out->size = start;
         append_escaped(out, text_of(text));
-    if (wording->phrases.size > MAX_PHRASE_BYTES)
-        wording_deinit(wording);
-    phrase.size = out->size - start;
-    if (!buffer_reserve(&wording->phrases, sizeof phrase + phrase.size) ||
-        !table_set(&wording->known, key_of(phrase.first, phrase.second), wording->phrases.size + 1))
-        return;
-    buffer_append(&wording->phrases, &phrase, sizeof phrase);
-    if (phrase.size)
-        buffer_append(&wording->phrases, out->data + start, phrase.size);
+    }
 }
 
-void append_name(struct buffer *out, struct wording *wording, const char *name)
+/* Few names and paths need an escape, so each is copied first and checked afterwards. */
+static void end_phrase(struct buffer *out, const struct wording *wording, size_t start)
 {
-    if (wording->is_json && !wording->demangles && append_plain_json(out, name, "", ""))
-        return;
-    if (recall(out, wording, name, NULL))
-        return;
+    if (out->size > start && !is_plain(out->data + start, out->size - start))
+        escape_phrase(out, wording, start);
+    else if (wording->is_json)
+        buffer_byte(out, '"');
+}
+
+void append_name(struct buffer *out, const struct wording *wording, const char *name)
+{
     const int flags = (wording->style ?: DMGL_AUTO) | DMGL_PARAMS;
-    CLEANUP(free_string) char *plain = wording->demangles ? demangle_as(name, flags) : NULL;
-    learn(out, wording, (struct phrase){.first = name}, plain ?: name);
-}
-
-static const char *separator_for(const struct gsym_frame *frame)
-{
-    return frame->directory[0] && !ends_with(frame->directory, "/") ? "/" : "";
+    const size_t start = begin_phrase(out, wording);
+    if (!wording->demangles || !append_demangled(out, name, flags))
+        append_text(out, name);
+    end_phrase(out, wording, start);
 }
 
 void append_plain_path(struct buffer *out, const struct gsym_frame *frame)
 {
-    buffer_printf(out, "%s%s%s", frame->directory, separator_for(frame), frame->basename);
+    const size_t start = out->size;
+    append_text(out, frame->directory);
+    if (out->size > start && out->data[out->size - 1] != '/')
+        buffer_byte(out, '/');
+    append_text(out, frame->basename);
 }
 
-void append_path(struct buffer *out, struct wording *wording, const struct gsym_frame *frame)
+void append_path(struct buffer *out, const struct wording *wording, const struct gsym_frame *frame)
 {
-    if (wording->is_json &&
-        append_plain_json(out, frame->directory, separator_for(frame), frame->basename))
-        return;
-    if (recall(out, wording, frame->directory, frame->basename))
-        return;
-    CLEANUP(buffer_deinit) struct buffer path = {0};
-    append_plain_path(&path, frame);
-    learn(out, wording, (struct phrase){.first = frame->directory, .second = frame->basename},
-          buffer_string(&path));
+    const size_t start = begin_phrase(out, wording);
+    append_plain_path(out, frame);
+    end_phrase(out, wording, start);
 }
 
 static ALWAYS_INLINE void append_digits(struct buffer *out, uint64_t number, uint32_t base)

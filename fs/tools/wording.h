@@ -1,33 +1,24 @@
-/* Turns a frame's strings into what is printed, once for each.  */
+/* Turns a frame's strings into what is printed. */
 #pragma once
 
 #include "convert/base/buffer.h"
-#include "convert/base/table.h"
 #include "convert/gsym/reader.h"
 #include "fs/symbolize/demangle.h"
 #include "fs/symbolize/modules.h"
 
-/* Set the first four, and zero the rest. */
 struct wording {
-    const struct modules *modules; /* whose strings it is given; NULL if those outlive it */
     bool demangles;
     int style;    /* of demangling, as libiberty numbers them; 0 for any language */
     bool is_json; /* a JSON string, with its quotes; else text with its control codes escaped */
-
-    struct table known; /* from a hash of where the strings are to a place in `phrases`, plus 1 */
-    struct buffer phrases;
-    uint32_t generation; /* of the modules, when those were learned */
 };
 
-void wording_deinit(struct wording *wording);
-
-void append_name(struct buffer *out, struct wording *wording, const char *name);
+void append_name(struct buffer *out, const struct wording *wording, const char *name);
 
 /* The directory and the base name, joined. It is empty if the frame has no line. */
 void append_plain_path(struct buffer *out, const struct gsym_frame *frame);
 
 /* The same, as the wording asks. */
-void append_path(struct buffer *out, struct wording *wording, const struct gsym_frame *frame);
+void append_path(struct buffer *out, const struct wording *wording, const struct gsym_frame *frame);
 
 static inline bool frame_has_file(const struct gsym_frame *frame)
 {
@@ -54,7 +45,7 @@ static inline void append_text(struct buffer *out, const char *text)
 void append_json_string(struct buffer *out, const char *text);
 
 /* "NAME at FILE:LINE", or the name alone. */
-static inline void append_text_frame(struct buffer *out, struct wording *wording,
+static inline void append_text_frame(struct buffer *out, const struct wording *wording,
                                      const struct gsym_frame *frame)
 {
     append_name(out, wording, frame->name);
@@ -67,7 +58,7 @@ static inline void append_text_frame(struct buffer *out, struct wording *wording
 }
 
 /* The function, file and line of a JSON object, which the caller adds to and closes. */
-static inline void open_json_frame(struct buffer *out, struct wording *wording,
+static inline void open_json_frame(struct buffer *out, const struct wording *wording,
                                    const struct gsym_frame *frame)
 {
     append_text(out, "{\"function\": ");

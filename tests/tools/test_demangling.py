@@ -161,6 +161,21 @@ class Demangling(TestCase):
             second, = children_after(addresses[2])
         self.assertFalse(os.path.exists(f"/proc/{second}"))
 
+    def test_name_is_demangled_once_whichever_module_has_it(self):
+        module, (address,) = self.module([TEMPLATE])
+        with subprocess.Popen([GSYMFS, "symbolizer"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              text=True, bufsize=1) as process:
+            def children_after(path):
+                print(path, address, file=process.stdin)
+                name, _, _ = (process.stdout.readline() for _ in range(3))
+                self.assertEqual([name.strip()], filtered([TEMPLATE], "c++filt"))
+                return pathlib.Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+            child, = children_after(module)
+            os.kill(int(child), signal.SIGKILL)
+            wait_until(lambda: ") Z " in pathlib.Path(f"/proc/{child}/stat").read_text())
+            self.assertEqual(children_after(shutil.copy(module, self.folder / "copy.gsym")), [child])
+
     def test_lookup_demangles_text_on_a_terminal_unless_told_not_to(self):
         module, addresses = self.module([SIMPLE])
 

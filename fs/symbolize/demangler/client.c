@@ -115,10 +115,10 @@ static bool send_question(const char *name, int flags)
     return false;
 }
 
-static char *converse(const char *name, int flags)
+static char *receive_answer(void)
 {
     int32_t outcome = NOT_DEMANGLED;
-    char *text = send_question(name, flags) ? demangler_receive(demangler.socket, &outcome) : NULL;
+    char *text = demangler_receive(demangler.socket, &outcome);
     if (!text)
         stop();
     if (outcome == DEMANGLED)
@@ -133,15 +133,16 @@ static char *converse(const char *name, int flags)
     return NULL;
 }
 
-char *demangler_ask(const char *name, int flags)
+bool demangler_ask(const char *name, int flags, char **text)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int cancel_state = 0;
     pthread_once(&once, watch_forks);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     lock();
-    char *text = converse(name, flags);
+    const bool is_asked = send_question(name, flags);
+    *text = is_asked ? receive_answer() : NULL;
     unlock();
     pthread_setcancelstate(cancel_state, NULL);
-    return text;
+    return is_asked;
 }

@@ -1,8 +1,11 @@
 /* The one gsymfs-demangler of this process. It is started on first need, and again if it ends. */
 #pragma once
 
+#include <stdbool.h>
+
 /*
- * From malloc, or NULL. Threads take turns. The log is told once of each thing that is not
- * installed.
+ * Sets `text` to a string from malloc, or to NULL if the name stays mangled. False if the child
+ * could not be asked, which may pass. Threads take turns. The log is told once of each thing that
+ * is not installed.
  */
-char *demangler_ask(const char *name, int flags);
+bool demangler_ask(const char *name, int flags, char **text);

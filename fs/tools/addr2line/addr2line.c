@@ -30,7 +30,6 @@ struct question {
 
 static void session_deinit(struct session *session)
 {
-    wording_deinit(&session->wording);
     frames_deinit(&session->frames);
     place_list_deinit(&session->places);
     buffer_deinit(&session->word);
@@ -175,13 +174,12 @@ bool addr2line_run(struct modules *modules, const struct addr2line_settings *set
 {
     char origin[PATH_MAX];
     CLEANUP(session_deinit)
-    struct session session = {.settings = settings,
-                              .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
-                              .modules = modules,
-                              .request = request_for_origin(settings->module, origin),
-                              .wording = {.modules = modules,
-                                          .demangles = settings->form.demangles,
-                                          .style = settings->style}};
+    struct session session = {
+        .settings = settings,
+        .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
+        .modules = modules,
+        .request = request_for_origin(settings->module, origin),
+        .wording = {.demangles = settings->form.demangles, .style = settings->style}};
     if (!open_module(&session, error))
         return false;
     for (size_t i = 0; i < count; i++)

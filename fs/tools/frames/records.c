@@ -4,20 +4,17 @@
 
 struct frame_writer frame_writer_for(struct modules *modules, bool is_json, string_list *complaints)
 {
-    return (struct frame_writer){
-        .given.modules = modules,
-        .is_json = is_json,
-        .complaints = complaints,
-        .text_wording = {.modules = modules, .demangles = true},
-        .json_wording = {.modules = modules, .demangles = true, .is_json = true}};
+    return (struct frame_writer){.given.modules = modules,
+                                 .is_json = is_json,
+                                 .complaints = complaints,
+                                 .text_wording = {.demangles = true},
+                                 .json_wording = {.demangles = true, .is_json = true}};
 }
 
 void frame_writer_deinit(struct frame_writer *writer)
 {
     given_list_deinit(&writer->given);
     lacks_deinit(&writer->lacks);
-    wording_deinit(&writer->text_wording);
-    wording_deinit(&writer->json_wording);
     frames_deinit(&writer->frames);
 }
 

@@ -27,7 +27,7 @@ static const char *without_scopes(const char *name)
     return name;
 }
 
-static void append_function(struct buffer *out, struct wording *wording,
+static void append_function(struct buffer *out, const struct wording *wording,
                             const struct symbolizer_form *form, const char *name)
 {
     CLEANUP(free_string) char *plain = form->has_short_names ? demangle_as(name, DMGL_AUTO) : NULL;
@@ -45,7 +45,7 @@ static void append_verbose_place(struct buffer *out, enum symbolizer_style style
     buffer_printf(out, "\n  Line: %" PRIu32 "\n  Column: 0\n", frame->frame.line);
 }
 
-static void append_frame(struct buffer *out, struct wording *wording,
+static void append_frame(struct buffer *out, const struct wording *wording,
                          const struct symbolizer_form *form, const struct answer_frame *frame)
 {
     if (form->parts.has_function) {
@@ -67,7 +67,7 @@ static void append_frame(struct buffer *out, struct wording *wording,
     append_text(out, form->style == STYLE_LLVM ? ":0\n" : "\n");
 }
 
-static void append_frames(struct buffer *out, struct wording *wording,
+static void append_frames(struct buffer *out, const struct wording *wording,
                           const struct symbolizer_form *form,
                           const struct symbolizer_answer *answer)
 {
@@ -82,7 +82,7 @@ static void append_frames(struct buffer *out, struct wording *wording,
     }
 }
 
-void append_text_answer(struct buffer *out, struct wording *wording,
+void append_text_answer(struct buffer *out, const struct wording *wording,
                         const struct symbolizer_form *form, const struct symbolizer_answer *answer)
 {
     const struct symbolizer_query *query = &answer->query;
@@ -103,7 +103,7 @@ void append_text_answer(struct buffer *out, struct wording *wording,
         append_text(out, "\n");
 }
 
-static json_t *json_frame(struct wording *wording, const struct symbolizer_form *form,
+static json_t *json_frame(const struct wording *wording, const struct symbolizer_form *form,
                           const struct answer_frame *frame)
 {
     CLEANUP(buffer_deinit) struct buffer name = {0};
@@ -119,7 +119,7 @@ static json_t *json_frame(struct wording *wording, const struct symbolizer_form 
                      "StartFileName", "", "StartLine", 0);
 }
 
-static json_t *json_frames(struct wording *wording, const struct symbolizer_form *form,
+static json_t *json_frames(const struct wording *wording, const struct symbolizer_form *form,
                            const struct symbolizer_answer *answer)
 {
     json_t *frames = json_array();
@@ -130,7 +130,7 @@ static json_t *json_frames(struct wording *wording, const struct symbolizer_form
     return frames;
 }
 
-static json_t *json_variable(struct wording *wording, const struct named_place *variable)
+static json_t *json_variable(const struct wording *wording, const struct named_place *variable)
 {
     CLEANUP(buffer_deinit) struct buffer name = {0};
     append_name(&name, wording, variable->name ?: "");
@@ -138,7 +138,7 @@ static json_t *json_variable(struct wording *wording, const struct named_place *
                      json_of_hex(variable->size), "Start", json_of_hex(variable->start));
 }
 
-json_t *json_answer(struct wording *wording, const struct symbolizer_form *form,
+json_t *json_answer(const struct wording *wording, const struct symbolizer_form *form,
                     const struct symbolizer_answer *answer)
 {
     const struct symbolizer_query *query = &answer->query;

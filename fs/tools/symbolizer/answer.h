@@ -25,9 +25,9 @@ struct symbolizer_answer {
     const char *failure;                /* why the module could not be opened, or NULL */
 };
 
-void append_text_answer(struct buffer *out, struct wording *wording,
+void append_text_answer(struct buffer *out, const struct wording *wording,
                         const struct symbolizer_form *form, const struct symbolizer_answer *answer);
 
 /* NULL if memory runs out. */
-json_t *json_answer(struct wording *wording, const struct symbolizer_form *form,
+json_t *json_answer(const struct wording *wording, const struct symbolizer_form *form,
                     const struct symbolizer_answer *answer);

@@ -31,7 +31,6 @@ struct filter {
 static void filter_deinit(struct filter *filter)
 {
     markup_context_deinit(&filter->context);
-    wording_deinit(&filter->wording);
     frames_deinit(&filter->frames);
     vector_deinit(&filter->mappings);
 }
@@ -282,11 +281,10 @@ bool filter_markup(struct modules *modules, const struct symbolizer_settings *se
                    struct error *error)
 {
     CLEANUP(filter_deinit)
-    struct filter filter = {
-        .settings = settings,
-        .given.modules = modules,
-        .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
-        .wording = {.modules = modules, .demangles = settings->form.parts.demangles}};
+    struct filter filter = {.settings = settings,
+                            .given.modules = modules,
+                            .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
+                            .wording = {.demangles = settings->form.parts.demangles}};
     for (struct text line; conversation_next_line(&filter.conversation, &line);) {
         filter_line(&filter, line);
         modules_tidy(modules);

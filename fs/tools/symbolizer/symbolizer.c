@@ -20,7 +20,6 @@ struct session {
 
 static void session_deinit(struct session *session)
 {
-    wording_deinit(&session->wording);
     frames_deinit(&session->frames);
     place_list_deinit(&session->places);
     buffer_deinit(&session->line);
@@ -221,11 +220,10 @@ bool symbolizer_run(struct modules *modules, const struct symbolizer_settings *s
                     char *const *words, size_t count, struct error *error)
 {
     CLEANUP(session_deinit)
-    struct session session = {
-        .settings = settings,
-        .modules = modules,
-        .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
-        .wording = {.modules = modules, .demangles = settings->form.parts.demangles}};
+    struct session session = {.settings = settings,
+                              .modules = modules,
+                              .conversation = {.input = STDIN_FILENO, .output = STDOUT_FILENO},
+                              .wording = {.demangles = settings->form.parts.demangles}};
     if (!open_fixed_module(&session, error))
         return false;
     json_auto_t *list = count && settings->form.style == STYLE_JSON ? json_array() : NULL;

@@ -56,6 +56,13 @@ function(gsymfs_part name)
                          -Wmissing-prototypes $<$<BOOL:${GSYMFS_WERROR}>:-Werror>)
 endfunction()
 
+# Gives a part, and those that use it, the headers of libraries that it opens with load_library.
+function(gsymfs_loads name)
+  foreach(library ${ARGN})
+    target_include_directories(${name} SYSTEM PUBLIC ${${library}_INCLUDE_DIRS})
+  endforeach()
+endfunction()
+
 add_subdirectory(convert)
 add_subdirectory(discovery)
 add_subdirectory(cache)

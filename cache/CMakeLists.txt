@@ -1,2 +1,3 @@
 gsymfs_part(gsymfs_cache .)
-target_link_libraries(gsymfs_cache PUBLIC gsymfs_base PRIVATE PkgConfig::sqlite3 PkgConfig::libxxhash)
+gsymfs_loads(gsymfs_cache sqlite3)
+target_link_libraries(gsymfs_cache PUBLIC gsymfs_base PRIVATE PkgConfig::libxxhash)

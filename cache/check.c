@@ -55,7 +55,7 @@ static bool check_once(struct cache *cache, struct cache_check *check, struct er
     check->count = 0;
     /* Pages in memory would hide what has become of the file. */
     if (database->connection)
-        sqlite3_db_release_memory(database->connection);
+        sqlite.sqlite3_db_release_memory(database->connection);
     check_structure(database);
     check_ids(database);
     visit_stored(cache, database, NULL, check_result, &checking);

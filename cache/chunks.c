@@ -45,7 +45,7 @@ bool chunks_read(struct database *database, int64_t number, const struct result_
             return false;
         }
         const struct span chunk = column_bytes(row, 1);
-        if (!chunk_is_sound(facts, start, chunk, sqlite3_column_int64(row, 0)))
+        if (!chunk_is_sound(facts, start, chunk, sqlite.sqlite3_column_int64(row, 0)))
             return false;
         const size_t part = MIN(end, start + chunk.size) - offset;
         if (data)
@@ -61,5 +61,5 @@ size_t chunks_delete(struct database *database, int64_t number, size_t limit)
             "DELETE FROM chunks WHERE key IN (SELECT key FROM chunks WHERE key >= ? AND key < ? "
             "LIMIT ?)",
             "iii", chunk_key(number, 0), chunk_key(number + 1, 0), (int64_t)limit);
-    return database->code == SQLITE_OK ? (size_t)sqlite3_changes(database->connection) : 0;
+    return database->code == SQLITE_OK ? (size_t)sqlite.sqlite3_changes(database->connection) : 0;
 }

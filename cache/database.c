@@ -21,18 +21,22 @@ static bool note(struct database *database, int code)
 
 bool database_open(struct database *database, const char *name, int flags)
 {
+    struct error ignored;
     *database = (struct database){0};
-    return note(database,
-                sqlite3_open_v2(name, &database->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)) &&
-           note(database, sqlite3_busy_timeout(database->connection, BUSY_MILLISECONDS));
+    if (!sqlite_load(&ignored))
+        return note(database, SQLITE_CANTOPEN);
+    return note(database, sqlite.sqlite3_open_v2(name, &database->connection,
+                                                 flags | SQLITE_OPEN_NOMUTEX, NULL)) &&
+           note(database, sqlite.sqlite3_busy_timeout(database->connection, BUSY_MILLISECONDS));
 }
 
 void database_close(struct database *database)
 {
     VECTOR_EACH (prepared, &database->prepared)
-        sqlite3_finalize(prepared->statement);
+        sqlite.sqlite3_finalize(prepared->statement);
     vector_deinit(&database->prepared);
-    sqlite3_close(database->connection);
+    if (database->connection)
+        sqlite.sqlite3_close(database->connection);
     *database = (struct database){0};
 }
 
@@ -44,7 +48,7 @@ static bool is_usable(struct database *database)
 bool database_script(struct database *database, const char *sql)
 {
     return is_usable(database) &&
-           note(database, sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
+           note(database, sqlite.sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
 }
 
 static sqlite3_stmt *prepare(struct database *database, const char *sql)
@@ -53,13 +57,13 @@ static sqlite3_stmt *prepare(struct database *database, const char *sql)
         if (prepared->sql == sql)
             return prepared->statement;
     struct prepared prepared = {.sql = sql};
-    const int code = sqlite3_prepare_v3(database->connection, sql, -1, SQLITE_PREPARE_PERSISTENT,
-                                        &prepared.statement, NULL);
+    const int code = sqlite.sqlite3_prepare_v3(
+        database->connection, sql, -1, SQLITE_PREPARE_PERSISTENT, &prepared.statement, NULL);
     /* The statements are sound, so it is the file that lacks a table or a column. */
     if (note(database, code == SQLITE_ERROR ? SQLITE_CORRUPT : code) &&
         note(database, vector_push(&database->prepared, prepared) ? SQLITE_OK : SQLITE_NOMEM))
         return prepared.statement;
-    sqlite3_finalize(prepared.statement);
+    sqlite.sqlite3_finalize(prepared.statement);
     return NULL;
 }
 
@@ -70,14 +74,16 @@ sqlite3_stmt *query(struct database *database, const char *sql, const char *type
     va_start(arguments, types);
     for (int index = 1; statement && *types; types++, index++) {
         if (*types == 'i') {
-            note(database, sqlite3_bind_int64(statement, index, va_arg(arguments, int64_t)));
+            note(database, sqlite.sqlite3_bind_int64(statement, index, va_arg(arguments, int64_t)));
         } else if (*types == 't') {
-            note(database, sqlite3_bind_text(statement, index, va_arg(arguments, const char *), -1,
-                                             SQLITE_STATIC));
+            note(database,
+                 sqlite.sqlite3_bind_text(statement, index, va_arg(arguments, const char *), -1,
+                                          SQLITE_STATIC));
         } else {
             const struct span bytes = va_arg(arguments, struct span);
-            note(database, sqlite3_bind_blob64(statement, index, bytes.data ?: (const uint8_t *)"",
-                                               bytes.size, SQLITE_STATIC));
+            note(database,
+                 sqlite.sqlite3_bind_blob64(statement, index, bytes.data ?: (const uint8_t *)"",
+                                            bytes.size, SQLITE_STATIC));
         }
     }
     va_end(arguments);
@@ -87,19 +93,21 @@ sqlite3_stmt *query(struct database *database, const char *sql, const char *type
 bool query_next(struct database *database, sqlite3_stmt *statement)
 {
     const int code =
-        statement && database->code == SQLITE_OK ? sqlite3_step(statement) : SQLITE_DONE;
+        statement && database->code == SQLITE_OK ? sqlite.sqlite3_step(statement) : SQLITE_DONE;
     return note(database, code) && code == SQLITE_ROW;
 }
 
 void query_end(sqlite3_stmt **statement)
 {
-    sqlite3_reset(*statement);
+    if (*statement)
+        sqlite.sqlite3_reset(*statement);
     *statement = NULL;
 }
 
 int64_t query_run(struct database *database, sqlite3_stmt *statement)
 {
-    const int64_t value = query_next(database, statement) ? sqlite3_column_int64(statement, 0) : 0;
+    const int64_t value =
+        query_next(database, statement) ? sqlite.sqlite3_column_int64(statement, 0) : 0;
     query_end(&statement);
     return value;
 }
@@ -120,26 +128,27 @@ bool number_list_has(const number_list *numbers, int64_t number)
 void query_numbers(struct database *database, sqlite3_stmt *statement, number_list *numbers)
 {
     while (query_next(database, statement))
-        note(database,
-             vector_push(numbers, sqlite3_column_int64(statement, 0)) ? SQLITE_OK : SQLITE_NOMEM);
+        note(database, vector_push(numbers, sqlite.sqlite3_column_int64(statement, 0))
+                           ? SQLITE_OK
+                           : SQLITE_NOMEM);
     query_end(&statement);
 }
 
 const char *column_text(sqlite3_stmt *statement, int column)
 {
-    return (const char *)sqlite3_column_text(statement, column) ?: "";
+    return (const char *)sqlite.sqlite3_column_text(statement, column) ?: "";
 }
 
 struct span column_bytes(sqlite3_stmt *statement, int column)
 {
-    const uint8_t *data = sqlite3_column_blob(statement, column);
-    return (struct span){data, (size_t)sqlite3_column_bytes(statement, column)};
+    const uint8_t *data = sqlite.sqlite3_column_blob(statement, column);
+    return (struct span){data, (size_t)sqlite.sqlite3_column_bytes(statement, column)};
 }
 
 void database_end_transaction(struct database *database)
 {
     if (!database_script(database, "COMMIT") && database->connection)
-        sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
+        sqlite.sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
 }
 
 bool database_verdict(struct database *database, struct error *error)
@@ -147,7 +156,10 @@ bool database_verdict(struct database *database, struct error *error)
     const int code = database->code;
     if (database_forgive(database))
         return true;
-    error_set(error, means_damage(code) ? ERROR_DAMAGED : ERROR_SYSTEM, "%s", sqlite3_errstr(code));
+    if (!sqlite_load(error))
+        return false;
+    error_set(error, means_damage(code) ? ERROR_DAMAGED : ERROR_SYSTEM, "%s",
+              sqlite.sqlite3_errstr(code));
     error->number = code == SQLITE_FULL ? ENOSPC : 0;
     return false;
 }
@@ -167,6 +179,6 @@ void database_fail(struct database *database, int code)
 void database_abandon(struct database *database)
 {
     if (database->connection)
-        sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+        sqlite.sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     database_close(database);
 }

@@ -1,10 +1,9 @@
 /* One SQLite connection, which remembers its first failure. One thread uses it at a time. */
 #pragma once
 
+#include "cache/sqlite.h"
 #include "convert/base/error.h"
 #include "convert/base/vector.h"
-
-#include <sqlite3.h>
 
 struct prepared {
     const char *sql;

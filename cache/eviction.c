@@ -96,8 +96,9 @@ struct victim {
 static struct victim next_victim(struct cache *cache, sqlite3_stmt *row)
 {
     while (query_next(&cache->writer, row)) {
-        const struct victim victim = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                                      (uint64_t)sqlite3_column_int64(row, 2)};
+        const struct victim victim = {sqlite.sqlite3_column_int64(row, 0),
+                                      sqlite.sqlite3_column_int64(row, 1),
+                                      (uint64_t)sqlite.sqlite3_column_int64(row, 2)};
         pthread_mutex_lock(&cache->lock);
         const bool is_held = memory_is_held(cache, victim.number);
         pthread_mutex_unlock(&cache->lock);
@@ -207,7 +208,7 @@ void foresee_evictions(struct cache *cache, uint64_t limit, number_list *numbers
     delete_now(cache, &evicted.numbers, 0);
     evict_until_it_fits(cache, 0, limit, false, &evicted);
     transaction_undo(cache);
-    sqlite3_exec(cache->writer.connection, "PRAGMA cache_spill = ON", NULL, NULL, NULL);
+    sqlite.sqlite3_exec(cache->writer.connection, "PRAGMA cache_spill = ON", NULL, NULL, NULL);
     *numbers = evicted.numbers;
     evicted.numbers = (number_list){0};
 }

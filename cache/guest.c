@@ -122,8 +122,13 @@ bool guest_read(struct result *result, void *data, size_t size, uint64_t offset,
 static bool may_leave_files(struct cache *cache)
 {
     struct stat status;
+    struct error error;
     if (!cache->settings.path)
         return false;
+    if (!sqlite_load(&error)) {
+        complain_once(cache, error.message);
+        return false;
+    }
     connect_reader(cache);
     const bool is_there = stat(cache->settings.path, &status) == 0;
     if (is_there && status.st_uid != geteuid())

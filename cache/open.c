@@ -214,6 +214,8 @@ struct cache *cache_open_as_guest(const struct cache_settings *settings)
 
 struct cache *cache_open(const struct cache_settings *settings, struct error *error)
 {
+    if (!sqlite_load(error))
+        return NULL;
     struct cache *cache = create(settings);
     if (!cache) {
         fail_memory(error);

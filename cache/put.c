@@ -211,7 +211,7 @@ static bool is_in_file(struct result *result)
     if (is_removed)
         return is_replaced;
     /* Pages in memory would hide that the file was overwritten. */
-    sqlite3_db_release_memory(cache->writer.connection);
+    sqlite.sqlite3_db_release_memory(cache->writer.connection);
     CLEANUP(row_end) struct row row = row_of_number(&cache->writer, result->number);
     return row.state == ROW_SOUND && row.facts.digest == result->facts.digest;
 }

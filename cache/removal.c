@@ -137,7 +137,7 @@ static void choose_sourceless(struct cache *cache, number_list *numbers)
     sqlite3_stmt *row = query(&cache->writer, "SELECT result FROM uses WHERE standing = ?", "i",
                               (int64_t)RANK_SOURCE_GONE);
     while (query_next(&cache->writer, row)) {
-        const int64_t number = sqlite3_column_int64(row, 0);
+        const int64_t number = sqlite.sqlite3_column_int64(row, 0);
         pthread_mutex_lock(&cache->lock);
         const struct result *result = memory_find_number(cache, number);
         const bool is_spared =

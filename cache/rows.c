@@ -21,7 +21,7 @@ int64_t facts_checksum(const struct result_facts *facts)
 
 static const char *text_of_value(sqlite3_value *value)
 {
-    return (const char *)sqlite3_value_text(value) ?: "";
+    return (const char *)sqlite.sqlite3_value_text(value) ?: "";
 }
 
 static struct result_facts facts_of_values(sqlite3_value *const *next)
@@ -32,15 +32,15 @@ static struct result_facts facts_of_values(sqlite3_value *const *next)
     facts.options = text_of_value(*next++);
     facts.build_id = text_of_value(*next++);
     facts.source = text_of_value(*next++);
-    facts.maker = (uint32_t)sqlite3_value_int64(*next++);
-    facts.revision = (uint32_t)sqlite3_value_int64(*next++);
-    facts.quality = (uint32_t)sqlite3_value_int64(*next++);
-    facts.size = (uint64_t)sqlite3_value_int64(*next++);
-    facts.digest = (uint64_t)sqlite3_value_int64(*next++);
-    facts.created = sqlite3_value_int64(*next++);
+    facts.maker = (uint32_t)sqlite.sqlite3_value_int64(*next++);
+    facts.revision = (uint32_t)sqlite.sqlite3_value_int64(*next++);
+    facts.quality = (uint32_t)sqlite.sqlite3_value_int64(*next++);
+    facts.size = (uint64_t)sqlite.sqlite3_value_int64(*next++);
+    facts.digest = (uint64_t)sqlite.sqlite3_value_int64(*next++);
+    facts.created = sqlite.sqlite3_value_int64(*next++);
     facts.report = text_of_value(*next++);
-    facts.trace.data = sqlite3_value_blob(*next);
-    facts.trace.size = (size_t)sqlite3_value_bytes(*next);
+    facts.trace.data = sqlite.sqlite3_value_blob(*next);
+    facts.trace.size = (size_t)sqlite.sqlite3_value_bytes(*next);
     return facts;
 }
 
@@ -49,7 +49,7 @@ struct result_facts facts_of_columns(sqlite3_stmt *statement)
 {
     sqlite3_value *values[FACT_COUNT];
     for (int i = 0; i < FACT_COUNT; i++)
-        values[i] = sqlite3_column_value(statement, i);
+        values[i] = sqlite.sqlite3_column_value(statement, i);
     return facts_of_values(values);
 }
 
@@ -57,15 +57,15 @@ static void compute_checksum(sqlite3_context *context, int count, sqlite3_value 
 {
     (void)count;
     const struct result_facts facts = facts_of_values(values);
-    sqlite3_result_int64(context, facts_checksum(&facts));
+    sqlite.sqlite3_result_int64(context, facts_checksum(&facts));
 }
 
 void rows_define_checksum(struct database *database)
 {
     if (database->connection)
-        database_fail(database,
-                      sqlite3_create_function(database->connection, "row_checksum", FACT_COUNT,
-                                              SQLITE_UTF8, NULL, compute_checksum, NULL, NULL));
+        database_fail(database, sqlite.sqlite3_create_function(database->connection, "row_checksum",
+                                                               FACT_COUNT, SQLITE_UTF8, NULL,
+                                                               compute_checksum, NULL, NULL));
 }
 
 bool facts_succeed(const struct result_facts *one, int64_t number, const struct result_facts *other,
@@ -79,9 +79,9 @@ static struct row read_row(struct database *database, sqlite3_stmt *statement)
     struct row row = {.state = ROW_ABSENT, .statement = statement};
     if (!query_next(database, statement))
         return row;
-    row.number = sqlite3_column_int64(statement, NUMBER_COLUMN);
+    row.number = sqlite.sqlite3_column_int64(statement, NUMBER_COLUMN);
     row.facts = facts_of_columns(statement);
-    const int64_t checksum = sqlite3_column_int64(statement, CHECKSUM_COLUMN);
+    const int64_t checksum = sqlite.sqlite3_column_int64(statement, CHECKSUM_COLUMN);
     row.state = checksum == facts_checksum(&row.facts) ? ROW_SOUND : ROW_DAMAGED;
     if (row.state == ROW_DAMAGED &&
         execute(database, "SELECT 1 FROM spares WHERE number = ?", "i", row.number)) {
@@ -104,8 +104,8 @@ static bool belongs_to_id(const struct row *row, const char *build_id, const cha
     if (row->state == ROW_DAMAGED)
         return true; /* It is dropped, whoever it belongs to. */
     return strcmp(row->facts.build_id, build_id) == 0 && strcmp(row->facts.options, options) == 0 &&
-           sqlite3_column_int64(row->statement, CHECKSUM_COLUMN) ==
-               sqlite3_column_int64(row->statement, ID_CHECKSUM_COLUMN);
+           sqlite.sqlite3_column_int64(row->statement, CHECKSUM_COLUMN) ==
+               sqlite.sqlite3_column_int64(row->statement, ID_CHECKSUM_COLUMN);
 }
 
 struct row row_of_id(struct database *database, const char *build_id, const char *options)

@@ -34,8 +34,8 @@ static void read_batch(struct cache *cache, int64_t after, struct batch *batch)
         if (!string_list_add(&batch->identities, text_of(column_text(row, 1))) ||
             !string_list_add(&batch->sources, text_of(column_text(row, 2))))
             break;
-        const bool had_source = sqlite3_column_int(row, 3) == RANK_ORDINARY;
-        batch->numbers[batch->count] = sqlite3_column_int64(row, 0);
+        const bool had_source = sqlite.sqlite3_column_int(row, 3) == RANK_ORDINARY;
+        batch->numbers[batch->count] = sqlite.sqlite3_column_int64(row, 0);
         batch->stored[batch->count] = had_source ? MARK_HAS_SOURCE : MARK_SOURCE_GONE;
         batch->count++;
     }

@@ -201,7 +201,7 @@ void shrink_file(struct cache *cache)
         write_in_steps(cache, free_some_pages, NULL);
     empty_log(cache);
     files_take_reserve(&cache->files);
-    sqlite3_db_release_memory(cache->writer.connection);
+    sqlite.sqlite3_db_release_memory(cache->writer.connection);
 }
 
 /* A log that stayed could be damaged, and its sound start would then undo the later commits. */

@@ -94,12 +94,12 @@ void visit_stored(struct cache *cache, struct database *database, const char *bu
                          "t", build_id)
                  : query(database, ENTRIES " ORDER BY number", "");
     while (query_next(database, row)) {
-        const int64_t number = sqlite3_column_int64(row, NUMBER_COLUMN);
-        const enum rank rank = stronger_rank((enum rank)sqlite3_column_int(row, RANK_COLUMN),
+        const int64_t number = sqlite.sqlite3_column_int64(row, NUMBER_COLUMN);
+        const enum rank rank = stronger_rank((enum rank)sqlite.sqlite3_column_int(row, RANK_COLUMN),
                                              rank_asked_for(cache, number));
         const struct cache_entry entry =
-            entry_of(facts_of_columns(row), rank, sqlite3_column_int64(row, USED_COLUMN),
-                     sqlite3_column_int(row, PUBLISHED_COLUMN));
+            entry_of(facts_of_columns(row), rank, sqlite.sqlite3_column_int64(row, USED_COLUMN),
+                     sqlite.sqlite3_column_int(row, PUBLISHED_COLUMN));
         if (!is_discarded(cache, number))
             visit(context, number, &entry);
     }

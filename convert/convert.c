@@ -11,11 +11,10 @@
 #include "convert/inputs/kallsyms.h"
 #include "convert/inputs/stubs.h"
 #include "convert/merge/merge.h"
+#include "convert/object/codecs.h"
 #include "convert/object/formats.h"
 #include "convert/object/unpack.h"
 #include "convert/transform/transform.h"
-
-#include <zlib.h>
 
 struct inputs {
     struct input image;
@@ -51,7 +50,10 @@ static bool check_debug_file(void *context, struct input *candidate, struct erro
 {
     const struct object *image = context;
     if (candidate->origin == ORIGIN_DEBUGLINK) {
-        const uint32_t crc = (uint32_t)crc32_z(0, candidate->whole.memory, candidate->whole.size);
+        const struct span bytes = {candidate->whole.memory, candidate->whole.size};
+        uint32_t crc = 0;
+        if (!compute_crc32(bytes, &crc, refusal))
+            return false;
         if (crc != image->debuglink_crc)
             return fail(refusal, ERROR_DAMAGED, "its CRC-32 is %08x, and the debug link wants %08x",
                         crc, image->debuglink_crc);

@@ -10,7 +10,11 @@ target_link_libraries(gsymfs_worker PUBLIC gsymfs_convert gsymfs_dump
                       PRIVATE PkgConfig::libseccomp PkgConfig::libxxhash)
 
 gsymfs_part(gsymfs-worker PROGRAM resolve/worker/program)
-target_link_libraries(gsymfs-worker PRIVATE gsymfs_worker)
+# Once confined it can open no library, so it starts with those that any input may need.
+# dpkg-shlibdeps finds them here too.
+target_link_options(gsymfs-worker PRIVATE LINKER:--no-as-needed)
+target_link_libraries(gsymfs-worker PRIVATE gsymfs_worker PkgConfig::libdeflate PkgConfig::libisal
+                      PkgConfig::liblzma PkgConfig::libplist PkgConfig::libzstd PkgConfig::zlib)
 
 gsymfs_part(gsymfs_resolve resolve resolve/common resolve/control resolve/fleet resolve/ids
             resolve/jobs resolve/paths resolve/results resolve/wishes)
@@ -41,17 +45,15 @@ add_library(gsymfs_pprof STATIC ${generated}/pprof.pb-c.c)
 target_include_directories(gsymfs_pprof SYSTEM PUBLIC ${generated} ${libprotobuf_INCLUDE_DIRS})
 target_link_libraries(gsymfs_pprof PUBLIC ${PROTOBUF_C})
 
-# libdebuginfod is loaded when `run` starts a debugger.
 gsymfs_part(gsymfs_tools tools tools/addr2line tools/batch tools/dumps tools/files tools/frames
             tools/logs tools/logs/formats tools/profiles tools/run tools/symbolizer)
-target_include_directories(gsymfs_tools PRIVATE ${libdebuginfod_INCLUDE_DIRS})
-target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize
-                      PRIVATE gsymfs_pprof PkgConfig::libdeflate PkgConfig::zlib)
+gsymfs_loads(gsymfs_tools libdebuginfod)
+target_link_libraries(gsymfs_tools PUBLIC gsymfs_symbolize PRIVATE gsymfs_pprof)
 
-# libmicrohttpd is loaded when a server starts. YAJL is linked in where it can be.
+# YAJL is linked in where it can be.
 find_library(YAJL NAMES libyajl_s.a yajl REQUIRED)
 gsymfs_part(gsymfs_http http http/wire)
-target_include_directories(gsymfs_http PRIVATE ${libmicrohttpd_INCLUDE_DIRS})
+gsymfs_loads(gsymfs_http libmicrohttpd)
 target_link_libraries(gsymfs_http PUBLIC gsymfs_tools PRIVATE ${YAJL})
 
 gsymfs_part(gsymfs_library SHARED library)

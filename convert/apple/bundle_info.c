@@ -1,5 +1,6 @@
 #include "convert/apple/bundle_info.h"
 
+#include "convert/base/library.h"
 #include "convert/base/text.h"
 
 #include <plist/plist.h>
@@ -7,6 +8,14 @@
 #define MAX_PLIST_SIZE (64 * KIB)
 #define BINARY_MAGIC "bplist00"
 #define IDENTIFIER_PREFIX "com.apple.xcode.dsym."
+
+#define PLIST_FUNCTIONS(X)                                                                         \
+    X(plist_dict_get_item)                                                                         \
+    X(plist_free) X(plist_from_bin) X(plist_from_xml) X(plist_get_node_type)                       \
+        X(plist_get_string_ptr)
+
+DECLARE_LIBRARY(libplist, PLIST_FUNCTIONS)
+DEFINE_LIBRARY(libplist, PLIST_FUNCTIONS, GSYMFS_PLIST_SONAME)
 
 /* libplist recurses once for each level of nesting, and an Info.plist has few. */
 enum { MAX_PLIST_CONTAINERS = 256, MAX_PLIST_NODES = 1 << 16 };
@@ -61,9 +70,9 @@ static plist_t parse_plist(struct span bytes)
 {
     plist_t root = NULL;
     if (is_binary(bytes))
-        plist_from_bin((const char *)bytes.data, (uint32_t)bytes.size, &root);
+        libplist.plist_from_bin((const char *)bytes.data, (uint32_t)bytes.size, &root);
     else
-        plist_from_xml((const char *)bytes.data, (uint32_t)bytes.size, &root);
+        libplist.plist_from_xml((const char *)bytes.data, (uint32_t)bytes.size, &root);
     return root;
 }
 
@@ -82,16 +91,19 @@ static bool read_plist(struct report *report, struct span bytes, struct error *r
     if (bytes.size > MAX_PLIST_SIZE || expands_too_far(bytes) ||
         count_of(bytes, "<dict") + count_of(bytes, "<array") > MAX_PLIST_CONTAINERS)
         return fail(refusal, ERROR_LIMIT, "it is too large for an Info.plist");
+    if (!libplist_load(refusal))
+        return false;
     plist_t root = parse_plist(bytes);
-    const bool is_dictionary = plist_get_node_type(root) == PLIST_DICT;
+    const bool is_dictionary = libplist.plist_get_node_type(root) == PLIST_DICT;
     for (size_t i = 0; is_dictionary && i < COUNT_OF(fields); i++) {
-        const char *value = plist_get_string_ptr(plist_dict_get_item(root, fields[i].key), NULL);
+        const char *value =
+            libplist.plist_get_string_ptr(libplist.plist_dict_get_item(root, fields[i].key), NULL);
         report_bundle(report, fields[i].name,
                       value && starts_with(value, IDENTIFIER_PREFIX)
                           ? value + strlen(IDENTIFIER_PREFIX)
                           : value);
     }
-    plist_free(root);
+    libplist.plist_free(root);
     return is_dictionary || fail(refusal, ERROR_DAMAGED, "it is not a property list");
 }
 

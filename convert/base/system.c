@@ -2,7 +2,6 @@
 
 #include "convert/base/text.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -116,17 +115,4 @@ int open_temporary_file(void)
         }
     }
     return -1;
-}
-
-bool load_library(const char *soname, const char *const *names, size_t count, void *functions,
-                  struct error *error)
-{
-    void *library = dlopen(soname, RTLD_LAZY | RTLD_NODELETE);
-    if (!library)
-        return fail(error, ERROR_SYSTEM, "%s", dlerror());
-    size_t found = 0;
-    for (void *function; found < count && (function = dlsym(library, names[found])); found++)
-        memcpy((uint8_t *)functions + found * sizeof function, &function, sizeof function);
-    dlclose(library);
-    return found == count || fail(error, ERROR_SYSTEM, "%s lacks %s", soname, names[found]);
 }

@@ -31,14 +31,3 @@ bool make_directories(const char *path, uint32_t mode);
 
 /* A file with no name under $TMPDIR, else /var/tmp, else /tmp. It is gone once closed. */
 int open_temporary_file(void);
-
-/*
- * Loads a shared library on first need, and resolves `count` names into `functions`, a struct of
- * as many function pointers. It is for libraries whose load time would dominate a small conversion.
- */
-bool load_library(const char *soname, const char *const *names, size_t count, void *functions,
-                  struct error *error);
-
-/* For X-macros that list a library's functions once, for load_library. */
-#define LIBRARY_FIELD(name) __typeof__(name) *(name);
-#define LIBRARY_NAME(name) #name,

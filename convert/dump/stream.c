@@ -1,6 +1,6 @@
 #include "convert/dump/stream.h"
 
-#include "convert/base/system.h"
+#include "convert/base/library.h"
 
 #include <lz4frame.h>
 
@@ -55,7 +55,7 @@ static bool load_lz4(struct lz4_functions *call, struct error *error)
 
 void stream_preload(struct span first_bytes)
 {
-    struct lz4_functions call;
+    struct lz4_functions call = {0};
     struct error ignored;
     if (is_lz4(first_bytes))
         load_lz4(&call, &ignored);
@@ -74,13 +74,14 @@ static bool start(struct stream *stream, struct error *error)
     enum container_kind kind;
     if (!refill(stream, error))
         return false;
-    if (identify(stream->input, &kind))
-        stream->unpacker = unpacker_create(kind);
-    else if (load_lz4(&stream->call, error))
-        stream->call.LZ4F_createDecompressionContext(&stream->lz4, LZ4F_VERSION);
-    else
+    if (identify(stream->input, &kind)) {
+        stream->unpacker = unpacker_create(kind, error);
+        return stream->unpacker != NULL;
+    }
+    if (!load_lz4(&stream->call, error))
         return fail_in(error, "lz4 needs the package liblz4-1");
-    return stream->unpacker || stream->lz4 || fail_memory(error);
+    stream->call.LZ4F_createDecompressionContext(&stream->lz4, LZ4F_VERSION);
+    return stream->lz4 || fail_memory(error);
 }
 
 struct stream *stream_create(const struct source *source, struct error *error)

@@ -1,6 +1,6 @@
 #include "convert/object/members.h"
 
-#include "convert/base/system.h"
+#include "convert/base/library.h"
 #include "convert/base/text.h"
 #include "convert/object/unpack.h"
 

@@ -1,14 +1,11 @@
 #include "convert/object/section_data.h"
 
 #include "convert/base/arena.h"
+#include "convert/object/codecs.h"
 #include "convert/object/relocations.h"
 
 #include <elf.h>
 #include <inttypes.h>
-#include <isa-l/igzip_lib.h>
-#include <libdeflate.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
 enum { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 };
 
@@ -61,13 +58,17 @@ static bool start_inflating(struct section_data *data, struct error *error)
                     data->packed.size, size, MAX_INFLATED_SIZE / GIB, MAX_EXPANSION_RATIO);
     data->bytes.size = size;
     if (type == COMPRESSION_ZSTD) {
-        data->zstd = ZSTD_createDCtx();
+        if (!libzstd_load(error))
+            return false;
+        data->zstd = libzstd.ZSTD_createDCtx();
         return data->zstd || fail_memory(error);
     }
+    if (!libisal_load(error) || !libdeflate_load(error))
+        return false;
     data->zlib = malloc(sizeof *data->zlib);
     if (!data->zlib)
         return fail_memory(error);
-    isal_inflate_init(data->zlib);
+    libisal.isal_inflate_init(data->zlib);
     data->zlib->crc_flag = ISAL_ZLIB;
     return true;
 }
@@ -99,7 +100,8 @@ bool section_data_init(struct section_data *data, const struct object *object,
 static void stop_inflating(struct section_data *data)
 {
     free(data->zlib);
-    ZSTD_freeDCtx(data->zstd);
+    if (data->zstd)
+        libzstd.ZSTD_freeDCtx(data->zstd);
     data->zlib = NULL;
     data->zstd = NULL;
 }
@@ -123,17 +125,17 @@ static bool inflate_step(struct section_data *data, size_t room, struct error *e
     ZSTD_outBuffer out = {data->pages + data->ready, room, 0};
     bool sound;
     if (data->zstd) {
-        const size_t status = ZSTD_decompressStream(data->zstd, &out, &in);
-        if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
+        const size_t status = libzstd.ZSTD_decompressStream(data->zstd, &out, &in);
+        if (libzstd.ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
             return fail_memory(error);
-        sound = !ZSTD_isError(status);
+        sound = !libzstd.ZSTD_isError(status);
     } else {
         struct inflate_state *state = data->zlib;
         state->next_in = (uint8_t *)in.src;
         state->avail_in = (uint32_t)in.size;
         state->next_out = out.dst;
         state->avail_out = (uint32_t)out.size;
-        sound = isal_inflate(state) == ISAL_DECOMP_OK;
+        sound = libisal.isal_inflate(state) == ISAL_DECOMP_OK;
         in.pos = in.size - state->avail_in;
         out.pos = out.size - state->avail_out;
         /* Only a finished stream has had its checksum verified. */
@@ -152,12 +154,12 @@ static bool inflate_step(struct section_data *data, size_t room, struct error *e
 /* libdeflate is faster than ISA-L, but cannot stop halfway. */
 static bool inflate_at_once(struct section_data *data, struct error *error)
 {
-    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    struct libdeflate_decompressor *decompressor = libdeflate.libdeflate_alloc_decompressor();
     if (!decompressor)
         return fail_memory(error);
-    const enum libdeflate_result result = libdeflate_zlib_decompress(
+    const enum libdeflate_result result = libdeflate.libdeflate_zlib_decompress(
         decompressor, data->packed.data, data->packed.size, data->pages, data->bytes.size, NULL);
-    libdeflate_free_decompressor(decompressor);
+    libdeflate.libdeflate_free_decompressor(decompressor);
     if (result != LIBDEFLATE_SUCCESS)
         return fail_to_inflate(error);
     data->ready = data->bytes.size;

@@ -1,10 +1,8 @@
 #include "convert/object/unpack.h"
 
+#include "convert/object/codecs.h"
+
 #include <inttypes.h>
-#include <lzma.h>
-#include <zlib.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
 #define STEP_SIZE MIB
 #define MAX_XZ_MEMORY (256 * MIB)
@@ -18,33 +16,45 @@ struct unpacker {
     ZSTD_DCtx *zstd;
 };
 
+static bool load_codec(enum container_kind kind, struct error *error)
+{
+    if (kind == CONTAINER_XZ)
+        return liblzma_load(error);
+    return kind == CONTAINER_GZIP ? libz_load(error) : libzstd_load(error);
+}
+
 static bool unpacker_start(struct unpacker *unpacker)
 {
     if (unpacker->kind == CONTAINER_XZ)
-        return lzma_stream_decoder(&unpacker->xz, MAX_XZ_MEMORY, 0) == LZMA_OK;
+        return liblzma.lzma_stream_decoder(&unpacker->xz, MAX_XZ_MEMORY, 0) == LZMA_OK;
     if (unpacker->kind == CONTAINER_GZIP)
-        return inflateInit2(&unpacker->gzip, GZIP_WINDOW_BITS) == Z_OK;
-    unpacker->zstd = ZSTD_createDCtx();
-    return unpacker->zstd && !ZSTD_isError(ZSTD_DCtx_setParameter(
+        return libz.inflateInit2(&unpacker->gzip, GZIP_WINDOW_BITS) == Z_OK;
+    unpacker->zstd = libzstd.ZSTD_createDCtx();
+    return unpacker->zstd && !libzstd.ZSTD_isError(libzstd.ZSTD_DCtx_setParameter(
                                  unpacker->zstd, ZSTD_d_windowLogMax, MAX_ZSTD_WINDOW_BITS));
 }
 
 static void unpacker_deinit(struct unpacker *unpacker)
 {
-    lzma_end(&unpacker->xz);
-    inflateEnd(&unpacker->gzip);
-    ZSTD_freeDCtx(unpacker->zstd);
+    if (unpacker->kind == CONTAINER_XZ)
+        liblzma.lzma_end(&unpacker->xz);
+    else if (unpacker->kind == CONTAINER_GZIP)
+        libz.inflateEnd(&unpacker->gzip);
+    else
+        libzstd.ZSTD_freeDCtx(unpacker->zstd);
 }
 
-struct unpacker *unpacker_create(enum container_kind kind)
+struct unpacker *unpacker_create(enum container_kind kind, struct error *error)
 {
-    struct unpacker *unpacker = calloc(1, sizeof *unpacker);
-    if (!unpacker)
+    if (!load_codec(kind, error))
         return NULL;
-    unpacker->kind = kind;
-    if (unpacker_start(unpacker))
+    struct unpacker *unpacker = calloc(1, sizeof *unpacker);
+    if (unpacker)
+        unpacker->kind = kind;
+    if (unpacker && unpacker_start(unpacker))
         return unpacker;
     unpacker_destroy(unpacker);
+    error_set_memory(error);
     return NULL;
 }
 
@@ -61,7 +71,7 @@ static enum step_result step_xz(lzma_stream *stream, ZSTD_inBuffer *in, ZSTD_out
     stream->avail_in = in->size;
     stream->next_out = out->dst;
     stream->avail_out = out->size;
-    const lzma_ret status = lzma_code(stream, LZMA_RUN);
+    const lzma_ret status = liblzma.lzma_code(stream, LZMA_RUN);
     in->pos = in->size - stream->avail_in;
     out->pos = out->size - stream->avail_out;
     if (status == LZMA_OK || status == LZMA_STREAM_END)
@@ -77,12 +87,12 @@ static enum step_result step_gzip(z_stream *stream, ZSTD_inBuffer *in, ZSTD_outB
     stream->avail_in = (uInt)in->size;
     stream->next_out = out->dst;
     stream->avail_out = (uInt)out->size;
-    const int status = inflate(stream, Z_NO_FLUSH);
+    const int status = libz.inflate(stream, Z_NO_FLUSH);
     in->pos = in->size - stream->avail_in;
     out->pos = out->size - stream->avail_out;
     /* bgzip writes many members, and `cat` joins them. */
     if (status == Z_STREAM_END && is_gzipped((struct span){stream->next_in, stream->avail_in}))
-        return inflateReset(stream) == Z_OK ? STEP_MORE : STEP_FAULT;
+        return libz.inflateReset(stream) == Z_OK ? STEP_MORE : STEP_FAULT;
     if (status == Z_OK || status == Z_STREAM_END)
         return status == Z_OK ? STEP_MORE : STEP_END;
     return status == Z_MEM_ERROR ? STEP_NO_MEMORY : STEP_FAULT;
@@ -90,8 +100,8 @@ static enum step_result step_gzip(z_stream *stream, ZSTD_inBuffer *in, ZSTD_outB
 
 static enum step_result step_zstd(ZSTD_DCtx *stream, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
 {
-    const size_t status = ZSTD_decompressStream(stream, out, in);
-    const ZSTD_ErrorCode code = ZSTD_getErrorCode(status);
+    const size_t status = libzstd.ZSTD_decompressStream(stream, out, in);
+    const ZSTD_ErrorCode code = libzstd.ZSTD_getErrorCode(status);
     if (code == ZSTD_error_no_error)
         return status == 0 && in->pos == in->size ? STEP_END : STEP_MORE;
     if (code == ZSTD_error_frameParameter_windowTooLarge)
@@ -133,6 +143,8 @@ enum step_result unpacker_step(struct unpacker *unpacker, struct span *packed, v
 bool unpack(enum container_kind kind, struct span packed, uint64_t limit, struct buffer *out,
             struct error *error)
 {
+    if (!load_codec(kind, error))
+        return false;
     CLEANUP(unpacker_deinit) struct unpacker unpacker = {.kind = kind};
     if (!unpacker_start(&unpacker))
         return fail_memory(error);

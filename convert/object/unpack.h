@@ -33,8 +33,7 @@ enum step_result { STEP_MORE, STEP_END, STEP_FAULT, STEP_NO_MEMORY, STEP_WINDOW_
 /* Sets the error for a result that is neither STEP_MORE nor STEP_END, and is false. */
 bool fail_to_unpack(enum step_result result, struct error *error);
 
-/* NULL if memory runs out. */
-struct unpacker *unpacker_create(enum container_kind kind);
+struct unpacker *unpacker_create(enum container_kind kind, struct error *error);
 void unpacker_destroy(struct unpacker *unpacker);
 
 /*

@@ -1,6 +1,6 @@
 #include "convert/unwind/cfi.h"
 
-#include "convert/base/system.h"
+#include "convert/base/library.h"
 
 #include <elfutils/libdwfl.h>
 
@@ -45,7 +45,7 @@ struct cfi {
 struct unwinder *unwinder_create(struct error *error)
 {
     static const char *const names[] = {LIBDW_FUNCTIONS(LIBRARY_NAME)};
-    struct unwinder *unwinder = malloc(sizeof *unwinder);
+    struct unwinder *unwinder = calloc(1, sizeof *unwinder);
     if (!unwinder) {
         error_set_memory(error);
         return NULL;

@@ -1,9 +1,8 @@
 #include "convert/unwind/identity.h"
 
 #include "convert/dump/headers.h"
+#include "convert/object/codecs.h"
 #include "convert/object/elf.h"
-
-#include <zlib.h>
 
 enum { BREAKPAD_HASHED_SIZE = 4096 };
 
@@ -21,9 +20,12 @@ bool id_may_be_checksum(const struct build_id *in_dump)
     return in_dump->size == MINIDUMP_ID_SIZE || in_dump->size == sizeof(uint32_t);
 }
 
-static uint64_t checksum_of(const struct object *file)
+static bool has_crc32(const struct object *file, uint64_t wanted)
 {
-    return crc32_z(0, file->source.memory, file->source.size);
+    uint32_t crc = 0;
+    struct error ignored;
+    return compute_crc32((struct span){file->source.memory, file->source.size}, &crc, &ignored) &&
+           crc == wanted;
 }
 
 /* Breakpad folds the first page from .text on into 16 bytes. */
@@ -48,7 +50,7 @@ static bool has_breakpad_hash(const struct object *file, const struct build_id *
 static bool has_lldb_checksum(const struct object *file, const struct build_id *id)
 {
     const uint64_t checksum = load_uint(id->bytes, sizeof(uint32_t), false);
-    return checksum == (file->debuglink[0] ? file->debuglink_crc : checksum_of(file));
+    return file->debuglink[0] ? checksum == file->debuglink_crc : has_crc32(file, checksum);
 }
 
 static bool has_layout(const struct dump_module *module, const struct object *file)
@@ -87,5 +89,5 @@ enum module_proof judge_binary(const struct dump *dump, const struct dump_module
 
 bool is_linked_debug_file(const struct object *binary, const struct object *debug)
 {
-    return binary->debuglink[0] && binary->debuglink_crc == checksum_of(debug);
+    return binary->debuglink[0] && has_crc32(debug, binary->debuglink_crc);
 }

@@ -1,6 +1,7 @@
 /* The functions of libcurl, which is loaded on first use. */
 #pragma once
 
+#include "convert/base/library.h"
 #include "convert/base/system.h"
 
 #define CURL_DISABLE_TYPECHECK

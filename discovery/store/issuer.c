@@ -88,7 +88,7 @@ static size_t on_reply(char *data, size_t one, size_t size, void *context)
 bool issuer_ask(const struct issuer_request *request, struct buffer *out, struct error *error)
 {
     static const char *const names[] = {CURL_FUNCTIONS(LIBRARY_NAME)};
-    struct curl_functions curl;
+    struct curl_functions curl = {0};
     if (!load_library("libcurl.so.4", names, COUNT_OF(names), &curl, error))
         return false;
     CURL *easy = curl.curl_easy_init();

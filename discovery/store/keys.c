@@ -87,11 +87,11 @@ static bool from_process(struct keys *keys, const char *command, struct error *e
 static bool take_sts_reply(struct keys *keys, const char *reply, struct error *error)
 {
     char id[KEY_PART_SIZE], secret[KEY_PART_SIZE], token[TOKEN_SIZE], expiry[WORD_SIZE];
-    xml_find(reply, "AccessKeyId", id, sizeof id);
-    xml_find(reply, "SecretAccessKey", secret, sizeof secret);
-    xml_find(reply, "SessionToken", token, sizeof token);
-    xml_find(reply, "Expiration", expiry, sizeof expiry);
-    return take_keys(keys, id, secret, token, error) && take_expiry(keys, expiry, error);
+    return xml_find(reply, "AccessKeyId", id, sizeof id, error) &&
+           xml_find(reply, "SecretAccessKey", secret, sizeof secret, error) &&
+           xml_find(reply, "SessionToken", token, sizeof token, error) &&
+           xml_find(reply, "Expiration", expiry, sizeof expiry, error) &&
+           take_keys(keys, id, secret, token, error) && take_expiry(keys, expiry, error);
 }
 
 static bool from_web_identity(struct keys *keys, const char *token_file, const char *role,
@@ -120,8 +120,7 @@ static bool from_web_identity(struct keys *keys, const char *token_file, const c
     if (issuer_ask(&request, &reply, error))
         return take_sts_reply(keys, buffer_string(&reply), error);
     char code[WORD_SIZE];
-    xml_find(buffer_string(&reply), "Code", code, sizeof code);
-    if (code[0])
+    if (xml_find(buffer_string(&reply), "Code", code, sizeof code, error) && code[0])
         error_reword(error, "%s, %s: check the role, and that it trusts the token", error->message,
                      code);
     return fail_in(error, "STS");

@@ -64,8 +64,9 @@ enum s3_fault s3_explain(const struct http_refusal *refusal, const struct s3_att
                          struct error *error)
 {
     char code[WORD_SIZE], region[WORD_SIZE];
-    xml_find(refusal->body, "Code", code, sizeof code);
-    xml_find(refusal->body, "Region", region, sizeof region);
+    if (!xml_find(refusal->body, "Code", code, sizeof code, error) ||
+        !xml_find(refusal->body, "Region", region, sizeof region, error))
+        return S3_SETUP;
     if (refusal->region)
         format_array(region, "%s", refusal->region);
     if (strcmp(code, "NoSuchKey") == 0)

@@ -1,8 +1,17 @@
 #include "discovery/store/xml.h"
 
+#include "convert/base/library.h"
 #include "convert/base/text.h"
 
 #include <expat.h>
+
+#define EXPAT_FUNCTIONS(X)                                                                         \
+    X(XML_Parse)                                                                                   \
+    X(XML_ParserCreate) X(XML_ParserFree) X(XML_SetCharacterDataHandler) X(XML_SetElementHandler)  \
+        X(XML_SetUserData)
+
+DECLARE_LIBRARY(expat, EXPAT_FUNCTIONS)
+DEFINE_LIBRARY(expat, EXPAT_FUNCTIONS, "libexpat.so.1")
 
 struct finder {
     const char *name;
@@ -33,18 +42,21 @@ static void on_text(void *context, const char *text, int size)
 }
 
 /* A document may have been cut short, so a fault after the element does not count. */
-void xml_find(const char *document, const char *name, char *out, size_t size)
+bool xml_find(const char *document, const char *name, char *out, size_t size, struct error *error)
 {
+    if (!expat_load(error))
+        return false;
     struct finder finder = {.name = name};
-    XML_Parser parser = strstr(document, "<!ENTITY") ? NULL : XML_ParserCreate("UTF-8");
+    XML_Parser parser = strstr(document, "<!ENTITY") ? NULL : expat.XML_ParserCreate("UTF-8");
     if (parser) {
-        XML_SetUserData(parser, &finder);
-        XML_SetElementHandler(parser, on_start, on_end);
-        XML_SetCharacterDataHandler(parser, on_text);
-        XML_Parse(parser, document, (int)strlen(document), XML_TRUE);
-        XML_ParserFree(parser);
+        expat.XML_SetUserData(parser, &finder);
+        expat.XML_SetElementHandler(parser, on_start, on_end);
+        expat.XML_SetCharacterDataHandler(parser, on_text);
+        expat.XML_Parse(parser, document, (int)strlen(document), XML_TRUE);
+        expat.XML_ParserFree(parser);
     }
     if (!finder.is_done || !format_into(out, size, "%s", buffer_string(&finder.text)))
         out[0] = 0;
     buffer_deinit(&finder.text);
+    return true;
 }

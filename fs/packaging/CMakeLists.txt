@@ -37,7 +37,7 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # dpkg-shlibdeps sees neither fusermount3 nor the libraries that are loaded on first use.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS fuse3 "libarchive13t64 | libarchive13"
-       "libcurl4t64 | libcurl4" "libdw1t64 | libdw1 (>= 0.188)" liblz4-1
+       "libcurl4t64 | libcurl4" "libdw1t64 | libdw1 (>= 0.188)" liblz4-1 libexpat1 libsqlite3-0
        "libmicrohttpd12t64 | libmicrohttpd12" "libdebuginfod1t64 | libdebuginfod1")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libllvm22 | libllvm21 | libllvm20 | libllvm19")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libswiftlang)

@@ -1,6 +1,7 @@
 /* libmicrohttpd, loaded on first use. */
 #pragma once
 
+#include "convert/base/library.h"
 #include "convert/base/system.h"
 
 #include <microhttpd.h>
@@ -22,9 +23,4 @@
     X(MHD_queue_response)                                                                          \
     X(MHD_destroy_response)
 
-extern struct mhd_functions {
-    MHD_FUNCTIONS(LIBRARY_FIELD)
-} mhd;
-
-/* Call it before any server runs. */
-bool mhd_load(struct error *error);
+DECLARE_LIBRARY(mhd, MHD_FUNCTIONS)

@@ -1,10 +1,10 @@
 #include "fs/tools/profiles/pprof.h"
 
+#include "convert/object/codecs.h"
 #include "convert/object/unpack.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <libdeflate.h>
 #include <xxhash.h>
 
 #define MAX_PROFILE_SIZE GIB
@@ -190,18 +190,20 @@ bool pprof_read(struct pprof *profile, struct conversation *conversation, struct
 
 static bool append_gzipped(struct buffer *out, struct span bytes)
 {
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
-    const size_t room = libdeflate_gzip_compress_bound(compressor, bytes.size);
+    struct libdeflate_compressor *compressor = libdeflate.libdeflate_alloc_compressor(GZIP_LEVEL);
+    const size_t room = libdeflate.libdeflate_gzip_compress_bound(compressor, bytes.size);
     const bool has_room = compressor && buffer_reserve(out, room);
     if (has_room)
-        out->size += libdeflate_gzip_compress(compressor, bytes.data, bytes.size,
-                                              out->data + out->size, room);
-    libdeflate_free_compressor(compressor);
+        out->size += libdeflate.libdeflate_gzip_compress(compressor, bytes.data, bytes.size,
+                                                         out->data + out->size, room);
+    libdeflate.libdeflate_free_compressor(compressor);
     return has_room;
 }
 
 bool pprof_write(struct pprof *profile, struct buffer *out, struct error *error)
 {
+    if (!libdeflate_load(error))
+        return false;
     Pprof__Profile message = *profile->message;
     message.strings = profile->strings.items;
     message.n_strings = profile->strings.count;

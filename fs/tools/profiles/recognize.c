@@ -79,9 +79,11 @@ static enum verdict judge_gzipped(struct span packed)
 {
     uint8_t bytes[MAX_EXAMINED];
     size_t size = sizeof bytes;
-    struct unpacker *unpacker = unpacker_create(CONTAINER_GZIP);
+    struct error ignored;
+    struct unpacker *unpacker = unpacker_create(CONTAINER_GZIP, &ignored);
+    /* Reading it then fails too, and says why. */
     if (!unpacker)
-        return VERDICT_NO;
+        return VERDICT_YES;
     unpacker_step(unpacker, &packed, bytes, &size);
     unpacker_destroy(unpacker);
     return judge_plain((struct span){bytes, size});

@@ -1,5 +1,6 @@
 #include "fs/tools/run/relay.h"
 
+#include "convert/base/library.h"
 #include "convert/base/system.h"
 #include "convert/base/text.h"
 #include "convert/small/units.h"

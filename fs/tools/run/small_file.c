@@ -1,6 +1,6 @@
 #include "fs/tools/run/small_file.h"
 
-#include <zlib.h>
+#include "convert/object/codecs.h"
 
 #define CRC32_POLYNOMIAL UINT32_C(0xedb88320)
 enum { CRC32_BITS = 32 };
@@ -37,7 +37,9 @@ void give_checksum(struct buffer *file, uint32_t wanted)
     uint32_t state = ~wanted;
     for (uint32_t i = 0; i < CRC32_BITS; i++)
         state = state >> (CRC32_BITS - 1) ? (state ^ CRC32_POLYNOMIAL) << 1 | 1 : state << 1;
-    const uint32_t so_far = ~(uint32_t)crc32_z(0, file->data, file->size);
+    uint32_t so_far = 0;
+    struct error ignored;
+    file->failed |= !compute_crc32(buffer_span(file), &so_far, &ignored);
     file->big_endian = false;
-    buffer_uint(file, sizeof state, state ^ so_far);
+    buffer_uint(file, sizeof state, state ^ ~so_far);
 }

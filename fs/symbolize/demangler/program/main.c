@@ -2,7 +2,7 @@
  * The process in which other projects' demanglers read untrusted names. None of them bounds its own
  * time, memory or stack, so a name that takes too much of any ends this process and not the asker.
  */
-#include "convert/base/system.h"
+#include "convert/base/library.h"
 #include "convert/base/text.h"
 #include "fs/symbolize/demangler/protocol.h"
 

@@ -1,6 +1,8 @@
 #include "fs/symbolize/demangle.h"
 
+#include "convert/base/table.h"
 #include "convert/base/text.h"
+#include "convert/base/vector.h"
 #include "fs/symbolize/demangler/client.h"
 #include "fs/symbolize/demangler/protocol.h"
 #include "fs/symbolize/known_names.h"
@@ -89,38 +91,119 @@ static char *demangle_short_rust(const char *name, int flags)
 }
 
 /* Most names are simple, and so are spared the trip to another process. */
-static char *demangle_here(struct text name, int flags)
+static bool may_read_here(const struct name_key *key)
 {
-    if (!(flags & DMGL_AUTO) || stack_left() < SIMPLE_STACK)
-        return NULL;
-    if (is_simple(name.data, name.size))
-        return cplus_demangle(name.data, flags);
-    return starts_with(name.data, "_R") ? demangle_short_rust(name.data, flags) : NULL;
+    return key->flags & DMGL_AUTO &&
+           (is_simple(key->name.data, key->name.size) || starts_with(key->name.data, "_R")) &&
+           stack_left() >= SIMPLE_STACK;
 }
 
-/* A name that stays mangled is remembered too, because it may have cost the most. */
-static void learn(struct buffer *out, const struct name_key *key)
+static char *read_here(const struct name_key *key)
 {
-    CLEANUP(free_string) char *plain = demangle_here(key->name, key->flags);
-    if (!plain && !demangler_ask(key->name.data, key->flags, &plain))
-        return;
-    const struct text text = text_of(plain ?: "");
-    known_names_remember(key, text);
-    buffer_append(out, text.data, text.size);
+    const char *name = key->name.data;
+    return starts_with(name, "_R") ? demangle_short_rust(name, key->flags)
+                                   : cplus_demangle(name, key->flags);
 }
 
-bool append_demangled(struct buffer *out, const char *name, int flags)
+/* False for a name that is not worth asking about. */
+static bool make_key(const char *name, int flags, struct name_key *key)
 {
     if (flags & DMGL_AUTO && !looks_mangled(name))
         return false;
     const size_t size = strnlen(name, MAX_MANGLED_SIZE + 1);
-    if (size > MAX_MANGLED_SIZE)
+    *key = name_key_for((struct text){name, size}, flags | DMGL_ANSI);
+    return size <= MAX_MANGLED_SIZE;
+}
+
+/* A name that stays mangled is remembered too, because it may have cost the most. */
+static bool learn_from_child(const struct name_key *key, struct buffer *text)
+{
+    const bool is_alive = demangler_next(text);
+    if (!text->failed)
+        known_names_remember(key, buffer_text(text));
+    return is_alive;
+}
+
+static bool learn_here(const struct name_key *key, struct buffer *text)
+{
+    CLEANUP(free_string) char *plain = read_here(key);
+    if (!plain)
         return false;
-    const struct name_key key = name_key_for((struct text){name, size}, flags | DMGL_ANSI);
+    known_names_remember(key, text_of(plain));
+    text->size = 0;
+    buffer_append(text, plain, strlen(plain));
+    return true;
+}
+
+static void learn(const struct name_key *key, struct buffer *text)
+{
+    if (may_read_here(key) && learn_here(key, text))
+        return;
+    if (!demangler_begin((struct text){key->name.data, key->name.size + 1}, key->flags))
+        return;
+    learn_from_child(key, text);
+    demangler_end();
+}
+
+bool append_demangled(struct buffer *out, const char *name, int flags)
+{
     const size_t start = out->size;
-    if (!known_names_recall(&key, out))
-        learn(out, &key);
+    struct name_key key;
+    if (make_key(name, flags, &key) && !known_names_recall(&key, out)) {
+        CLEANUP(buffer_deinit) struct buffer text = {0};
+        learn(&key, &text);
+        buffer_append(out, text.data, text.size);
+    }
     return out->size > start;
+}
+
+/* The new names among many, by who reads them. */
+struct batch {
+    VECTOR(struct name_key) for_self, for_child;
+    struct buffer question;
+    struct table hashes;
+};
+
+static void batch_deinit(struct batch *batch)
+{
+    vector_deinit(&batch->for_self);
+    vector_deinit(&batch->for_child);
+    buffer_deinit(&batch->question);
+    table_deinit(&batch->hashes);
+}
+
+/* A name that is left out is demangled when it is asked for. */
+static void batch_add(struct batch *batch, struct name_key key)
+{
+    const size_t size = key.name.size + 1;
+    if (known_names_recall(&key, NULL) || table_get(&batch->hashes, key.hash) ||
+        !table_set(&batch->hashes, key.hash, true))
+        return;
+    if (may_read_here(&key))
+        (void)vector_push(&batch->for_self, key);
+    else if (batch->question.size + size <= MAX_DEMANGLED_SIZE &&
+             buffer_reserve(&batch->question, size) && vector_push(&batch->for_child, key))
+        buffer_append(&batch->question, key.name.data, size);
+}
+
+void demangle_ahead(const char *const *names, size_t count, int flags)
+{
+    CLEANUP(batch_deinit) struct batch batch = {0};
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    struct name_key key;
+    for (size_t i = 0; i < count; i++)
+        if (make_key(names[i], flags, &key))
+            batch_add(&batch, key);
+    if (batch.for_child.count == 0 ||
+        !demangler_begin(buffer_text(&batch.question), batch.for_child.items[0].flags))
+        return;
+    /* The child is at work meanwhile. */
+    VECTOR_EACH (own, &batch.for_self)
+        learn_here(own, &text);
+    VECTOR_EACH (asked, &batch.for_child)
+        if (!learn_from_child(asked, &text))
+            break;
+    demangler_end();
 }
 
 char *demangle_as(const char *name, int flags)

@@ -15,3 +15,6 @@ char *demangle_as(const char *name, int flags);
 
 /* Appends what demangle_as gives. False for NULL. */
 bool append_demangled(struct buffer *out, const char *name, int flags);
+
+/* Says that these names will be asked for soon. One trip to the child then serves them all. */
+void demangle_ahead(const char *const *names, size_t count, int flags);

@@ -77,7 +77,8 @@ static bool recall(const struct shard *shard, const struct name_key *key, struct
     if (entry.flags != key->flags || entry.name_size != key->name.size ||
         memcmp(name, key->name.data, entry.name_size) != 0)
         return false;
-    buffer_append(out, name + entry.name_size, entry.text_size);
+    if (out)
+        buffer_append(out, name + entry.name_size, entry.text_size);
     return true;
 }
 

@@ -15,7 +15,7 @@ struct name_key {
 
 struct name_key name_key_for(struct text name, int flags);
 
-/* Appends the text that was remembered, which may be empty. False if there is none. */
+/* Appends the text that was remembered, which may be empty, unless `out` is NULL. */
 bool known_names_recall(const struct name_key *key, struct buffer *out);
 
 /* To make room, it may forget a sixteenth of the others. */

@@ -33,6 +33,11 @@ bool conversation_flush(struct conversation *conversation)
     return send_buffer(conversation, &conversation->out);
 }
 
+bool conversation_flush_if_full(struct conversation *conversation)
+{
+    return conversation->out.size < BLOCK_SIZE || conversation_flush(conversation);
+}
+
 bool conversation_send(struct conversation *conversation, struct buffer *text)
 {
     conversation_flush(conversation);
@@ -91,7 +96,7 @@ static const uint8_t *last_line_end(const uint8_t *data, size_t size)
 static bool take(struct conversation *conversation, newline_finder *find, struct text *text)
 {
     const struct buffer *in = &conversation->in;
-    if (conversation->out.size >= BLOCK_SIZE && !conversation_flush(conversation))
+    if (!conversation_flush_if_full(conversation))
         return false;
     size_t size = 0;
     for (size_t searched = 0;; searched = size) {
@@ -115,6 +120,13 @@ static bool take(struct conversation *conversation, newline_finder *find, struct
 bool conversation_next_line(struct conversation *conversation, struct text *line)
 {
     return take(conversation, first_newline, line);
+}
+
+bool conversation_has_line(const struct conversation *conversation)
+{
+    const struct buffer *in = &conversation->in;
+    return in->size > conversation->taken &&
+           first_newline(in->data + conversation->taken, in->size - conversation->taken);
 }
 
 bool conversation_next_lines(struct conversation *conversation, struct text *lines)

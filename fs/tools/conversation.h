@@ -41,10 +41,14 @@ bool conversation_next_line(struct conversation *conversation, struct text *line
 /* The same for all the whole lines that have arrived. A lone CR ends one too. */
 bool conversation_next_lines(struct conversation *conversation, struct text *lines);
 
+/* Whether the next line has arrived, so that to take it is not to wait. */
+bool conversation_has_line(const struct conversation *conversation);
+
 /* Whether what has been read may take about this much memory, in all, from now on. */
 bool conversation_may_hold(struct conversation *conversation, uint64_t bytes);
 
 bool conversation_flush(struct conversation *conversation);
+bool conversation_flush_if_full(struct conversation *conversation);
 
 /* Flushes, and then sends and empties another buffer. */
 bool conversation_send(struct conversation *conversation, struct buffer *text);

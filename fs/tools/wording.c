@@ -61,11 +61,26 @@ static void end_phrase(struct buffer *out, const struct wording *wording, size_t
         buffer_byte(out, '"');
 }
 
+static int flags_of(const struct wording *wording)
+{
+    return (wording->style ?: DMGL_AUTO) | DMGL_PARAMS;
+}
+
+void expect_names(const struct wording *wording, const struct gsym_frame *frames, size_t count)
+{
+    const char **names = wording->demangles && count ? calloc(count, sizeof *names) : NULL;
+    if (!names)
+        return;
+    for (size_t i = 0; i < count; i++)
+        names[i] = frames[i].name;
+    demangle_ahead(names, count, flags_of(wording));
+    free(names);
+}
+
 void append_name(struct buffer *out, const struct wording *wording, const char *name)
 {
-    const int flags = (wording->style ?: DMGL_AUTO) | DMGL_PARAMS;
     const size_t start = begin_phrase(out, wording);
-    if (!wording->demangles || !append_demangled(out, name, flags))
+    if (!wording->demangles || !append_demangled(out, name, flags_of(wording)))
         append_text(out, name);
     end_phrase(out, wording, start);
 }

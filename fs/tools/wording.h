@@ -12,6 +12,9 @@ struct wording {
     bool is_json; /* a JSON string, with its quotes; else text with its control codes escaped */
 };
 
+/* Makes append_name quicker for these frames. */
+void expect_names(const struct wording *wording, const struct gsym_frame *frames, size_t count);
+
 void append_name(struct buffer *out, const struct wording *wording, const char *name);
 
 /* The directory and the base name, joined. It is empty if the frame has no line. */

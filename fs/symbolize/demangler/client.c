@@ -19,6 +19,7 @@ static struct {
     pthread_mutex_t lock;
     int socket;
     pid_t process;
+    int cancel_state; /* that the thread with the lock had */
     bool told_of_start, told_of_llvm, told_of_swift;
 } demangler = {.lock = PTHREAD_MUTEX_INITIALIZER, .socket = -1};
 
@@ -103,46 +104,49 @@ static void tell_once(bool *was_told, const char *names, const char *cause)
     *was_told = true;
 }
 
-static bool send_question(const char *name, int flags)
+static bool send_question(struct text names, int flags)
 {
     struct error error;
-    if (demangler.socket >= 0 && demangler_send(demangler.socket, flags, name))
+    if (demangler.socket >= 0 && demangler_send(demangler.socket, flags, names))
         return true;
     stop();
     if (start(&error))
-        return demangler_send(demangler.socket, flags, name);
+        return demangler_send(demangler.socket, flags, names);
     tell_once(&demangler.told_of_start, "some names", error.message);
     return false;
 }
 
-static char *receive_answer(void)
+bool demangler_begin(struct text names, int flags)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    lock();
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &demangler.cancel_state);
+    if (send_question(names, flags))
+        return true;
+    demangler_end();
+    return false;
+}
+
+bool demangler_next(struct buffer *text)
 {
     int32_t outcome = NOT_DEMANGLED;
-    char *text = demangler_receive(demangler.socket, &outcome);
-    if (!text)
+    if (!demangler_receive(demangler.socket, &outcome, text)) {
         stop();
-    if (outcome == DEMANGLED)
-        return text;
-    free(text);
+        return false;
+    }
     if (outcome == LACKS_LLVM)
         tell_once(&demangler.told_of_llvm, "some C++ names",
                   "install LLVM's library, 19 to 22 (the package libllvm22 or libllvm19)");
     if (outcome == LACKS_SWIFT)
         tell_once(&demangler.told_of_swift, "Swift names",
                   "install libswiftCore.so (the package libswiftlang, from Debian 13 on)");
-    return NULL;
+    return true;
 }
 
-bool demangler_ask(const char *name, int flags, char **text)
+void demangler_end(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    int cancel_state = 0;
-    pthread_once(&once, watch_forks);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    lock();
-    const bool is_asked = send_question(name, flags);
-    *text = is_asked ? receive_answer() : NULL;
+    const int cancel_state = demangler.cancel_state;
     unlock();
     pthread_setcancelstate(cancel_state, NULL);
-    return is_asked;
 }

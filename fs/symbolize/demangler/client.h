@@ -1,11 +1,18 @@
 /* The one gsymfs-demangler of this process. It is started on first need, and again if it ends. */
 #pragma once
 
-#include <stdbool.h>
+#include "convert/base/buffer.h"
 
 /*
- * Sets `text` to a string from malloc, or to NULL if the name stays mangled. False if the child
- * could not be asked, which may pass. Threads take turns. The log is told once of each thing that
+ * Gives the child names, each with its NUL, and at most MAX_DEMANGLED_SIZE in all. False if it
+ * cannot be asked, which may pass. Otherwise it is this thread's until demangler_end.
+ */
+bool demangler_begin(struct text names, int flags);
+
+/*
+ * Replaces `text` with the next name's, which is empty if it stays mangled. Call it for each name,
+ * or until it is false: then this name has ended the child. The log is told once of each thing that
  * is not installed.
  */
-bool demangler_ask(const char *name, int flags, char **text);
+bool demangler_next(struct buffer *text);
+void demangler_end(void);

@@ -23,12 +23,12 @@ bool is_swift_name(const char *name)
 }
 
 /* It is sent in one piece, so that the other end wakes once. */
-bool demangler_send(int socket, int32_t code, const char *text)
+bool demangler_send(int socket, int32_t code, struct text text)
 {
-    const struct header header = {code, (uint32_t)strlen(text)};
+    const struct header header = {code, (uint32_t)text.size};
     CLEANUP(buffer_deinit) struct buffer message = {0};
     buffer_append(&message, &header, sizeof header);
-    buffer_append(&message, text, header.size);
+    buffer_append(&message, text.data, header.size);
     for (size_t done = 0; done < message.size && !message.failed;) {
         const ssize_t count = TEMP_FAILURE_RETRY(
             send(socket, message.data + done, message.size - done, MSG_NOSIGNAL));
@@ -50,15 +50,15 @@ static bool receive_all(int socket, void *data, size_t size)
     return true;
 }
 
-char *demangler_receive(int socket, int32_t *code)
+bool demangler_receive(int socket, int32_t *code, struct buffer *text)
 {
     struct header header;
-    if (!receive_all(socket, &header, sizeof header) || header.size > MAX_DEMANGLED_SIZE)
-        return NULL;
+    text->size = 0;
+    if (!receive_all(socket, &header, sizeof header) || header.size > MAX_DEMANGLED_SIZE ||
+        !buffer_reserve(text, header.size + 1) || !receive_all(socket, text->data, header.size))
+        return false;
     *code = header.code;
-    char *text = calloc(header.size + 1, 1);
-    if (text && receive_all(socket, text, header.size))
-        return text;
-    free(text);
-    return NULL;
+    text->size = header.size;
+    text->data[text->size] = 0;
+    return true;
 }

@@ -1,7 +1,7 @@
 /* What is said to gsymfs-demangler and back, on a stream socket that is its standard input. */
 #pragma once
 
-#include "convert/base/common.h"
+#include "convert/base/buffer.h"
 
 #define DEMANGLER_NAME "gsymfs-demangler"
 
@@ -12,7 +12,11 @@ enum demangler_outcome { DEMANGLED, NOT_DEMANGLED, LACKS_LLVM, LACKS_SWIFT };
 
 bool is_swift_name(const char *name);
 
-bool demangler_send(int socket, int32_t code, const char *text);
+/*
+ * A question's text is names, each with its NUL, and each name gets an answer. No answer is sent
+ * before the whole question is read, so the two ends never wait for each other to read.
+ */
+bool demangler_send(int socket, int32_t code, struct text text);
 
-/* The text is from malloc. NULL if the other end has gone. */
-char *demangler_receive(int socket, int32_t *code);
+/* Replaces `text`, and puts a NUL after it. False if the other end has gone. */
+bool demangler_receive(int socket, int32_t *code, struct buffer *text);

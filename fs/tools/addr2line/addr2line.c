@@ -4,10 +4,19 @@
 #include "fs/tools/conversation.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 enum { HEXADECIMAL = 16 };
+
+/* Answers are held back up to this many, or frames, so that their names are demangled together. */
+enum { MAX_HELD = 4096 };
+
+struct held_answer {
+    uint64_t shown;
+    size_t frame_count;
+};
 
 struct session {
     const struct addr2line_settings *settings;
@@ -19,6 +28,8 @@ struct session {
     struct conversation conversation;
     struct wording wording;
     struct frames frames;
+    VECTOR(struct held_answer) held;
+    VECTOR(struct gsym_frame) held_frames;
     place_list places;
     struct buffer word;
 };
@@ -31,6 +42,8 @@ struct question {
 static void session_deinit(struct session *session)
 {
     frames_deinit(&session->frames);
+    vector_deinit(&session->held);
+    vector_deinit(&session->held_frames);
     place_list_deinit(&session->places);
     buffer_deinit(&session->word);
 }
@@ -100,10 +113,51 @@ static void write_frame(struct session *session, const struct gsym_frame *frame)
     append_text(out, "\n");
 }
 
-static void answer(struct session *session, struct text line)
+static void write_answer(struct session *session, const struct held_answer *answer,
+                         size_t first_frame)
 {
     const struct answer_form *form = &session->settings->form;
     struct buffer *out = &session->conversation.out;
+    if (form->has_address)
+        buffer_printf(out, "0x%0*" PRIx64 "%s", session->is_32_bit ? 8 : 16, answer->shown,
+                      form->is_pretty ? ": " : "\n");
+    if (answer->frame_count == 0) {
+        if (form->has_function)
+            append_text(out, form->is_pretty ? "?? " : "??\n");
+        append_text(out, "??:0\n");
+    }
+    for (size_t i = 0; i < answer->frame_count; i++) {
+        if (form->is_pretty && i > 0)
+            append_text(out, " (inlined by) ");
+        write_frame(session, &session->held_frames.items[first_frame + i]);
+    }
+}
+
+static void write_held(struct session *session)
+{
+    size_t first_frame = 0;
+    if (session->settings->form.has_function)
+        expect_names(&session->wording, session->held_frames.items, session->held_frames.count);
+    VECTOR_EACH (answer, &session->held) {
+        write_answer(session, answer, first_frame);
+        first_frame += answer->frame_count;
+        conversation_flush_if_full(&session->conversation);
+    }
+    session->held.count = session->held_frames.count = 0;
+}
+
+static bool hold_answer(struct session *session, uint64_t shown)
+{
+    const size_t found = session->frames.list.count;
+    const size_t count = session->settings->form.has_inlines ? found : MIN(found, 1);
+    for (size_t i = 0; i < count; i++)
+        if (!vector_push(&session->held_frames, session->frames.list.items[i]))
+            return false;
+    return vector_push(&session->held, ((struct held_answer){shown, count}));
+}
+
+static void answer(struct session *session, struct text line)
+{
     session->word.size = 0;
     line = text_trimmed(line);
     buffer_append(&session->word, line.data, line.size);
@@ -115,21 +169,10 @@ static void answer(struct session *session, struct text line)
     if (question.is_located &&
         !module_frames(session->module, question.linked, &session->frames, &error))
         session->settings->complain(error.message);
-    if (form->has_address)
-        buffer_printf(out, "0x%0*" PRIx64 "%s", session->is_32_bit ? 8 : 16, question.shown,
-                      form->is_pretty ? ": " : "\n");
-    if (session->frames.list.count == 0) {
-        if (form->has_function)
-            append_text(out, form->is_pretty ? "?? " : "??\n");
-        append_text(out, "??:0\n");
-    }
-    VECTOR_EACH (frame, &session->frames.list) {
-        if (form->is_pretty && frame != session->frames.list.items)
-            append_text(out, " (inlined by) ");
-        write_frame(session, frame);
-        if (!form->has_inlines)
-            break;
-    }
+    if (!hold_answer(session, question.shown))
+        session->conversation.write_error = ENOMEM;
+    if (session->held.count >= MAX_HELD || session->held_frames.count >= MAX_HELD)
+        write_held(session);
 }
 
 /* False if the module is there, but its section is not. */
@@ -160,10 +203,15 @@ static bool open_module(struct session *session, struct error *error)
 
 static bool answer_input(struct session *session, struct error *error)
 {
-    for (struct text line; conversation_next_line(&session->conversation, &line);) {
+    struct conversation *conversation = &session->conversation;
+    for (struct text line; conversation_next_line(conversation, &line);) {
         if (!hold_module(session, error))
             return false;
         answer(session, line);
+        while (conversation_has_line(conversation) && conversation_next_line(conversation, &line))
+            answer(session, line);
+        /* Before the asker is waited for, and before the module's strings can go. */
+        write_held(session);
         modules_tidy(session->modules);
     }
     return true;
@@ -184,6 +232,7 @@ bool addr2line_run(struct modules *modules, const struct addr2line_settings *set
         return false;
     for (size_t i = 0; i < count; i++)
         answer(&session, text_of(words[i]));
+    write_held(&session);
     const bool is_answered = count || answer_input(&session, error);
     return conversation_end(&session.conversation, error) && is_answered;
 }

@@ -92,19 +92,28 @@ static enum demangler_outcome ask_libraries(const char *name, int flags, char **
     return may_be_cxx ? ask_llvm(name, flags, text) : NOT_DEMANGLED;
 }
 
-static bool answer(int socket)
+static bool answer(int socket, const char *name, int flags)
 {
-    int32_t flags = 0;
-    CLEANUP(free_string) char *name = demangler_receive(socket, &flags);
     CLEANUP(free_string) char *text = NULL;
-    if (!name)
-        return false;
     set_timer(MAX_MICROSECONDS);
     enum demangler_outcome outcome = ask_libraries(name, flags, &text);
     set_timer(0);
     if (outcome == DEMANGLED && strlen(text) > MAX_DEMANGLED_SIZE)
         outcome = NOT_DEMANGLED;
-    return demangler_send(socket, (int32_t)outcome, outcome == DEMANGLED ? text : "");
+    return demangler_send(socket, (int32_t)outcome, text_of(outcome == DEMANGLED ? text : ""));
+}
+
+static bool answer_question(int socket)
+{
+    int32_t flags = 0;
+    CLEANUP(buffer_deinit) struct buffer question = {0};
+    if (!demangler_receive(socket, &flags, &question))
+        return false;
+    const struct text names = buffer_text(&question);
+    for (size_t at = 0; at < names.size; at += strlen(names.data + at) + 1)
+        if (!answer(socket, names.data + at, flags))
+            return false;
+    return true;
 }
 
 static void set_limit(__rlimit_resource_t resource, uint64_t value)
@@ -139,7 +148,7 @@ int main(void)
     /* Sanitizers reserve terabytes. */
     set_limit(RLIMIT_DATA, MAX_HEAP);
 #endif
-    while (answer(STDIN_FILENO))
+    while (answer_question(STDIN_FILENO))
         continue;
     _exit(EXIT_SUCCESS);
 }

@@ -1,15 +1,12 @@
 #include "convert/object/section_data.h"
 
 #include "convert/base/arena.h"
+#include "convert/object/codecs.h"
 #include "convert/object/relocations.h"
 
 #include <elf.h>
 #include <inttypes.h>
-#include <isa-l/igzip_lib.h>
-#include <libdeflate.h>
 #include <limits.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
 enum { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 };
 
@@ -62,14 +59,18 @@ static bool start_inflating(struct section_data *data, struct error *error)
                     data->packed.size, size, MAX_INFLATED_SIZE / GIB, MAX_EXPANSION_RATIO);
     data->bytes.size = size;
     if (type == COMPRESSION_ZSTD) {
-        data->zstd = ZSTD_createDCtx();
+        if (!libzstd_load(error))
+            return false;
+        data->zstd = libzstd.ZSTD_createDCtx();
         return data->zstd || fail_memory(error);
     }
+    if (!libisal_load(error) || !libdeflate_load(error))
+        return false;
     data->zlib = malloc(sizeof *data->zlib);
     if (!data->zlib)
         return fail_memory(error);
-    isal_inflate_init(data->zlib);
-    data->checksum = libdeflate_adler32(0, NULL, 0);
+    libisal.isal_inflate_init(data->zlib);
+    data->checksum = libdeflate.libdeflate_adler32(0, NULL, 0);
     return true;
 }
 
@@ -100,7 +101,8 @@ bool section_data_init(struct section_data *data, const struct object *object,
 static void stop_inflating(struct section_data *data)
 {
     free(data->zlib);
-    ZSTD_freeDCtx(data->zstd);
+    if (data->zstd)
+        libzstd.ZSTD_freeDCtx(data->zstd);
     data->zlib = NULL;
     data->zstd = NULL;
 }
@@ -121,7 +123,7 @@ static bool fail_to_inflate(struct error *error)
 static bool read_zlib_header(struct inflate_state *state)
 {
     struct isal_zlib_header header = {0};
-    return isal_read_zlib_header(state, &header) == ISAL_DECOMP_OK && !header.dict_flag;
+    return libisal.isal_read_zlib_header(state, &header) == ISAL_DECOMP_OK && !header.dict_flag;
 }
 
 /* It follows the deflated data, of which ISA-L has read some bytes too many. */
@@ -141,10 +143,10 @@ static bool inflate_step(struct section_data *data, size_t room, struct error *e
     ZSTD_outBuffer out = {data->pages + data->ready, room, 0};
     bool sound;
     if (data->zstd) {
-        const size_t status = ZSTD_decompressStream(data->zstd, &out, &in);
-        if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
+        const size_t status = libzstd.ZSTD_decompressStream(data->zstd, &out, &in);
+        if (libzstd.ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
             return fail_memory(error);
-        sound = !ZSTD_isError(status);
+        sound = !libzstd.ZSTD_isError(status);
     } else {
         struct inflate_state *state = data->zlib;
         const bool has_begun = state->next_in != NULL;
@@ -152,11 +154,12 @@ static bool inflate_step(struct section_data *data, size_t room, struct error *e
         state->avail_in = (uint32_t)in.size;
         state->next_out = out.dst;
         state->avail_out = (uint32_t)out.size;
-        sound = (has_begun || read_zlib_header(state)) && isal_inflate(state) == ISAL_DECOMP_OK;
+        sound =
+            (has_begun || read_zlib_header(state)) && libisal.isal_inflate(state) == ISAL_DECOMP_OK;
         in.pos = in.size - state->avail_in;
         out.pos = out.size - state->avail_out;
         /* ISA-L could do this itself, but takes three times as long. */
-        data->checksum = libdeflate_adler32(data->checksum, out.dst, out.pos);
+        data->checksum = libdeflate.libdeflate_adler32(data->checksum, out.dst, out.pos);
         if (data->ready + out.pos == data->bytes.size)
             sound = sound && state->block_state == ISAL_BLOCK_FINISH && has_right_checksum(data);
     }
@@ -172,12 +175,12 @@ static bool inflate_step(struct section_data *data, size_t room, struct error *e
 /* libdeflate is faster than ISA-L, but cannot stop halfway. */
 static bool inflate_at_once(struct section_data *data, struct error *error)
 {
-    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    struct libdeflate_decompressor *decompressor = libdeflate.libdeflate_alloc_decompressor();
     if (!decompressor)
         return fail_memory(error);
-    const enum libdeflate_result result = libdeflate_zlib_decompress(
+    const enum libdeflate_result result = libdeflate.libdeflate_zlib_decompress(
         decompressor, data->packed.data, data->packed.size, data->pages, data->bytes.size, NULL);
-    libdeflate_free_decompressor(decompressor);
+    libdeflate.libdeflate_free_decompressor(decompressor);
     if (result != LIBDEFLATE_SUCCESS)
         return fail_to_inflate(error);
     data->ready = data->bytes.size;

@@ -139,11 +139,9 @@ static bool begin_module(struct lookup *lookup, struct buffer *out, struct error
     return !result || lookup->module;
 }
 
-/* The wording knows the module's strings by where they are. */
 static void end_module(struct lookup *lookup, struct buffer *out)
 {
     append_text(out, "]}");
-    wording_deinit(&lookup->writer.wording);
     shelved_put_back(&lookup->item);
     lookup->is_inside_module = false;
     lookup->module_index++;
@@ -161,8 +159,8 @@ static void append_answer(struct lookup *lookup, const struct asked_module *aske
     struct question question = {
         .is_number = true, .given = *number, .linked = *number, .module = module};
     struct error error;
-    if (module && module->unpacked && !is_offset && index % GSYM_PREFETCH_COUNT == 0)
-        gsym_unpacked_prefetch(module->unpacked, number, asked->addresses.count - index);
+    if (module && !is_offset && index % GSYM_GROUP_SIZE == 0)
+        module_expect(module, number, asked->addresses.count - index);
     if (module && is_offset &&
         !image_address_of_offset(&lookup->records[lookup->module_index], module->name,
                                  question.given, &question.linked, &error)) {

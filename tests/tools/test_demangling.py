@@ -118,6 +118,15 @@ class Demangling(TestCase):
         self.assertEqual(self.lookup(names), (names, ""))
         self.assertEqual(run(BUILD / "demangle_names", names[2]).stdout.split(), names[2:3])
 
+    def test_names_that_are_asked_together_keep_their_order_past_one_that_ends_the_child(self):
+        good = [f"_Z5n{number:04}IiEvT_" if number % 3 else f"_Z5n{number:04}i" for number in range(4500)]
+        names, texts = list(good), filtered(good, "c++filt")
+        for names_or_texts in names, texts:
+            names_or_texts.insert(100, "_Z1f" + doubling(36))
+        module, addresses = self.module(names)
+        done = gsymfs("addr2line", "-fCe", module, input="\n".join(addresses + addresses[:200]))
+        self.assertEqual(done.stdout.splitlines()[::2], texts + texts[:200])
+
     def test_swift_is_read_or_else_commands_say_once_what_to_install(self):
         names = list(SWIFT)
         if HAS_SWIFT:
@@ -160,6 +169,21 @@ class Demangling(TestCase):
             wait_until(lambda: ") Z " in pathlib.Path(f"/proc/{first}/stat").read_text())
             second, = children_after(addresses[2])
         self.assertFalse(os.path.exists(f"/proc/{second}"))
+
+    def test_name_is_demangled_once_whichever_module_has_it(self):
+        module, (address,) = self.module([TEMPLATE])
+        with subprocess.Popen([GSYMFS, "symbolizer"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              text=True, bufsize=1) as process:
+            def children_after(path):
+                print(path, address, file=process.stdin)
+                name, _, _ = (process.stdout.readline() for _ in range(3))
+                self.assertEqual([name.strip()], filtered([TEMPLATE], "c++filt"))
+                return pathlib.Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+            child, = children_after(module)
+            os.kill(int(child), signal.SIGKILL)
+            wait_until(lambda: ") Z " in pathlib.Path(f"/proc/{child}/stat").read_text())
+            self.assertEqual(children_after(shutil.copy(module, self.folder / "copy.gsym")), [child])
 
     def test_lookup_demangles_text_on_a_terminal_unless_told_not_to(self):
         module, addresses = self.module([SIMPLE])

@@ -134,6 +134,9 @@ void *arena_allocate(struct arena *arena, size_t size)
     uint8_t *memory = arena->next;
     arena->next += padded;
     arena->left -= padded;
+    /* Fresh memory is not in the cache, and the next items will go there. */
+    __builtin_prefetch(arena->next + MIN(arena->left, CACHE_LINE_SIZE), 1);
+    __builtin_prefetch(arena->next + MIN(arena->left, 2 * CACHE_LINE_SIZE), 1);
     ASAN_UNPOISON_MEMORY_REGION(memory, size);
     return memory;
 }

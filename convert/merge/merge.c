@@ -9,7 +9,7 @@
 /* Who can own an address, from weakest to strongest. */
 enum layer { LAYER_LINES, LAYER_SYMBOLS, LAYER_FUNCTIONS, LAYER_COUNT };
 
-enum { LAYER_SHIFT = 40, MAX_MERGED = 1 << 12, LONG_NAME_SIZE = 512, SEGMENTS_PER_BATCH = 1024 };
+enum { LAYER_SHIFT = 40, MAX_MERGED = 1 << 12, LONG_NAME_SIZE = 512, SEGMENTS_PER_BATCH = 256 };
 
 struct merger {
     struct conversion *conversion;
@@ -325,12 +325,24 @@ static const struct gsym_function *intact_function(const struct merger *merger,
     return is_whole && keeps_name && !is_misplaced_copy(merger, piece) ? function : NULL;
 }
 
+/* In a loop of its own, many of these wait for memory at once. */
+static void prefetch_segment(const struct merger *merger, const struct interval *segment)
+{
+    if (segment->rank >> LAYER_SHIFT != LAYER_FUNCTIONS)
+        return;
+    const struct piece *piece = piece_of(merger, LAYER_FUNCTIONS, segment->rank);
+    __builtin_prefetch(&piece->line_table);
+    __builtin_prefetch(string_table_get(merger->model->names, piece->function.name).data);
+}
+
 /* Most functions need no new name or rows, so threads can share them. The rest get the name 0. */
 static void copy_intact_functions(void *context, size_t batch, uint32_t thread)
 {
     const struct merger *merger = context;
     const size_t end = MIN((batch + 1) * SEGMENTS_PER_BATCH, merger->segments.count);
     (void)thread;
+    for (size_t i = batch * SEGMENTS_PER_BATCH; i < end; i++)
+        prefetch_segment(merger, &merger->segments.items[i]);
     for (size_t i = batch * SEGMENTS_PER_BATCH; i < end; i++) {
         const struct gsym_function *function = intact_function(merger, &merger->segments.items[i]);
         merger->model->functions.items[i] = function ? *function : (struct gsym_function){0};

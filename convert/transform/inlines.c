@@ -38,7 +38,7 @@ bool read_inlined_calls(struct unit_work *unit, struct workspace *workspace,
             .file = (uint32_t)die_number(&die, SLOT_CALL_FILE, NO_INDEX),
             .line = (uint32_t)die_number(&die, SLOT_CALL_LINE, 0),
         };
-        prefetch_name(unit, calls[position].name_key);
+        prefetch_name(unit, workspace, calls[position].name_key);
         const size_t count_before = workspace->ranges.count;
         const enum ranges_status status =
             dwarf_ranges(unit->dies, &die, position, &workspace->ranges);

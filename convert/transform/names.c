@@ -12,6 +12,9 @@
 /* A number with this bit is an index into the late names. */
 #define LATE_NAME (1U << 31)
 
+#define SMALL_UNIT_SIZE (256 * KIB)
+enum { SMALL_MEMO_BITS = 9 };
+
 enum { LATE_NAMES_PER_BATCH = 512, LEAST_MEMO_SHIFT = 5, MAX_MEMO_ENTRIES = 1 << 18 };
 
 uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct die *die)
@@ -35,8 +38,19 @@ uint64_t name_key(const struct unit_work *unit, uint64_t offset, const struct di
     return flags | MIN(offset, KEY_OFFSET_MASK);
 }
 
-void prefetch_name(const struct unit_work *unit, uint64_t key)
+/* A small unit's own DIEs use only the start of the memo, which then stays in the cache. */
+static struct name_memo *memo_of_key(const struct unit_work *unit, struct workspace *workspace,
+                                     uint64_t key)
 {
+    const uint64_t size = unit->dies->end - unit->dies->offset;
+    const bool is_own = (key & KEY_OFFSET_MASK) - unit->dies->offset < size;
+    const uint32_t bits = is_own && size < SMALL_UNIT_SIZE ? SMALL_MEMO_BITS : NAME_MEMO_BITS;
+    return &workspace->memo[scramble(key) >> (64 - bits)];
+}
+
+void prefetch_name(const struct unit_work *unit, struct workspace *workspace, uint64_t key)
+{
+    __builtin_prefetch(memo_of_key(unit, workspace, key));
     dwarf_die_prefetch(unit->dies, key & KEY_OFFSET_MASK);
 }
 
@@ -105,7 +119,7 @@ static uint32_t put_off(struct transform *transform, uint64_t key)
 uint32_t name_of_key(struct unit_work *unit, struct workspace *workspace, uint64_t key)
 {
     /* No DIE is at offset 0, so an untouched entry is right as it is. */
-    struct name_memo *memo = &workspace->memo[scramble(key) >> (64 - NAME_MEMO_BITS)];
+    struct name_memo *memo = memo_of_key(unit, workspace, key);
     if (memo->key != key) {
         const struct dwarf_name name =
             read_name(unit->dies->file, unit->dies, key, &workspace->text);

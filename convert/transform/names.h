@@ -16,4 +16,4 @@ uint32_t name_of_key(struct unit_work *unit, struct workspace *workspace, uint64
 void resolve_late_names(struct transform *transform);
 
 /* Starts to load the DIE that name_of_key will read first. */
-void prefetch_name(const struct unit_work *unit, uint64_t key);
+void prefetch_name(const struct unit_work *unit, struct workspace *workspace, uint64_t key);

@@ -42,11 +42,13 @@ static ALWAYS_INLINE uint8_t *store_row(uint8_t *at, uint64_t address_step, int6
     const bool is_special = is_near & ((uint64_t)(line_step - SMALLEST_STEP) < STEP_COUNT);
     *at = GSYM_LINE_ADVANCE_LINE;
     at = keep_if(!is_special & (line_step != 0), at, store_sleb(at + 1, line_step));
-    const uint64_t special =
-        lowest + (uint64_t)-SMALLEST_STEP + ((uint64_t)line_step & -(uint64_t)is_special);
-    *at++ = (uint8_t)(GSYM_LINE_ADVANCE_ADDRESS +
-                      ((special - GSYM_LINE_ADVANCE_ADDRESS) & -(uint64_t)is_near));
-    return keep_if(!is_near, at, store_uleb(at, address_step));
+    if (UNLIKELY(!is_near)) {
+        *at = GSYM_LINE_ADVANCE_ADDRESS;
+        return store_uleb(at + 1, address_step);
+    }
+    *at = (uint8_t)(lowest + (uint64_t)-SMALLEST_STEP +
+                    ((uint64_t)line_step & -(uint64_t)is_special));
+    return at + 1;
 }
 
 static void write_lines(struct buffer *out, const struct gsym_numbering *numbering,
@@ -54,13 +56,14 @@ static void write_lines(struct buffer *out, const struct gsym_numbering *numberi
 {
     if (!buffer_reserve(out, ((size_t)function->row_count + 1) * MAX_ROW_SIZE))
         return;
+    const uint32_t *file_indexes = numbering->file_indexes;
     struct gsym_row previous = {.file = 1, .line = function->rows[0].line};
     uint8_t *at = store_sleb(out->data + out->size, SMALLEST_STEP);
     at = store_sleb(at, LARGEST_STEP);
     at = store_uleb(at, previous.line);
     for (const struct gsym_row *next = function->rows, *end = next + function->row_count;
          next < end; next++) {
-        const struct gsym_row row = {next->offset, numbering->file_indexes[next->file], next->line};
+        const struct gsym_row row = {next->offset, file_indexes[next->file], next->line};
         *at = GSYM_LINE_SET_FILE;
         at = keep_if(row.file != previous.file, at, store_uleb(at + 1, row.file));
         at = store_row(at, row.offset - previous.offset, (int64_t)row.line - previous.line);

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #define CURSOR(bytes, big_endian)                                                                  \
     cursor_at((struct span){(const uint8_t *)(bytes), sizeof(bytes) - 1}, 0, big_endian)
@@ -168,6 +169,27 @@ START_TEST(time_is_shared_only_by_several_threads)
 }
 END_TEST
 
+static void meet_and_compare_affinity(void *barrier, size_t index, uint32_t thread)
+{
+    cpu_set_t own;
+    cpu_set_t creators;
+    meet(barrier, index, thread);
+    expect(sched_getaffinity(0, sizeof own, &own) == 0 &&
+           sched_getaffinity(getpid(), sizeof creators, &creators) == 0);
+    expect(CPU_EQUAL(&own, &creators));
+}
+
+START_TEST(threads_may_run_wherever_their_creator_may)
+{
+    struct pool *pool = pool_create(3);
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, 3);
+    pool_for(pool, 0, 3, meet_and_compare_affinity, &barrier);
+    pool_destroy(pool);
+    pthread_barrier_destroy(&barrier);
+}
+END_TEST
+
 START_TEST(default_threads_follow_the_affinity)
 {
     cpu_set_t one;
@@ -252,6 +274,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, nested_loops_run_each_task_once, 1, 9);
     tcase_add_loop_test(tests, an_errand_runs_once_beside_loops, 1, 9);
     tcase_add_loop_test(tests, time_is_shared_only_by_several_threads, 1, 4);
+    tcase_add_test(tests, threads_may_run_wherever_their_creator_may);
     tcase_add_test(tests, default_threads_follow_the_affinity);
     tcase_add_test(tests, ids_have_one_plain_spelling);
     tcase_add_test(tests, ids_are_read_as_crash_logs_print_them);

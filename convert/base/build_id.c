@@ -1,6 +1,6 @@
 #include "convert/base/build_id.h"
 
-#include "convert/base/cursor.h"
+#include "convert/base/text.h"
 
 #include <elf.h>
 #include <strings.h>
@@ -16,15 +16,6 @@ bool build_id_set(struct build_id *id, const void *bytes, size_t size)
     if (size)
         memcpy(id->bytes, bytes, size);
     return true;
-}
-
-static int digit_value(char digit)
-{
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    if (digit >= 'a' && digit <= 'f')
-        return digit - 'a' + 10;
-    return digit >= 'A' && digit <= 'F' ? digit - 'A' + 10 : -1;
 }
 
 static struct text without_brackets(struct text text)
@@ -47,23 +38,21 @@ bool build_id_parse(struct build_id *id, struct text text)
     text = without_hex_prefix(without_brackets(text));
     static const char uuid_shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
     const bool dashed = text.size == DASHED_UUID_SIZE && memchr(text.data, '-', text.size);
-    struct build_id parsed = {0};
-    size_t digits = 0;
-    *id = parsed;
-    for (size_t i = 0; i < text.size; i++) {
-        if (dashed && uuid_shape[i] == '-') {
-            if (text.data[i] != '-')
-                return false;
-            continue;
-        }
-        const int value = digit_value(text.data[i]);
-        if (value < 0 || digits / 2 == BUILD_ID_MAX_SIZE)
+    uint8_t bytes[BUILD_ID_MAX_SIZE];
+    size_t size = 0;
+    *id = (struct build_id){0};
+    for (size_t i = 0; i < text.size; i += 2) {
+        if (dashed && uuid_shape[i] == '-' && text.data[i++] != '-')
             return false;
-        parsed.bytes[digits / 2] = (uint8_t)(parsed.bytes[digits / 2] << 4 | value);
-        digits++;
+        if (i + 1 == text.size || size == BUILD_ID_MAX_SIZE)
+            return false;
+        const int high = hex_digit_value(text.data[i]);
+        const int low = hex_digit_value(text.data[i + 1]);
+        if (high < 0 || low < 0)
+            return false;
+        bytes[size++] = (uint8_t)(high << 4 | low);
     }
-    return digits >= BUILD_ID_MIN_DIGITS && digits % 2 == 0 &&
-           build_id_set(id, parsed.bytes, digits / 2);
+    return 2 * size >= BUILD_ID_MIN_DIGITS && build_id_set(id, bytes, size);
 }
 
 struct build_id_text build_id_format(const struct build_id *id)

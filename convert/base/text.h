@@ -21,10 +21,24 @@ static inline bool text_is(struct text text, const char *string)
     return text.size == strlen(string) && (!text.size || memcmp(text.data, string, text.size) == 0);
 }
 
+static inline bool text_starts_with(struct text text, const char *prefix)
+{
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
 /* Where `word` first occurs, or NULL. */
 static inline const char *text_find(struct text text, const char *word)
 {
     return text.size ? memmem(text.data, text.size, word, strlen(word)) : NULL;
+}
+
+/* -1 if it is no hexadecimal digit. */
+static inline int hex_digit_value(char letter)
+{
+    static const int8_t from_one[UCHAR_MAX + 1] = {
+        ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['a'] = 11,
+        12,        13, 14, 15, 16, ['A'] = 11, 12, 13, 14, 15, 16};
+    return from_one[(unsigned char)letter] - 1;
 }
 
 /* Without the white space at its ends. */

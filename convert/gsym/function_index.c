@@ -169,6 +169,7 @@ size_t function_index_make(struct function_index *index, size_t room,
     struct maker maker = {index, (uint8_t *)index, room_end};
     if (!take(&maker, sizeof *index + block_count * sizeof *index->blocks))
         return 0;
+    index->name = (uint32_t)record->name;
     index->code_size = record->size;
     memset(index->blocks, 0, block_count * sizeof *index->blocks);
     if (!add_rows(&maker, lines))
@@ -178,7 +179,7 @@ size_t function_index_make(struct function_index *index, size_t room,
     struct index_call *calls = take(&maker, sizeof *calls);
     if (!calls)
         return 0;
-    *calls = (struct index_call){.name = (uint32_t)record->name};
+    *calls = (struct index_call){.name = index->name};
     if (tree.at && !add_calls(&maker, reader, tree, calls))
         return 0;
 

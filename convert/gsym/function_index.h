@@ -29,7 +29,7 @@ struct index_call {
 /* The three arrays follow the blocks, at these distances from the start. Step 0 precedes all marks.
  */
 struct function_index {
-    uint32_t code_size;
+    uint32_t name, code_size;
     uint32_t rows, calls, innermost_calls; /* the first and the last have an item for each step */
     struct index_block blocks[];
 };

@@ -141,6 +141,18 @@ enum gsym_lookup_status gsym_lookup(struct gsym_finder *finder, struct gsym_plac
                : GSYM_MISS;
 }
 
+const char *gsym_function_name(const struct gsym_finder *finder, struct gsym_place place)
+{
+    const struct gsym_reader *reader = &finder->reader;
+    const struct function_index *index = index_of(finder, place.function);
+    struct gsym_record record;
+    if (index)
+        return place.offset < index->code_size ? gsym_reader_string(reader, index->name) : NULL;
+    return gsym_record_at(reader, place, &record) == GSYM_FOUND
+               ? gsym_reader_string(reader, record.name)
+               : NULL;
+}
+
 /* Each loop reads what the one before it has fetched. */
 void gsym_look_ahead(const struct gsym_finder *finder, const uint64_t *addresses, size_t count,
                      struct gsym_place places[GSYM_GROUP_SIZE])

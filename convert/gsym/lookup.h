@@ -22,6 +22,9 @@ size_t gsym_finder_size(const struct gsym_finder *finder);
 enum gsym_lookup_status gsym_lookup(struct gsym_finder *finder, struct gsym_place place,
                                     struct gsym_frame *frames, size_t capacity, size_t *count);
 
+/* The name of the function that holds the place. NULL for a miss, and for a damaged record. */
+const char *gsym_function_name(const struct gsym_finder *finder, struct gsym_place place);
+
 /*
  * Gives the places of the first GSYM_GROUP_SIZE of `count` addresses, which is not 0, and begins to
  * fetch what their lookups will read.

@@ -166,8 +166,7 @@ void gsymfs_lookup_many(const struct gsymfs_reader *reader, const uint64_t *addr
 bool gsymfs_function_start(const struct gsymfs_reader *reader, uint64_t address, uint64_t *start)
 {
     const struct gsym_place place = gsym_place_of(&reader->file.reader, address);
-    struct gsym_record record;
-    if (gsym_record_at(&reader->file.reader, place, &record) != GSYM_FOUND)
+    if (!gsym_function_name(reader->finder, place))
         return false;
     *start = address - place.offset;
     return true;

@@ -150,10 +150,12 @@ enum site module_site_at(struct module *module, uint64_t address)
     struct module_code *code = &module->code;
     if (!module_has_code(module))
         return SITE_UNKNOWN;
+    const uint64_t known = table_get(&code->sites, address);
+    if (known)
+        return (enum site)known;
     if (code->sites.count == MAX_REMEMBERED)
         table_deinit(&code->sites);
-    const enum site site =
-        (enum site)table_get(&code->sites, address) ?: read_site(module, address);
+    const enum site site = read_site(module, address);
     table_set(&code->sites, address, site);
     return site;
 }

@@ -202,13 +202,9 @@ size_t module_size(const struct module *module)
 
 const char *module_function_at(const struct module *module, uint64_t address, uint64_t *offset)
 {
-    const struct gsym_reader *reader = &module->gsym.reader;
-    const struct gsym_place place = gsym_place_of(reader, address);
-    struct gsym_record record;
+    const struct gsym_place place = gsym_place_of(&module->gsym.reader, address);
     *offset = place.offset;
-    return gsym_record_at(reader, place, &record) == GSYM_FOUND
-               ? span_name(reader->strings, record.name)
-               : NULL;
+    return gsym_function_name(module->finder, place);
 }
 
 void frames_deinit(struct frames *frames)

@@ -127,22 +127,15 @@ void append_hex(struct buffer *out, uint64_t number)
     append_digits(out, number, 16);
 }
 
-static uint32_t digit_of(char letter)
-{
-    const uint32_t decimal = (uint32_t)(letter - '0');
-    const uint32_t alphabetic = (uint32_t)((letter | ' ') - 'a');
-    return decimal < 10 ? decimal : alphabetic < 6 ? alphabetic + 10 : UINT32_MAX;
-}
-
 bool parse_address(struct text word, uint64_t *address)
 {
     const bool has_prefix = word.size > 2 && word.data[0] == '0' && (word.data[1] | ' ') == 'x';
     uint64_t value = 0;
     for (size_t i = has_prefix ? 2 : 0; i < word.size; i++) {
-        const uint32_t digit = digit_of(word.data[i]);
-        if (digit == UINT32_MAX || value >> 60)
+        const int digit = hex_digit_value(word.data[i]);
+        if (digit < 0 || value >> 60)
             return false;
-        value = value << 4 | digit;
+        value = value << 4 | (uint64_t)digit;
     }
     *address = value;
     return word.size > 0;

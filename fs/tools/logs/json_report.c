@@ -13,9 +13,15 @@ void json_report_deinit(struct json_report *report)
     *report = (struct json_report){0};
 }
 
+/* As text_find, which takes longer to prepare than this takes to pass a line without the letter. */
+static const char *find_by_letter(struct text text, const char *word, char letter)
+{
+    return text.size && memchr(text.data, letter, text.size) ? text_find(text, word) : NULL;
+}
+
 bool has_json_frames(struct text text)
 {
-    return text_find(text, IPS_KEY) || text_find(text, METRICKIT_KEY);
+    return find_by_letter(text, IPS_KEY, 'O') || find_by_letter(text, METRICKIT_KEY, 'T');
 }
 
 /* The first object that opens before a key, but for an .ips report's header on the same line. */
@@ -39,7 +45,8 @@ static const char *find_outer_object(struct text before_key)
 /* A payload may stand anywhere in a log, so in one that is indented only the tree is taken. */
 static const char *find_start_by_key(struct text line)
 {
-    const char *key = text_find(line, "\"callStackTree\"") ?: text_find(line, "\"callStacks\"") ?: text_find(line, "\"usedImages\"");
+
+    const char *key = find_by_letter(line, "\"callStackTree\"", '"') ?: find_by_letter(line, "\"callStacks\"", '"') ?: find_by_letter(line, "\"usedImages\"", '"');
     const char *open = key ? find_outer_object(text_between(line.data, key)) : NULL;
     if (!key || open || key[1] == 'u')
         return open;
@@ -50,7 +57,7 @@ static const char *find_start_by_key(struct text line)
 
 void json_report_look_at(struct json_report *report, struct text line, bool is_first_line)
 {
-    const size_t mark = text_find(line, BYTE_ORDER_MARK) == line.data ? strlen(BYTE_ORDER_MARK) : 0;
+    const size_t mark = text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     const struct text words = text_trimmed(text_between(line.data + mark, line.data + line.size));
     const char *start = NULL;
     if (words.size == 0)
@@ -63,7 +70,8 @@ void json_report_look_at(struct json_report *report, struct text line, bool is_f
         start = is_first_line && (text_is(words, "{") || text_is(words, "["))
                     ? words.data
                     : find_start_by_key(line);
-    const char *header = start || !text_find(line, "\"bug_type\"") ? NULL : text_find(line, "{\"");
+    const char *header =
+        start || !find_by_letter(line, "\"bug_type\"", '"') ? NULL : text_find(line, "{\"");
     report->follows_header = header != NULL;
     if (header)
         report->margin = (size_t)(header - line.data) - mark;

@@ -17,13 +17,31 @@ struct file_verdict {
     struct error error;
 };
 
+/* Past so many, what was found is forgotten before the next stack. */
+enum { MAX_FOUND = 128 };
+
 struct found_module {
-    struct module_label label;
+    struct module_label label; /* it owns the path */
     struct module *module;
+    struct error *error; /* if that is NULL */
 };
+
+static void found_deinit(const struct found_module *found)
+{
+    free((char *)found->label.path.data);
+    free(found->error);
+}
+
+void judge_look_again(struct judge *judge)
+{
+    VECTOR_EACH (found, &judge->found)
+        found_deinit(found);
+    judge->found.count = 0;
+}
 
 void judge_deinit(struct judge *judge)
 {
+    judge_look_again(judge);
     vector_deinit(&judge->verdicts);
     vector_deinit(&judge->found);
 }
@@ -32,30 +50,49 @@ void judge_begin(struct judge *judge)
 {
     struct modules *modules = judge->given->modules;
     modules_tidy(modules);
-    if (judge->generation != modules->generation)
+    const bool have_changed = judge->generation != modules->generation;
+    if (have_changed)
         judge->verdicts.count = 0;
+    if (have_changed || judge->found.count > MAX_FOUND)
+        judge_look_again(judge);
     judge->generation = modules->generation;
-    judge->found.count = 0;
 }
 
 static bool is_same_label(const struct module_label *one, const struct module_label *other)
 {
     return one->path.size == other->path.size &&
-           memcmp(one->path.data, other->path.data, one->path.size) == 0 &&
+           (!one->path.size || memcmp(one->path.data, other->path.data, one->path.size) == 0) &&
            build_id_equal(&one->id, &other->id) && one->arch == other->arch &&
            one->archive_offset == other->archive_offset;
 }
 
-/* Each search looks at the disk again. A kernel's part may be chosen by the frame's function. */
+/* What cannot be remembered is only sought again. */
+static void remember(struct judge *judge, const struct module_label *label, struct module *module,
+                     const struct error *error)
+{
+    struct found_module found = {*label, module, module ? NULL : malloc(sizeof *error)};
+    found.label.path =
+        (struct text){strndup(label->path.data ?: "", label->path.size), label->path.size};
+    if (found.error)
+        *found.error = *error;
+    if (!found.label.path.data || !(module || found.error) || !vector_push(&judge->found, found))
+        found_deinit(&found);
+}
+
+/* A search looks at the disk. A kernel's part may be chosen by the frame's function. */
 static struct module *find_once(struct judge *judge, const struct module_label *label,
                                 struct error *error)
 {
-    VECTOR_EACH (found, &judge->found)
-        if (is_same_label(&found->label, label))
-            return found->module;
+    VECTOR_EACH (found, &judge->found) {
+        if (!is_same_label(&found->label, label))
+            continue;
+        if (found->error)
+            *error = *found->error;
+        return found->module;
+    }
     struct module *module = find_module(judge->given, label, judge->log_time, error);
-    if (module && !label->kernel_function.size)
-        (void)vector_push(&judge->found, (struct found_module){*label, module});
+    if (!label->kernel_function.size)
+        remember(judge, label, module, error);
     return module;
 }
 
@@ -157,7 +194,7 @@ static struct module *find_by_address(struct judge *judge, struct log_frame *fra
 static struct module *find(struct judge *judge, struct log_frame *frame, struct error *error)
 {
     if (frame->basis == BASIS_NONE ||
-        (is_vdso(frame) && !frame->label.id.size && !text_find(frame->label.path, "/"))) {
+        (!frame->label.id.size && is_vdso(frame) && !text_find(frame->label.path, "/"))) {
         error_set(error, ERROR_INVALID, "%s", frame->basis == BASIS_NONE ? frame->why : IN_NO_FILE);
         return NULL;
     }

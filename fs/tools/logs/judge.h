@@ -22,6 +22,10 @@ struct judge {
 
 void judge_deinit(struct judge *judge);
 
+/* Call this when more input has come. It may be of files that have changed since they were found.
+ */
+void judge_look_again(struct judge *judge);
+
 struct ruling {
     struct module *module; /* NULL if the frame has no address; it lives until judge_begin */
     uint64_t address;

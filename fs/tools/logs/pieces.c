@@ -6,6 +6,9 @@
 
 enum { MAX_DEPTH = 3, ESCAPE = '\033' };
 
+/* So many NULs follow the splitter's line, so a search may look past a part's end. */
+enum { PADDING = 3 };
+
 void splitter_deinit(struct splitter *splitter)
 {
     vector_deinit(&splitter->line.bytes);
@@ -24,6 +27,13 @@ struct part {
 static struct part part_of(struct part whole, size_t start, size_t end)
 {
     return (struct part){whole.bytes + start, whole.ends + start, end - start};
+}
+
+/* The first place from this one on that has one of the bytes or a NUL, or else one past the part.
+ */
+static size_t skip_to(struct part part, size_t place, const char *bytes)
+{
+    return place < part.size ? place + strcspn(part.bytes + place, bytes) : place;
 }
 
 static ALWAYS_INLINE bool has_at(struct part part, size_t place, const char *word)
@@ -61,6 +71,40 @@ static ALWAYS_INLINE char plain_byte(struct part part, size_t place, size_t *siz
     return byte == '\r' ? 0 : byte ?: ' ';
 }
 
+/* Whether plain_byte may change any byte. The loop has no exit, so it takes many at once. */
+static bool may_have_codes(struct part part)
+{
+    uint8_t may_have = 0;
+    for (size_t i = 0; i < part.size; i++) {
+        const uint8_t byte = (uint8_t)part.bytes[i];
+        const char *next = part.bytes + i + 1;
+        const bool is_octal = (byte == '#') & (next[0] == '0') & (next[1] > '0') & (next[2] > '0');
+        may_have |=
+            ((byte < ' ') & (byte != '\t')) | (byte == (uint8_t)NO_BREAK_SPACE[0]) | is_octal;
+    }
+    return may_have;
+}
+
+/* Copies the part to the splitter's piece, and returns the ends of the bytes there. */
+static const uint32_t *copy_without_codes(struct splitter *splitter, struct part part)
+{
+    char *text = splitter->piece.bytes.items;
+    uint32_t *ends = splitter->piece.ends.items;
+    if (!may_have_codes(part)) {
+        memcpy(text, part.bytes, part.size);
+        text[part.size] = 0;
+        return part.ends;
+    }
+    size_t count = 0;
+    for (size_t place = 0, size = 0; place < part.size; place += size) {
+        text[count] = plain_byte(part, place, &size);
+        ends[count] = part.ends[place + size - 1];
+        count += text[count] != 0;
+    }
+    text[count] = 0;
+    return ends;
+}
+
 static void give_piece(struct splitter *splitter, struct part part, struct quoting quoting)
 {
     static const char *const returns[] = {"\r", "#015", "\\r"};
@@ -70,17 +114,8 @@ static void give_piece(struct splitter *splitter, struct part part, struct quoti
             part.size -= strlen(returns[i]);
     struct piece piece = {.end = part.size ? part.ends[part.size - 1] : 0, .quoting = quoting};
     if (part.size <= MAX_PIECE_SIZE) {
-        char *text = splitter->piece.bytes.items;
-        uint32_t *ends = splitter->piece.ends.items;
-        size_t count = 0;
-        for (size_t place = 0, size = 0; place < part.size; place += size) {
-            text[count] = plain_byte(part, place, &size);
-            ends[count] = part.ends[place + size - 1];
-            count += text[count] != 0;
-        }
-        text[count] = 0;
-        piece.text = text;
-        piece.ends = ends;
+        piece.ends = copy_without_codes(splitter, part);
+        piece.text = splitter->piece.bytes.items;
     }
     splitter->take(splitter->context, &piece);
 }
@@ -105,6 +140,8 @@ static struct part unescape(struct part part)
 {
     static const char letters[] = "nrt\"\\/";
     static const char meanings[] = "\n\r\t\"\\/";
+    if (!memchr(part.bytes, '\\', part.size))
+        return part;
     size_t count = 0;
     for (size_t place = 0; place < part.size;) {
         char bytes[3] = {part.bytes[place]};
@@ -136,7 +173,8 @@ static size_t find_string_end(struct part part, size_t open, bool *is_unclosed)
         before--;
     if (*is_unclosed || (before > 0 && !strchr("{[,:=", part.bytes[before - 1])))
         return 0;
-    for (size_t place = open + 1; place < part.size; place += part.bytes[place] == '\\' ? 2 : 1)
+    for (size_t place = open + 1; (place = skip_to(part, place, "\"\\")) < part.size;
+         place += part.bytes[place] == '\\' ? 2 : 1)
         if (part.bytes[place] == '"')
             return place;
     *is_unclosed = true;
@@ -156,10 +194,8 @@ static void split(struct splitter *splitter, struct part part, struct quoting qu
 {
     size_t start = 0;
     bool is_unclosed = quoting.depth == MAX_DEPTH;
-    for (size_t place = 0; place < part.size; place++) {
+    for (size_t place = 0; (place = skip_to(part, place, "\"#\\\n")) < part.size; place++) {
         const char byte = part.bytes[place];
-        if (LIKELY(byte != '"' && byte != '#' && byte != '\\' && byte != '\n'))
-            continue;
         const size_t close = byte == '"' ? find_string_end(part, place, &is_unclosed) : 0;
         const char *line_break = line_break_at(part, place);
         if (close) {
@@ -194,14 +230,15 @@ bool split_line(struct splitter *splitter, struct text line)
     size_t size = line.size;
     while (size > 0 && is_line_end(line.data[size - 1]))
         size--;
-    if (!vector_resize(&splitter->line.bytes, size + 1) ||
+    if (!vector_resize(&splitter->line.bytes, size + PADDING) ||
         !vector_resize(&splitter->line.ends, size + 1) ||
         !vector_resize(&splitter->piece.bytes, MAX_PIECE_SIZE + 1) ||
         !vector_resize(&splitter->piece.ends, MAX_PIECE_SIZE + 1))
         return false;
     const struct part whole = {splitter->line.bytes.items, splitter->line.ends.items, size};
     memcpy(whole.bytes, line.data, size);
-    for (uint32_t i = 0; i < size; i++)
+    memset(whole.bytes + size, 0, PADDING);
+    for (uint32_t i = 0; i < (uint32_t)size; i++)
         whole.ends[i] = i + 1;
     split(
         splitter, whole,
@@ -215,12 +252,15 @@ void append_quoted(struct buffer *out, struct text text, uint32_t depth)
         buffer_append(out, text.data, text.size);
         return;
     }
+    size_t start = 0;
     for (size_t i = 0; i < text.size; i++) {
         const char byte = text.data[i];
+        if (byte != '"' && byte != '\\' && byte != '\n')
+            continue;
         const char escaped[] = {'\\', byte == '\n' ? 'n' : byte};
-        const bool is_special = byte == '"' || byte == '\\' || byte == '\n';
-        append_quoted(out,
-                      is_special ? (struct text){escaped, sizeof escaped} : (struct text){&byte, 1},
-                      depth - 1);
+        buffer_append(out, text.data + start, i - start);
+        append_quoted(out, (struct text){escaped, sizeof escaped}, depth - 1);
+        start = i + 1;
     }
+    buffer_append(out, text.data + start, text.size - start);
 }

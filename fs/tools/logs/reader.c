@@ -125,6 +125,16 @@ static void queue_frame(struct log_reader *reader, const struct log_format *form
         write_frames(reader, true);
 }
 
+/* One that is not in the kept text may point into what the parsers remember. */
+static struct text keep_path(struct log_queue *queue, struct text path, struct text kept)
+{
+    if (path.size == 0)
+        return text_of("");
+    return fits_within((uintptr_t)path.data - (uintptr_t)kept.data, path.size, kept.size)
+               ? path
+               : text_of(queue_keep(queue, path));
+}
+
 /* An answer goes after all of the piece, unless another frame follows in it. */
 static void queue_frames(struct log_reader *reader, const struct piece *piece, const char *text,
                          const struct log_format *format, struct log_frame frame)
@@ -132,9 +142,8 @@ static void queue_frames(struct log_reader *reader, const struct piece *piece, c
     for (bool has_next = true; has_next;) {
         struct queued_frame queued = {.frame = frame, .text = text, .quoting = piece->quoting};
         const char *end = queued.frame.end;
-        /* It may point into what the parsers remember. */
         queued.frame.label.path =
-            text_of(frame.label.path.size ? queue_keep(&reader->queue, frame.label.path) : "");
+            keep_path(&reader->queue, frame.label.path, text_between(text, end));
         has_next = parse_next_frame(format, &reader->memory, end, &frame) && frame.end > end;
         const bool is_in_list = has_next || *end == ')' || *end == '\'';
         const size_t size = (size_t)(end - text);
@@ -192,6 +201,6 @@ void read_line(struct log_reader *reader, struct text line)
     else if (queue->text.size - queue->written >
              (reader->awaits_images ? MAX_REPORT_SIZE : MAX_STACK_SIZE))
         reader_flush(reader, true);
-    else if (queue->written > MAX_STACK_SIZE && queue->frames.items->text)
+    else if (queue->written && queue->frames.items->text)
         queue_drop_written(queue);
 }

@@ -18,8 +18,10 @@ bool names_trampoline(struct text symbol)
                                         "_sigtramp",
                                         "runtime.sigreturn__sigaction",
                                         SIGNAL_HANDLER_CALLED};
-    for (size_t i = 0; i < COUNT_OF(names) && symbol.size; i++)
-        if (symbol.data[0] == names[i][0] && text_is(symbol, names[i]))
+    /* Unrolled, it compares sizes with constants. */
+#pragma GCC unroll 16
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_is(symbol, names[i]))
             return true;
     return false;
 }
@@ -32,51 +34,52 @@ static bool names_interruption(struct text symbol)
 }
 
 /* A coroutine's first frame is made to return into one of these, which has not called it. */
-static bool names_stack_bottom(const char *name)
+static bool names_stack_bottom(struct text name)
 {
-    return starts_with(name, "__start_context") || starts_with(name, "__startcontext") ||
-           starts_with(name, "make_fcontext") || starts_with(name, "runtime.goexit");
+    return text_starts_with(name, "__start_context") || text_starts_with(name, "__startcontext") ||
+           text_starts_with(name, "make_fcontext") || text_starts_with(name, "runtime.goexit");
 }
 
-static bool is_named(const struct log_frame *frame, const char *prefix)
+static bool names_vdso(struct text name)
 {
-    const struct text name = base_name(frame->label.path.size ? frame->label.path : text_of(""));
-    return name.size >= strlen(prefix) && memcmp(name.data, prefix, strlen(prefix)) == 0;
+    return text_starts_with(name, "linux-vdso") || text_starts_with(name, "linux-gate") ||
+           text_starts_with(name, "[vdso]");
 }
 
 bool is_vdso(const struct log_frame *frame)
 {
-    return is_named(frame, "linux-vdso") || is_named(frame, "linux-gate") ||
-           is_named(frame, "[vdso]");
+    return names_vdso(base_name(frame->label.path));
 }
 
-static bool is_glibc(const struct log_frame *frame)
+static bool names_glibc(struct text name)
 {
-    return is_named(frame, "libc.so.") || is_named(frame, "libc-2.") ||
-           is_named(frame, "libpthread");
+    return text_starts_with(name, "libc.so.") || text_starts_with(name, "libc-2.") ||
+           text_starts_with(name, "libpthread");
 }
 
-static bool is_other_libc(const struct log_frame *frame)
+static bool names_other_libc(struct text name)
 {
-    return is_named(frame, "libc.so") || is_named(frame, "libc.musl") || is_named(frame, "ld-musl");
+    return text_starts_with(name, "libc.so") || text_starts_with(name, "libc.musl") ||
+           text_starts_with(name, "ld-musl");
 }
 
 /* What the log's own words make of a frame. The vDSO calls nothing outside itself. */
 static enum callee guess_callee(enum callee before, const struct log_frame *frame)
 {
     enum { TRAMPOLINE_ALIGNMENT = 16 };
+    const struct text name = base_name(frame->label.path);
     const bool is_caller = frame->kind != FRAME_EXACT && before != CALLEE_TRAMPOLINE;
-    if (names_trampoline(frame->symbol) || (is_vdso(frame) && is_caller && before != CALLEE_VDSO))
+    if (names_trampoline(frame->symbol) || (names_vdso(name) && is_caller && before != CALLEE_VDSO))
         return CALLEE_TRAMPOLINE;
-    if (is_vdso(frame))
+    if (names_vdso(name))
         return CALLEE_VDSO;
     if (!is_caller || frame->symbol.size)
         return CALLEE_FUNCTION;
     const uint64_t address = (frame->number ?: frame->run_time_address) +
                              (frame->kind == FRAME_STEPPED || frame->kind == FRAME_LIKELY_STEPPED);
-    if (is_glibc(frame))
+    if (names_glibc(name))
         return address % TRAMPOLINE_ALIGNMENT ? CALLEE_GLIBC : CALLEE_ALIGNED_GLIBC;
-    return !frame->label.path.size || is_other_libc(frame) ? CALLEE_UNKNOWN : CALLEE_FUNCTION;
+    return !frame->label.path.size || names_other_libc(name) ? CALLEE_UNKNOWN : CALLEE_FUNCTION;
 }
 
 void step_over(struct stepping *stepping, const struct log_frame *frame)
@@ -135,7 +138,7 @@ struct reading {
     uint64_t exact;    /* if no call was made there */
     uint64_t returned; /* the return address, if one was */
     uint64_t call;
-    const char *function; /* at `exact`; NULL if none is known */
+    struct text function; /* at `exact`; its data is NULL if none is known */
     bool is_at_start;
 };
 
@@ -146,16 +149,18 @@ static struct reading read_both_ways(struct module *module, enum frame_kind kind
                               .returned = kind == FRAME_RETURN ? address : after,
                               .call = kind == FRAME_RETURN ? address - 1 : address};
     uint64_t offset = 0;
-    reading.function = module_function_at(module, reading.exact, &offset);
-    reading.is_at_start = reading.function && offset == 0;
+    const char *function = module_function_at(module, reading.exact, &offset);
+    if (function)
+        reading.function = text_of(function);
+    reading.is_at_start = function && offset == 0;
     return reading;
 }
 
 static bool is_trampoline(struct module *module, const struct reading *reading)
 {
-    if (reading->function && names_trampoline(text_of(reading->function)))
+    if (names_trampoline(reading->function))
         return true;
-    return (!reading->function || !module->is_full) &&
+    return (!reading->function.data || !module->is_full) &&
            module_site_at(module, reading->exact) == SITE_TRAMPOLINE;
 }
 
@@ -166,8 +171,9 @@ static bool is_interrupted(enum callee before, struct module *module, const stru
         return !frame->may_skip_interrupted ||
                module_site_at(module, reading->returned) != SITE_AFTER_CALL;
     /* Redis begins the stack of a thread that waits with its program counter. */
-    const bool may_be_waiting =
-        before == CALLEE_NONE && is_glibc(frame) && !frame->position.has_index;
+    const bool may_be_waiting = before == CALLEE_NONE &&
+                                names_glibc(base_name(frame->label.path)) &&
+                                !frame->position.has_index;
     return (may_be_waiting || may_be_trampoline(before, module_machine(module))) &&
            module_site_at(module, reading->returned) == SITE_OTHER;
 }
@@ -192,8 +198,7 @@ enum finding step_back(struct stepping *stepping, struct module *module,
     const struct reading reading = read_both_ways(module, kind, *address);
     const enum callee guess = guess_callee(before, frame);
     const bool is_on_trampoline = guess == CALLEE_TRAMPOLINE || is_trampoline(module, &reading);
-    *is_exact = kind == FRAME_EXACT || is_on_trampoline ||
-                (reading.function && names_stack_bottom(reading.function)) ||
+    *is_exact = kind == FRAME_EXACT || is_on_trampoline || names_stack_bottom(reading.function) ||
                 is_interrupted(before, module, frame, &reading);
     if (!*is_exact && kind != FRAME_IN_CALL && reading.is_at_start &&
         may_be_trampoline(before, module_machine(module))) {
@@ -213,11 +218,9 @@ enum finding step_back(struct stepping *stepping, struct module *module,
         return finding;
     /* A file that nothing has borne out may be another libc, with its trampoline elsewhere. */
     const bool is_sure = !checks_calls || finding == FINDING_PROOF;
-    stepping->callee =
-        is_on_trampoline || (reading.function && names_interruption(text_of(reading.function)))
-            ? CALLEE_TRAMPOLINE
-        : is_sure && guess != CALLEE_VDSO ? CALLEE_FUNCTION
-                                          : guess;
+    stepping->callee = is_on_trampoline || names_interruption(reading.function) ? CALLEE_TRAMPOLINE
+                       : is_sure && guess != CALLEE_VDSO                        ? CALLEE_FUNCTION
+                                                                                : guess;
     *address = *is_exact ? reading.exact : reading.call;
     return finding;
 }

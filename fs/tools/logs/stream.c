@@ -165,6 +165,7 @@ void symbolize_log(struct frame_writer *writer, const struct address_space *spac
             fstat(conversation->input, &status);
         if (!conversation_may_hold(conversation, stream.report.text.size))
             break;
+        judge_look_again(&stream.reader.queue.judge);
         take_lines(&stream, lines);
         release_if_overdue(&stream);
         modules_tidy(writer->given.modules);

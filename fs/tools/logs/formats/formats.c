@@ -113,10 +113,11 @@ const struct log_format *parse_frame(const struct clues *clues, struct log_memor
         memory->heading_of = NULL;
     memory->follows_frame = false;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (!(found >> i & 1) && formats[i] != open && formats[i] != heading_of)
+            continue;
         memory->follows_heading = formats[i] == heading_of;
         memory->is_in_stack = formats[i] == open;
-        if ((found >> i & 1 || formats[i] == open || memory->follows_heading) &&
-            try_format(formats[i], memory, line, frame))
+        if (try_format(formats[i], memory, line, frame))
             return formats[i];
     }
     return NULL;

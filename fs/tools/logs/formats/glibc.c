@@ -14,7 +14,8 @@ static struct text program_of_title(struct text before)
 {
     static const char *const titles[] = {"postgres: ", "redis-server ", "redis-sentinel ",
                                          "valkey-server "};
-    for (size_t i = 0; i < COUNT_OF(titles); i++) {
+    const bool has_space = memchr(before.data, ' ', before.size) != NULL;
+    for (size_t i = 0; has_space && i < COUNT_OF(titles); i++) {
         const char *title = text_find(before, titles[i]);
         const char *rest = title ? title + strlen(titles[i]) : NULL;
         if (!title || (text_find(text_between(rest, before.data + before.size), "/") &&

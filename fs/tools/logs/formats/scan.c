@@ -3,14 +3,12 @@
 #include "fs/tools/conversation.h"
 #include "fs/tools/wording.h"
 
-#define HEX_DIGITS "0123456789abcdefABCDEF"
-
-bool take(const char **at, const char *literal)
+static size_t count_hex_digits(const char *text)
 {
-    if (!starts_with(*at, literal))
-        return false;
-    *at += strlen(literal);
-    return true;
+    size_t count = 0;
+    while (hex_digit_value(text[count]) >= 0)
+        count++;
+    return count;
 }
 
 bool take_through(const char **at, const char *literal)
@@ -31,7 +29,7 @@ bool take_blanks(const char **at)
 bool take_hex(const char **at, uint64_t *number)
 {
     take(at, "0x");
-    const struct text digits = {*at, strspn(*at, HEX_DIGITS)};
+    const struct text digits = {*at, count_hex_digits(*at)};
     *at += digits.size;
     return parse_address(digits, number);
 }
@@ -47,14 +45,16 @@ bool take_decimal(const char **at, uint64_t *number)
 
 bool take_id(const char **at, struct build_id *id)
 {
-    const struct text digits = {*at, strspn(*at, HEX_DIGITS "-")};
-    *at += digits.size;
-    return build_id_parse(id, digits);
+    const char *start = *at;
+    do
+        *at += count_hex_digits(*at);
+    while (take(at, "-"));
+    return build_id_parse(id, text_between(start, *at));
 }
 
 bool take_pointer(const char **at, size_t least_digits, uint64_t *number)
 {
-    return starts_with(*at, "0x") && strspn(*at + strlen("0x"), HEX_DIGITS) >= least_digits &&
+    return starts_with(*at, "0x") && count_hex_digits(*at + strlen("0x")) >= least_digits &&
            take_hex(at, number);
 }
 
@@ -97,35 +97,49 @@ void read_id_label(struct log_frame *frame)
 
 struct text base_name(struct text path)
 {
-    const char *end = path.data + path.size;
-    return text_between(word_start(path.data, end, "/"), end);
+    const char *slash = path.size ? memrchr(path.data, '/', path.size) : NULL;
+    return slash ? text_between(slash + 1, path.data + path.size) : path;
 }
 
 const char *word_start(const char *line, const char *end, const char *stops)
 {
-    while (end > line && !strchr(stops, end[-1]))
+    bool is_stop[UCHAR_MAX + 1] = {true};
+    for (; *stops; stops++)
+        is_stop[(unsigned char)*stops] = true;
+    while (end > line && !is_stop[(unsigned char)end[-1]])
         end--;
     return end;
 }
 
 const char *open_parenthesis(const char *line, const char *end)
 {
-    for (size_t closed = 0; end > line;) {
-        end--;
-        if (*end == '(' && closed == 0)
-            return end;
-        closed += *end == ')';
-        closed -= *end == '(';
+    size_t closed = 0;
+    for (const char *open; end > line && (open = memrchr(line, '(', (size_t)(end - line))); end = open) {
+        for (const char *at = open; (at = memchr(at, ')', (size_t)(end - at))); at++)
+            closed++;
+        if (closed-- == 0)
+            return open;
     }
     return NULL;
+}
+
+/* It looks only a little way ahead at a time, since a log may have no newline, or no CR. */
+static const char *find_line_end(const char *at, const char *end)
+{
+    enum { WINDOW = 256 };
+    for (size_t size; (size = MIN((size_t)(end - at), (size_t)WINDOW)); at += size) {
+        const char *newline = memchr(at, '\n', size);
+        const char *first = memchr(at, '\r', newline ? (size_t)(newline - at) : size) ?: newline;
+        if (first)
+            return first;
+    }
+    return end;
 }
 
 struct text take_line(struct text *text)
 {
     const char *end = text->data + text->size;
-    const char *at = text->data;
-    while (at < end && !is_line_end(*at))
-        at++;
+    const char *at = find_line_end(text->data, end);
     while (at < end && *at == '\r')
         at++;
     at += at < end && *at == '\n';

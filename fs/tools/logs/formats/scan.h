@@ -5,7 +5,14 @@
 
 #include <ctype.h>
 
-bool take(const char **at, const char *literal);
+static inline bool take(const char **at, const char *literal)
+{
+    if (!starts_with(*at, literal))
+        return false;
+    *at += strlen(literal);
+    return true;
+}
+
 bool take_through(const char **at, const char *literal); /* wherever it next occurs */
 bool take_blanks(const char **at);
 bool take_hex(const char **at, uint64_t *number); /* with or without "0x" */

@@ -308,13 +308,6 @@ static bool assemble(struct maker *maker)
     return !file->head.failed && !file->tail.failed && add_piece(output, buffer_span(&file->tail));
 }
 
-static bool check_strings(struct span strings, struct error *error)
-{
-    if (strings.size == 0 || strings.data[strings.size - 1] != 0)
-        return fail(error, ERROR_DAMAGED, "damaged: its string table does not end in NUL");
-    return check_part(&(struct buffer){.size = strings.size}, error);
-}
-
 bool small_file_make(struct small_file *file, struct span gsym, const struct image *image,
                      struct error *error)
 {
@@ -326,7 +319,7 @@ bool small_file_make(struct small_file *file, struct span gsym, const struct ima
     for (enum part part = 0; part < PART_COUNT; part++)
         file->parts[part] = empty;
     if (!small_file_is_possible(image, error) || !gsym_reader_init(&reader, gsym, error) ||
-        !check_strings(reader.strings, error))
+        !check_part(&(struct buffer){.size = reader.strings.size}, error))
         return false;
     if (reader.id.size)
         write_note(&file->parts[PART_BUILD_ID], ELF_NOTE_GNU, NT_GNU_BUILD_ID,

@@ -125,9 +125,8 @@ void drop_plain_names(uint8_t *abbrevs, size_t size)
 /* GNU addr2line distrusts a plain name in C++, and others know no other kind, so it is both. */
 static void write_named(struct writer *writer, struct buffer *out, uint32_t code, uint64_t name)
 {
-    const struct span strings = writer->reader->strings;
-    writer->lines.is_damaged |= name >= strings.size;
-    const char *text = name < strings.size ? (const char *)strings.data + name : "";
+    writer->lines.is_damaged |= name >= writer->reader->strings.size;
+    const char *text = span_name(writer->reader->strings, name);
     const bool is_mangled = starts_with(text, "_Z") || starts_with(text, "_R");
     writer->has_mangled_name |= is_mangled;
     buffer_uleb(out, code + (is_mangled ? 0 : WITH_PLAIN_NAME));

@@ -1,20 +1,24 @@
 /* A GSYM file. Any may be looked up in; one that decodes must be transcoded and written as DWARF.
  */
 #include "convert/gsym/decoder.h"
-#include "convert/gsym/unpacked.h"
+#include "convert/gsym/lookup.h"
 #include "convert/gsym/writer.h"
 #include "convert/small/small.h"
 #include "tests/fuzz/harness.h"
 
 enum { MAX_FUNCTIONS_TRIED = 16, MAX_FRAMES = 3, LARGEST_OFFSET = 100 };
 
-static void look_up(const struct gsym_reader *reader, struct gsym_unpacked *unpacked,
-                    uint64_t address, bool is_verified)
+static void look_up(const struct gsym_reader *reader, struct gsym_finder *finder, uint64_t address,
+                    bool is_verified)
 {
     struct gsym_frame frames[MAX_FRAMES];
     struct error error = {.message = "a verified file fails a lookup"};
     size_t count = 0;
-    const enum gsym_lookup_status status = gsym_lookup(reader, address, frames, MAX_FRAMES, &count);
+    const struct gsym_place place = gsym_place_of(reader, address);
+    struct gsym_record record;
+    enum gsym_lookup_status status = gsym_record_at(reader, place, &record);
+    if (status == GSYM_FOUND)
+        status = gsym_record_frames(reader, &record, place.offset, frames, MAX_FRAMES, &count);
     require(!is_verified || status != GSYM_DAMAGED, &error);
     for (size_t i = 0; i < MIN(count, (size_t)MAX_FRAMES); i++)
         require(strlen(frames[i].name) < reader->strings.size ||
@@ -22,14 +26,12 @@ static void look_up(const struct gsym_reader *reader, struct gsym_unpacked *unpa
                 &error);
     struct gsym_frame quick[MAX_FRAMES];
     size_t quick_count = 0;
-    if (!unpacked ||
-        !gsym_unpacked_lookup(unpacked, address, quick, MAX_FRAMES, &quick_count, &(uint64_t){0}))
-        return;
-    bool is_same = status != GSYM_DAMAGED && quick_count == count;
-    for (size_t i = 0; is_same && i < count; i++)
+    bool is_same = gsym_lookup(finder, place, quick, MAX_FRAMES, &quick_count) == status &&
+                   quick_count == count;
+    for (size_t i = 0; is_same && i < MIN(count, (size_t)MAX_FRAMES); i++)
         is_same = quick[i].name == frames[i].name && quick[i].line == frames[i].line &&
                   strcmp(quick[i].basename, frames[i].basename) == 0;
-    require(is_same || fail(&error, ERROR_DAMAGED, "the two ways to look up differ"), &error);
+    require(is_same || fail(&error, ERROR_DAMAGED, "a walk and an index differ"), &error);
 }
 
 static void transcode(struct gsym_model *model, struct gsym_encoding encoding)
@@ -62,7 +64,7 @@ static void write_small_file(struct span gsym, bool is_verified)
     if (small_file_make(&file, gsym, &image, &error))
         free(gsym_output_join(&file.output));
     else
-        require(!is_verified || strstr(error.message, "string table"), &error);
+        require(!is_verified, &error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -73,11 +75,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!gsym_model_init(&model) || !gsym_reader_init(&reader, (struct span){data, size}, &error))
         return 0;
     const bool is_verified = gsym_decode(&reader, &model, &error);
-    struct gsym_unpacked *unpacked = gsym_unpacked_create(&reader);
+    struct gsym_finder *finder = gsym_finder_create(&reader);
+    require(finder || fail_memory(&error), &error);
     for (size_t i = 0; i < MIN(reader.function_count, (size_t)MAX_FUNCTIONS_TRIED); i++)
         for (uint64_t offset = 0; offset <= LARGEST_OFFSET; offset += 1 + offset / 2)
-            look_up(&reader, unpacked, gsym_reader_start(&reader, i) + offset, is_verified);
-    gsym_unpacked_destroy(unpacked);
+            look_up(&reader, finder, gsym_reader_start(&reader, i) + offset, is_verified);
+    gsym_finder_destroy(finder);
     write_small_file((struct span){data, size}, is_verified);
     if (is_verified)
         transcode(&model, (struct gsym_encoding){1 + (size & 1), size & 2});

@@ -24,5 +24,6 @@ foreach(unit ${units})
   add_test(NAME unit/${unit} COMMAND test_${unit})
   set_tests_properties(unit/${unit} PROPERTIES TIMEOUT 900 LABELS unit)
 endforeach()
+target_link_options(test_lookup PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=mmap64)
 # A change of mounts ends every watch, and another test that removes its mountpoint can cause one.
 set_tests_properties(unit/view PROPERTIES RUN_SERIAL ON)

@@ -1,7 +1,7 @@
 /* Random models through the writer, the decoder and lookups, in all four encodings. */
 #include "convert/base/text.h"
 #include "convert/gsym/decoder.h"
-#include "convert/gsym/unpacked.h"
+#include "convert/gsym/lookup.h"
 #include "convert/gsym/writer.h"
 #include "tests/unit/unit.h"
 
@@ -219,12 +219,13 @@ static void expect_frame(const struct gsym_model *model, const struct gsym_frame
 
 /* Compares a lookup with a plain search of the model, from the outermost frame inwards. */
 static void expect_lookup(const struct gsym_model *model, const struct gsym_reader *reader,
-                          const struct gsym_function *function, uint32_t offset)
+                          struct gsym_finder *finder, const struct gsym_function *function,
+                          uint32_t offset)
 {
     struct gsym_frame frames[MAX_CALLS + 1];
     size_t count = 0;
-    expect(gsym_lookup(reader, function->start + offset, frames, COUNT_OF(frames), &count) ==
-           GSYM_FOUND);
+    expect(gsym_lookup(finder, gsym_place_of(reader, function->start + offset), frames,
+                       COUNT_OF(frames), &count) == GSYM_FOUND);
     uint32_t name = function->name;
     const struct gsym_range *range = function->ranges;
     for (size_t i = 0; i < function->inline_count; i++) {
@@ -244,37 +245,6 @@ static void expect_lookup(const struct gsym_model *model, const struct gsym_read
     expect_frame(model, frames, name, row.file, row.line);
 }
 
-START_TEST(unpacked_lookups_answer_as_plain_ones_do)
-{
-    CLEANUP(gsym_model_deinit) struct gsym_model model;
-    CLEANUP(buffer_deinit) struct buffer file = {0};
-    struct gsym_reader reader;
-    uint64_t state = (uint64_t)_i;
-    make_model(&model, _i);
-    encode(&model, encodings[(size_t)_i % COUNT_OF(encodings)], 2, &file, &reader);
-    struct gsym_unpacked *unpacked = gsym_unpacked_create(&reader);
-    expect(unpacked || reader.address_width > sizeof(uint32_t));
-    for (size_t i = 0; unpacked && i < 50 * model.functions.count; i++) {
-        const struct gsym_function *function = &model.functions.items[i / 50];
-        const uint64_t address = function->start - 1 + random_below(&state, function->size + 2);
-        struct gsym_frame plain[MAX_CALLS + 1];
-        struct gsym_frame quick[MAX_CALLS + 1];
-        size_t plain_count = 0;
-        size_t count = 0;
-        uint64_t start = 0;
-        gsym_lookup(&reader, address, plain, COUNT_OF(plain), &plain_count);
-        expect(gsym_unpacked_lookup(unpacked, address, quick, COUNT_OF(quick), &count, &start));
-        expect(count == plain_count);
-        expect(address - function->start >= function->size || start == function->start);
-        for (size_t n = 0; n < count; n++)
-            expect(quick[n].name == plain[n].name && quick[n].line == plain[n].line &&
-                   strcmp(quick[n].basename, plain[n].basename) == 0 &&
-                   strcmp(quick[n].directory, plain[n].directory) == 0);
-    }
-    gsym_unpacked_destroy(unpacked);
-}
-END_TEST
-
 START_TEST(lookups_answer_as_the_model_does)
 {
     CLEANUP(gsym_model_deinit) struct gsym_model model;
@@ -285,16 +255,20 @@ START_TEST(lookups_answer_as_the_model_does)
     size_t count = 0;
     make_model(&model, _i);
     encode(&model, encodings[(size_t)_i % COUNT_OF(encodings)], 2, &file, &reader);
+    struct gsym_finder *finder = gsym_finder_create(&reader);
     VECTOR_EACH (function, &model.functions) {
         expect(function->start == previous_end ||
-               gsym_lookup(&reader, function->start - 1, NULL, 0, &count) == GSYM_MISS);
+               gsym_lookup(finder, gsym_place_of(&reader, function->start - 1), NULL, 0, &count) ==
+                   GSYM_MISS);
         for (size_t i = 0; i < function->row_count; i++)
-            expect_lookup(&model, &reader, function, function->rows[i].offset);
+            expect_lookup(&model, &reader, finder, function, function->rows[i].offset);
         for (size_t i = 0; i < 20; i++)
-            expect_lookup(&model, &reader, function, random_below(&state, function->size));
+            expect_lookup(&model, &reader, finder, function, random_below(&state, function->size));
         previous_end = gsym_function_end(function);
     }
-    ck_assert_int_eq(gsym_lookup(&reader, previous_end, NULL, 0, &count), GSYM_MISS);
+    ck_assert_int_eq(gsym_lookup(finder, gsym_place_of(&reader, previous_end), NULL, 0, &count),
+                     GSYM_MISS);
+    gsym_finder_destroy(finder);
 }
 END_TEST
 
@@ -302,5 +276,4 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, model_survives_writing_reading_and_transcoding, 0, 100);
     tcase_add_loop_test(tests, lookups_answer_as_the_model_does, 0, 100);
-    tcase_add_loop_test(tests, unpacked_lookups_answer_as_plain_ones_do, 0, 100);
 }

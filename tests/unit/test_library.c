@@ -117,6 +117,34 @@ START_TEST(lookup_gives_inlined_frames_in_every_encoding)
 }
 END_TEST
 
+/* The count is no multiple of any group's size, and every third address is a miss. */
+START_TEST(many_lookups_in_one_call_give_what_single_ones_do)
+{
+    enum { COUNT = 101, MOST_FRAMES = 2 };
+    const size_t capacity = (size_t)_i;
+    const struct encoded file = encode(convert_self(0), 1, GSYMFS_ORDER_OF_IMAGE);
+    uint64_t addresses[COUNT];
+    ptrdiff_t depths[COUNT];
+    struct gsymfs_frame frames[COUNT * MOST_FRAMES + 1] = {0};
+    for (size_t i = 0; i < COUNT; i++)
+        addresses[i] = i % 3 ? address_of_outer() + (COUNT - i) / 2 : UINT64_MAX - i;
+    gsymfs_lookup_many(file.reader, NULL, 0, NULL, capacity, NULL);
+    gsymfs_lookup_many(file.reader, addresses, COUNT, capacity ? frames : NULL, capacity, depths);
+    ptrdiff_t deepest = 0;
+    for (size_t i = 0; i < COUNT; i++) {
+        struct gsymfs_frame single[MOST_FRAMES];
+        ck_assert_int_eq(depths[i], gsymfs_lookup(file.reader, addresses[i], single, capacity));
+        for (size_t n = 0; n < capacity && n < (size_t)depths[i]; n++)
+            ck_assert(frames[i * capacity + n].name == single[n].name &&
+                      frames[i * capacity + n].line == single[n].line);
+        deepest = depths[i] > deepest ? depths[i] : deepest;
+    }
+    ck_assert_int_ge(deepest, 2);
+    ck_assert_ptr_null(frames[COUNT * capacity].name);
+    release(file);
+}
+END_TEST
+
 START_TEST(memory_gives_the_bytes_that_the_path_gives)
 {
     const struct gsymfs_input inputs[] = {map_self(GSYMFS_IMAGE), map_self(GSYMFS_DEBUG)};
@@ -242,6 +270,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, lookup_gives_inlined_frames_in_every_encoding, 0, 4);
+    tcase_add_loop_test(tests, many_lookups_in_one_call_give_what_single_ones_do, 0, 3);
     tcase_add_test(tests, memory_gives_the_bytes_that_the_path_gives);
     tcase_add_loop_test(tests, flags_leave_parts_out, 0, 3);
     tcase_add_test(tests, edits_reach_the_file);

@@ -11,10 +11,8 @@
 #define SCAN_NOTE "scan index"
 #define STOP_GRACE 1.5
 
-/* The part of the memory that is left to the daemon and the kernel, and of that to unstored
- * results. */
-enum { KEPT_BACK_DIVISOR = 4, UNSTORED_DIVISOR = 16 };
-#define MOST_KEPT_BACK GIB
+/* The part of the memory that is left to unstored results. */
+enum { UNSTORED_DIVISOR = 16 };
 
 static const uint32_t memo_slots[MEMO_COUNT] = {
     [MEMO_PRODUCE] = 512,  [MEMO_RENEWAL] = 16384, [MEMO_FRESHNESS] = 1024,
@@ -159,12 +157,6 @@ static void describe_options(const struct convert_options *options, char text[OP
                 options->merged_functions ? "-merged" : "");
 }
 
-static uint64_t memory_for_workers(void)
-{
-    const uint64_t memory = available_memory();
-    return memory - MIN(memory / KEPT_BACK_DIVISOR, MOST_KEPT_BACK);
-}
-
 static bool init(struct resolver *resolver, const struct service_settings *settings,
                  struct error *error)
 {
@@ -184,8 +176,7 @@ static bool init(struct resolver *resolver, const struct service_settings *setti
     resolver->surroundings = NO_SURROUNDINGS;
     if (!settings->is_guest)
         surroundings_init(&resolver->surroundings);
-    budget_init(&resolver->budget, job_limit(settings), available_processors(),
-                memory_for_workers());
+    budget_init(&resolver->budget);
     jobs_init(&resolver->jobs, &resolver->budget, &resolver->threads);
     if (!workers_init(&resolver->workers, settings, &resolver->budget, error))
         return false;

@@ -65,7 +65,8 @@ static void finish_probe(struct waiter *waiter, struct job *job)
 static void set_up(void)
 {
     threads = THREADS_INITIAL;
-    budget_init(&budget, 1, PROCESSORS, MEMORY);
+    budget_init(&budget);
+    budget_set_limits(&budget, 1, PROCESSORS, MEMORY);
     jobs_init(&jobs, &budget, &threads);
     for (size_t i = 0; i < COUNT_OF(probes); i++) {
         probes[i].job = (struct job){.uid = ALICE, .run = run_probe, .destroy = destroy_probe};

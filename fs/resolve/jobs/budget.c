@@ -3,13 +3,19 @@
 /* A paused share keeps its worker, which is a process. */
 enum { PAUSED_FOR_EACH_SLOT = 8 };
 
-void budget_init(struct budget *budget, uint32_t slots, uint32_t processors, uint64_t memory)
+void budget_init(struct budget *budget)
 {
-    *budget = (struct budget){.slots = slots,
-                              .processors = processors,
-                              .memory = memory,
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
+    *budget = (struct budget){.lock = PTHREAD_MUTEX_INITIALIZER,
                               .shares = TAILQ_HEAD_INITIALIZER(budget->shares)};
+}
+
+void budget_set_limits(struct budget *budget, uint32_t slots, uint32_t processors, uint64_t memory)
+{
+    pthread_mutex_lock(&budget->lock);
+    budget->slots = slots;
+    budget->processors = processors;
+    budget->memory = memory;
+    pthread_mutex_unlock(&budget->lock);
 }
 
 void budget_deinit(struct budget *budget)

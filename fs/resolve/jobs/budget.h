@@ -36,8 +36,11 @@ struct budget {
     struct table last_starts; /* by uid */
 };
 
-void budget_init(struct budget *budget, uint32_t slots, uint32_t processors, uint64_t memory);
+void budget_init(struct budget *budget);
 void budget_deinit(struct budget *budget);
+
+/* Call it once, before any share starts. */
+void budget_set_limits(struct budget *budget, uint32_t slots, uint32_t processors, uint64_t memory);
 
 void share_init(struct share *share, uint32_t uid);
 

@@ -25,6 +25,10 @@ enum { MEMORY_FOR_EACH_INPUT_BYTE = 2, MEASURE_MILLISECONDS = 10 };
 
 enum { MAX_REQUESTS = 1 << 20, DECIMAL = 10 };
 
+/* The part of the memory that is left to the daemon and the kernel. */
+enum { KEPT_BACK_DIVISOR = 4 };
+#define MOST_KEPT_BACK GIB
+
 struct worker {
     LIST_ENTRY(worker) link;
     pid_t process;
@@ -34,15 +38,29 @@ struct worker {
     enum memory_verdict memory;
 };
 
+/* Gives a budget that has no limits those of this process. */
+static void limit_budget(struct workers *workers)
+{
+    pthread_mutex_lock(&workers->lock);
+    if (workers->budget->slots == 0) {
+        const uint64_t memory = available_memory();
+        budget_set_limits(workers->budget, job_limit(workers->settings), available_processors(),
+                          memory - MIN(memory / KEPT_BACK_DIVISOR, MOST_KEPT_BACK));
+    }
+    pthread_mutex_unlock(&workers->lock);
+}
+
 bool workers_init(struct workers *workers, const struct service_settings *settings,
                   struct budget *budget, struct error *error)
 {
     *workers = (struct workers){
         .settings = settings, .budget = budget, .program = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     /* A guest may find all that it needs in a mount or in the cache. */
-    if (!settings->is_guest)
-        workers->program = open_helper(WORKER_NAME, error);
-    return settings->is_guest || workers->program >= 0;
+    if (settings->is_guest)
+        return true;
+    limit_budget(workers);
+    workers->program = open_helper(WORKER_NAME, error);
+    return workers->program >= 0;
 }
 
 void workers_deinit(struct workers *workers)
@@ -381,6 +399,7 @@ bool workers_run(struct workers *workers, struct work *work, struct error *error
 {
     struct work_order *order = &work->order;
     struct job *job = work->job;
+    limit_budget(workers);
     bool is_done = reserve_for(workers, work, order->input.descriptor) || job_goes_on(job, error);
     const double start = clock_seconds();
     if (job && order->options.threads == 0)

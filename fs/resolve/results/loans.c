@@ -32,11 +32,14 @@ json_t *report_beside(const char *path, const struct build_id *id)
 }
 
 /* The attribute is missing for a report that is too long for one. */
-static json_t *report_of(const char *path, int file, const struct build_id *id)
+static char *report_of(const char *path, int file, const struct build_id *id)
 {
     CLEANUP(free_string) char *text = malloc(XATTR_SIZE_MAX);
     const ssize_t size = text ? fgetxattr(file, REPORT_ATTRIBUTE, text, XATTR_SIZE_MAX) : -1;
-    return size > 0 ? json_loadb(text, (size_t)size, 0, NULL) : report_beside(path, id);
+    if (size > 0)
+        return strndup(text, (size_t)size);
+    json_auto_t *report = report_beside(path, id);
+    return json_dumps(report, JSON_COMPACT);
 }
 
 static bool read_id(int file, uint64_t *size, struct build_id *id, struct error *error)
@@ -92,15 +95,15 @@ static struct result *borrow(const struct query *query, const char *name,
     if (file < 0 || !read_id(file, &facts.size, &id, error) ||
         (wanted->size && !build_id_equal(wanted, &id)))
         return NULL;
-    json_auto_t *report = report_of(path, file, &id);
+    CLEANUP(free_string) char *text = report_of(path, file, &id);
+    json_auto_t *report = json_loads(text, 0, NULL);
     /* The name may have come to mean other bytes since it was opened. */
     const bool is_of_file = !report || json_number_at(report, "size") == facts.size;
     if (!is_of_file || (image && !is_of_image(report, image)))
         return NULL;
     const struct build_id_text digits = build_id_format(&id);
-    CLEANUP(free_string) char *text = json_dumps(report, JSON_COMPACT);
     facts.build_id = digits.digits;
-    facts.report = text;
+    facts.report = report ? text : NULL;
     facts.options = json_text_at(report, "options");
     facts.quality = quality_of(report);
     facts.revision = (uint32_t)json_number_at(report, "revision");

@@ -183,7 +183,8 @@ static bool unpack_in_worker(const struct packages *packages, struct work *work,
 {
     struct budget budget;
     struct workers workers;
-    budget_init(&budget, 1, 1, available_memory());
+    budget_init(&budget);
+    budget_set_limits(&budget, 1, 1, available_memory());
     const bool is_done = workers_init(&workers, packages->settings, &budget, error) &&
                          workers_run(&workers, work, error);
     workers_deinit(&workers);

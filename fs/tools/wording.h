@@ -2,7 +2,7 @@
 #pragma once
 
 #include "convert/base/buffer.h"
-#include "convert/gsym/reader.h"
+#include "convert/gsym/walk.h"
 #include "fs/symbolize/demangle.h"
 #include "fs/symbolize/modules.h"
 

@@ -119,13 +119,13 @@ class Demangling(TestCase):
         self.assertEqual(run(BUILD / "demangle_names", names[2]).stdout.split(), names[2:3])
 
     def test_names_that_are_asked_together_keep_their_order_past_one_that_ends_the_child(self):
-        good = [f"_Z5n{number:04}IiEvT_" if number % 3 else f"_Z5n{number:04}i" for number in range(4500)]
+        good = [f"_Z5n{number:04}IiEvT_" if number % 3 else f"_Z5n{number:04}i" for number in range(2500)]
         names, texts = list(good), filtered(good, "c++filt")
         for names_or_texts in names, texts:
             names_or_texts.insert(100, "_Z1f" + doubling(36))
         module, addresses = self.module(names)
-        done = gsymfs("addr2line", "-fCe", module, input="\n".join(addresses + addresses[:200]))
-        self.assertEqual(done.stdout.splitlines()[::2], texts + texts[:200])
+        done = gsymfs("addr2line", "-fCe", module, input="\n".join(addresses * 2))
+        self.assertEqual(done.stdout.splitlines()[::2], texts * 2)
 
     def test_swift_is_read_or_else_commands_say_once_what_to_install(self):
         names = list(SWIFT)

@@ -11,8 +11,7 @@
 
 #define PLIST_FUNCTIONS(X)                                                                         \
     X(plist_dict_get_item)                                                                         \
-    X(plist_free) X(plist_from_bin) X(plist_from_xml) X(plist_get_node_type)                       \
-        X(plist_get_string_ptr)
+    X(plist_free) X(plist_from_bin) X(plist_from_xml) X(plist_get_node_type) X(plist_get_string_ptr)
 
 DECLARE_LIBRARY(libplist, PLIST_FUNCTIONS)
 DEFINE_LIBRARY(libplist, PLIST_FUNCTIONS, GSYMFS_PLIST_SONAME)

@@ -7,8 +7,8 @@
 
 #define EXPAT_FUNCTIONS(X)                                                                         \
     X(XML_Parse)                                                                                   \
-    X(XML_ParserCreate) X(XML_ParserFree) X(XML_SetCharacterDataHandler) X(XML_SetElementHandler)  \
-        X(XML_SetUserData)
+    X(XML_ParserCreate)                                                                            \
+    X(XML_ParserFree) X(XML_SetCharacterDataHandler) X(XML_SetElementHandler) X(XML_SetUserData)
 
 DECLARE_LIBRARY(expat, EXPAT_FUNCTIONS)
 DEFINE_LIBRARY(expat, EXPAT_FUNCTIONS, "libexpat.so.1")

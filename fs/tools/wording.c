@@ -40,15 +40,18 @@ static size_t begin_phrase(struct buffer *out, const struct wording *wording)
 
 static void escape_phrase(struct buffer *out, const struct wording *wording, size_t start)
 {
-    CLEANUP(free_string) char *text = strndup((const char *)out->data + start, out->size - start);
-    if (!text || out->failed) {
-        out->failed = true;
-    } else if (wording->is_json) {
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    buffer_append(&text, out->data + start, out->size - start);
+    buffer_byte(&text, 0);
+    out->failed |= text.failed;
+    if (out->failed)
+        return;
+    if (wording->is_json) {
         out->size = start - strlen("\"");
-        append_json_string(out, text);
+        append_json_string(out, buffer_string(&text));
     } else {
         out->size = start;
-        append_escaped(out, text_of(text));
+        append_escaped(out, text_of(buffer_string(&text)));
     }
 }
 

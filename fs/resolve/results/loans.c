@@ -32,14 +32,18 @@ json_t *report_beside(const char *path, const struct build_id *id)
 }
 
 /* The attribute is missing for a report that is too long for one. */
-static char *report_of(const char *path, int file, const struct build_id *id)
+static void read_report(const char *path, int file, const struct build_id *id, struct buffer *text)
 {
-    CLEANUP(free_string) char *text = malloc(XATTR_SIZE_MAX);
-    const ssize_t size = text ? fgetxattr(file, REPORT_ATTRIBUTE, text, XATTR_SIZE_MAX) : -1;
-    if (size > 0)
-        return strndup(text, (size_t)size);
+    const ssize_t size = buffer_reserve(text, XATTR_SIZE_MAX)
+                             ? fgetxattr(file, REPORT_ATTRIBUTE, text->data, XATTR_SIZE_MAX)
+                             : -1;
+    if (size > 0) {
+        text->size = (size_t)size;
+        return;
+    }
     json_auto_t *report = report_beside(path, id);
-    return json_dumps(report, JSON_COMPACT);
+    CLEANUP(free_string) char *printed = json_dumps(report, JSON_COMPACT);
+    buffer_printf(text, "%s", printed ?: "");
 }
 
 static bool read_id(int file, uint64_t *size, struct build_id *id, struct error *error)
@@ -95,15 +99,16 @@ static struct result *borrow(const struct query *query, const char *name,
     if (file < 0 || !read_id(file, &facts.size, &id, error) ||
         (wanted->size && !build_id_equal(wanted, &id)))
         return NULL;
-    CLEANUP(free_string) char *text = report_of(path, file, &id);
-    json_auto_t *report = json_loads(text, 0, NULL);
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    read_report(path, file, &id, &text);
+    json_auto_t *report = json_loads(buffer_string(&text), 0, NULL);
     /* The name may have come to mean other bytes since it was opened. */
     const bool is_of_file = !report || json_number_at(report, "size") == facts.size;
     if (!is_of_file || (image && !is_of_image(report, image)))
         return NULL;
     const struct build_id_text digits = build_id_format(&id);
     facts.build_id = digits.digits;
-    facts.report = report ? text : NULL;
+    facts.report = report ? buffer_string(&text) : NULL;
     facts.options = json_text_at(report, "options");
     facts.quality = quality_of(report);
     facts.revision = (uint32_t)json_number_at(report, "revision");

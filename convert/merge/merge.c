@@ -9,7 +9,7 @@
 /* Who can own an address, from weakest to strongest. */
 enum layer { LAYER_LINES, LAYER_SYMBOLS, LAYER_FUNCTIONS, LAYER_COUNT };
 
-enum { LAYER_SHIFT = 40, MAX_MERGED = 1 << 12, LONG_NAME_SIZE = 512, SEGMENTS_PER_BATCH = 1024 };
+enum { LAYER_SHIFT = 40, MAX_MERGED = 1 << 12, LONG_NAME_SIZE = 512, SEGMENTS_PER_BATCH = 256 };
 
 struct merger {
     struct conversion *conversion;
@@ -255,19 +255,17 @@ static bool has_mangled_symbols(const symbol_list *symbols)
     return false;
 }
 
-/* There is a task for each layer, and a last one that looks for mangled names. */
-static void study_inputs(void *context, size_t task, uint32_t thread)
+/* The symbols are claimed already, so their layer's task looks for mangled names. */
+static void study_layer(void *context, size_t layer, uint32_t thread)
 {
     struct merger *merger = context;
     const struct conversion *conversion = merger->conversion;
     (void)thread;
-    if (task == LAYER_COUNT)
+    if (layer == LAYER_SYMBOLS)
         merger->has_mangled_symbols = has_mangled_symbols(&conversion->symbols);
-    else if (task == LAYER_SYMBOLS)
-        merger->claimed[task] = claim_symbols(&conversion->symbols, &merger->layers[task]);
     else
-        merger->claimed[task] =
-            claim_pieces(&conversion->pieces, task == LAYER_FUNCTIONS, &merger->layers[task]);
+        merger->claimed[layer] =
+            claim_pieces(&conversion->pieces, layer == LAYER_FUNCTIONS, &merger->layers[layer]);
 }
 
 /* Lays the layers over each other. */
@@ -277,7 +275,7 @@ static bool divide_addresses(struct merger *merger)
     CLEANUP(intervals_deinit) interval_list scratch = {0};
     size_t next[LAYER_COUNT] = {0};
     size_t total = 0;
-    pool_for(merger->conversion->job->pool, 0, LAYER_COUNT + 1, study_inputs, merger);
+    pool_for(merger->conversion->job->pool, 0, LAYER_COUNT, study_layer, merger);
     for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
         if (!merger->claimed[layer])
             return false;
@@ -297,7 +295,10 @@ static bool divide_addresses(struct merger *merger)
         }
         next[claim->rank >> LAYER_SHIFT]++;
     }
-    return intervals_flatten(&all, &merger->segments, &scratch);
+    if (!intervals_flatten(&all, &merger->segments, &scratch))
+        return false;
+    vector_trim(&merger->segments);
+    return true;
 }
 
 static enum report_count count_for(const struct merger *merger, const struct interval *segment)
@@ -324,12 +325,24 @@ static const struct gsym_function *intact_function(const struct merger *merger,
     return is_whole && keeps_name && !is_misplaced_copy(merger, piece) ? function : NULL;
 }
 
+/* In a loop of its own, many of these wait for memory at once. */
+static void prefetch_segment(const struct merger *merger, const struct interval *segment)
+{
+    if (segment->rank >> LAYER_SHIFT != LAYER_FUNCTIONS)
+        return;
+    const struct piece *piece = piece_of(merger, LAYER_FUNCTIONS, segment->rank);
+    __builtin_prefetch(&piece->line_table);
+    __builtin_prefetch(string_table_get(merger->model->names, piece->function.name).data);
+}
+
 /* Most functions need no new name or rows, so threads can share them. The rest get the name 0. */
 static void copy_intact_functions(void *context, size_t batch, uint32_t thread)
 {
     const struct merger *merger = context;
     const size_t end = MIN((batch + 1) * SEGMENTS_PER_BATCH, merger->segments.count);
     (void)thread;
+    for (size_t i = batch * SEGMENTS_PER_BATCH; i < end; i++)
+        prefetch_segment(merger, &merger->segments.items[i]);
     for (size_t i = batch * SEGMENTS_PER_BATCH; i < end; i++) {
         const struct gsym_function *function = intact_function(merger, &merger->segments.items[i]);
         merger->model->functions.items[i] = function ? *function : (struct gsym_function){0};
@@ -340,8 +353,11 @@ static bool merge(struct merger *merger)
 {
     struct conversion *conversion = merger->conversion;
     struct gsym_model *model = merger->model;
-    if (!settle_doubts(conversion) || !divide_addresses(merger) ||
-        !vector_reserve(&model->functions, merger->segments.count))
+    struct claims *symbols = &merger->layers[LAYER_SYMBOLS];
+    merger->claimed[LAYER_SYMBOLS] = symbols->sorted.count == conversion->symbols.count ||
+                                     claim_symbols(&conversion->symbols, symbols);
+    if (!merger->claimed[LAYER_SYMBOLS] || !settle_doubts(conversion, symbols) ||
+        !divide_addresses(merger) || !vector_reserve(&model->functions, merger->segments.count))
         return false;
     pool_for(conversion->job->pool, 0, batch_count(merger->segments.count, SEGMENTS_PER_BATCH),
              copy_intact_functions, merger);
@@ -367,12 +383,14 @@ static bool merge(struct merger *merger)
            !string_table_failed(merger->model->paths);
 }
 
-bool merge_functions(struct conversion *conversion)
+bool merge_functions(struct conversion *conversion, struct claims *symbols)
 {
     struct merger merger = {.conversion = conversion,
                             .model = conversion->model,
+                            .layers[LAYER_SYMBOLS] = *symbols,
                             .unknown_file =
                                 string_table_add(conversion->model->paths, text_of(GSYM_UNKNOWN))};
+    *symbols = (struct claims){0};
     const bool merged = merge(&merger);
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         claims_deinit(&merger.layers[layer]);

@@ -11,6 +11,7 @@
 #include <zstd_errors.h>
 
 #define DEFLATE_FUNCTIONS(X)                                                                       \
+    X(libdeflate_adler32)                                                                          \
     X(libdeflate_alloc_compressor)                                                                 \
     X(libdeflate_alloc_decompressor)                                                               \
     X(libdeflate_crc32)                                                                            \
@@ -19,7 +20,7 @@
     X(libdeflate_gzip_compress)                                                                    \
     X(libdeflate_gzip_compress_bound)                                                              \
     X(libdeflate_zlib_decompress)
-#define ISAL_FUNCTIONS(X) X(isal_inflate) X(isal_inflate_init)
+#define ISAL_FUNCTIONS(X) X(isal_inflate) X(isal_inflate_init) X(isal_read_zlib_header)
 #define LZMA_FUNCTIONS(X) X(lzma_code) X(lzma_end) X(lzma_stream_decoder)
 #define ZLIB_FUNCTIONS(X) X(inflate) X(inflateEnd) X(inflateInit2_) X(inflateReset)
 #define ZSTD_FUNCTIONS(X)                                                                          \

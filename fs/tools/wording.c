@@ -40,15 +40,18 @@ static size_t begin_phrase(struct buffer *out, const struct wording *wording)
 
 static void escape_phrase(struct buffer *out, const struct wording *wording, size_t start)
 {
-    CLEANUP(free_string) char *text = strndup((const char *)out->data + start, out->size - start);
-    if (!text || out->failed) {
-        out->failed = true;
-    } else if (wording->is_json) {
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    buffer_append(&text, out->data + start, out->size - start);
+    buffer_byte(&text, 0);
+    out->failed |= text.failed;
+    if (out->failed)
+        return;
+    if (wording->is_json) {
         out->size = start - strlen("\"");
-        append_json_string(out, text);
+        append_json_string(out, buffer_string(&text));
     } else {
         out->size = start;
-        append_escaped(out, text_of(text));
+        append_escaped(out, text_of(buffer_string(&text)));
     }
 }
 
@@ -127,22 +130,15 @@ void append_hex(struct buffer *out, uint64_t number)
     append_digits(out, number, 16);
 }
 
-static uint32_t digit_of(char letter)
-{
-    const uint32_t decimal = (uint32_t)(letter - '0');
-    const uint32_t alphabetic = (uint32_t)((letter | ' ') - 'a');
-    return decimal < 10 ? decimal : alphabetic < 6 ? alphabetic + 10 : UINT32_MAX;
-}
-
 bool parse_address(struct text word, uint64_t *address)
 {
     const bool has_prefix = word.size > 2 && word.data[0] == '0' && (word.data[1] | ' ') == 'x';
     uint64_t value = 0;
     for (size_t i = has_prefix ? 2 : 0; i < word.size; i++) {
-        const uint32_t digit = digit_of(word.data[i]);
-        if (digit == UINT32_MAX || value >> 60)
+        const int digit = hex_digit_value(word.data[i]);
+        if (digit < 0 || value >> 60)
             return false;
-        value = value << 4 | digit;
+        value = value << 4 | (uint64_t)digit;
     }
     *address = value;
     return word.size > 0;

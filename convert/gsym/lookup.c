@@ -15,9 +15,6 @@ enum { NOT_TRIED, WALKED };
 
 enum { WORD_BITS = 64 };
 
-/* Most indexes are no larger. */
-enum { USUAL_INDEX_SIZE = 6 * CACHE_LINE_SIZE };
-
 struct gsym_finder {
     struct gsym_reader reader;
     uint8_t *room; /* it begins with a slot for each function */
@@ -132,9 +129,7 @@ enum gsym_lookup_status gsym_lookup(struct gsym_finder *finder, struct gsym_plac
         if (!index)
             return gsym_record_frames(reader, &record, place.offset, frames, capacity, count);
     }
-    /* Or each part would be fetched only once the one before it had come. */
-    for (size_t at = CACHE_LINE_SIZE; at < USUAL_INDEX_SIZE; at += CACHE_LINE_SIZE)
-        __builtin_prefetch((const uint8_t *)index + at);
+    gsym_fetch_early(index);
     __builtin_prefetch(index_calls(index));
     return place.offset < index->code_size
                ? function_index_frames(index, reader, place.offset, frames, capacity, count)

@@ -104,8 +104,8 @@ bool gsym_reader_init(struct gsym_reader *reader, struct span bytes, struct erro
     if (reader->version == 1 ? !read_first_version(reader, bytes, &header, versioned_byte, error)
                              : !read_second_version(reader, bytes, &header, versioned_byte, error))
         return false;
-    const uint8_t *last_end = memrchr(reader->strings.data, 0, reader->strings.size);
-    reader->strings.size = last_end ? (size_t)(last_end - reader->strings.data) + 1 : 0;
+    while (reader->strings.size && reader->strings.data[reader->strings.size - 1])
+        reader->strings.size--;
     return true;
 }
 

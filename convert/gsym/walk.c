@@ -86,6 +86,7 @@ enum gsym_lookup_status gsym_record_at(const struct gsym_reader *reader, struct 
     if (place.function == NO_INDEX)
         return GSYM_MISS;
     struct cursor cursor = gsym_reader_record(reader, place.function);
+    gsym_fetch_early(cursor.at);
     if (!gsym_record_read(reader, &cursor, record))
         return GSYM_DAMAGED;
     return ends_before(record->size, place.offset) ? GSYM_MISS : GSYM_FOUND;

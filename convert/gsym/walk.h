@@ -36,6 +36,17 @@ enum gsym_lookup_status gsym_record_frames(const struct gsym_reader *reader,
                                            struct gsym_frame *frames, size_t capacity,
                                            size_t *count);
 
+/*
+ * Begins to fetch as much as most records and indexes have. Otherwise each of their parts would be
+ * fetched only once the one before it had come. The memory need not be there.
+ */
+static ALWAYS_INLINE void gsym_fetch_early(const void *start)
+{
+    enum { USUAL_SIZE = 7 * CACHE_LINE_SIZE };
+    for (size_t at = 0; at < USUAL_SIZE; at += CACHE_LINE_SIZE)
+        __builtin_prefetch((const uint8_t *)start + at);
+}
+
 /* A row's file 0 stands for none. False if the file is outside its table. */
 static ALWAYS_INLINE bool gsym_frame_set_line(const struct gsym_reader *reader, uint64_t file,
                                               uint32_t line, struct gsym_frame *frame)

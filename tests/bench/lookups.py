@@ -11,7 +11,7 @@ import tempfile
 
 sys.dont_write_bytecode = True
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
-from bench.measuring import spread
+from bench.measuring import ratio
 from support import agree
 from support.base import BUILD, GSYMFS, SOURCE, run
 
@@ -40,8 +40,8 @@ def measure(timer, gsym, addresses, rounds):
     return list(zip(*(map(float, line.split()) for line in run(timer, gsym, path, rounds, timeout=600).stdout.splitlines())))
 
 
-def speed_ups(theirs, ours):
-    return [their / our for their, our in zip(theirs, ours)]
+def median_ratio(pair):
+    return statistics.median(theirs / ours for theirs, ours in zip(*pair))
 
 
 def main():
@@ -59,9 +59,9 @@ def main():
             spans = agree.function_spans(source)
             llvm, each, many, their_open, our_open = measure(timer, gsym, draw_addresses(spans, True), settings.rounds)
             by_function = measure(timer, gsym, draw_addresses(spans, False), settings.rounds)
-            rows.append([speed_ups(llvm, each), speed_ups(llvm, many), speed_ups(*by_function[:2]), speed_ups(their_open, our_open)])
-            print(f"| {name} | {statistics.median(llvm):,.0f} ns | {statistics.median(each):.0f} ns | {' | '.join(map(spread, rows[-1]))} |", flush=True)
-    means = (statistics.geometric_mean(map(statistics.median, column)) for column in zip(*rows))
+            rows.append([(llvm, each), (llvm, many), by_function[:2], (their_open, our_open)])
+            print(f"| {name} | {statistics.median(llvm):,.0f} ns | {statistics.median(each):.0f} ns | {' | '.join(ratio(*pair) for pair in rows[-1])} |", flush=True)
+    means = (statistics.geometric_mean(map(median_ratio, column)) for column in zip(*rows))
     print("| Geometric mean | | | " + " | ".join(f"{mean:.1f}x" for mean in means) + " |")
 
 

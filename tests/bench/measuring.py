@@ -27,6 +27,14 @@ def medians(measure, count):
     return [statistics.median(figures) for figures in zip(*(measure() for _ in range(count)))]
 
 
+def ratio(tops, bottoms):
+    """The median of the rounds' ratios, and the least and the most."""
+    ratios = [top / bottom for top, bottom in zip(tops, bottoms)]
+    middle = statistics.median(ratios)
+    digits = 2 if middle < 2 else 1 if middle < 20 else 0
+    return f"{middle:.{digits}f}x ({min(ratios):.{digits}f} to {max(ratios):.{digits}f})"
+
+
 @contextlib.contextmanager
 def mounted(folder, *flags, cache="cache.db", **options):
     fs = Mount(folder / "mnt", folder / cache, *flags, **options)

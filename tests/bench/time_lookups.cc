@@ -1,8 +1,8 @@
 /*
  * usage: time_lookups GSYM ADDRESSES ROUNDS
- * ADDRESSES holds 64-bit numbers. Prints a line for each round, with the nanoseconds of: a lookup by
- * LLVM, by gsymfs_lookup and by gsymfs_lookup_many; then to open, look up and close, by LLVM and by
- * gsymfs. It fails if an answer is not LLVM's.
+ * ADDRESSES holds 64-bit numbers. Prints a line for each round, with the nanoseconds of: a lookup
+ * by LLVM, by gsymfs_lookup and by gsymfs_lookup_many; then to open, look up and close, by LLVM and
+ * by gsymfs. It fails if an answer is not LLVM's.
  */
 #include <gsymfs.h>
 #include <llvm/DebugInfo/GSYM/GsymReader.h>
@@ -48,8 +48,9 @@ static void look_up_in_batches(const char *path, address_list addresses)
     ptrdiff_t depths[BATCH_SIZE];
     gsymfs_reader *reader = gsymfs_reader_open(path, nullptr);
     for (size_t i = 0; i < addresses.size(); i += BATCH_SIZE)
-        gsymfs_lookup_many(reader, &addresses[i], std::min<size_t>(BATCH_SIZE, addresses.size() - i),
-                           frames, MAX_FRAMES, depths);
+        gsymfs_lookup_many(reader, &addresses[i],
+                           std::min<size_t>(BATCH_SIZE, addresses.size() - i), frames, MAX_FRAMES,
+                           depths);
     gsymfs_reader_close(reader);
 }
 
@@ -57,8 +58,8 @@ static bool agree(const GsymReader &peer, const gsymfs_reader *reader, uint64_t 
 {
     gsymfs_frame frames[MAX_FRAMES];
     const auto wanted = ask_llvm(peer, address);
-    bool is_same = gsymfs_lookup(reader, address, frames, MAX_FRAMES) ==
-                   static_cast<ptrdiff_t>(wanted.size());
+    bool is_same =
+        gsymfs_lookup(reader, address, frames, MAX_FRAMES) == static_cast<ptrdiff_t>(wanted.size());
     for (size_t i = 0; is_same && i < std::min<size_t>(wanted.size(), MAX_FRAMES); i++)
         is_same = wanted[i].Name == frames[i].name && wanted[i].Dir == frames[i].directory &&
                   wanted[i].Base == frames[i].basename && wanted[i].Line == frames[i].line;
@@ -68,7 +69,8 @@ static bool agree(const GsymReader &peer, const gsymfs_reader *reader, uint64_t 
 }
 
 /* gsymfs begins each round with nothing indexed. LLVM keeps nothing, so it takes only a share. */
-static void time_round(const char *path, const GsymReader &peer, address_list all, address_list share)
+static void time_round(const char *path, const GsymReader &peer, address_list all,
+                       address_list share)
 {
     const double theirs = nanoseconds_each(share.size(), [&] {
         for (const uint64_t address : share)

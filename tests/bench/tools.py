@@ -14,7 +14,7 @@ import time
 
 sys.dont_write_bytecode = True
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
-from bench.measuring import mounted, timed
+from bench.measuring import mounted, ratio, timed
 from support import agree
 from support.base import GSYMFS, convert, run, symbol_address
 
@@ -54,14 +54,6 @@ def paired(measure, settings):
 
 def show(times):
     return f"{statistics.median(times):,.{2 if statistics.median(times) < 2 else 1}f} ms"
-
-
-def ratio(tops, bottoms):
-    """The median of the rounds' ratios, and the least and the most."""
-    ratios = [top / bottom for top, bottom in zip(tops, bottoms)]
-    middle = statistics.median(ratios)
-    digits = 2 if middle < 2 else 1 if middle < 20 else 0
-    return f"{middle:.{digits}f}x ({min(ratios):.{digits}f} to {max(ratios):.{digits}f})"
 
 
 def start(folder, settings):

@@ -79,6 +79,12 @@ static bool read_second_version(struct gsym_reader *reader, struct span bytes,
     return take_files(reader, parts[GSYM_PART_FILES], error);
 }
 
+static struct span up_to_last_end(struct span strings)
+{
+    const uint8_t *last = strings.data ? memrchr(strings.data, 0, strings.size) : NULL;
+    return (struct span){strings.data, last ? (size_t)(last - strings.data) + 1 : 0};
+}
+
 bool gsym_reader_init(struct gsym_reader *reader, struct span bytes, struct error *error)
 {
     struct cursor header = cursor_at(bytes, 0, false);
@@ -104,8 +110,7 @@ bool gsym_reader_init(struct gsym_reader *reader, struct span bytes, struct erro
     if (reader->version == 1 ? !read_first_version(reader, bytes, &header, versioned_byte, error)
                              : !read_second_version(reader, bytes, &header, versioned_byte, error))
         return false;
-    while (reader->strings.size && reader->strings.data[reader->strings.size - 1])
-        reader->strings.size--;
+    reader->strings = up_to_last_end(reader->strings);
     return true;
 }
 

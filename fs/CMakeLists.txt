@@ -58,7 +58,8 @@ target_link_libraries(gsymfs_http PUBLIC gsymfs_tools PRIVATE ${YAJL})
 
 gsymfs_part(gsymfs_library SHARED library)
 target_link_libraries(gsymfs_library PRIVATE gsymfs_symbolize)
-target_link_options(gsymfs_library PRIVATE LINKER:--exclude-libs,ALL)
+# To bind a symbol at its first call takes more stack than a lookup in a signal handler may have.
+target_link_options(gsymfs_library PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,now)
 add_dependencies(gsymfs_library gsymfs-demangler)
 target_include_directories(gsymfs_library INTERFACE library)
 set_target_properties(gsymfs_library PROPERTIES OUTPUT_NAME gsymfs VERSION ${PROJECT_VERSION}

@@ -133,7 +133,8 @@ struct pool *pool_create(uint32_t threads)
     for (pool->threads = 1; pool->threads < MIN(threads, POOL_MAX_THREADS); pool->threads++) {
         struct member *member = &pool->members[pool->threads];
         member->pool = pool;
-        if (!start_elsewhere(member) && pthread_create(&member->handle, NULL, member_main, member) != 0)
+        if (!start_elsewhere(member) &&
+            pthread_create(&member->handle, NULL, member_main, member) != 0)
             break;
     }
     return pool;

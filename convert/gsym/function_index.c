@@ -11,11 +11,21 @@ struct claim {
     uint32_t call, parent;
 };
 
-/* The index grows up from the start of the room, and the claims down from its end. */
+/* A node whose list of children has not ended. */
+struct parent {
+    uint32_t call;
+    uint32_t base; /* from which their ranges count */
+};
+
+/*
+ * The index grows up from the start of the room, and the claims down from the parents at its end.
+ * Those are not on the stack, since that may be a signal handler's.
+ */
 struct maker {
     struct function_index *index;
     uint8_t *next;
     struct claim *claims;
+    struct parent *parents;
 };
 
 /* NULL if there is no room. */
@@ -60,12 +70,6 @@ static ALWAYS_INLINE bool add_rows(struct maker *maker, struct cursor item)
     return !lines.cursor.failed;
 }
 
-/* A node whose list of children has not ended. */
-struct parent {
-    uint32_t call;
-    uint32_t base; /* from which their ranges count */
-};
-
 /* Passes a node's ranges, and gives it the start of the first as its base. */
 static ALWAYS_INLINE bool add_claims(struct maker *maker, struct cursor *tree, uint64_t count,
                                      struct parent parent, struct parent *node)
@@ -94,7 +98,7 @@ static ALWAYS_INLINE bool add_claims(struct maker *maker, struct cursor *tree, u
 static ALWAYS_INLINE bool add_calls(struct maker *maker, const struct gsym_reader *reader,
                                     struct cursor tree, struct index_call *calls)
 {
-    struct parent parents[MAX_DEPTH];
+    struct parent *parents = maker->parents;
     parents[0] = (struct parent){0};
     uint32_t depth = 0;
     uint32_t call_count = 1;
@@ -163,10 +167,10 @@ size_t function_index_make(struct function_index *index, size_t room,
     const size_t tree_size = tree.at ? cursor_left(&tree) : 0;
     const size_t block_count = record->size / BLOCK_BYTES + 1;
     if (!lines.at || record->size == 0 || record->name > UINT32_MAX ||
-        block_count > cursor_left(&lines) + tree_size)
+        block_count > cursor_left(&lines) + tree_size || room < MAX_DEPTH * sizeof(struct parent))
         return 0;
-    struct claim *const room_end = (void *)((uint8_t *)index + room);
-    struct maker maker = {index, (uint8_t *)index, room_end};
+    void *const claims_end = (uint8_t *)index + room - MAX_DEPTH * sizeof(struct parent);
+    struct maker maker = {index, (uint8_t *)index, claims_end, claims_end};
     if (!take(&maker, sizeof *index + block_count * sizeof *index->blocks))
         return 0;
     index->name = (uint32_t)record->name;
@@ -190,7 +194,7 @@ size_t function_index_make(struct function_index *index, size_t room,
     if (!innermost_calls)
         return 0;
     memset(innermost_calls, 0, size);
-    return grant_claims(index, maker.claims, room_end, tree_size * MAX_STEPS_GIVEN_PER_BYTE)
+    return grant_claims(index, maker.claims, claims_end, tree_size * MAX_STEPS_GIVEN_PER_BYTE)
                ? size_so_far(&maker)
                : 0;
 }

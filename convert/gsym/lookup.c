@@ -4,11 +4,16 @@
 
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 /* The room for indexes. Once it is full, the functions that have none are walked. */
 #define MAX_ROOM GIB
 #define LEAST_ROOM (64 * KIB)
 enum { ROOM_PER_BYTE = 4 };
+
+/* Under `ulimit -v` or `-d`, room that is only reserved is taken from all else that the process
+ * does. */
+enum { ROOMS_PER_LIMIT = 1024 };
 
 /* A slot is one of these, or else where the function's index is in the room. */
 enum { NOT_TRIED, WALKED };
@@ -34,6 +39,17 @@ static size_t slots_size(const struct gsym_reader *reader)
     return align_up((size_t)reader->function_count * sizeof(uint32_t), sizeof(uint64_t));
 }
 
+static size_t room_size_for(const struct gsym_reader *reader)
+{
+    static const __rlimit_resource_t resources[] = {RLIMIT_AS, RLIMIT_DATA};
+    uint64_t size = MIN(LEAST_ROOM + ROOM_PER_BYTE * reader->records.size, MAX_ROOM);
+    struct rlimit limit;
+    for (size_t i = 0; i < COUNT_OF(resources); i++)
+        if (getrlimit(resources[i], &limit) == 0)
+            size = MIN(size, limit.rlim_cur / ROOMS_PER_LIMIT);
+    return align_up(size, SMALLEST_PAGE);
+}
+
 /* A page takes memory only once it is used. With no room, every function is walked. */
 static uint8_t *reserve_room(size_t size)
 {
@@ -48,8 +64,7 @@ struct gsym_finder *gsym_finder_create(const struct gsym_reader *reader)
     if (!finder)
         return NULL;
     finder->reader = *reader;
-    finder->room_size =
-        align_up(MIN(LEAST_ROOM + ROOM_PER_BYTE * reader->records.size, MAX_ROOM), SMALLEST_PAGE);
+    finder->room_size = room_size_for(reader);
     if (slots_size(reader) < finder->room_size)
         finder->room = reserve_room(finder->room_size);
     return finder;

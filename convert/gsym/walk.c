@@ -18,13 +18,16 @@ static bool ends_before(uint32_t size, uint64_t offset)
 static size_t choose_among_equals(const struct gsym_reader *reader, size_t last, uint64_t offset)
 {
     const uint64_t start = gsym_reader_start(reader, last);
-    size_t chosen = last;
-    for (size_t i = last; i > 0 && gsym_reader_start(reader, i - 1) == start; i--) {
-        struct cursor record = gsym_reader_record(reader, i - 1);
+    size_t first = last;
+    for (size_t step = last; step > 0; step /= 2)
+        while (first >= step && gsym_reader_start(reader, first - step) == start)
+            first -= step;
+    for (; first < last; first++) {
+        struct cursor record = gsym_reader_record(reader, first);
         if (!ends_before(cursor_u32(&record), offset))
-            chosen = i - 1;
+            break;
     }
-    return chosen;
+    return first;
 }
 
 /* A binary search with no branch to mispredict, for several addresses in step. */
@@ -135,13 +138,13 @@ static void ring_put_latest_first(struct ring *ring)
     reverse(ring->frames, ring->next, MIN(ring->count, ring->capacity));
 }
 
-/* Passes a node's ranges, and gives the start of the first. */
-static ALWAYS_INLINE bool ranges_hold(struct cursor *tree, uint64_t count, uint64_t offset,
-                                      uint64_t *first)
+/* Passes a node's ranges, which count from `base`, and gives the start of the first. */
+static ALWAYS_INLINE bool ranges_hold(struct cursor *tree, uint64_t count, uint64_t base,
+                                      uint64_t offset, uint64_t *first)
 {
     bool holds = false;
     for (uint64_t i = 0; i < count && !tree->failed; i++) {
-        const uint64_t start = cursor_uleb(tree);
+        const uint64_t start = base + cursor_uleb(tree);
         const uint64_t size = cursor_uleb(tree);
         *first = i ? *first : start;
         holds |= (offset >= start) & (offset - start < size);
@@ -154,6 +157,7 @@ static bool descend(const struct gsym_reader *reader, struct cursor tree, uint64
                     const char **name, struct ring *ring)
 {
     size_t skipped_lists = 0;
+    uint64_t base = 0;
     for (bool is_root = true;; is_root = false) {
         struct gsym_node node = {.range_count = cursor_uleb(&tree)};
         if (node.range_count == 0) {
@@ -162,7 +166,8 @@ static bool descend(const struct gsym_reader *reader, struct cursor tree, uint64
             continue;
         }
         uint64_t first = 0;
-        const bool holds = ranges_hold(&tree, node.range_count, offset, &first) && !skipped_lists;
+        const bool holds =
+            ranges_hold(&tree, node.range_count, base, offset, &first) && !skipped_lists;
         if (!gsym_node_read_rest(reader, &tree, &node))
             return false;
         if (!holds) {
@@ -180,7 +185,7 @@ static bool descend(const struct gsym_reader *reader, struct cursor tree, uint64
         }
         if (!node.has_children)
             return true;
-        offset -= first;
+        base = first;
     }
 }
 

@@ -40,10 +40,10 @@ struct conversion {
     symbol_list symbols;
     size_t stub_count; /* of the symbols; they follow those of the tables */
 
-    pthread_mutex_t lock; /* for the finder and the error */
     atomic_bool failed;
     struct error *error;
     _Alignas(CACHE_LINE_SIZE) _Atomic int64_t budget;
+    pthread_mutex_t lock; /* for the finder and the error */
 };
 
 /* Ends the conversion, from any thread. The first error stands. Always false. */

@@ -118,10 +118,10 @@ static bool make_key(const char *name, int flags, struct name_key *key)
 /* A name that stays mangled is remembered too, because it may have cost the most. */
 static bool learn_from_child(const struct name_key *key, struct buffer *text)
 {
-    const bool is_alive = demangler_next(text);
-    if (!text->failed)
+    const enum demangler_fate fate = demangler_next(text);
+    if (fate != DEMANGLER_KILLED && !text->failed)
         known_names_remember(key, buffer_text(text));
-    return is_alive;
+    return fate == DEMANGLER_ANSWERED;
 }
 
 static bool learn_here(const struct name_key *key, struct buffer *text)

@@ -205,17 +205,20 @@ static void close_least_used(struct modules *modules)
         else
             forget(*known);
     }
+    modules->generation += count < modules->known.count;
     modules->known.count = count;
     /* Of two with one name, the later is listed last. */
     while (count > 0)
         list(modules, --count);
-    modules->generation++;
 }
 
 void modules_tidy(struct modules *modules)
 {
-    if (!modules->guest.is_busy && modules->tidied_count == modules->known.count)
+    /* Indexes grow with each question, so the modules are also measured now and then. */
+    const bool is_due = ++modules->calls_since_tidying > modules->known.count;
+    if (!is_due && !modules->guest.is_busy && modules->tidied_count == modules->known.count)
         return;
+    modules->calls_since_tidying = 0;
     guest_rest(&modules->guest);
     size_t bytes = 0;
     VECTOR_EACH (known, &modules->known)

@@ -13,7 +13,7 @@ struct modules {
     VECTOR(struct known_module *) known;
     struct table places; /* from a key to its place in `known`, plus 1 */
     struct archives archives;
-    size_t tidied_count;
+    size_t tidied_count, calls_since_tidying;
     uint64_t uses;
     uint64_t failures;   /* of first tries, so that a caller can tell of each once */
     uint32_t generation; /* it changes when a module's strings go */

@@ -59,6 +59,13 @@ def filtered(names, *tool):
     return texts
 
 
+def is_waiting_for_socket(pid):
+    """In a system call whose first argument is one."""
+    call = pathlib.Path(f"/proc/{pid}/syscall").read_text().split()
+    descriptor = pathlib.Path(f"/proc/{pid}/fd/{int(call[1], 16)}") if len(call) > 3 else None
+    return descriptor and descriptor.is_symlink() and os.readlink(descriptor).startswith("socket")
+
+
 class Demangling(TestCase):
     def module(self, names):
         """A GSYM file with a function of each name, and their addresses."""
@@ -169,6 +176,25 @@ class Demangling(TestCase):
             wait_until(lambda: ") Z " in pathlib.Path(f"/proc/{first}/stat").read_text())
             second, = children_after(addresses[2])
         self.assertFalse(os.path.exists(f"/proc/{second}"))
+
+    def test_name_is_asked_again_if_somebody_else_killed_the_child(self):
+        module, addresses = self.module([TEMPLATE, "_Z5otherIiEvT_"])
+        with subprocess.Popen([GSYMFS, "lookup", "-C", module], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              text=True, bufsize=1) as process:
+            def text_of(pid, name):
+                return pathlib.Path(f"/proc/{pid}/task/{pid}/{name}").read_text()
+
+            print(addresses[0], file=process.stdin)
+            process.stdout.readline()
+            child = int(text_of(process.pid, "children"))
+            os.kill(child, signal.SIGSTOP)
+            wait_until(lambda: ") T " in text_of(child, "stat"))
+            print(addresses[1], file=process.stdin)
+            wait_until(lambda: is_waiting_for_socket(process.pid))
+            os.kill(child, signal.SIGKILL)
+            self.assertIn("_Z5other", process.stdout.readline())
+            print(addresses[1], file=process.stdin)
+            self.assertIn("void other<int>(int)", process.stdout.readline())
 
     def test_name_is_demangled_once_whichever_module_has_it(self):
         module, (address,) = self.module([TEMPLATE])

@@ -126,6 +126,11 @@ class Kernel(LogCase):
             with self.subTest(form):
                 self.assertEqual(self.frames(form.replace("@", self.frame()) + "\n", "--module", kernel), expected)
 
+    def test_a_miss_in_another_format_does_not_hide_the_kernel(self):
+        kernel = shutil.copy(self.app, self.folder / "vmlinux-6.1.0")
+        log = f"    #0 0xffffffff81000123  (vmlinux+0x123)\n\nRIP: 0010:{self.frame()}\n"
+        self.assertRegex(gsymfs("symbolize", "--module", kernel, input=log).stdout, r"RIP: .* => middle at ")
+
     def test_the_kernels_id_is_obeyed(self):
         kernel = shutil.copy(self.app, self.folder / "vmlinux")
         log = "CPU: 0 PID: 1 Comm: sh Not tainted 6.1.0 #1 %s\n " + self.frame() + "\n"

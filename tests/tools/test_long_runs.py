@@ -4,7 +4,7 @@ import pathlib
 import resource
 import subprocess
 
-from support import mount
+from support import handmade, mount, scaled
 from support.base import GSYMFS, convert, sanitizers, symbol_address, wait_until
 from support.mount import read, status_of
 from support.programs import objcopy
@@ -88,6 +88,29 @@ class LongRuns(mount.TestCase):
             self.assertIn(mark(number).decode(), self.frame(gsym))
         # A sanitizer holds freed memory back.
         self.assertLess(self.mebibytes(), 4000 if sanitizers() else 350)
+
+    def test_indexes_count_towards_the_memory_that_modules_may_hold(self):
+        """The files fit as they are opened, and only their indexes pass the limit."""
+        convert(self.write("rows", scaled.rows_in_one_function(1500000)), self.folder / "rows.gsym")
+        content = read(self.folder / "rows.gsym")
+        self.start_filter("symbolizer")
+        modules = [self.write(f"{number}.gsym", content) for number in range(12)]
+        for module in modules:
+            os.truncate(module, 20 << 20)
+        first = [self.ask(f"{module} {handmade.TEXT:#x}", 3) for module in modules]
+        opened = self.mebibytes()
+        self.assertEqual([self.ask(f"{module} {handmade.TEXT:#x}", 3) for module in modules * 2], first * 2)
+        self.assertNotIn("??", first[0])
+        if not sanitizers():
+            self.assertLess(self.mebibytes(), opened + 100)
+
+    def test_room_for_indexes_leaves_a_limited_process_its_address_space(self):
+        limit = resource.RLIM_INFINITY if sanitizers() else 200 << 20
+        self.start_filter("symbolize", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit)))
+        for number in range(1, 7):
+            gsym = self.write(f"{number}.gsym", result_of(number, 0))
+            os.truncate(gsym, 20 << 20)
+            self.assertIn(mark(number).decode(), self.frame(gsym))
 
     def test_each_spelling_of_a_path_is_the_same_module(self):
         self.start_filter("symbolize", "--no-cache")

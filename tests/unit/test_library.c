@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define SELF "/proc/self/exe"
@@ -145,6 +146,43 @@ START_TEST(many_lookups_in_one_call_give_what_single_ones_do)
 }
 END_TEST
 
+/* Sanitizers make frames larger, and do not follow a change of stack. */
+#ifndef GSYMFS_SANITIZED
+static const struct gsymfs_reader *asked_reader;
+static uint64_t asked_address;
+static ptrdiff_t depth_found;
+
+static void ask_three_times(void)
+{
+    static struct gsymfs_frame frames[2];
+    for (size_t i = 0; i < 3; i++)
+        depth_found += gsymfs_lookup(asked_reader, asked_address, frames, 2);
+}
+
+START_TEST(lookups_need_little_stack_also_to_index)
+{
+    enum { MOST_USED = 2048 };
+    static uint8_t stack[32 * MOST_USED];
+    const struct encoded file = encode(convert_self(0), 1, GSYMFS_ORDER_OF_IMAGE);
+    asked_reader = file.reader;
+    asked_address = address_of_outer();
+    /* This binds the test's own call. */
+    gsymfs_lookup(file.reader, UINT64_MAX, NULL, 0);
+    ucontext_t outside;
+    ucontext_t inside;
+    getcontext(&inside);
+    inside.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    inside.uc_link = &outside;
+    makecontext(&inside, ask_three_times, 0);
+    swapcontext(&outside, &inside);
+    ck_assert_int_ge(depth_found, 3);
+    for (size_t i = 0; i < sizeof stack - MOST_USED; i++)
+        expect(stack[i] == 0);
+    release(file);
+}
+END_TEST
+#endif
+
 START_TEST(memory_gives_the_bytes_that_the_path_gives)
 {
     const struct gsymfs_input inputs[] = {map_self(GSYMFS_IMAGE), map_self(GSYMFS_DEBUG)};
@@ -271,6 +309,10 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, lookup_gives_inlined_frames_in_every_encoding, 0, 4);
     tcase_add_loop_test(tests, many_lookups_in_one_call_give_what_single_ones_do, 0, 3);
+
+#ifndef GSYMFS_SANITIZED
+    tcase_add_test(tests, lookups_need_little_stack_also_to_index);
+#endif
     tcase_add_test(tests, memory_gives_the_bytes_that_the_path_gives);
     tcase_add_loop_test(tests, flags_leave_parts_out, 0, 3);
     tcase_add_test(tests, edits_reach_the_file);

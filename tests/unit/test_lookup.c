@@ -54,7 +54,8 @@ static void write_node(struct buffer *out, uint64_t *state, uint32_t depth)
     buffer_uleb(out, range_count);
     for (uint32_t i = 0; i < range_count; i++) {
         buffer_uleb(out, random_magnitude(state, i ? 8 : 4));
-        buffer_uleb(out, random_below(state, MAX_CODE >> depth / 2));
+        buffer_uleb(out, random_below(state, 30) ? random_below(state, MAX_CODE >> depth / 2)
+                                                 : UINT64_MAX);
     }
     const bool has_children = random_below(state, 8) > depth;
     buffer_byte(out, has_children);
@@ -115,7 +116,7 @@ static void write_sample(struct sample *sample, uint64_t state, uint32_t count,
     for (size_t i = 0; i < COUNT_OF(header); i++)
         buffer_uint(out, header[i][0], header[i][1]);
     for (uint32_t i = 0; i < count; i++) {
-        sample->code_size += random_below(&state, 8) ? random_below(&state, MAX_CODE) : 0;
+        sample->code_size += random_below(&state, 4) ? random_below(&state, MAX_CODE) : 0;
         buffer_uint(out, width, sample->code_size);
     }
     sample->code_size += MAX_CODE;
@@ -202,9 +203,9 @@ static bool plain_node(const struct gsym_reader *reader, struct cursor *tree, ui
     const uint64_t range_count = cursor_uleb(tree);
     for (uint64_t i = 0; i < range_count; i++) {
         const uint64_t start = base + cursor_uleb(tree);
-        const uint64_t end = start + cursor_uleb(tree);
+        const uint64_t size = cursor_uleb(tree);
         first = i ? first : start;
-        holds |= may_hold && start <= offset && offset < end;
+        holds |= may_hold && start <= offset && offset - start < size;
     }
     const bool has_children = cursor_u8(tree);
     const char *name = plain_string(reader, cursor_u32(tree));

@@ -7,6 +7,7 @@
 #include "fs/symbolize/demangler/protocol.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,12 +15,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define SECONDS_BETWEEN_FAILED_STARTS 1.0
+
 /* It is global because gsymfs_demangle takes no handle, and a start costs as much as many names. */
 static struct {
     pthread_mutex_t lock;
     int socket;
     pid_t process;
-    int cancel_state; /* that the thread with the lock had */
+    double next_start; /* after one has failed */
+    int cancel_state;  /* that the thread with the lock had */
     bool told_of_start, told_of_llvm, told_of_swift;
 } demangler = {.lock = PTHREAD_MUTEX_INITIALIZER, .socket = -1};
 
@@ -58,13 +62,16 @@ static bool start(struct error *error)
     return true;
 }
 
-static void stop(void)
+/* Returns the signal that has ended it, or 0. */
+static int stop(void)
 {
+    int status = 0;
     if (demangler.socket < 0)
-        return;
+        return 0;
     shutdown(demangler.socket, SHUT_RDWR);
     close_descriptor(&demangler.socket);
-    TEMP_FAILURE_RETRY(waitpid(demangler.process, NULL, 0));
+    TEMP_FAILURE_RETRY(waitpid(demangler.process, &status, 0));
+    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }
 
 static void lock(void)
@@ -110,8 +117,11 @@ static bool send_question(struct text names, int flags)
     if (demangler.socket >= 0 && demangler_send(demangler.socket, flags, names))
         return true;
     stop();
+    if (clock_seconds() < demangler.next_start)
+        return false;
     if (start(&error))
         return demangler_send(demangler.socket, flags, names);
+    demangler.next_start = clock_seconds() + SECONDS_BETWEEN_FAILED_STARTS;
     tell_once(&demangler.told_of_start, "some names", error.message);
     return false;
 }
@@ -128,12 +138,14 @@ bool demangler_begin(struct text names, int flags)
     return false;
 }
 
-bool demangler_next(struct buffer *text)
+enum demangler_fate demangler_next(struct buffer *text)
 {
     int32_t outcome = NOT_DEMANGLED;
     if (!demangler_receive(demangler.socket, &outcome, text)) {
-        stop();
-        return false;
+        const int signal = stop();
+        const bool is_own_doing =
+            signal == 0 || signal == SIGPROF || signal == SIGSEGV || signal == SIGABRT;
+        return is_own_doing ? DEMANGLER_OVERWHELMED : DEMANGLER_KILLED;
     }
     if (outcome == LACKS_LLVM)
         tell_once(&demangler.told_of_llvm, "some C++ names",
@@ -141,7 +153,7 @@ bool demangler_next(struct buffer *text)
     if (outcome == LACKS_SWIFT)
         tell_once(&demangler.told_of_swift, "Swift names",
                   "install libswiftCore.so (the package libswiftlang, from Debian 13 on)");
-    return true;
+    return DEMANGLER_ANSWERED;
 }
 
 void demangler_end(void)

@@ -9,10 +9,15 @@
  */
 bool demangler_begin(struct text names, int flags);
 
+enum demangler_fate {
+    DEMANGLER_ANSWERED,
+    DEMANGLER_OVERWHELMED, /* this name has ended it, and would again */
+    DEMANGLER_KILLED,      /* by somebody else */
+};
+
 /*
  * Replaces `text` with the next name's, which is empty if it stays mangled. Call it for each name,
- * or until it is false: then this name has ended the child. The log is told once of each thing that
- * is not installed.
+ * or until the child has ended. The log is told once of each thing that is not installed.
  */
-bool demangler_next(struct buffer *text);
+enum demangler_fate demangler_next(struct buffer *text);
 void demangler_end(void);

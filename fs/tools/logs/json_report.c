@@ -45,7 +45,6 @@ static const char *find_outer_object(struct text before_key)
 /* A payload may stand anywhere in a log, so in one that is indented only the tree is taken. */
 static const char *find_start_by_key(struct text line)
 {
-
     const char *key = find_by_letter(line, "\"callStackTree\"", '"') ?: find_by_letter(line, "\"callStacks\"", '"') ?: find_by_letter(line, "\"usedImages\"", '"');
     const char *open = key ? find_outer_object(text_between(line.data, key)) : NULL;
     if (!key || open || key[1] == 'u')

@@ -18,7 +18,7 @@ struct file_verdict {
 };
 
 /* Past so many, what was found is forgotten before the next stack. */
-enum { MAX_FOUND = 128 };
+enum { MAX_FOUND = 32 };
 
 struct found_module {
     struct module_label label; /* it owns the path */
@@ -83,6 +83,8 @@ static void remember(struct judge *judge, const struct module_label *label, stru
 static struct module *find_once(struct judge *judge, const struct module_label *label,
                                 struct error *error)
 {
+    if (label->kernel_function.size)
+        return find_module(judge->given, label, judge->log_time, error);
     VECTOR_EACH (found, &judge->found) {
         if (!is_same_label(&found->label, label))
             continue;
@@ -91,8 +93,7 @@ static struct module *find_once(struct judge *judge, const struct module_label *
         return found->module;
     }
     struct module *module = find_module(judge->given, label, judge->log_time, error);
-    if (!label->kernel_function.size)
-        remember(judge, label, module, error);
+    remember(judge, label, module, error);
     return module;
 }
 

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #define LARGE_OUTPUT (64 * KIB)
+
 /* A location to look up. */
 struct task {
     uint64_t mapping_id, address;

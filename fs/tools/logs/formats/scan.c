@@ -114,7 +114,8 @@ const char *word_start(const char *line, const char *end, const char *stops)
 const char *open_parenthesis(const char *line, const char *end)
 {
     size_t closed = 0;
-    for (const char *open; end > line && (open = memrchr(line, '(', (size_t)(end - line))); end = open) {
+    for (const char *open; end > line && (open = memrchr(line, '(', (size_t)(end - line)));
+         end = open) {
         for (const char *at = open; (at = memchr(at, ')', (size_t)(end - at))); at++)
             closed++;
         if (closed-- == 0)

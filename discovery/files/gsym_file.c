@@ -36,10 +36,10 @@ bool gsym_file_take(struct gsym_file *file, int descriptor, enum gsym_holding ho
 {
     struct stat status;
     *file = (struct gsym_file){0};
-    if (fstat(descriptor, &status) != 0)
+    const bool may_need_copy = holding == GSYM_SAFE_FROM_WRITERS && has_gsym_magic(descriptor);
+    if (may_need_copy && fstat(descriptor, &status) != 0)
         return fail_errno(error, "cannot read");
-    const bool needs_copy = holding == GSYM_SAFE_FROM_WRITERS && has_gsym_magic(descriptor) &&
-                            !is_gsymfs_device(status.st_dev);
+    const bool needs_copy = may_need_copy && !is_gsymfs_device(status.st_dev);
     return (needs_copy ? copy(file, descriptor, &status, error)
                        : source_map(&file->mapping, descriptor, error)) &&
            gsym_reader_init(&file->reader, gsym_file_bytes(file), error);

@@ -28,7 +28,7 @@ class TestCase(machine.MachineTestCase):
         # glibc loads libgcc_s to cancel a thread, as libfuse does at the end.
         # libfuse 3.17 runs /bin/mount, which a real image has because the package fuse3 depends on it.
         tools = ["/usr/bin/dash", "/usr/bin/base64", "/usr/bin/env", "/usr/bin/sleep", "/bin/mount",
-                 *map(LIBC.with_name, ("libgcc_s.so.1", *loaded))]
+                 *map(LIBC.with_name, ("libgcc_s.so.1", "libsqlite3.so.0", *loaded))]
         libraries = run("ldd", root / "usr/bin/gsymfs", root / "usr/libexec/gsymfs/gsymfs-worker", *tools).stdout
         run("cp", "--parents", "--dereference", *tools, *set(re.findall(r"(/\S+) \(0x", libraries)), root)
         run("tar", "-C", root, "-cf", root.with_suffix(".tar"), ".")

@@ -222,7 +222,7 @@ class Deployment(ServingTestCase):
         self.assertGreater(self.pod["terminationGracePeriodSeconds"], int(pause) + int(wait))
 
     def test_what_one_replica_takes_as_it_ends_the_next_serves_from_an_empty_cache(self):
-        self.import_image("gsymfs", BUILD, "libmicrohttpd.so.12", "libcurl.so.4", "libarchive.so.13", "libdw.so.1")
+        self.import_image("gsymfs", BUILD, "libmicrohttpd.so.12", "libcurl.so.4", "libarchive.so.13", "libdw.so.1", "libexpat.so.1")
         store = MockStore(self)
         self.start_replica("first", store)
         self.assertIsConfined(self.process_of("first"))

@@ -45,13 +45,18 @@ class UnderReaders(keeper.TestCase):
         readers = Readers(self, fs.point, models, seed=generator.getrandbits(31))
         events, self.evictions = ["kill"] * KILLS + ["restart"] * RESTARTS, 0
         generator.shuffle(events)
-        wait_until(lambda: readers.check() or fs.metric("cache_evictions_total"), 120)
+
+        def await_eviction():
+            """Under ThreadSanitizer on a busy machine, that can take over half a minute."""
+            return wait_until(lambda: readers.check() or fs.metric("cache_evictions_total"), 180)
+
+        await_eviction()
         for event in events:
             readers.check()
             if event == "kill":
                 self.kill(fs, generator)
                 continue
-            self.evictions += wait_until(lambda: readers.check() or fs.metric("cache_evictions_total"))
+            self.evictions += await_eviction()
             builds.reverse()
             self.install_program(builds[0] / "gsymfs")
             restart(fs)

@@ -14,7 +14,7 @@ import uuid
 sys.dont_write_bytecode = True
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
 
-from bench.measuring import medians, timed
+from bench.measuring import in_turn, row, timed
 from support import dumps
 from support.base import GSYMFS, gsymfs, run
 
@@ -22,10 +22,6 @@ SMALL = r"""
 #include <stdlib.h>
 int main(void) { abort(); }
 """
-
-
-def row(measure, ours, other, target, unit="ms"):
-    print(f"| {measure} | {ours:.1f} {unit} | {other:.1f} {unit} | {ours / other:.3f} | {target} |", flush=True)
 
 
 def peak_memory(*command):
@@ -44,8 +40,8 @@ def measure_sparse(folder):
     assert large.stat().st_size > 10**10
     assert " => main at " in gsymfs("symbolize", large).stdout == gsymfs("symbolize", small).stdout
     row("A sparse core of 10 GB, against a small one",
-        *medians(lambda: [timed(gsymfs, "symbolize", file) for file in (large, small)], 21), 1.2)
-    row("Its memory", *(peak_memory(GSYMFS, "symbolize", file) for file in (large, small)), 1.2, "MiB")
+        *in_turn(lambda: [timed(gsymfs, "symbolize", file) for file in (large, small)], 21), 1.2)
+    row("Its memory", *([peak_memory(GSYMFS, "symbolize", file)] for file in (large, small)), 1.2, "MiB")
 
 
 def fetch_libraries(corpus):
@@ -86,9 +82,9 @@ def measure_large(folder, corpus):
     gdb = ["gdb", "-batch", "-nx", *setting, "-ex", "thread apply all bt", program, core]
     cold = timed(run, *ours)
     frames = count_same_frames(run(*ours, "--json").stdout, dumps.gdb_stacks(program, core, *setting, timeout=900))
-    warm, theirs = medians(lambda: (timed(run, *ours), timed(run, *gdb, timeout=900)), 3)
+    warm, theirs = in_turn(lambda: (timed(run, *ours), timed(run, *gdb, timeout=900)), 3)
     row(f"ceph-osd, {frames}, warm, against gdb", warm, theirs, 0.1)
-    row("The same with an empty cache", cold, theirs, "")
+    row("The same with an empty cache", [cold], theirs, "")
 
 
 if __name__ == "__main__":

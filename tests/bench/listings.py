@@ -3,7 +3,7 @@ import collections
 import time
 
 from bench.large_cache import fill_cache
-from bench.measuring import medians, mounted, row, timed
+from bench.measuring import in_turn, mounted, row, timed
 from support.apple import build_program, uuids
 from support.base import run
 from support.mount import read
@@ -24,7 +24,7 @@ def list_long(fs, path, count):
 
 def compare(what, measure, small, large, settings):
     """`measure` lists a number of things in a fresh mount."""
-    large_time, large_memory, small_time, small_memory = medians(lambda: (*measure(large), *measure(small)), settings.rounds)
+    large_time, large_memory, small_time, small_memory = in_turn(lambda: (*measure(large), *measure(small)), settings.rounds)
     row(f"`ls -l` of {large:,} {what}; against {small:,}", large_time, small_time, "12")
     row("The daemon's peak memory in the same", large_memory, small_memory, "12", "MiB")
 
@@ -75,7 +75,7 @@ def mach_o_files(folder, settings):
         with mounted(folder) as fs:
             return list_long(fs, fs / folder / str(count), count).time
     row(f"`ls -l` of {large:,} Mach-O files in a folder; against {small}",
-        *medians(lambda: (measure(large), measure(small)), settings.rounds), "10")
+        *in_turn(lambda: (measure(large), measure(small)), settings.rounds), "10")
 
 
 def idle_memory(folder, settings):
@@ -83,7 +83,7 @@ def idle_memory(folder, settings):
     with mounted(folder, cache=large_cache(folder, count)) as fs:
         list_long(fs, fs.point, count)
         time.sleep(4)
-        row(f"The idle daemon with {count:,} entries, all listed; against the limit", fs.mebibytes("VmRSS"), IDLE_MEBIBYTES, "1.00", "MiB")
+        row(f"The idle daemon with {count:,} entries, all listed; against the limit", [fs.mebibytes("VmRSS")], [IDLE_MEBIBYTES], "1.00", "MiB")
         read(fs.gsym(large))
         time.sleep(6)
-        row("The same after converting ceph-osd", fs.mebibytes("VmRSS"), IDLE_MEBIBYTES, "1.00", "MiB")
+        row("The same after converting ceph-osd", [fs.mebibytes("VmRSS")], [IDLE_MEBIBYTES], "1.00", "MiB")

@@ -4,7 +4,6 @@ import os
 import pathlib
 import random
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ import tempfile
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1]))
 
-from bench.measuring import ratio, timed
+from bench.measuring import in_turn, ratio, show, timed
 from support.base import GSYMFS, LIBC, build_id, run, symbol_address
 from support.programs import build_elf
 
@@ -54,9 +53,9 @@ def peak_memory(log):
 
 def compare(name, log, small):
     # grep would stop at its first match if it wrote to /dev/null.
-    ours, grep = zip(*((timed(subprocess.run, [GSYMFS, "symbolize", log], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True),
-                        timed(run, "grep", "-c", "0x", log)) for _ in range(9)))
-    print(f"| {name} | {statistics.median(ours):,.0f} ms | {statistics.median(grep):.0f} ms | {ratio(ours, grep)} "
+    ours, grep = in_turn(lambda: (timed(subprocess.run, [GSYMFS, "symbolize", log], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True),
+                                  timed(run, "grep", "-c", "0x", log)), 9)
+    print(f"| {name} | {show(ours)} | {show(grep)} | {ratio(ours, grep)} "
           f"| {peak_memory(log):.1f} MiB | {peak_memory(small):.1f} MiB |", flush=True)
 
 

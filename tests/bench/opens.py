@@ -1,7 +1,7 @@
 """The cost of one open and close that converts nothing."""
 import contextlib
 
-from bench.measuring import medians, mounted, row
+from bench.measuring import in_turn, mounted, row
 from support.base import BUILD, LIBC, run
 from support.disk import Disk
 from support.mount import read
@@ -21,7 +21,7 @@ def cached_opens(folder, _settings):
         read(fs.gsym(LIBC))
         with contextlib.closing(Disk(folder / "bare", folder / "plain.gsym")) as disk:
             names = fs.gsym(digits), fs.gsym(LIBC), disk.path
-            by_id, by_path, bare = medians(lambda: [time_opens(name, 500) for name in names], ROUNDS)
+            by_id, by_path, bare = in_turn(lambda: [time_opens(name, 500) for name in names], ROUNDS)
     row("Open and close of a cached ID; against a bare FUSE file whose entry is not cached", by_id, bare, "1.5")
     row("The same for the path of libc", by_path, bare, "5")
 
@@ -37,7 +37,7 @@ def split_units(folder, _settings):
             if inlined_name(count - 1) not in read(name):
                 raise RuntimeError(f"{name} lacks its last unit")
         row(f"Open and close by path of a program with {count:,} `.dwo` files; against one with none",
-            *medians(lambda: [time_opens(name, 25) for name in names], ROUNDS), "5")
+            *in_turn(lambda: [time_opens(name, 25) for name in names], ROUNDS), "5")
 
 
 def misses(folder, _settings):
@@ -46,6 +46,6 @@ def misses(folder, _settings):
         name = fs.gsym(sample_id(1))
 
         def measure(kind):
-            return medians(lambda: [time_opens(name, 15, "missing", count, kind) for count in (many, few)], ROUNDS)
+            return in_turn(lambda: [time_opens(name, 15, "missing", count, kind) for count in (many, few)], ROUNDS)
         row(f"A missing ID for a caller with {many:,} mappings; against one with {few}", *measure("memory"), "2")
         row("The same where they are mappings of a file", *measure("file"), "2")

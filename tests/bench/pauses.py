@@ -7,7 +7,7 @@ import threading
 import time
 
 from bench.listings import large_cache, list_long
-from bench.measuring import medians, mounted, row, timed
+from bench.measuring import in_turn, mounted, row, timed
 from support.keeper import kill_server, restart, uncached
 from support.samples import mark, sample_id
 
@@ -43,9 +43,9 @@ def replaced_server(folder, settings):
         list_long(fs, fs.point, ENTRIES)
         files = {number: stack.enter_context(open(fs.gsym(sample_id(number)), "rb", buffering=0))
                  for number in range(0, ENTRIES, ENTRIES // OPEN_FILES)}
-        killed, restarted = medians(lambda: (longest_call(fs, kill_server), longest_call(fs, restart)), settings.rounds)
+        killed, restarted = in_turn(lambda: (longest_call(fs, kill_server), longest_call(fs, restart)), settings.rounds)
         if not all(mark(number) in uncached(file) for number, file in files.items()):
             raise RuntimeError("an open file has lost its bytes")
     row(f"The pause after a kill of the server, with {ENTRIES:,} entries and {OPEN_FILES:,} open; against the limit",
-        killed, LIMIT_MILLISECONDS, "1.00")
-    row("The same for `gsymfs restart`", restarted, LIMIT_MILLISECONDS, "1.00")
+        killed, [LIMIT_MILLISECONDS], "1.00")
+    row("The same for `gsymfs restart`", restarted, [LIMIT_MILLISECONDS], "1.00")

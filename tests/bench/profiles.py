@@ -10,7 +10,7 @@ import tempfile
 
 sys.dont_write_bytecode = True
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
-from bench.measuring import medians, timed
+from bench.measuring import in_turn, ratio, show, timed
 from support import profiles
 from support.base import build_id, gsymfs, run
 
@@ -60,9 +60,9 @@ def main(folder, settings):
         profile.write_bytes(make_profile(name, settings.corpus / "image" / name))
         link_debug_file(folder, settings.corpus, name)
         cold = timed(gsymfs, *command)
-        peer = timed(run, pprof, "-symbolize=local", "-proto", "-output", theirs, profile, env=env)
-        warm, = medians(lambda: [timed(gsymfs, *command)], 7)
-        print(f"| {name} | {peer:,.0f} ms | {cold:,.0f} ms | {warm:,.0f} ms | {peer / warm:.0f}x | 20x "
+        peer, warm = in_turn(lambda: (timed(run, pprof, "-symbolize=local", "-proto", "-output", theirs, profile, env=env),
+                                      timed(gsymfs, *command)), 3)
+        print(f"| {name} | {show(peer)} | {show([cold])} | {show(warm)} | {ratio(peer, warm)} | 20x "
               f"| {agreement(ours, theirs):.2%} |", flush=True)
 
 

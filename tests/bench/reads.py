@@ -2,7 +2,7 @@
 import ctypes
 import subprocess
 
-from bench.measuring import medians, mounted, row, timed
+from bench.measuring import in_turn, mounted, row, timed
 from support.agree import sample_addresses
 from support.base import BUILD, GSYMFS, gsymfs, run
 
@@ -23,7 +23,7 @@ def cold_open(folder, name, path):
         plain = timed(subprocess.run, [GSYMFS, "convert", "-q", path, "-o", folder / "plain.gsym"], check=True)
         with mounted(folder) as fs:
             return timed(read_through, fs.gsym(path)), plain
-    ours, plain = medians(measure, 7)
+    ours, plain = in_turn(measure, 7)
     row(f"Cold open to last byte, {name}; against `gsymfs convert`", ours, plain, "1.3, and 15 ms")
 
 
@@ -47,7 +47,7 @@ def warm_reads(folder, settings):
         read_through(fs.gsym(path))
         # A kernel with large folios gives a file pages as large as the writes that made it.
         run("dd", f"if={folder}/plain.gsym", f"of={folder}/paged.gsym", "bs=4k")
-        ours, plain, paged = medians(lambda: [timed(read_through, name) for name in (
+        ours, plain, paged = in_turn(lambda: [timed(read_through, name) for name in (
             fs.gsym(path), folder / "plain.gsym", folder / "paged.gsym")], 51)
         row(f"Reading {LARGE} from the page cache; against a plain file", ours, plain, "1.20")
         row("The same; against a plain file that is cached in 4 KiB pages", ours, paged, "1.20")
@@ -60,4 +60,4 @@ def warm_reads(folder, settings):
             lookup = timed(one_lookup, library, fs.gsym(path), addresses.pop())
         with mounted(folder) as fs:
             return lookup, timed(read_through, fs.gsym(path))
-    row(f"After a remount, open, mmap and one lookup in {LARGE}; against reading it whole", *medians(measure, len(addresses)), "0.20")
+    row(f"After a remount, open, mmap and one lookup in {LARGE}; against reading it whole", *in_turn(measure, len(addresses)), "0.20")

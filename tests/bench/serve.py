@@ -7,7 +7,6 @@ import json
 import pathlib
 import random
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,7 @@ import time
 
 sys.dont_write_bytecode = True
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
+from bench.measuring import in_turn, row
 from bench.tools import time_command
 from support import agree
 from support.base import GSYMFS, SOURCE, build_id, gsymfs, run, wait_until
@@ -41,18 +41,8 @@ end
 """
 
 
-def decimals(figure):
-    return 0 if figure > 99 else 1 if figure > 1 else 2
-
-
-def row(measure, ours, other, unit, ratios, target):
-    print(f"| {measure} | {ours:,.{decimals(ours)}f} {unit} | {other:,.{decimals(other)}f} {unit} "
-          f"| {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) | {target} |", flush=True)
-
-
 def compare(measure, pair, unit, target, rounds=ROUNDS):
-    pairs = [pair() for _ in range(rounds)]
-    row(measure, *map(statistics.median, zip(*pairs)), unit, [ours / other for ours, other in pairs], target)
+    row(measure, *in_turn(pair, rounds), target, unit)
 
 
 class Bench:
@@ -166,13 +156,13 @@ class Bench:
                 own = int(status_of(server.process.pid)["RssAnon"].split()[0]) * 1024
                 return (own + sum(path.stat().st_blocks * 512 for path in files)) / 2 ** 20
             few, many = after(0, 1000), after(1000, 10000)
-        row("Memory after 10,000 different modules; against 1,000", many, few, "MiB", [many / few], 1.5)
+        row("Memory after 10,000 different modules; against 1,000", [many], [few], 1.5, "MiB")
 
 
 def main(folder, settings):
     run(SOURCE / "fs/packaging/install-packages", "bench")
     bench = Bench(folder, settings.corpus)
-    print("| Measure | serve | Against | Ratio (spread) | Target |\n|---|---:|---:|---:|---:|")
+    print("| Measure | serve | Against | Ratio | Target |\n|---|---:|---:|---:|---:|")
     with bench.serving("corpus", "--debug-dir", settings.corpus / "root/usr/lib/debug", "--scan", settings.corpus / "root/usr/lib/x86_64-linux-gnu/debug") as server:
         if "small" in settings.only:
             bench.small_lookups(server)

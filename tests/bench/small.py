@@ -9,7 +9,7 @@ import tempfile
 
 sys.dont_write_bytecode = True
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
-from bench.measuring import medians, mounted, timed
+from bench.measuring import in_turn, mounted, ratio, show, timed
 from support import agree
 from support.base import gsymfs, run
 
@@ -37,23 +37,23 @@ def making(folder, source):
         opening = timed(lambda: fs.gsym(source, ".debug").open("rb").close())
         if fs.conversions:
             raise RuntimeError("the result was not cached")
-        return opening, converting, fs.gsym(source, ".debug").stat().st_size, fs.gsym(source).stat().st_size
+        return opening, converting, fs.gsym(source, ".debug").stat().st_size / 2**20, fs.gsym(source).stat().st_size / 2**20
 
 
 def measure(folder, name, source, rounds):
     def row(what, ours, other, verdict, target):
         print(f"| {name} | {what} | {ours} | {other} | {verdict} | {target} |", flush=True)
-    opening, converting, size, gsym_size = medians(lambda: making(folder, source), rounds)
-    row("Making it; against the conversion", f"{opening:,.0f} ms", f"{converting:,.0f} ms", f"{opening / converting:.2f}", "0.5 at most")
-    row("Its size; against the GSYM file", f"{size / 2**20:.1f} MiB", f"{gsym_size / 2**20:.1f} MiB", f"{size / gsym_size:.2f}", "1.5 at most")
+    opening, converting, size, gsym_size = in_turn(lambda: making(folder, source), rounds)
+    row("Making it; against the conversion", show(opening), show(converting), ratio(opening, converting), "0.5 at most")
+    row("Its size; against the GSYM file", show(size, "MiB"), show(gsym_size, "MiB"), ratio(size, gsym_size), "1.5 at most")
     sample = [f"{address:#x}" for address in random.Random(1).sample(agree.sample_addresses(source), 1000)]
     with mounted(folder) as fs:
         small = fs.gsym(source, ".debug")
         small.read_bytes()
         for tool, command, count, target in TOOLS:
-            ours, other = medians(lambda: (statistics.median(timed(run, *command(small, sample[:count])) for _ in range(3)),
+            ours, other = in_turn(lambda: (statistics.median(timed(run, *command(small, sample[:count])) for _ in range(3)),
                                            timed(run, *command(source, sample[:count]))), rounds)
-            row(f"{tool}, {count:,} addresses", f"{ours:,.0f} ms", f"{other:,.0f} ms", f"{other / ours:.1f}x", f"{target}x")
+            row(f"{tool}, {count:,} addresses", show(ours), show(other), ratio(other, ours), f"{target}x")
 
 
 def main():

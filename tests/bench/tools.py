@@ -14,7 +14,7 @@ import time
 
 sys.dont_write_bytecode = True
 sys.path[0] = str(pathlib.Path(__file__).resolve().parents[1])
-from bench.measuring import mounted, ratio, timed
+from bench.measuring import in_turn, mounted, ratio, show, timed
 from support import agree
 from support.base import GSYMFS, convert, run, symbol_address
 
@@ -52,10 +52,6 @@ def paired(measure, settings):
     return zip(*rounds)
 
 
-def show(times):
-    return f"{statistics.median(times):,.{2 if statistics.median(times) < 2 else 1}f} ms"
-
-
 def start(folder, settings):
     source, module = settings.corpus / "debug/libc", folder / "libc.gsym"
     convert(source, module)
@@ -64,8 +60,7 @@ def start(folder, settings):
         raise RuntimeError("the answer has no line")
 
     def measure():
-        pairs = [(time_command(*command), time_command("/bin/true")) for _ in range(25)]
-        return [statistics.median(times) for times in zip(*pairs)]
+        return [statistics.median(times) for times in in_turn(lambda: (time_command(*command), time_command("/bin/true")), 25)]
     ours, empty = paired(measure, settings)
     print("| One address | gsymfs | `/bin/true` | Ratio | Target |\n|---|---:|---:|---:|---:|")
     print(f"| `gsymfs lookup libc.gsym ADDRESS` | {show(ours)} | {show(empty)} | {ratio(ours, empty)} | 2x |")
